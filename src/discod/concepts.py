@@ -1,0 +1,5 @@
+from dataclasses import dataclass
+@dataclass
+class Skipped:
+    path:str
+    reason:str

@@ -1,0 +1,1 @@
+"""Stage 1: from embeddings to words, and the evidence for them."""

@@ -1,0 +1,71 @@
+"""A SQLite store of embeddings. Losing it costs time and nothing else, so no fault in it stops a run."""
+
+import logging
+import os
+import sqlite3
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+log = logging.getLogger("discod")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("DISCOD_CACHE") or platformdirs.user_cache_path("discod"))
+
+
+class Cache:
+    """Byte strings by key, within a namespace that says what computed them."""
+
+    def __init__(self, namespace: str) -> None:
+        self.namespace = namespace
+        self.path = cache_folder() / "embeddings-1.sqlite"
+        self._usable = True
+
+    def get(self, keys: Sequence[str]) -> dict[str, bytes]:
+        found: dict[str, bytes] = {}
+
+        def read(database: sqlite3.Connection) -> None:
+            for key in keys:
+                query = "SELECT value, checksum FROM entries WHERE namespace = ? AND key = ?"
+                row = database.execute(query, (self.namespace, key)).fetchone()
+                # SQLite does not notice a flipped bit inside a value.
+                if row and isinstance(row[0], bytes) and zlib.crc32(row[0]) == row[1]:
+                    found[key] = row[0]
+
+        self._transact(read)
+        return found
+
+    def put(self, values: Mapping[str, bytes]) -> None:
+        rows = [(self.namespace, key, value, zlib.crc32(value)) for key, value in values.items()]
+        self._transact(lambda database: database.executemany("REPLACE INTO entries VALUES (?, ?, ?, ?)", rows))
+
+    def _transact(self, action: Callable[[sqlite3.Connection], object]) -> None:
+        if not self._usable:
+            return
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            # SQLite's own locks cannot cover deleting a damaged file while another run has it open.
+            with FileLock(self.path.with_suffix(".lock")):
+                try:
+                    self._run(action)
+                except sqlite3.DatabaseError as error:
+                    if error.sqlite_errorname not in ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR"):
+                        raise
+                    log.warning("The cache %s is damaged and is being rebuilt.", self.path)
+                    self.path.unlink()
+                    self._run(action)
+        except (OSError, sqlite3.Error) as error:
+            log.warning("Going on without the cache %s: %s", self.path, error)
+            self._usable = False
+
+    def _run(self, action: Callable[[sqlite3.Connection], object]) -> None:
+        with closing(sqlite3.connect(self.path)) as database, database:
+            database.execute(
+                "CREATE TABLE IF NOT EXISTS entries (namespace, key, value, checksum, PRIMARY KEY (namespace, key))"
+            )
+            action(database)

@@ -1,0 +1,62 @@
+"""An 8-bit transformer block for x86 CPUs without bfloat16, on oneDNN's integer matrix product."""
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+# Without VNNI the CPU adds pairs of 8-bit products in 16 bits, which full-range weights would overflow.
+_WEIGHT_STEPS = 63
+
+
+class Int8Linear:
+    """Weights are scaled for each output, inputs for each token.
+
+    One scale for the whole input, as the stock dynamic quantisers use, lets a few huge tokens flatten the rest,
+    and makes an image's embedding depend on the others in its batch.
+    """
+
+    def __init__(self, *layers: nn.Linear) -> None:
+        weight = torch.cat([layer.weight for layer in layers])  # [out, in]
+        self.scales = weight.abs().amax(1).clamp_min(1e-12) / _WEIGHT_STEPS
+        steps = weight.div_(self.scales[:, None]).round_()
+        self.packed = torch.ops.onednn.qlinear_prepack(steps.to(torch.int8), None)
+        self.zero_points = torch.zeros(len(steps), dtype=torch.long)
+        bias = torch.cat([layer.bias for layer in layers])
+        self.offsets = torch.stack([steps.sum(1) * self.scales, bias])  # [2, out]
+
+    def __call__(self, tokens: torch.Tensor) -> torch.Tensor:
+        """[tokens, in] to [tokens, out]. Overwrites its input: copies this size cost a tenth of the time."""
+        low = tokens.amin(1, keepdim=True)
+        step = (tokens.amax(1, keepdim=True) - low).clamp_min(1e-12) / 255
+        levels = tokens.sub_(low - step / 2).mul_(1 / step).to(torch.uint8)
+        product = torch.ops.onednn.qlinear_pointwise(
+            levels, 1.0, 0, self.packed, self.scales, self.zero_points, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return product.mul_(step).addmm_(torch.cat([low, torch.ones_like(low)], dim=1), self.offsets)
+
+
+class Int8Block(nn.Module):
+    """Stands in for a CLIP or SigLIP vision layer."""
+
+    def __init__(self, layer: nn.Module) -> None:
+        super().__init__()
+        part = dict(layer.named_modules())
+        linear = {name: module for name, module in part.items() if isinstance(module, nn.Linear)}
+        self.heads = layer.self_attn.num_heads  # type: ignore[union-attr]
+        self.attention_norm, self.mlp_norm = part["layer_norm1"], part["layer_norm2"]
+        self.query_key_value = Int8Linear(*(linear[f"self_attn.{name}_proj"] for name in "qkv"))
+        self.merge = Int8Linear(linear["self_attn.out_proj"])
+        self.widen, self.narrow = Int8Linear(linear["mlp.fc1"]), Int8Linear(linear["mlp.fc2"])
+        # The exact GELU has a faster kernel than its tanh form, and differs by far less than one 8-bit step.
+        is_gelu = part["mlp"].config.hidden_act.startswith("gelu")  # type: ignore[union-attr, operator]
+        self.activation = torch.ops.aten.gelu_ if is_gelu else part["mlp.activation_fn"]
+
+    def forward(self, hidden: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
+        batch, length, width = hidden.shape
+        tokens = hidden.reshape(-1, width)
+        projected = self.query_key_value(self.attention_norm(tokens)).view(batch, length, 3, self.heads, -1)
+        query, key, value = projected.permute(2, 0, 3, 1, 4)  # each [batch, heads, length, head width]
+        attended = functional.scaled_dot_product_attention(query, key, value).transpose(1, 2).reshape(-1, width)
+        tokens = self.merge(attended).add_(tokens)
+        tokens = self.narrow(self.activation(self.widen(self.mlp_norm(tokens)))).add_(tokens)
+        return tokens.view(batch, length, width)

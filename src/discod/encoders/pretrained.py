@@ -1,0 +1,153 @@
+"""CLIP and SigLIP from transformers. Each tower is loaded when it is first needed."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import torch
+from PIL import Image
+from torch.nn import functional
+
+from discod.encoders.checkpoint import DEFAULT_MODEL, locate
+from discod.encoders.hardware import choose_device, choose_precision
+from discod.encoders.int8 import Int8Block
+from discod.encoders.protocol import Array
+from discod.errors import DiscodError
+
+
+class PretrainedEncoder:
+    """Both an `Encoder` and a `TokenEncoder`."""
+
+    def __init__(
+        self, name: str | os.PathLike[str] = DEFAULT_MODEL, device: str = "auto", precision: str = "auto"
+    ) -> None:
+        self.device = choose_device(device)
+        self.precision = choose_precision(precision, self.device, int8_is_proven=name == DEFAULT_MODEL)
+        self.checkpoint = locate(name)
+        self.fingerprint = self.checkpoint.fingerprint
+        self.input_size = self.checkpoint.input_size
+        self._is_clip = self.checkpoint.family == "clip"
+        self._image_dtype = torch.float32 if self.precision == "int8" else getattr(torch, self.precision)
+
+    @torch.no_grad()
+    def embed_images(self, pictures: Sequence[Image.Image]) -> Array:
+        # A picture 1 or 3 pixels high would otherwise be taken for channels first.
+        batch = self._processor(images=list(pictures), return_tensors="pt", input_data_format="channels_last")
+        output = self._image_tower(pixel_values=batch["pixel_values"].to(self.device, self._image_dtype))
+        return self._finite(output.image_embeds if self._is_clip else output.pooler_output).cpu().numpy()
+
+    @torch.no_grad()
+    def embed_texts(self, texts: Sequence[str]) -> Array:
+        return self._embed_ids([self.tokenize(text) for text in texts]).cpu().numpy()
+
+    @property
+    def token_table(self) -> torch.Tensor:
+        return self._text_tower.get_input_embeddings().weight
+
+    @property
+    def special_ids(self) -> list[int]:
+        return [*self._tokenizer.all_special_ids, *range(len(self._tokenizer), len(self.token_table))]
+
+    @property
+    def max_tokens(self) -> int:
+        return self._text_tower.config.max_position_embeddings - 1 - self._is_clip
+
+    def tokenize(self, text: str) -> list[int]:
+        # SigLIP 2 was trained on lower case, and its tokenizer does not lower it.
+        return self._tokenizer(text.lower(), add_special_tokens=False, verbose=False)["input_ids"]
+
+    def token_text(self, token_id: int) -> str:
+        return self._tokenizer.decode([token_id]).strip() or self._tokenizer.convert_ids_to_tokens(token_id)
+
+    def embed_token_vectors(self, prompts: Sequence[torch.Tensor]) -> torch.Tensor:
+        start = int(self._is_clip)
+
+        def substitute(_module: object, _inputs: object, looked_up: torch.Tensor) -> torch.Tensor:
+            for row, prompt in enumerate(prompts):
+                looked_up[row, start : start + len(prompt)] = prompt
+            return looked_up
+
+        # These models take no `inputs_embeds`, so stand-in tokens are overwritten after their look-up.
+        stand_in = self.tokenize("a")[0]
+        with self._text_tower.get_input_embeddings().register_forward_hook(substitute):
+            return self._embed_ids([[stand_in] * len(prompt) for prompt in prompts])
+
+    def _embed_ids(self, prompts: list[list[int]]) -> torch.Tensor:
+        tokenizer, longest = self._tokenizer, max(prompts, key=len)
+        if len(longest) > self.max_tokens:
+            text = tokenizer.decode(longest)[:60]
+            raise DiscodError(f"{text!r}... has {len(longest)} tokens; the model reads at most {self.max_tokens}.")
+        # CLIP is causal and pools at the end mark, so padding is wasted. SigLIP pools the last padded position.
+        length = len(longest) if self._is_clip else self.max_tokens
+        start = [tokenizer.bos_token_id] if self._is_clip else []
+        rows = [[*start, *ids, tokenizer.eos_token_id] + [tokenizer.pad_token_id] * (length - len(ids)) for ids in prompts]
+        output = self._text_tower(input_ids=torch.tensor(rows, device=self.device))
+        return self._finite(output.text_embeds if self._is_clip else output.pooler_output)
+
+    def _finite(self, embeddings: torch.Tensor) -> torch.Tensor:
+        if not embeddings.isfinite().all():
+            raise DiscodError(f"{self.checkpoint.name} gave NaN in {self.precision}; try the precision float32.")
+        return functional.normalize(embeddings.float(), dim=-1)
+
+    @cached_property
+    def _image_tower(self) -> Any:
+        name = "CLIPVisionModelWithProjection" if self._is_clip else "SiglipVisionModel"
+        tower = self._load_tower(name, "vision_config", self._image_dtype)
+        if self.precision == "int8":
+            layers = getattr(tower, "vision_model", tower).encoder.layers
+            for index in range(len(layers)):
+                layers[index] = Int8Block(layers[index])
+        return tower
+
+    @cached_property
+    def _text_tower(self) -> Any:
+        # Always float32: words are embedded once and kept, and PEZ's gradients are small.
+        name = "CLIPTextModelWithProjection" if self._is_clip else "SiglipTextModel"
+        return self._load_tower(name, "text_config", torch.float32)
+
+    @cached_property
+    def _processor(self) -> Any:
+        with self._loading() as transformers:
+            kind = transformers.CLIPImageProcessorPil if self._is_clip else transformers.SiglipImageProcessorPil
+            return kind.from_pretrained(self.checkpoint.folder)
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        with self._loading() as transformers:
+            return transformers.AutoTokenizer.from_pretrained(self.checkpoint.folder, trust_remote_code=False)
+
+    def _load_tower(self, class_name: str, section: str, dtype: torch.dtype) -> Any:
+        with self._loading() as transformers:
+            whole = (transformers.CLIPConfig if self._is_clip else transformers.SiglipConfig).from_pretrained(
+                self.checkpoint.folder
+            )
+            config = getattr(whole, section)
+            if self._is_clip:  # the towers' own sections often keep a default that the weights do not have
+                config.projection_dim = whole.projection_dim
+            tower, report = getattr(transformers, class_name).from_pretrained(
+                self.checkpoint.folder, config=config, dtype=dtype, use_safetensors=True, output_loading_info=True
+            )
+        if report["missing_keys"]:
+            raise DiscodError(f"{self.checkpoint.name} lacks weights, such as {min(report['missing_keys'])}.")
+        return tower.to(self.device).eval().requires_grad_(False)
+
+    @contextmanager
+    def _loading(self) -> Iterator[Any]:
+        """Yields transformers with its chatter off: loading one tower makes it list the other as unused."""
+        import transformers
+
+        chatter = transformers.logging
+        verbosity, had_bars = chatter.get_verbosity(), chatter.is_progress_bar_enabled()
+        chatter.set_verbosity_error()
+        chatter.disable_progress_bar()
+        try:
+            yield transformers
+        except Exception as error:  # damaged files surface as many unrelated types
+            cause = str(error).strip().partition("\n")[0]
+            raise DiscodError(f"Cannot load {self.checkpoint.name}: {cause}") from error
+        finally:
+            chatter.set_verbosity(verbosity)
+            if had_bars:
+                chatter.enable_progress_bar()

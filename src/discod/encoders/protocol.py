@@ -1,0 +1,57 @@
+"""What the methods need of a model."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+if TYPE_CHECKING:
+    import torch
+
+Array = NDArray[np.floating]
+
+
+class Encoder(Protocol):
+    """Maps pictures and texts to unit vectors in one space."""
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the weights, tokenizer and preprocessing."""
+
+    @property
+    def precision(self) -> str:
+        """The arithmetic that images are embedded with."""
+
+    @property
+    def input_size(self) -> int: ...
+
+    def embed_images(self, pictures: Sequence[Image.Image]) -> Array: ...
+
+    def embed_texts(self, texts: Sequence[str]) -> Array: ...
+
+
+class TokenEncoder(Protocol):
+    """A text encoder that passes gradients back to its tokens, as PEZ needs."""
+
+    @property
+    def token_table(self) -> "torch.Tensor": ...
+
+    @property
+    def special_ids(self) -> list[int]: ...
+
+    @property
+    def max_tokens(self) -> int:
+        """How many tokens fit between the start and end marks."""
+
+    def tokenize(self, text: str) -> list[int]: ...
+
+    def token_text(self, token_id: int) -> str: ...
+
+    def embed_token_vectors(self, prompts: Sequence["torch.Tensor"]) -> "torch.Tensor":
+        """Prompts of [tokens, token width] to unit vectors [prompts, width]."""
+
+
+def unit(vectors: Array) -> Array:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)

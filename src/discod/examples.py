@@ -1,0 +1,43 @@
+"""Pictures of plain shapes, drawn on demand, to try the tool on."""
+
+import io
+import math
+import random
+from pathlib import Path
+
+from PIL import Image, ImageDraw
+
+from discod.storage import write_atomically
+
+COLOURS = {"red": (215, 35, 35), "yellow": (248, 210, 25), "green": (40, 160, 65), "blue": (35, 85, 215)}
+# The distance of each corner from the centre, going round.
+SHAPES = {"circle": [1.0] * 90, "triangle": [1.1] * 3, "square": [1.1] * 4, "star": [1.15, 0.47] * 5}
+
+
+def draw_shape(colour: str, shape: str, generator: random.Random, size: int = 256) -> Image.Image:
+    side = 2 * size  # drawn large and reduced, for smooth edges
+    paper = generator.randint(215, 255)
+    picture = Image.new("RGB", (side, side), (paper, paper, paper))
+    radius = side * generator.uniform(0.24, 0.34)
+    x, y = (side * generator.uniform(0.41, 0.59) for _ in range(2))
+    reaches = SHAPES[shape]
+    turn = generator.uniform(-0.15, 0.15) + (math.pi / 4 if shape == "square" else 0)
+    angles = [turn + 2 * math.pi * corner / len(reaches) for corner in range(len(reaches))]
+    corners = [
+        (x + radius * reach * math.sin(angle), y - radius * reach * math.cos(angle))
+        for reach, angle in zip(reaches, angles, strict=True)
+    ]
+    fill = tuple(min(255, channel + generator.randint(-14, 14)) for channel in COLOURS[colour])
+    ImageDraw.Draw(picture).polygon(corners, fill=fill)
+    return picture.reduce(2)
+
+
+def write_example(folder: Path) -> tuple[Path, Path]:
+    """Ten yellow stars in `folder`/a and ten yellow triangles in `folder`/b."""
+    generator = random.Random(0)
+    for name, shape in (("a", "star"), ("b", "triangle")):
+        for number in range(10):
+            file = io.BytesIO()
+            draw_shape("yellow", shape, generator).save(file, "PNG")
+            write_atomically(folder / name / f"{number}.png", file.getvalue())
+    return folder / "a", folder / "b"

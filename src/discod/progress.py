@@ -1,0 +1,10 @@
+"""How long jobs tell their caller where they are."""
+
+from collections.abc import Callable
+
+Progress = Callable[[str, int, int], None]
+"""Called with the name of a stage, the units done, and the units in all."""
+
+
+def silent(stage: str, done: int, total: int) -> None:
+    """The progress callback that shows nothing."""
