@@ -1,4 +1,4 @@
-"""Make pairs of other kinds than the 48: image quality, styles, places and drawn shapes.
+"""Make pairs of other kinds than the 48: image quality, styles, places, species, patterns and drawn shapes.
 
     python benchmarks/make_pairs.py ../shared OUT
 
@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
-from discod.examples import draw_shape
+from discod.examples import COLOURS, draw_shape
 
 TUX_PAINT = Path("/usr/share/tuxpaint")
 SET_SIZE = 6
@@ -73,16 +73,59 @@ CUTOUTS = {
     "tool": ("household/tools", "tool"),
     "sign": ("town/roadsigns", "sign"),
 }
+MILD_EFFECTS: dict[str, tuple[Callable[[Image.Image], Image.Image], str]] = {
+    "blur": (lambda p: p.filter(ImageFilter.GaussianBlur(2.5)), EFFECTS["blur"][1]),
+    "dark": (lambda p: ImageEnhance.Brightness(p).enhance(0.3), EFFECTS["dark"][1]),
+    "grey": EFFECTS["grey"],
+    "bright": (lambda p: ImageEnhance.Brightness(p).enhance(2.4), "bright overexposed washed"),
+    "lines": (lambda p: ImageOps.invert(p.convert("L").filter(ImageFilter.FIND_EDGES)), EFFECTS["sketch"][1]),
+    "fog": (lambda p: Image.blend(p, Image.new("RGB", p.size, "#ddd"), 0.7), "fog foggy hazy haze mist faded contrast"),
+}
+MILD_SUBJECTS = {
+    "teapot": ("dreambooth/teapot", "teapot kettle"),
+    "banana": ("grocery/banana", "banana"),
+    "hat": ("clothing/*_hat", "hat cap beanie"),
+    "clock": ("dreambooth/clock", "clock"),
+    "shirt": ("clothing/*_tshirt", "t-shirt shirt tee top"),
+}
+SPECIES = {
+    "zebra": ("animals/mammals/equines/zebra", "zebra"),
+    "guitar": ("hobbies/music/string/guitar*", "guitar"),
+    "cow": ("animals/mammals/bovines/cow*", "cow cattle bull"),
+    "car": ("vehicles/auto/[bs]*", "car sedan"),
+    "rabbit": ("animals/mammals/rodents/rabbit*", "rabbit bunny hare"),
+    "deer": ("animals/mammals/deer/*", "deer elk reindeer"),
+    "tiger": ("animals/mammals/cats/tiger*", "tiger"),
+}
+SCENES = {
+    "sea": (["ocean_waves", "ocean_splash"], PLACES["sea"][1]),
+    "forest": (["trees_above", "sun_behind_leaves", "redwoods_above"], PLACES["forest"][1] + " leaf leaves"),
+    "dusk": (["trees_at_dusk"], "dusk sunset sunrise twilight evening silhouette"),
+    "cliff": (["cliff"], "cliff rock coast canyon mountain"),
+}
+# Whether the point (x, y), in cells, takes the second colour.
+PATTERNS: dict[str, tuple[Callable[[np.ndarray, np.ndarray], np.ndarray], str]] = {
+    "stripes": (lambda x, y: (x + y) % 1 < 0.5, "striped stripe stripy pinstriped"),
+    "dots": (lambda x, y: np.hypot(x % 1 - 0.5, y % 1 - 0.5) < 0.28, "spotted dotted dot polka spot"),
+    "checks": (lambda x, y: (x // 1 + y // 1) % 2 == 0, "checkered checked chequered check plaid gingham"),
+}
+SHAPES = {
+    "circle": "circle round disc dot",
+    "star": "star star-shaped",
+    "square": "square",
+    "triangle": "triangle triangular",
+}
 
 # A set: its two concepts, each a name and its accepted words, and its pictures.
 Made = tuple[tuple[str, str], tuple[str, str], list[Image.Image]]
 
 
-def effect_sets(shared: Path, generator: random.Random) -> Iterator[Made]:
-    subjects = itertools.cycle(SUBJECTS.items())
-    for effect, (apply, effect_words) in EFFECTS.items():
-        for subject, (folders, words) in itertools.islice(subjects, 3):
-            files = generator.sample(sorted(shared.glob(f"pairs/{folders}/*.jpg")), SET_SIZE)
+def effect_sets(shared: Path, effects: dict, subjects: dict, generator: random.Random) -> Iterator[Made]:
+    cycle = itertools.cycle(subjects.items())
+    for effect, (apply, effect_words) in effects.items():
+        for subject, (folders, words) in itertools.islice(cycle, 3):
+            pool = sorted(shared.glob(f"pairs/{folders}/*.jpg"))
+            files = generator.sample(pool, min(SET_SIZE, len(pool)))
             yield (effect, effect_words), (subject, words), [apply(Image.open(file).convert("RGB")) for file in files]
 
 
@@ -106,11 +149,33 @@ def place_sets(generator: random.Random) -> Iterator[Made]:
 
 
 def shape_sets(generator: random.Random) -> Iterator[Made]:
-    shapes = {"circle": "circle round disc dot", "star": "star star-shaped", "square": "square"}
-    cycle = itertools.cycle((shapes | {"triangle": "triangle triangular"}).items())
+    cycle = itertools.cycle(SHAPES.items())
     for colour in ("red", "green", "blue"):
         for shape, words in itertools.islice(cycle, 3):
             yield (colour, colour), (shape, words), [draw_shape(colour, shape, generator) for _ in range(SET_SIZE)]
+
+
+def species_sets(generator: random.Random) -> Iterator[Made]:
+    cycle = itertools.cycle(SPECIES.items())
+    for place, (backgrounds, place_words) in SCENES.items():
+        for thing, (pattern, words) in itertools.islice(cycle, 4):
+            files = generator.choices(sorted(TUX_PAINT.glob(f"stamps/{pattern}.png")), k=SET_SIZE)
+            pictures = [paste(file, generator.choice(backgrounds), generator) for file in files]
+            yield (place, place_words), (thing, words), pictures
+
+
+def patterned(shape: str, second_colour_at: Callable, generator: random.Random) -> Image.Image:
+    picture = np.array(draw_shape(generator.choice(list(COLOURS)), shape, generator))
+    inside = np.ptp(picture, axis=2) > 60
+    picture[inside & second_colour_at(*np.indices(inside.shape) / generator.uniform(16, 26))] = 20
+    return Image.fromarray(picture)
+
+
+def pattern_sets(generator: random.Random) -> Iterator[Made]:
+    for pattern, (second_colour_at, pattern_words) in PATTERNS.items():
+        for shape in ("star", "triangle"):
+            pictures = [patterned(shape, second_colour_at, generator) for _ in range(SET_SIZE)]
+            yield (pattern, pattern_words), (shape, SHAPES[shape]), pictures
 
 
 def write_pairs(source: str, made: list[Made], out: Path, count: int, generator: random.Random) -> Iterator[dict]:
@@ -133,11 +198,14 @@ def main() -> None:
     parser.add_argument("shared", type=Path)
     parser.add_argument("out", type=Path)
     arguments = parser.parse_args()
-    generator = random.Random(0)
+    generator, second = random.Random(0), random.Random(1)
     sources = {
-        "effects": (list(effect_sets(arguments.shared, generator)), 14),
+        "effects": (list(effect_sets(arguments.shared, EFFECTS, SUBJECTS, generator)), 14),
         "places": (list(place_sets(generator)), 10),
         "shapes": (list(shape_sets(generator)), 4),
+        "mild": (list(effect_sets(arguments.shared, MILD_EFFECTS, MILD_SUBJECTS, second)), 12),
+        "species": (list(species_sets(second)), 10),
+        "patterns": (list(pattern_sets(second)), 3),
     }
     pairs = [
         pair

@@ -1,6 +1,6 @@
 """Build the shipped vocabulary and its table of embeddings. See docs/vocabulary.md.
 
-    python vocabulary/build.py [--wordnet /usr/share/wordnet] [--words-only]
+python vocabulary/build.py [--wordnet /usr/share/wordnet] [--words-only]
 """
 
 import argparse
@@ -11,7 +11,9 @@ from pathlib import Path
 
 from wordfreq import zipf_frequency
 
+from discod.discovery.vocabulary import WORDS_FILE, write_shipped_table
 from discod.discovery.words import OBJECT, Word, read_words
+from discod.encoders.pretrained import open_encoder
 from discod.storage import write_atomically
 
 HERE = Path(__file__).parent
@@ -77,7 +79,7 @@ def format_words(words: list[Word]) -> str:
     lines = ["# Written by vocabulary/build.py. Holds words from WordNet 3.0: see NOTICE."]
     for kind, group in itertools.groupby(words, lambda word: word.kind):
         lines.append(f"[{kind}]")
-        lines += [(f"{word.parent}: " if word.parent else "") + "~" * word.broad + word.label for word in group]
+        lines += [(f"{word.parent}: " if word.parent else "") + word.mark + word.label for word in group]
     return "\n".join(lines) + "\n"
 
 
@@ -89,7 +91,7 @@ def main() -> None:
     own = read_words(HERE / "attributes.txt") + read_words(HERE / "objects.txt")
     write_atomically(WORDS_FILE, format_words(own + list(wordnet_nouns(arguments.wordnet, own))).encode())
     if not arguments.words_only:
-        write_shipped_table(PretrainedEncoder())
+        write_shipped_table(open_encoder())
 
 
 if __name__ == "__main__":

@@ -1,0 +1,27 @@
+"""Say what sets of images share and what sets each apart. Only the names in `__all__` are public."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from discod.concepts import Comparison, Concept
+from discod.errors import DiscodError
+from discod.settings import PezSettings
+
+if TYPE_CHECKING:
+    from discod.comparing import compare
+    from discod.runs import load
+
+__all__ = ["Comparison", "Concept", "DiscodError", "PezSettings", "compare", "load"]
+
+# Imported on first use, so that `import discod` and `discod --help` stay instant.
+_HOMES = {"compare": "comparing", "load": "runs"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'discod' has no attribute {name!r}")
+    return getattr(import_module(f"discod.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -3,11 +3,12 @@
 import io
 import math
 import random
+from hashlib import sha256
 from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from discod.storage import write_atomically
+from discod.storage import is_unchanged, require_free, write_atomically, writing_to
 
 COLOURS = {"red": (215, 35, 35), "yellow": (248, 210, 25), "green": (40, 160, 65), "blue": (35, 85, 215)}
 # The distance of each corner from the centre, going round.
@@ -32,12 +33,21 @@ def draw_shape(colour: str, shape: str, generator: random.Random, size: int = 25
     return picture.reduce(2)
 
 
-def write_example(folder: Path) -> tuple[Path, Path]:
+def write_example(folder: Path, overwrite: bool = False) -> tuple[Path, Path]:
     """Ten yellow stars in `folder`/a and ten yellow triangles in `folder`/b."""
     generator = random.Random(0)
+    files = {}
     for name, shape in (("a", "star"), ("b", "triangle")):
         for number in range(10):
             file = io.BytesIO()
             draw_shape("yellow", shape, generator).save(file, "PNG")
-            write_atomically(folder / name / f"{number}.png", file.getvalue())
+            files[f"{name}/{number}.png"] = file.getvalue()
+    # The same pictures may be there already, from a run whose download failed.
+    others = [
+        name for name, content in files.items() if not is_unchanged(str(folder / name), sha256(content).hexdigest())
+    ]
+    require_free(folder, others, overwrite)
+    with writing_to(folder):
+        for name in others:
+            write_atomically(folder / name, files[name])
     return folder / "a", folder / "b"

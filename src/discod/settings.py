@@ -2,8 +2,11 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Integral
 
 from discod.errors import DiscodError
+
+DEFAULT_MODEL = "google/siglip-base-patch16-224"
 
 
 @dataclass(frozen=True)
@@ -30,3 +33,15 @@ class PezSettings:
         for template in self.templates:
             if "{shared}" not in template or "{distinct}" not in template:
                 raise DiscodError(f"The template {template!r} needs both {{shared}} and {{distinct}}.")
+
+
+def check_method(method: str, pez: PezSettings | None) -> None:
+    if method not in ("search", "pez"):
+        raise DiscodError(f"Unknown method {method!r}: use search or pez.")
+    if pez and method != "pez":
+        raise DiscodError("PEZ's settings were given, but the method is search: choose the method pez.")
+
+
+def check_seed(seed: int) -> None:
+    if not isinstance(seed, Integral) or seed < 0:
+        raise DiscodError(f"The seed must be a whole number, 0 or more, not {seed!r}.")

@@ -8,7 +8,11 @@ from pathlib import Path
 
 from discod.errors import DiscodError
 
+WordsInput = str | os.PathLike[str] | Iterable[str]
+
 OBJECT = "object"
+BROAD = "~"  # a class too wide to be the first thing said, such as "animal"
+USUAL = "*"  # true of most pictures, so never offered as shared
 MAX_WORDS = 50_000
 _MAX_FILE_BYTES = 5_000_000
 
@@ -18,6 +22,7 @@ def _captions(pattern: str, *carriers: str) -> tuple[str, ...]:
 
 
 _SCENE = _captions("a photo of @, {}", "an object", "an animal", "a house")
+_PICTURE = _captions("a {} photo of @", "an object", "an animal", "a house")
 _SURFACE = _captions("a photo of a {} @", "object", "car", "bag", "bird")
 _BODY = _captions("a photo of a {} @", "object", "box", "animal")
 
@@ -35,11 +40,19 @@ CAPTIONS: dict[str, tuple[str, ...]] = {
     "appearance": _captions("a photo of a @, {}", "man", "woman"),
     "place": _captions("a photo of @, {} in the background", "an object", "an animal"),
     "background": _SCENE,
-    "lighting": _SCENE,
+    "lighting": (*_PICTURE, "{} lighting"),
     "weather": _SCENE,
     "view": _SCENE,
     "style": _captions("a {} of @", "an object", "an animal", "a house"),
-    "quality": _captions("a {} photo of @", "an object", "an animal", "a house"),
+    "quality": _PICTURE,
+}
+# Kinds that differ only in grammar compete as one. Alone, a small kind would have a confident winner in any image.
+SAME_QUESTION = {
+    "background": "place",
+    "weather": "lighting",
+    "mood": "action",
+    "appearance": "action",
+    "view": "action",
 }
 
 
@@ -48,7 +61,7 @@ class Word:
     label: str
     kind: str = OBJECT
     parent: str | None = None  # the label of a wider word of the same kind
-    broad: bool = False
+    mark: str = ""  # BROAD, USUAL or none
 
     @property
     def key(self) -> tuple[str, str]:
@@ -57,6 +70,14 @@ class Word:
     @property
     def captions(self) -> list[str]:
         return [caption.replace("{}", self.label) for caption in CAPTIONS[self.kind]]
+
+
+def users_words(given: WordsInput | None, required: bool = False) -> list[Word]:
+    if given is None:
+        if required:
+            raise DiscodError("To search only your own words, give a word list (--words).")
+        return []
+    return read_words(given) if isinstance(given, str | os.PathLike) else parse_words(given, "The word list")
 
 
 def read_words(path: str | os.PathLike[str]) -> list[Word]:
@@ -78,11 +99,13 @@ def parse_words(lines: Iterable[str], origin: str) -> list[Word]:
     kind = OBJECT
 
     def add(text: str, parent: str | None) -> str:
-        label = " ".join(text.strip().strip('"').removeprefix("~").split())
-        word = Word(label, kind, parent, text.strip().startswith("~"))
+        text = text.strip().strip('"')
+        mark = text[0] if re.match(r"[~*]\w", text) else ""
+        label = " ".join(text.removeprefix(mark).split())
+        word = Word(label, kind, parent, mark)
         if label:
             known = words.get(word.key, word)
-            words[word.key] = Word(known.label, kind, known.parent or parent, known.broad or word.broad)
+            words[word.key] = Word(known.label, kind, known.parent or parent, known.mark or mark)
         return label
 
     for number, line in enumerate(lines, 1):

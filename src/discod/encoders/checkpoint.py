@@ -8,9 +8,9 @@ from pathlib import Path
 
 from discod.encoders.cache import Cache
 from discod.errors import DiscodError
+from discod.settings import DEFAULT_MODEL
 from discod.storage import file_digest
 
-DEFAULT_MODEL = "google/siglip-base-patch16-224"
 # The shipped word table was embedded by this commit of the default model.
 DEFAULT_REVISION = "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
 FAMILIES = ("clip", "siglip")

@@ -62,7 +62,7 @@ def embed_set(found: FoundSet, encoder: Encoder, progress: Progress = silent) ->
 
     def skip(source: Source, error: UnreadableImage) -> None:
         log.warning("Skipped %s: %s", _describe(source), error)
-        skipped.append(Skipped(_describe(source), str(error)))
+        skipped.append(Skipped(None if isinstance(source, Image.Image) else str(source), str(error)))
 
     def load(picture: Picture) -> Image.Image | UnreadableImage:
         try:

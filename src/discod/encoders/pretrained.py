@@ -3,29 +3,26 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import torch
 from PIL import Image
 from torch.nn import functional
 
-from discod.encoders.checkpoint import DEFAULT_MODEL, locate
+from discod.encoders.checkpoint import Checkpoint, locate
 from discod.encoders.hardware import choose_device, choose_precision
 from discod.encoders.int8 import Int8Block
 from discod.encoders.protocol import Array
 from discod.errors import DiscodError
+from discod.settings import DEFAULT_MODEL
 
 
 class PretrainedEncoder:
     """Both an `Encoder` and a `TokenEncoder`."""
 
-    def __init__(
-        self, name: str | os.PathLike[str] = DEFAULT_MODEL, device: str = "auto", precision: str = "auto"
-    ) -> None:
-        self.device = choose_device(device)
-        self.precision = choose_precision(precision, self.device, int8_is_proven=name == DEFAULT_MODEL)
-        self.checkpoint = locate(name)
+    def __init__(self, checkpoint: Checkpoint, device: torch.device, precision: str) -> None:
+        self.checkpoint, self.device, self.precision = checkpoint, device, precision
         self.fingerprint = self.checkpoint.fingerprint
         self.input_size = self.checkpoint.input_size
         self._is_clip = self.checkpoint.family == "clip"
@@ -82,7 +79,9 @@ class PretrainedEncoder:
         # CLIP is causal and pools at the end mark, so padding is wasted. SigLIP pools the last padded position.
         length = len(longest) if self._is_clip else self.max_tokens
         start = [tokenizer.bos_token_id] if self._is_clip else []
-        rows = [[*start, *ids, tokenizer.eos_token_id] + [tokenizer.pad_token_id] * (length - len(ids)) for ids in prompts]
+        rows = [
+            [*start, *ids, tokenizer.eos_token_id] + [tokenizer.pad_token_id] * (length - len(ids)) for ids in prompts
+        ]
         output = self._text_tower(input_ids=torch.tensor(rows, device=self.device))
         return self._finite(output.text_embeds if self._is_clip else output.pooler_output)
 
@@ -151,3 +150,15 @@ class PretrainedEncoder:
             chatter.set_verbosity(verbosity)
             if had_bars:
                 chatter.enable_progress_bar()
+
+
+# A program that compares many pairs loads its model once.
+_recent_encoder = lru_cache(maxsize=2)(PretrainedEncoder)
+
+
+def open_encoder(
+    name: str | os.PathLike[str] = DEFAULT_MODEL, device: str = "auto", precision: str = "auto"
+) -> PretrainedEncoder:
+    chosen = choose_device(device)
+    precision = choose_precision(precision, chosen, int8_is_proven=name == DEFAULT_MODEL)
+    return _recent_encoder(locate(name), chosen, precision)

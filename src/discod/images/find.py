@@ -61,7 +61,7 @@ def find_images(given: SetInput, fallback_name: str) -> FoundSet:
 
 def _name_of(text: str) -> str:
     path = Path(os.path.abspath(os.path.expanduser(text)))
-    if path.exists() or path.name not in ("*", "**") and not path.name.startswith("*."):
+    if path.exists() or (path.name not in ("*", "**") and not path.name.startswith("*.")):
         return path.name
     return next((part for part in reversed(path.parts) if not glob.has_magic(part)), "")
 

@@ -1,0 +1,3 @@
+from discod.cli import main
+
+main()

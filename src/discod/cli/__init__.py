@@ -1,0 +1,43 @@
+"""The `discod` command. Its modules import the library inside each command, so that `--help` loads no torch."""
+
+import logging
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from discod.cli import bench, compare
+from discod.cli.console import WarningHandler, tell
+from discod.errors import DiscodError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(compare.compare)
+app.command()(compare.example)
+app.add_typer(bench.app, name="bench")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(version("discod"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Say what sets of images share and what sets each apart."""
+
+
+def main() -> None:
+    logging.getLogger("discod").handlers = [WarningHandler()]
+    # The hub client logs every retry; a failed download gets one line of ours.
+    logging.getLogger("huggingface_hub.utils._http").setLevel(logging.ERROR)
+    try:
+        app(prog_name="discod")
+    except DiscodError as error:
+        tell(f"Error: {error}")
+        sys.exit(2)

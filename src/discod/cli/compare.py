@@ -1,0 +1,76 @@
+"""`discod compare` and `discod example`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import discod
+from discod.cli import options
+from discod.cli.console import progress_bars, show, show_json, tell
+from discod.settings import DEFAULT_MODEL
+from discod.storage import require_free
+
+
+def compare(
+    sets: Annotated[list[str], Argument(metavar="A B", help="Folders, image files, or globs in quotes.")],
+    output: options.Output = None,
+    json: options.Json = False,
+    check: Annotated[list[str] | None, Option(metavar="TEXT", help="Test your own idea; may be repeated.")] = None,
+    words: options.Words = None,
+    only_words: options.OnlyWords = False,
+    overwrite: options.Overwrite = False,
+    thumbnails: options.Thumbnails = True,
+    encoder: options.Encoder = DEFAULT_MODEL,
+    method: options.Method = "search",
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    steps: options.Steps = None,
+    learning_rate: options.LearningRate = None,
+    tokens: options.Tokens = None,
+    regulariser: options.Regulariser = None,
+    templates: options.Templates = None,
+) -> None:
+    """Say what two sets of images share and what sets each apart."""
+    from discod.report.comparison import comparison_table
+    from discod.runs import REPORT, RUN_FILES, to_json
+
+    if output:
+        output = output.expanduser()
+        require_free(output, RUN_FILES, overwrite)
+    with progress_bars() as progress:
+        result = discod.compare(
+            *sets,
+            check=check or (),
+            words=words,
+            only_words=only_words,
+            encoder=encoder,
+            method=method,
+            pez=options.pez_settings(steps, learning_rate, tokens, regulariser, templates),
+            seed=seed,
+            device=device,
+            precision=precision,
+            progress=progress,
+        )
+    if output:
+        result.save(output, overwrite=overwrite, thumbnails=thumbnails)
+    if json:
+        show_json(to_json(result, output or Path()))
+    else:
+        show(comparison_table(result))
+    if output:
+        tell(f"Report: {output / REPORT}")
+
+
+def example(
+    folder: Annotated[Path, Argument(help="Where to draw the pictures and save the run.")] = Path("example"),
+    overwrite: options.Overwrite = False,
+) -> None:
+    """Draw yellow stars and yellow triangles, and compare them."""
+    from discod.examples import write_example
+
+    folder = folder.expanduser()
+    first, second = write_example(folder, overwrite)
+    tell(f"discod compare {first} {second} -o {folder / 'run'}")
+    compare([str(first), str(second)], output=folder / "run", overwrite=overwrite)

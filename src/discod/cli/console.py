@@ -1,0 +1,59 @@
+"""Standard output carries the result; progress and warnings go to standard error."""
+
+import json
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich import progress as bars
+from rich.console import Console, RenderableType
+
+from discod.progress import Progress
+from discod.report.text import printable
+
+_errors = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+_LOG_EVERY_SECONDS = 30
+
+
+def tell(message: str) -> None:
+    _errors.print(printable(message))
+
+
+def show(result: RenderableType) -> None:
+    console = Console(markup=False, emoji=False, highlight=False)
+    with console.capture() as capture:
+        console.print(result)
+    console.file.write(capture.get().encode(console.encoding, "replace").decode(console.encoding))
+
+
+def show_json(fields: dict[str, Any]) -> None:
+    print(json.dumps(fields, indent=1))
+
+
+class WarningHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(f"Warning: {record.getMessage()}")
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """Bars on a terminal; elsewhere a line now and then, for logs of long runs."""
+    columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.MofNCompleteColumn())
+    tasks: dict[str, bars.TaskID] = {}
+    last_line = time.monotonic()
+    with bars.Progress(
+        *columns, bars.TimeRemainingColumn(), console=_errors, transient=True, disable=not _errors.is_terminal
+    ) as display:
+
+        def report(stage: str, done: int, total: int) -> None:
+            nonlocal last_line
+            if stage not in tasks:
+                tasks[stage] = display.add_task(printable(stage))
+            display.update(tasks[stage], completed=done, total=total, visible=done < total)
+            if not _errors.is_terminal and time.monotonic() - last_line > _LOG_EVERY_SECONDS:
+                last_line = time.monotonic()
+                tell(f"{stage}: {done}/{total}")
+
+        yield report

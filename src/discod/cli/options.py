@@ -1,0 +1,40 @@
+"""Options that several commands take."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from discod.settings import PezSettings
+
+_PEZ = PezSettings()
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+Output = Annotated[Path | None, Option("--output", "-o", metavar="FOLDER", help="Save the result and a report here.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace an earlier run in the output folder.")]
+Thumbnails = Annotated[bool, Option(help="Put small copies of the images in the report.")]
+Encoder = Annotated[str, Option(metavar="MODEL", help="A CLIP or SigLIP model: a hub name or a folder.")]
+Method = Annotated[str, Option(metavar="search|pez", help="Search real words, or optimise tokens as the paper does.")]
+Seed = Annotated[int, Option(help="Seeds every random choice.")]
+Device = Annotated[str, Option(metavar="auto|cpu|cuda[:N]|mps", help="Where the model runs.")]
+Precision = Annotated[str, Option(metavar="auto|float32|bfloat16|float16|int8", help="Arithmetic for images.")]
+Words = Annotated[Path | None, Option(metavar="FILE", help="Your own words to search too, one a line.")]
+OnlyWords = Annotated[bool, Option("--only-words", help="Search the words of --words and no others.")]
+Steps = Annotated[int | None, Option(help=f"PEZ: steps.  [default: {_PEZ.steps}]")]
+LearningRate = Annotated[float | None, Option(help=f"PEZ: learning rate.  [default: {_PEZ.learning_rate}]")]
+Tokens = Annotated[int | None, Option(help=f"PEZ: tokens a concept.  [default: {_PEZ.tokens}]")]
+Regulariser = Annotated[float | None, Option(help=f"PEZ: the regulariser's weight.  [default: {_PEZ.regulariser}]")]
+Templates = Annotated[
+    list[str] | None, Option("--template", help="PEZ: a prompt with {shared} and {distinct}; may be repeated.")
+]
+
+
+def pez_settings(*values: Any) -> PezSettings | None:
+    """The settings from options in the order of their fields, or None if none was given."""
+    given = {
+        field.name: tuple(value) if isinstance(value, list) else value
+        for field, value in zip(fields(PezSettings), values, strict=False)
+        if value is not None
+    }
+    return PezSettings(**given) if given else None  # type: ignore[arg-type]

@@ -1,0 +1,51 @@
+"""Differences between the files themselves, which resizing hides from the embeddings."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from discod.discovery.evidence import own_and_others, separation
+from discod.encoders.embed import EmbeddedSet
+from discod.images.decode import Header
+
+# A note is for a gap that a classifier could learn from: most images ordered one way, by a visible margin.
+_LEAST_SEPARATION = 0.8
+_LEAST_RATIO = {"Resolution": 1.2, "Aspect ratio": 1.1}
+_LEAST_TYPE_GAP = 0.4
+
+
+def file_notes(sets: Sequence[EmbeddedSet]) -> Iterator[str]:
+    headers = [[picture.header for picture in found.pictures] for found in sets]
+
+    def note(what: str, descriptions: list[str]) -> str:
+        each = (f"{text} in {found.name}" for text, found in zip(descriptions, sets, strict=True))
+        return f"{what} differs: {'; '.join(each)}."
+
+    # Images of one short side and two shapes differ in aspect, not in resolution.
+    sides = [np.array([min(header.width, header.height) for header in rows], float) for rows in headers]
+    aspects = [np.array([header.width / header.height for header in rows]) for rows in headers]
+    for what, measures in (("Resolution", sides), ("Aspect ratio", aspects)):
+        if _differ(measures, _LEAST_RATIO[what]):
+            yield note(what, [_typical_size(rows, values) for rows, values in zip(headers, measures, strict=True)])
+
+    types = [Counter(header.file_type for header in rows if header.file_type != "memory") for rows in headers]
+    if all(types):
+        gaps = {name: np.ptp([counts[name] / counts.total() for counts in types]) for name in sum(types, Counter())}
+        if max(gaps.values()) >= _LEAST_TYPE_GAP:
+            shares = [
+                [f"{count / counts.total():.0%} {name}" for name, count in counts.most_common(3)] for counts in types
+            ]
+            yield note("File type", [", ".join(parts) for parts in shares])
+
+
+def _differ(measures: list[np.ndarray], least_ratio: float) -> bool:
+    medians = [float(np.median(values)) for values in measures]
+    largest = int(np.argmax(medians))
+    ordered = separation(*own_and_others(measures, largest)) >= _LEAST_SEPARATION
+    return ordered and max(medians) / min(medians) >= least_ratio
+
+
+def _typical_size(headers: list[Header], values: np.ndarray) -> str:
+    middle = headers[int(np.argsort(values, kind="stable")[len(values) // 2])]
+    return f"typically {middle.width}×{middle.height}"

@@ -1,0 +1,111 @@
+"""Stage 1 by either method, in one form: labelled directions in the embedding space, with their evidence."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from discod.concepts import Tokens
+from discod.discovery import evidence
+from discod.discovery.profile import profile
+from discod.discovery.search import search
+from discod.discovery.vocabulary import Vocabulary
+from discod.encoders.embed import embed_texts
+from discod.encoders.protocol import Array, Encoder, unit
+from discod.errors import DiscodError
+from discod.progress import Progress
+from discod.settings import PezSettings
+
+if TYPE_CHECKING:
+    from discod.encoders.pretrained import PretrainedEncoder
+
+log = logging.getLogger("discod")
+
+_PEZ_HOLDS_OUT_FROM = 8  # images in a set; smaller sets have none to spare
+_TOKENS_SHOWN_ABOVE = 0.99  # an image shows PEZ's tokens if they fit it better than this share of the vocabulary
+_LEAST_COVERAGE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Idea:
+    label: str
+    kind: str
+    direction: Array  # [width], unit; an image's score is its cosine with this
+    coverage: list[float]
+    separation: float | None = None
+    stability: float | None = None
+    tokens: Tokens | None = None
+
+
+@dataclass(frozen=True)
+class Ideas:
+    shared: list[Idea]
+    distinct: list[list[Idea]]
+    shared_is_notable: bool
+    steps_done: int | None = None
+
+
+def ideas_by_search(sets: Sequence[Array], vocabulary: Vocabulary, generator: np.random.Generator) -> Ideas:
+    found = search(sets, vocabulary)
+    coverage = np.stack([profile(images, vocabulary).shown.mean(0) for images in sets])
+    judged = evidence.cross_validate(
+        sets, found.distinct, lambda seen: search(seen, vocabulary).distinct, vocabulary.directions, generator
+    )
+
+    def idea(index: int, separation: float | None = None, stability: float | None = None) -> Idea:
+        word, direction = vocabulary.words[index], unit(vocabulary.directions[index])
+        return Idea(word.label, word.kind, direction, coverage[:, index].tolist(), separation, stability)
+
+    distinct = [
+        [idea(index, *figures) for index, figures in zip(words, judgements, strict=True)]
+        for words, judgements in zip(found.distinct, judged, strict=True)
+    ]
+    return Ideas([idea(index) for index in found.shared], distinct, found.shared_is_notable)
+
+
+def ideas_by_pez(
+    sets: Sequence[Array],
+    vocabulary: Vocabulary,
+    encoder: "PretrainedEncoder",
+    settings: PezSettings,
+    generator: np.random.Generator,
+    progress: Progress,
+) -> Ideas:
+    from discod.discovery.pez import pez
+
+    # PEZ is too slow to repeat in folds, so a quarter of the images is kept from it once.
+    can_hold_out = min(map(len, sets)) >= _PEZ_HOLDS_OUT_FROM
+    parts = [np.split(generator.permutation(rows), [len(rows) // 4 if can_hold_out else 0]) for rows in sets]
+    result = pez([seen for _, seen in parts], encoder, settings, int(generator.integers(2**31)), progress)
+    if result.steps_done < settings.steps:
+        log.warning("PEZ was stopped after %d of %d steps; keeping the best so far.", result.steps_done, settings.steps)
+    bars = [np.quantile(images @ vocabulary.embeddings.T, _TOKENS_SHOWN_ABOVE, axis=1) for images in sets]
+
+    def idea(ids: tuple[int, ...]) -> Idea:
+        embedding = encoder.embed_token_vectors([encoder.token_table[list(ids)]])[0].cpu().numpy()
+        coverage = [float(np.mean(images @ embedding >= bar)) for images, bar in zip(sets, bars, strict=True)]
+        label, tokens = " ".join(map(encoder.token_text, ids)), Tokens(list(ids), encoder.checkpoint.name)
+        return Idea(label, "tokens", unit(embedding - vocabulary.centre), coverage, tokens=tokens)
+
+    def judged(found: Idea, own: int) -> Idea:
+        if not can_hold_out:
+            return found
+        scores = [unseen @ found.direction for unseen, _ in parts]
+        return replace(found, separation=evidence.separation(*evidence.own_and_others(scores, own)))
+
+    shared, *distinct = ([idea(ids) for ids in runs] for runs in result.ranked)
+    distinct = [[judged(found, own) for found in ideas] for own, ideas in enumerate(distinct)]
+    return Ideas(shared, distinct, min(shared[0].coverage) >= _LEAST_COVERAGE, result.steps_done)
+
+
+def direction_of(text: str, vocabulary: Vocabulary, encoder: Encoder) -> Array:
+    """The direction for a user's own idea: the vocabulary's if it has the word, since its captions are richer."""
+    wanted = " ".join(text.split()).casefold()
+    if not wanted:
+        raise DiscodError("An idea to check is empty.")
+    for word, direction in zip(vocabulary.words, vocabulary.directions, strict=True):
+        if word.label.casefold() == wanted:
+            return unit(direction)
+    return unit(unit(embed_texts([wanted, f"a photo of {wanted}"], encoder).mean(0)) - vocabulary.centre)

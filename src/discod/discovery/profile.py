@@ -1,0 +1,68 @@
+"""How strongly a set of images speaks of each word. docs/method.md explains the measures."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from discod.discovery.vocabulary import Vocabulary
+from discod.discovery.words import OBJECT
+from discod.encoders.protocol import Array
+
+_OBJECT_TEMPERATURE = 0.012
+_ATTRIBUTE_TEMPERATURE = 0.016
+_NONE_OF_THESE = 0.03  # the score of the answer that no word fits
+_SHOWN_PRESENCE, _SHOWN_SCORE = 0.1, 0.02
+_SUBJECT_WORDS = 48
+_RIDGE = 0.05
+_TYPICAL_LENGTH = 0.35  # of a word's direction; keeps attributes on the scale of cosines
+
+
+@dataclass(frozen=True)
+class Profile:
+    scores: Array  # [images, words]
+    surplus: Array  # [words] attributes: the score that the subject does not explain; objects: the lag behind the best
+    presence: Array  # [images, words] probability among the words of its kind, with narrower words counted in
+    salience: Array  # [images, words] the same among all attributes at once; 0 for objects
+
+    @property
+    def shown(self) -> NDArray[np.bool_]:
+        """[images, words]: whether the word is a leading one of its kind for the image, and fits it at all."""
+        return (self.presence > _SHOWN_PRESENCE) & (self.scores > _SHOWN_SCORE)
+
+
+def profile(images: Array, vocabulary: Vocabulary) -> Profile:
+    directions, is_object = vocabulary.directions, vocabulary.is_object
+    scores = images @ directions.T  # [images, words]
+    affinity = scores.mean(0)
+    implied = directions @ _subject(images.mean(0), affinity, vocabulary)
+
+    # Only half is taken away within a kind, since lemons imply yellow and are yellow all the same.
+    unexplained = scores - np.where(is_object, 0, implied / 2)
+    presence, salience = np.zeros_like(scores), np.zeros_like(scores)
+    for kind, members in vocabulary.rivals.items():
+        temperature = _OBJECT_TEMPERATURE if kind == OBJECT else _ATTRIBUTE_TEMPERATURE
+        presence[:, members] = _choice(unexplained[:, members], temperature)
+    salience[:, ~is_object] = _choice((scores - implied)[:, ~is_object], _ATTRIBUTE_TEMPERATURE)
+
+    lag = affinity - affinity.max(where=is_object, initial=-1)
+    surplus = np.where(is_object, lag, (affinity - implied) * _TYPICAL_LENGTH / vocabulary.lengths)
+    return Profile(scores, surplus, presence @ vocabulary.covers, salience @ vocabulary.covers)
+
+
+def _choice(scores: Array, temperature: float) -> Array:
+    with_none = np.pad(scores, ((0, 0), (0, 1)), constant_values=_NONE_OF_THESE)
+    return softmax(with_none / temperature, axis=1)[:, :-1]
+
+
+def _subject(mean: Array, affinity: Array, vocabulary: Vocabulary) -> Array:
+    """The part of a set's mean embedding that the names of its likeliest objects span.
+
+    Photos of dresses score high on "floral" whatever their pattern. Taking this part away leaves what is true of
+    these dresses in particular.
+    """
+    objects = np.flatnonzero(vocabulary.is_object)
+    likeliest = objects[np.argsort(-affinity[objects], kind="stable")[:_SUBJECT_WORDS]]
+    basis = np.vstack([vocabulary.directions[likeliest], vocabulary.centres[OBJECT]])
+    return basis.T @ np.linalg.solve(basis @ basis.T + _RIDGE * np.eye(len(basis), dtype=basis.dtype), basis @ mean)

@@ -1,0 +1,43 @@
+"""Benchmark figures as terminal tables."""
+
+from typing import Any
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from discod.report.text import printable
+
+
+def pairs_table(figures: dict[str, Any]) -> RenderableType:
+    table = Table("Method", "Top-1", "Top-3", "All three", "Shared", "Distinct", "Different", box=box.SIMPLE_HEAD)
+    for name, scores in figures["methods"].items():
+        shares = (f"{scores[key]:.3f}" for key in ("top1", "top3", "all_three", "shared_top1", "distinct_top1"))
+        table.add_row(name, *shares, f"{scores['called_different']} of {scores['pairs']}")
+        for source, own in scores["sources"].items() if len(scores["sources"]) > 1 else ():
+            table.add_row(Text(f"  {printable(source)}"), f"{own['top1']:.3f}", f"{own['top3']:.3f}", style="dim")
+    if null := figures.get("null"):
+        return Group(
+            table, Text(f"No difference found in {null['no_difference_found']} of {null['trials']} random splits.")
+        )
+    return table
+
+
+def speed_table(figures: dict[str, Any]) -> RenderableType:
+    table = Table("Measure", "discod", "Baseline", "Ratio", box=box.SIMPLE_HEAD)
+    table.caption = Text(printable(f"{figures['encoder']} on {figures['device']} in {figures['precision']}"))
+    rows = {
+        "Images a second / float32 transformers": (
+            "images_per_second",
+            "float32_images_per_second",
+            "embedding_speedup",
+        ),
+        "Seconds to search / 1,000 PEZ steps": ("search_seconds", "pez_1000_steps_seconds", "search_speedup"),
+        "Seconds for 10 + 10 / a bare script": ("command_seconds", "bare_script_seconds", "command_ratio"),
+    }
+    for name, keys in rows.items():
+        table.add_row(name, *(f"{figures[key]:.2f}" for key in keys))
+    peak, growth = figures["peak_memory_gb"], figures["peak_memory_ratio_at_ten_times"]
+    table.add_row("Peak GB for 100 + 100 / for 10 + 10", f"{peak * growth:.2f}", f"{peak:.2f}", f"{growth:.2f}")
+    return table

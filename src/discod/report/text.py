@@ -1,0 +1,10 @@
+"""Text and figures on their way to a terminal or a page."""
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would obey, and the stray bytes of odd file names."""
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def p_text(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
