@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,10 @@ def separation(own: Array, others: Array) -> float:
 
 def own_and_others(sets: Sequence[Array], own: int) -> tuple[Array, Array]:
     return sets[own], np.concatenate([rows for position, rows in enumerate(sets) if position != own])
+
+
+def separation_along(direction: Array, sets: Sequence[Array], own: int) -> float:
+    return separation(*own_and_others([images @ direction for images in sets], own))
 
 
 def permutation_p_value(scores: Sequence[Array], generator: np.random.Generator) -> float | None:
@@ -69,33 +73,6 @@ def folds(sets: Sequence[Array], generator: np.random.Generator) -> Iterator[tup
             [rows[part != fold] for rows, part in zip(sets, assigned, strict=True)],
             [rows[part == fold] for rows, part in zip(sets, assigned, strict=True)],
         )
-
-
-def cross_validate(
-    sets: Sequence[Array],
-    chosen: list[list[int]],
-    choose: Callable[[list[Array]], list[list[int]]],
-    directions: Array,
-    generator: np.random.Generator,
-) -> list[list[tuple[float | None, float | None]]]:
-    """The separation and the stability of each set's chosen words.
-
-    The final words saw every image, so they cannot be judged fairly themselves. Each fold chooses anew without
-    some images, and its word at the same rank is judged on those. Stability says how often the word came back.
-    """
-    trials = [(choose(seen), unseen) for seen, unseen in folds(sets, generator)]
-
-    def judge(own: int, rank: int, word: int) -> tuple[float | None, float | None]:
-        if not trials:
-            return None, None
-        areas = [
-            separation(*own_and_others([rows @ directions[lists[own][rank]] for rows in unseen], own))
-            for lists, unseen in trials
-            if rank < len(lists[own])
-        ]
-        return float(np.mean(areas)) if areas else None, float(np.mean([word in lists[own] for lists, _ in trials]))
-
-    return [[judge(own, rank, word) for rank, word in enumerate(words)] for own, words in enumerate(chosen)]
 
 
 def _distinct_partitions(sizes: list[int]) -> int:

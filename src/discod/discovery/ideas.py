@@ -10,7 +10,7 @@ import numpy as np
 from discod.concepts import Tokens
 from discod.discovery import evidence
 from discod.discovery.profile import profile
-from discod.discovery.search import search
+from discod.discovery.search import same_idea, search
 from discod.discovery.vocabulary import Vocabulary
 from discod.encoders.embed import embed_texts
 from discod.encoders.protocol import Array, Encoder, unit
@@ -50,19 +50,29 @@ class Ideas:
 def ideas_by_search(sets: Sequence[Array], vocabulary: Vocabulary, generator: np.random.Generator) -> Ideas:
     found = search(sets, vocabulary)
     coverage = np.stack([profile(images, vocabulary).shown.mean(0) for images in sets])
-    judged = evidence.cross_validate(
-        sets, found.distinct, lambda seen: search(seen, vocabulary).distinct, vocabulary.directions, generator
-    )
+    trials = [(search(seen, vocabulary).distinct, unseen) for seen, unseen in evidence.folds(sets, generator)]
 
-    def idea(index: int, separation: float | None = None, stability: float | None = None) -> Idea:
-        word, direction = vocabulary.words[index], unit(vocabulary.directions[index])
-        return Idea(word.label, word.kind, direction, coverage[:, index].tolist(), separation, stability)
+    def idea(index: int) -> Idea:
+        word = vocabulary.words[index]
+        return Idea(word.label, word.kind, unit(vocabulary.directions[index]), coverage[:, index].tolist())
 
-    distinct = [
-        [idea(index, *figures) for index, figures in zip(words, judgements, strict=True)]
-        for words, judgements in zip(found.distinct, judged, strict=True)
-    ]
+    def judged(own: int, rank: int, index: int) -> Idea:
+        # The final words saw every image, so they cannot be judged fairly themselves. Each fold chooses anew
+        # without some images, and its word at the same rank is judged on those.
+        separations = [
+            evidence.separation_along(vocabulary.directions[lists[own][rank]], unseen, own)
+            for lists, unseen in trials
+            if rank < len(lists[own])
+        ]
+        returns = [any(same_idea(index, other, vocabulary) for other in lists[own]) for lists, _ in trials]
+        return replace(idea(index), separation=_mean(separations), stability=_mean(returns))
+
+    distinct = [[judged(own, *ranked) for ranked in enumerate(words)] for own, words in enumerate(found.distinct)]
     return Ideas([idea(index) for index in found.shared], distinct, found.shared_is_notable)
+
+
+def _mean(values: Sequence[float]) -> float | None:
+    return sum(values) / len(values) if values else None
 
 
 def ideas_by_pez(
@@ -92,8 +102,7 @@ def ideas_by_pez(
     def judged(found: Idea, own: int) -> Idea:
         if not can_hold_out:
             return found
-        scores = [unseen @ found.direction for unseen, _ in parts]
-        return replace(found, separation=evidence.separation(*evidence.own_and_others(scores, own)))
+        return replace(found, separation=evidence.separation_along(found.direction, [rows for rows, _ in parts], own))
 
     shared, *distinct = ([idea(ids) for ids in runs] for runs in result.ranked)
     distinct = [[judged(found, own) for found in ideas] for own, ideas in enumerate(distinct)]

@@ -21,10 +21,11 @@ from discod.encoders.protocol import Array
 LIST_LENGTH = 5
 _CANDIDATES = 100
 _SYNONYM_COSINE = 0.62
-_NOTABLE_SCORE = 0.027  # of the first shared word, in the set where it is weakest
+_NOTABLE_SCORE = 0.027  # the least mean score of a word that is true of a set
+_NOTABLE_PRESENCE = 0.3  # light and style score low even when plain to see, but then dominate their kind
 # After the first, a word is listed only if it ran the first close, or if enough images bear it out.
 _CLOSE_MARGIN = 3.0
-_LEAST_SUPPORT = 0.5
+_LEAST_SUPPORT = 0.6
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,12 @@ def search(
 ) -> Found:
     profiles = [profile(images, vocabulary) for images in sets]
     coverage = np.array([own.shown.mean(0) for own in profiles])  # [sets, words]
+    fits = np.array([own.scores.mean(0) >= _NOTABLE_SCORE for own in profiles])
     shared_scores = weigh(shared_measures(profiles, vocabulary), shared_weights)
     candidates = [word for word in _best(shared_scores) if vocabulary.words[word].mark != USUAL]
-    shared = _shortlist(candidates, shared_scores, coverage.min(0), vocabulary)
-    is_notable = bool(shared) and all(own.scores[:, shared[0]].mean() >= _NOTABLE_SCORE for own in profiles)
+    shared = _shortlist(candidates, shared_scores, coverage.min(0) * fits.all(0), vocabulary)
+    holds = fits | np.array([own.presence.mean(0) >= _NOTABLE_PRESENCE for own in profiles])
+    is_notable = bool(shared) and bool(holds[:, shared[0]].all())
 
     distinct = []
     for position, own in enumerate(profiles):
@@ -57,7 +60,7 @@ def search(
         if is_notable:
             candidates = [word for word in candidates if not _implies(shared[0], word, vocabulary)]
             candidates[1:] = [word for word in candidates[1:] if word not in shared]
-        support = coverage[position] - np.delete(coverage, position, axis=0).max(0)
+        support = fits[position] * (coverage[position] - np.delete(coverage, position, axis=0).max(0))
         distinct.append(_shortlist(candidates, scores, support, vocabulary))
     shared[1:] = [word for word in shared[1:] if not any(word in words for words in distinct)]
     return Found(shared, distinct, is_notable)
@@ -73,7 +76,7 @@ def _shortlist(ranked: list[int], scores: Array, support: Array, vocabulary: Voc
 def different_ideas(ranked: Sequence[int], vocabulary: Vocabulary) -> list[int]:
     kept: list[int] = []
     for word in ranked:
-        if len(kept) < LIST_LENGTH and not any(_same_idea(word, other, vocabulary) for other in kept):
+        if len(kept) < LIST_LENGTH and not any(same_idea(word, other, vocabulary) for other in kept):
             kept.append(word)
     return kept
 
@@ -87,7 +90,7 @@ def _implies(shared: int, word: int, vocabulary: Vocabulary) -> bool:
     return word in vocabulary.ancestors[shared] or _terms(shared, vocabulary) <= _terms(word, vocabulary)
 
 
-def _same_idea(first: int, second: int, vocabulary: Vocabulary) -> bool:
+def same_idea(first: int, second: int, vocabulary: Vocabulary) -> bool:
     """Whether one word is a kind of the other, contains it, or is its synonym."""
     if _implies(first, second, vocabulary) or _implies(second, first, vocabulary):
         return True
