@@ -21,8 +21,7 @@ from discod.encoders.protocol import Array
 LIST_LENGTH = 5
 _CANDIDATES = 100
 _SYNONYM_COSINE = 0.62
-_NOTABLE_SCORE = 0.027  # the least mean score of a word that is true of a set
-_NOTABLE_PRESENCE = 0.3  # light and style score low even when plain to see, but then dominate their kind
+_NOTABLE_COSINE = 0.078  # the least mean cosine between a set's images and a word that is true of it
 # After the first, a word is listed only if it ran the first close, or if enough images bear it out.
 _CLOSE_MARGIN = 3.0
 _LEAST_SUPPORT = 0.6
@@ -45,12 +44,11 @@ def search(
 ) -> Found:
     profiles = [profile(images, vocabulary) for images in sets]
     coverage = np.array([own.shown.mean(0) for own in profiles])  # [sets, words]
-    fits = np.array([own.scores.mean(0) >= _NOTABLE_SCORE for own in profiles])
+    fits = np.array([own.scores.mean(0) / vocabulary.lengths >= _NOTABLE_COSINE for own in profiles])
     shared_scores = weigh(shared_measures(profiles, vocabulary), shared_weights)
     candidates = [word for word in _best(shared_scores) if vocabulary.words[word].mark != USUAL]
     shared = _shortlist(candidates, shared_scores, coverage.min(0) * fits.all(0), vocabulary)
-    holds = fits | np.array([own.presence.mean(0) >= _NOTABLE_PRESENCE for own in profiles])
-    is_notable = bool(shared) and bool(holds[:, shared[0]].all())
+    is_notable = bool(shared) and bool(fits[:, shared[0]].all())
 
     distinct = []
     for position, own in enumerate(profiles):

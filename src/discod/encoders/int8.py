@@ -42,13 +42,13 @@ class Int8Block(nn.Module):
         super().__init__()
         part = dict(layer.named_modules())
         linear = {name: module for name, module in part.items() if isinstance(module, nn.Linear)}
-        self.heads = layer.self_attn.num_heads  # type: ignore[union-attr]
+        self.heads: int = part["self_attn"].num_heads
         self.attention_norm, self.mlp_norm = part["layer_norm1"], part["layer_norm2"]
         self.query_key_value = Int8Linear(*(linear[f"self_attn.{name}_proj"] for name in "qkv"))
         self.merge = Int8Linear(linear["self_attn.out_proj"])
         self.widen, self.narrow = Int8Linear(linear["mlp.fc1"]), Int8Linear(linear["mlp.fc2"])
         # The exact GELU has a faster kernel than its tanh form, and differs by far less than one 8-bit step.
-        is_gelu = part["mlp"].config.hidden_act.startswith("gelu")  # type: ignore[union-attr, operator]
+        is_gelu = part["mlp"].config.hidden_act.startswith("gelu")
         self.activation = torch.ops.aten.gelu_ if is_gelu else part["mlp.activation_fn"]
 
     def forward(self, hidden: torch.Tensor, *_: object, **__: object) -> torch.Tensor:

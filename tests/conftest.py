@@ -1,0 +1,110 @@
+import os
+import random
+import string
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from discod.examples import draw_shape
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_cache(tmp_path_factory):
+    """Tests share one new cache, so each real photo is embedded once and the user's cache is left alone."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DISCOD_CACHE", os.environ.get("DISCOD_TEST_CACHE") or str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("DISCOD_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "pairs").is_dir():
+        pytest.skip("needs the real photos in ../shared")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def siglip():
+    from discod.encoders.pretrained import open_encoder
+
+    return open_encoder()
+
+
+@pytest.fixture(scope="session")
+def vocabulary(siglip):
+    from discod.discovery.vocabulary import load_vocabulary
+
+    return load_vocabulary(siglip)
+
+
+@pytest.fixture(scope="session")
+def tiny_clip(tmp_path_factory):
+    """The folder of a small CLIP with random weights."""
+    import torch
+    import transformers
+
+    folder = tmp_path_factory.mktemp("clip")
+    letters = string.ascii_lowercase + string.digits + string.punctuation
+    tokens = [*letters, *(f"{letter}</w>" for letter in letters), "<|startoftext|>", "<|endoftext|>"]
+    tokenizer = transformers.CLIPTokenizer(vocab={token: n for n, token in enumerate(tokens)}, merges=[])
+    tower = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
+    marks = {"bos_token_id": len(tokens) - 2, "eos_token_id": len(tokens) - 1, "pad_token_id": len(tokens) - 1}
+    config = transformers.CLIPConfig(
+        text_config=tower | marks | {"vocab_size": len(tokens)},
+        vision_config=tower | {"image_size": 32, "patch_size": 8},
+        projection_dim=24,
+    )
+    torch.manual_seed(0)
+    transformers.CLIPModel(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    transformers.CLIPImageProcessorPil(size={"shortest_edge": 32}, crop_size=32).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shapes():
+    def draw(colour, shape, count=5):
+        generator = random.Random(colour + shape)
+        return [draw_shape(colour, shape, generator) for _ in range(count)]
+
+    return draw
+
+
+@pytest.fixture
+def folder_of(tmp_path, shapes):
+    def write(name, colour, shape, count=5):
+        (tmp_path / name).mkdir(parents=True, exist_ok=True)
+        for number, picture in enumerate(shapes(colour, shape, count)):
+            picture.save(tmp_path / name / f"{number}.png")
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs `discod` in this process, where the model is already loaded."""
+    from discod.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["discod", *map(str, arguments)])
+        monkeypatch.setenv("COLUMNS", "200")
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return subprocess.CompletedProcess(arguments, stop.value.code, *capsys.readouterr())
+
+    return run
