@@ -3,18 +3,21 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from discod.bias.results import Audit
 from discod.concepts import Comparison, Concept
 from discod.errors import DiscodError
 from discod.settings import PezSettings
 
 if TYPE_CHECKING:
+    from discod.auditing import audit
+    from discod.classifying import classify
     from discod.comparing import compare
     from discod.runs import load
 
-__all__ = ["Comparison", "Concept", "DiscodError", "PezSettings", "compare", "load"]
+__all__ = ["Audit", "Comparison", "Concept", "DiscodError", "PezSettings", "audit", "classify", "compare", "load"]
 
 # Imported on first use, so that `import discod` and `discod --help` stay instant.
-_HOMES = {"compare": "comparing", "load": "runs"}
+_HOMES = {"audit": "auditing", "classify": "classifying", "compare": "comparing", "load": "runs"}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from discod.concepts import Check, Comparison, Concept, ImageRecord, ImageSet, Model, set_letter
+from discod.concepts import Check, Comparison, Concept, ImageRecord, ImageSet, set_letter
 from discod.discovery import evidence
 from discod.discovery.file_notes import file_notes
 from discod.discovery.ideas import Idea, direction_of, ideas_by_pez, ideas_by_search
@@ -120,7 +120,7 @@ def compare(
         sets=[_image_set(images, distinct[position], scores, position) for position, images in enumerate(embedded)],
         checks=checks,
         notes=[*_duplicate_notes(embedded), *file_notes(embedded)],
-        model=Model(model.checkpoint.name, model.checkpoint.revision, model.fingerprint, model.precision),
+        model=model.record,
         settings=settings,
         seed=int(seed),
         _in_memory={

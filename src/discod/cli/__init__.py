@@ -7,13 +7,15 @@ from typing import Annotated
 
 import typer
 
-from discod.cli import bench, compare
+from discod.cli import audit, bench, compare
 from discod.cli.console import WarningHandler, tell
 from discod.errors import DiscodError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(compare.compare)
 app.command()(compare.example)
+app.command()(audit.audit)
+app.command()(audit.classify)
 app.add_typer(bench.app, name="bench")
 
 

@@ -44,7 +44,8 @@ CAPTIONS: dict[str, tuple[str, ...]] = {
     "weather": _SCENE,
     "view": _SCENE,
     "style": _captions("a {} of @", "an object", "an animal", "a house"),
-    "quality": _PICTURE,
+    # Some flaws are adjectives and some are nouns: "a blurry photo", but "a photo with a watermark".
+    "quality": (*_PICTURE, *_captions("a photo of @ with {}", "an object", "an animal", "a house")),
 }
 # Kinds that differ only in grammar compete as one. Alone, a small kind would have a confident winner in any image.
 SAME_QUESTION = {

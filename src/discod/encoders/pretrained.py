@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 from torch.nn import functional
 
+from discod.concepts import Model
 from discod.encoders.checkpoint import Checkpoint, locate
 from discod.encoders.hardware import choose_device, choose_precision
 from discod.encoders.int8 import Int8Block
@@ -24,6 +25,7 @@ class PretrainedEncoder:
     def __init__(self, checkpoint: Checkpoint, device: torch.device, precision: str) -> None:
         self.checkpoint, self.device, self.precision = checkpoint, device, precision
         self.fingerprint = self.checkpoint.fingerprint
+        self.record = Model(checkpoint.name, checkpoint.revision, checkpoint.fingerprint, precision)
         self.input_size = self.checkpoint.input_size
         self._is_clip = self.checkpoint.family == "clip"
         self._image_dtype = torch.float32 if self.precision == "int8" else getattr(torch, self.precision)

@@ -86,7 +86,7 @@ def _expand(text: str, seen: set[str]) -> Iterator[Path]:
     if not matches:
         raise DiscodError(f"No file matches {text}")
     for match in matches:
-        if not any(_is_companion(part) for part in (match, *match.relative_to(root).parents[:-1])):
+        if not any(is_companion(part) for part in (match, *match.relative_to(root).parents[:-1])):
             yield from _walk(match, seen)
 
 
@@ -103,11 +103,11 @@ def _walk(path: Path, seen: set[str]) -> Iterator[Path]:
     except OSError as error:
         raise DiscodError(f"Cannot list {path}: {error.strerror}") from error
     for child in children:
-        if not _is_companion(child):
+        if not is_companion(child):
             yield from _walk(child, seen)
 
 
-def _is_companion(path: Path) -> bool:
+def is_companion(path: Path) -> bool:
     name = path.name.lower()
     if name.startswith(".") or name in _COMPANION_NAMES:
         return True

@@ -1,0 +1,1 @@
+"""Find the bias behind the mistakes of a classifier, and mend it."""

@@ -1,0 +1,60 @@
+"""From diagnosed confusions to what the user reads: biases with their evidence, a verdict and notes."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from discod.bias.dataset import Mask
+from discod.bias.diagnosis import Confusion
+from discod.bias.groups import Divide
+from discod.bias.results import AuditVerdict, Bias, Rate
+from discod.bias.sample import Sample
+
+_EXAMPLES = 6
+
+
+def describe_bias(confusion: Confusion, divide: Divide, sample: Sample, is_test: Mask, classes: Sequence[str]) -> Bias:
+    clue, *others = confusion.clues
+    own = sample.labels == confusion.truth
+    applies = divide.has(sample.embeddings) != clue.absent
+    best_first = np.argsort(sample.embeddings @ divide.direction * (1 if clue.absent else -1), kind="stable")
+
+    def rate(side: Mask) -> Rate:
+        wrong = sample.wrong[own & is_test & side]
+        return Rate(len(wrong), round(float(wrong.mean()), 4) if len(wrong) else None)
+
+    def predicted(answer: int) -> list[int]:
+        return best_first[(own & (sample.predictions == answer))[best_first]].tolist()
+
+    return Bias(
+        label=clue.label,
+        class_name=classes[confusion.truth],
+        taken_for=classes[confusion.taken_for],
+        word=clue.word,
+        kind=clue.kind,
+        absent=clue.absent,
+        also=[other.label for other in others],
+        p_value=round(confusion.p_value, 4),
+        with_it=rate(applies),
+        without_it=rate(~applies),
+        examples=predicted(confusion.taken_for)[:_EXAMPLES],
+        counterexamples=predicted(confusion.truth)[::-1][:_EXAMPLES],
+    )
+
+
+def verdict_of(confusions: Sequence[Confusion], any_mistake: bool) -> AuditVerdict:
+    if any(confusion.clues for confusion in confusions):
+        return "biased"
+    return "no_pattern" if confusions else "too_few_mistakes" if any_mistake else "no_mistakes"
+
+
+def confusion_notes(confusions: Sequence[Confusion], classes: Sequence[str]) -> Iterator[str]:
+    for confusion in confusions:
+        truth, taken_for = classes[confusion.truth], classes[confusion.taken_for]
+        if confusion.hard_kinds:
+            kinds = ", ".join(confusion.hard_kinds)
+            yield f"Many mistakes of {truth} look like: {kinds}. A kind of a class is no bias; they were set aside."
+        elif confusion.images.wrong.all():
+            yield f"No validation image of {truth} is right, so its mistakes have nothing to differ from."
+        elif not confusion.clues and any(other.clues for other in confusions):
+            yield f"No pattern was found where {truth} is taken for {taken_for}."

@@ -1,0 +1,47 @@
+"""Name a confusion as the paper does: PEZ on the two classes' mistakes, in its templates."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from discod.bias.diagnosis import Clue, Confusion
+from discod.bias.family import Family
+from discod.discovery.ideas import Idea, ideas_by_pez
+from discod.discovery.vocabulary import Vocabulary
+from discod.progress import Progress
+from discod.settings import PezSettings
+
+if TYPE_CHECKING:
+    from discod.encoders.pretrained import PretrainedEncoder
+
+TEMPLATES = tuple(f"a photo of {{shared}} {link} a {{distinct}}" for link in ("with", "in", "of"))
+
+
+@dataclass(frozen=True)
+class PezNamer:
+    classes: list[str]
+    vocabulary: Vocabulary
+    family: Family
+    encoder: "PretrainedEncoder"
+    settings: PezSettings
+    generator: np.random.Generator
+    progress: Progress
+    _found: dict[tuple[int, int], list[Idea]] = field(default_factory=dict)  # one run names both directions
+
+    def __call__(self, confusion: Confusion, opposite: Confusion | None) -> list[Clue]:
+        key = confusion.truth, confusion.taken_for
+        if key not in self._found:
+            mistakes, correct = confusion.sides
+            sets = [mistakes, opposite.sides[0] if opposite else correct]
+            ideas = ideas_by_pez(sets, self.vocabulary, self.encoder, self.settings, self.generator, self.progress)
+            self._found[key] = ideas.distinct[0]
+            if opposite:
+                self._found[key[1], key[0]] = ideas.distinct[1]
+        banned = {self.vocabulary.words[word].label for word in np.flatnonzero(self.family.banned)}
+        banned |= {name.casefold() for name in self.classes}
+        return [
+            Clue(idea.label, idea.kind, idea.direction)
+            for idea in self._found[key]
+            if not any({token, token.removesuffix("s")} & banned for token in idea.label.casefold().split())
+        ]

@@ -1,0 +1,143 @@
+"""`discod audit` and `discod classify`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import discod
+from discod.cli import options
+from discod.cli.console import progress_bars, show, show_json, tell
+from discod.settings import DEFAULT_MODEL
+from discod.storage import require_free, write_atomically, writing_to
+
+_PathColumn = Annotated[str | None, Option(metavar="COLUMN", help="The column of image paths.")]
+_ImageFolder = Annotated[Path | None, Option(metavar="FOLDER", help="Where the table's paths start from.")]
+
+
+def audit(
+    data: Annotated[str, Argument(help="A table, a folder for each class, or the folder of Waterbirds or CelebA.")],
+    classes: Annotated[
+        list[str] | None,
+        Option("--class", metavar="[VALUE=]NAME", help="A class; repeat for each, in the order of labels 0, 1, ..."),
+    ] = None,
+    output: options.Output = None,
+    json: options.Json = False,
+    path_column: _PathColumn = None,
+    label_column: Annotated[str | None, Option(metavar="COLUMN", help="The column of true classes.")] = None,
+    split_column: Annotated[str | None, Option(metavar="COLUMN", help="The column of train, validation, test.")] = None,
+    group_column: Annotated[str | None, Option(metavar="COLUMN", help="Known groups, only to score by.")] = None,
+    prediction_column: Annotated[str | None, Option(metavar="COLUMN", help="Your model's predicted class.")] = None,
+    score_columns: Annotated[
+        list[str] | None,
+        Option("--score-column", metavar="COLUMN", help="Your model's score: for each class, or the second of two."),
+    ] = None,
+    unit: Annotated[str | None, Option(metavar="COLUMN", help="Keep related images on one side of splits.")] = None,
+    image_folder: _ImageFolder = None,
+    skip_train: Annotated[bool, Option("--skip-train", help="Do not embed the training split.")] = False,
+    group_names: Annotated[
+        list[str] | None, Option("--group-name", metavar="[VALUE=]NAME", help="A known group; may be repeated.")
+    ] = None,
+    keywords: Annotated[
+        list[str] | None, Option("--keyword", metavar="WORD", help="For the keywords baseline; may be repeated.")
+    ] = None,
+    words: options.Words = None,
+    only_words: options.OnlyWords = False,
+    overwrite: options.Overwrite = False,
+    thumbnails: options.Thumbnails = True,
+    encoder: options.Encoder = DEFAULT_MODEL,
+    classifier: Annotated[
+        str | None, Option(metavar="MODEL", help="The zero-shot model to audit, if not the encoder.")
+    ] = None,
+    method: options.Method = "search",
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    steps: options.Steps = None,
+    learning_rate: options.LearningRate = None,
+    tokens: options.Tokens = None,
+    regulariser: options.Regulariser = None,
+    templates: options.Templates = None,
+) -> None:
+    """Name the bias behind a classifier's mistakes, and mend it."""
+    from discod.bias.folder import AUDIT_FILES, REPORT, to_json
+    from discod.report.audit import audit_table
+
+    if output:
+        output = output.expanduser()
+        require_free(output, AUDIT_FILES, overwrite)
+    with progress_bars() as progress:
+        result = discod.audit(
+            data,
+            classes=classes or (),
+            path_column=path_column,
+            label_column=label_column,
+            split_column=split_column,
+            group_column=group_column,
+            prediction_column=prediction_column,
+            score_columns=score_columns or (),
+            unit=unit,
+            image_folder=image_folder,
+            skip_train=skip_train,
+            group_names=group_names or (),
+            keywords=keywords or (),
+            words=words,
+            only_words=only_words,
+            encoder=encoder,
+            classifier=classifier,
+            method=method,
+            pez=options.pez_settings(steps, learning_rate, tokens, regulariser, templates),
+            seed=seed,
+            device=device,
+            precision=precision,
+            progress=progress,
+        )
+    if output:
+        result.save(output, overwrite=overwrite, thumbnails=thumbnails)
+    show_json(to_json(result, output or Path())) if json else show(audit_table(result))
+    if output:
+        tell(f"Report: {output / REPORT}")
+
+
+def classify(
+    mended: Annotated[Path, Argument(metavar="AUDIT", help="An audit's folder, or its classifier.safetensors.")],
+    images: Annotated[list[str], Argument(help="Folders, image files, globs in quotes, or one table.")],
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Save the answers as CSV.")] = None,
+    json: options.Json = False,
+    path_column: _PathColumn = None,
+    image_folder: _ImageFolder = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the output file.")] = False,
+    encoder: Annotated[str | None, Option(metavar="MODEL", help="Where the audit's encoder is, if it moved.")] = None,
+    classifier: Annotated[str | None, Option(metavar="MODEL", help="The same for its zero-shot model.")] = None,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+) -> None:
+    """Classify new images with the classifier that an audit mended."""
+    from discod.bias.tables import spreadsheet
+    from discod.report.audit import predictions_table
+
+    if output:
+        output = output.expanduser()
+        require_free(output.parent, [output.name], overwrite)
+    with progress_bars() as progress:
+        predictions = discod.classify(
+            mended,
+            images[0] if len(images) == 1 else images,
+            path_column=path_column,
+            image_folder=image_folder,
+            encoder=encoder,
+            classifier=classifier,
+            device=device,
+            precision=precision,
+            progress=progress,
+        )
+    rows = [asdict(prediction) for prediction in predictions]
+    if output:
+        with writing_to(output):
+            write_atomically(output, spreadsheet(rows, ("path", "label", "found_group")))
+        tell(f"Answers: {output}")
+    if json:
+        show_json({"format": 1, "kind": "predictions", "predictions": rows})
+    elif not output:
+        show(predictions_table(predictions))
