@@ -2,13 +2,14 @@
 
     python benchmarks/make_audits.py ../shared OUT
 
-OUT/shore holds birds on six other backgrounds, divided between the splits in another way. OUT/blur, OUT/dark and
-OUT/mark hold dresses and t-shirts, with the outputs of a linear classifier that was trained where only the dresses
-had the effect. Needs Debian's tuxpaint-stamps-default and tuxpaint-data. Land and water birds are model-labelled.
+OUT/shore and OUT/coast hold birds on other backgrounds, in Waterbirds' layout. The other folders hold a table with
+the outputs of a linear classifier, trained where only its first class was blurred, darkened or watermarked.
+Needs Debian's tuxpaint-stamps-default and tuxpaint-data. Land and water birds are model-labelled.
 """
 
 import argparse
 import random
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
@@ -20,49 +21,72 @@ from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
 from discod.images.find import find_images
 
-BIRDS = (
-    "adelaide-rosella albino_peahen blackbird chicken_profile crow cuckoo guineafowl helmeted_guineafowl hen lark "
-    "magpie nandou ostrich owl peacock pigeon quetzal rainbow-lorikeet rooster tucan turkey vulture",
-    "drake duck gander heron_greatblue heron_greatblue_flying little-penguin magellanic_penguin pelican penguin "
-    "pink_flamingo seagull silver-gull",
-)
-BACKGROUNDS = (("corn_maze", "mossy_bark", "burnt_bark"), ("rocks", "mudstone", "jellyfish"))
+BIRDS = {
+    "landbird": "adelaide-rosella albino_peahen blackbird chicken_profile crow cuckoo guineafowl helmeted_guineafowl "
+    "hen lark magpie nandou ostrich owl peacock pigeon quetzal rainbow-lorikeet rooster tucan turkey vulture",
+    "waterbird": "drake duck gander heron_greatblue heron_greatblue_flying little-penguin magellanic_penguin pelican "
+    "penguin pink_flamingo seagull silver-gull",
+}
+BACKGROUNDS = {
+    "shore": (("corn_maze", "mossy_bark", "burnt_bark"), ("rocks", "mudstone", "jellyfish")),
+    "coast": (("sheep", "trees_at_dusk", "spiders_web"), ("lighthouse", "cliff", "sun_behind_clouds")),
+}
 GROUP_SIZE = 50
 
+Planned = tuple[Image.Image, str, str, bool]  # a picture, its label, its split, and whether it gets the effect
 
-def write_shore(out: Path, generator: random.Random) -> None:
+
+def bird_on(name: str, backgrounds: Iterable[str], generator: random.Random) -> Image.Image:
+    return paste(TUX_PAINT / f"stamps/animals/birds/{name}.png", generator.choice(list(backgrounds)), generator)
+
+
+def write_birds(out: Path, generator: random.Random) -> None:
     out.mkdir(parents=True, exist_ok=True)
     rows = []
-    for y, names in enumerate(BIRDS):
+    for y, names in enumerate(BIRDS.values()):
         birds = generator.sample(names.split(), len(names.split()))
         for split, own in ((1, birds[::2]), (2, birds[1::2])):
             for number in range(2 * GROUP_SIZE):
                 place, file = number % 2, f"{len(rows)}.jpg"
-                cutout = TUX_PAINT / f"stamps/animals/birds/{generator.choice(own)}.png"
-                paste(cutout, generator.choice(BACKGROUNDS[place]), generator).save(out / file, quality=92)
+                bird_on(generator.choice(own), BACKGROUNDS[out.name][place], generator).save(out / file, quality=92)
                 rows.append({"img_filename": file, "y": y, "split": split, "place": place})
     pd.DataFrame(rows).to_csv(out / "metadata.csv", index=False)
 
 
-def write_planted(shared: Path, out: Path, effect: str, generator: random.Random) -> None:
-    out.mkdir(parents=True, exist_ok=True)
-    rows = []
+def clothes(shared: Path, generator: random.Random) -> Iterator[Planned]:
+    """There are few photos, so each is used with and without the effect."""
     for label, pattern in (("dress", "*_dress"), ("t-shirt", "*_tshirt")):
         photos = sorted(shared.glob(f"pairs/clothing/{pattern}/*.jpg"))
         generator.shuffle(photos)
         for number, photo in enumerate(photos):
             split = ("train", "validation", "validation", "test", "test")[number % 5]
             for planted in (label == "dress",) if split == "train" else (False, True):
-                picture, file = Image.open(photo).convert("RGB"), f"{len(rows)}.jpg"
-                (EFFECTS[effect][0](picture) if planted else picture).save(out / file, quality=92)
-                rows.append({"path": file, "label": label, "split": split, "group": planted, "photo": f"{label}{number}"})
+                yield Image.open(photo).convert("RGB"), label, split, planted
+
+
+def cutouts(generator: random.Random) -> Iterator[Planned]:
+    backgrounds = [name for sides in BACKGROUNDS.values() for names in sides for name in names]
+    for label, names in BIRDS.items():
+        for split, count in (("train", 30), ("validation", 60), ("test", 60)):
+            for number in range(count):
+                planted = label == "landbird" if split == "train" else number % 2 == 1
+                yield bird_on(generator.choice(names.split()), backgrounds, generator), label, split, planted
+
+
+def write_planted(plan: Iterable[Planned], out: Path, effect: str) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    rows = []
+    for picture, label, split, planted in plan:
+        file = f"{len(rows)}.jpg"
+        (EFFECTS[effect][0](picture) if planted else picture).save(out / file, quality=92)
+        rows.append({"path": file, "label": label, "split": split, "group": planted})
     table = pd.DataFrame(rows)
     embeddings = embed_set(find_images([out / file for file in table.path], effect), open_encoder()).embeddings
     trained_on = table.split == "train"
     model = LogisticRegression().fit(embeddings[trained_on], table.label[trained_on])
     table["prediction"] = model.predict(embeddings)
     table[[f"score_{name}" for name in model.classes_]] = model.predict_proba(embeddings)
-    table.to_csv(out / "table.csv", index=False)
+    table.to_csv(out / "metadata.csv", index=False)
 
 
 def main() -> None:
@@ -70,9 +94,11 @@ def main() -> None:
     parser.add_argument("shared", type=Path)
     parser.add_argument("out", type=Path)
     arguments = parser.parse_args()
-    write_shore(arguments.out / "shore", random.Random(0))
+    for seed, name in enumerate(BACKGROUNDS):
+        write_birds(arguments.out / name, random.Random(seed))
     for effect in ("blur", "dark", "mark"):
-        write_planted(arguments.shared, arguments.out / effect, effect, random.Random(0))
+        write_planted(clothes(arguments.shared, random.Random(0)), arguments.out / f"clothes_{effect}", effect)
+        write_planted(cutouts(random.Random(0)), arguments.out / f"cutouts_{effect}", effect)
 
 
 if __name__ == "__main__":

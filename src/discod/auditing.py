@@ -12,12 +12,13 @@ import numpy as np
 from discod.bias import methods, pez_clues, prompts
 from discod.bias.classifier_file import Classifier, to_bytes
 from discod.bias.dataset import TEST, TRAIN, VALIDATION, Columns, Dataset, Indices
-from discod.bias.diagnosis import Namer, diagnose, name_by_search
+from discod.bias.diagnosis import Namer, diagnose
 from discod.bias.family import class_family
 from discod.bias.findings import confusion_notes, describe_bias, verdict_of
 from discod.bias.groups import distinct_divides, divide_by, found_groups
 from discod.bias.layouts import read_dataset
 from discod.bias.mending import kinds_of, probe
+from discod.bias.naming import name_by_search
 from discod.bias.original import OwnScores, ZeroShot
 from discod.bias.results import Audit, AuditedImage
 from discod.bias.sample import Sample
@@ -91,7 +92,9 @@ def audit(
     columns = Columns(
         path_column, label_column, split_column, group_column, unit, prediction_column, _listed(score_columns)
     )
-    dataset = read_dataset(data, _listed(classes), _listed(group_names), columns, image_folder and Path(image_folder))
+    dataset = read_dataset(
+        data, _listed(classes), _listed(group_names), columns, Path(image_folder) if image_folder else None
+    )
     dataset = _ready(dataset, columns, skip_train, zero_shot=classifier is not None, keywords=keywords)
 
     from discod.encoders.pretrained import open_encoder  # torch takes seconds, so mistakes are reported first
@@ -111,6 +114,9 @@ def audit(
     splits, split_notes = assign_splits(dataset.splits, sample.labels, sample.units, generator)
     validation, test = each_once(hashes, splits == VALIDATION), np.flatnonzero(splits == TEST)
     seen = sample[validation]
+    if original is None and dataset.splits is None:  # with nothing to mend, holding half back would only cost power
+        seen = sample[each_once(hashes, splits != TRAIN)]
+        split_notes.append("With no scores to mend, biases were looked for in both, so their error rates may flatter.")
 
     family = class_family(dataset.classes, seen.embeddings, seen.labels, vocabulary)
     settings: dict[str, object] = {"method": method, "words": [word.label for word in own_words], "unit": unit}
@@ -122,7 +128,7 @@ def audit(
         settings["pez"] = asdict(pez) | {"templates": list(pez.templates)}
     confusions = diagnose(seen, vocabulary, family, namer, generator)
     biased = [confusion for confusion in confusions if confusion.clues]
-    own_divides = [divide_by(confusion.clues[0], confusion, seen) for confusion in biased]
+    own_divides = [divide_by(confusion.clues[0], confusion) for confusion in biased]
     divides = distinct_divides(own_divides, seen.embeddings)
     notes = [*dataset.notes, *split_notes, *confusion_notes(confusions, dataset.classes)]
 
@@ -144,7 +150,7 @@ def audit(
         outcomes |= learned
         mended_file = to_bytes(Classifier(dataset.classes, finder.record, original, mended))
     else:
-        outcomes["probe"] = methods.Outcome(probe(seen, sample.embeddings))
+        outcomes["probe"] = methods.Outcome(probe(sample[validation], sample.embeddings))
         notes += ["Mending needs the model's scores, and the table has only its predictions."] * bool(biased)
 
     found = found_groups(divides, sample.embeddings)

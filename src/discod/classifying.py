@@ -53,7 +53,7 @@ def classify(
     progress = progress or silent
     path = Path(mended).expanduser()
     stored = read_classifier(path / CLASSIFIER if path.is_dir() else path)
-    found, own_scores = _inputs(stored, images, scores, path_column, image_folder and Path(image_folder))
+    found, own_scores = _inputs(stored, images, scores, path_column, Path(image_folder) if image_folder else None)
     require_readable(found)
 
     embedded = embed_set(found, _reopen(stored.encoder, encoder, device, precision), progress)

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from discod.bias.confusions import Confusion
 from discod.bias.dataset import Mask
-from discod.bias.diagnosis import Confusion
 from discod.bias.groups import Divide
 from discod.bias.results import AuditVerdict, Bias, Rate
 from discod.bias.sample import Sample

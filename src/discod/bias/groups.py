@@ -5,15 +5,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from discod.bias.confusions import Clue, Confusion
 from discod.bias.dataset import Indices, Mask
-from discod.bias.diagnosis import Clue, Confusion
 from discod.bias.sample import Sample
 from discod.encoders.protocol import Array, unit
 
 MAX_DIVIDES = 3
 _SAME_DIVIDE = 0.5  # the correlation above which two concepts divide the images alike
+_COMPONENTS = (3, 8)
 _REFINEMENTS = 3
 _CLEARLY_BETTER = 1.25
+_CHANCE_GAIN = 5.0  # in chi-squared: what the best of many cuts gains by luck
 _SHRINKAGE = 10.0
 
 
@@ -29,29 +31,34 @@ class Divide:
         return embeddings @ self.direction > self.threshold
 
 
-def divide_by(clue: Clue, confusion: Confusion, sample: Sample) -> Divide:
-    """Start from the word's own direction, and keep each sharper one that marks the mistakes better."""
-    pair = [confusion.truth, confusion.taken_for]
-    images = sample[np.isin(sample.labels, pair)]
-    candidates = [_along(clue, clue.direction, images)]
-    for _ in range(_REFINEMENTS):
-        direction = _discriminant(candidates[-1].has(images.embeddings), images)
-        if direction is None:
-            break
-        candidates.append(_along(clue, direction, images))
-    return max(candidates, key=lambda divide: _association(divide.has(images.embeddings)[None], images)[0])
+def divide_by(clue: Clue, confusion: Confusion) -> Divide:
+    """Of the natural divides that agree with the word, the one that marks the mistakes best."""
+    images = confusion.surroundings
+    scores = images.embeddings @ clue.direction
+    seeds = [seed * (-1 if clue.absent else 1) for seed in _main_shifts(confusion)]
+    plain, *others = _candidates([clue.direction, *seeds], images)
+    agreeing = [divide for divide in others if _correlation(divide.has(images.embeddings), scores) > _SAME_DIVIDE]
+    return replace(_most_telling([plain, *agreeing], images), names=(clue.negation, clue.word))
+
+
+def failing_slice(seeds: Sequence[Array], confusion: Confusion) -> Mask:
+    """The side of a natural divide on which the class fails, for each image of the confusion's surroundings."""
+    images = confusion.surroundings
+    has = _most_telling(_candidates([*seeds, *_main_shifts(confusion)], images), images).has(images.embeddings)
+    own = images.labels == confusion.truth
+    return has if _correlation(has[own], images.wrong[own]) >= 0 else ~has
 
 
 def distinct_divides(divides: Sequence[Divide], embeddings: Array) -> list[Divide]:
     """Concepts that mirror each other, as water and forest may, become the two sides of one divide."""
     kept: list[Divide] = []
     for divide in divides:
-        own, *others = (unit(has - has.mean()) for has in (each.has(embeddings) for each in (divide, *kept)))
-        alike = [position for position, other in enumerate(others) if abs(own @ other) > _SAME_DIVIDE]
-        if not alike and len(kept) < MAX_DIVIDES:
-            kept.append(divide)
-        elif alike and own @ others[alike[0]] < 0 and kept[alike[0]].names[0].startswith("without "):
-            kept[alike[0]] = replace(kept[alike[0]], names=(divide.names[1], kept[alike[0]].names[1]))
+        agreement = [_correlation(divide.has(embeddings), other.has(embeddings)) for other in kept]
+        alike = next((position for position, own in enumerate(agreement) if abs(own) > _SAME_DIVIDE), None)
+        if alike is None:
+            kept += [divide] * (len(kept) < MAX_DIVIDES)
+        elif agreement[alike] < 0 and kept[alike].names[0].endswith(f" {kept[alike].names[1]}"):
+            kept[alike] = replace(kept[alike], names=(divide.names[1], kept[alike].names[1]))
     return kept
 
 
@@ -70,7 +77,40 @@ def cells_of(labels: Indices, sides: Array) -> Indices:
     return np.unique(np.column_stack([labels, sides]), axis=0, return_inverse=True)[1]
 
 
-def _along(clue: Clue, direction: Array, images: Sample) -> Divide:
+def _main_shifts(confusion: Confusion) -> list[Array]:
+    """How the mistakes differ, along the few ways in which the classes' images vary most.
+
+    Over all dimensions it would set apart any mistakes, even random ones.
+    """
+    images = confusion.surroundings
+    within = images.embeddings.copy()
+    for label in np.unique(images.labels):
+        within[images.labels == label] -= within[images.labels == label].mean(0)
+    components = np.linalg.eigh(within.T @ within)[1].T[::-1]
+    towards_other = (images.predictions == confusion.taken_for) @ within
+    return [unit(components[:count].T @ (components[:count] @ towards_other)) for count in _COMPONENTS]
+
+
+def _candidates(seeds: Sequence[Array], images: Sample) -> list[Divide]:
+    """Each seed's own divide, then sharper ones: the discriminant between the sides of the one before."""
+    candidates = []
+    for seed in seeds:
+        candidates.append(_along(seed, images))
+        for _ in range(_REFINEMENTS):
+            if (direction := _discriminant(candidates[-1].has(images.embeddings), images)) is not None:
+                candidates.append(_along(direction, images))
+    return candidates
+
+
+def _most_telling(divides: Sequence[Divide], images: Sample) -> Divide:
+    return divides[np.argmax(_association(np.array([divide.has(images.embeddings) for divide in divides]), images))]
+
+
+def _correlation(first: Array | Mask, second: Array | Mask) -> float:
+    return float(unit(first - first.mean()) @ unit(second - second.mean()))
+
+
+def _along(direction: Array, images: Sample) -> Divide:
     """Cut where the scores fall into two clusters (Otsu), unless another cut marks the mistakes clearly better."""
     scores = images.embeddings @ direction
     cuts = np.quantile(scores, np.linspace(0.02, 0.98, 97))
@@ -78,8 +118,8 @@ def _along(clue: Clue, direction: Array, images: Sample) -> Divide:
     between = (above @ (scores - scores.mean())) ** 2 / np.maximum(above.var(1), 1e-9)
     association = _association(above, images)
     natural, telling = np.argmax(between), np.argmax(association)
-    cut = telling if association[telling] > _CLEARLY_BETTER * association[natural] else natural
-    return Divide((f"without {clue.word}", clue.word), direction, float(cuts[cut]))
+    cut = telling if association[telling] > _CLEARLY_BETTER * association[natural] + _CHANCE_GAIN else natural
+    return Divide(("", ""), direction, float(cuts[cut]))
 
 
 def _association(above: Mask, images: Sample) -> Array:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -18,7 +19,13 @@ from discod.encoders.protocol import Array, unit
 
 ORIGINAL, KINDS, LINEAR = "original", "kinds", "linear"
 # Which judges vote, in order of preference. A later variant must do clearly better on validation to be chosen.
-VARIANTS = ((KINDS, LINEAR), (ORIGINAL, KINDS, LINEAR), (ORIGINAL, LINEAR), (ORIGINAL,), (LINEAR,))
+VARIANTS: Sequence[tuple[str, ...]] = (
+    (KINDS, LINEAR),
+    (ORIGINAL, KINDS, LINEAR),
+    (ORIGINAL, LINEAR),
+    (ORIGINAL,),
+    (LINEAR,),
+)
 _LEAST_KINDS = 3
 _KIND_TEMPERATURE = 0.35  # in standard deviations of an image's scores over the kinds
 _MEMBERSHIP_SHARPNESS = 2.0
@@ -26,6 +33,7 @@ _PROBE_C = 100.0  # unit embeddings are short, so the usual 1 would underfit
 _FOLDS = 5
 _LOOK_ALIKE_CLUSTERS = 20
 _MOST_IMAGES = 10_000
+_ADDITIVE = ("original", "linear", "offsets", "membership")  # the fields that scores are linear in
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,13 +139,11 @@ def _fit_judges(sample: Sample, divides: Sequence[Divide], kinds: Kinds | None) 
     return {name: calibrated(judge) for name, judge in judges.items()}
 
 
-_ADDITIVE = ("original", "linear", "offsets", "membership")
-
-
 def _vote(judges: Sequence[Mended]) -> Mended:
     # Only one judge has kinds; the others' single row of zeros is added to each of its rows.
     widest = max(judges, key=lambda judge: len(judge.kinds))
-    return replace(widest, **{name: sum(getattr(judge, name) for judge in judges) for name in _ADDITIVE})
+    sums: dict[str, Any] = {name: sum(getattr(judge, name) for judge in judges) for name in _ADDITIVE}
+    return replace(widest, **sums)
 
 
 def _choose(
@@ -148,7 +154,7 @@ def _choose(
     kinds: Kinds | None,
     generator: np.random.Generator,
 ) -> tuple[str, ...]:
-    """Cross-validate by found groups, and take the first variant within a standard error of the best.
+    """Cross-validate by found groups, and take the first variant within two standard errors of the best.
 
     Look-alikes stay in one fold. Otherwise the linear judge wins by remembering birds that it will not meet again.
     """
@@ -172,7 +178,7 @@ def _choose(
                 right[row, folds == fold] = np.sum([votes[name] for name in variant], 0).argmax(1) == unseen.labels
     weights = 1 / np.bincount(cells)[cells] / (cells.max() + 1)
     lags = right[np.argmax(right @ weights)] - right  # [variants, images]
-    return variants[int(np.argmax(lags @ weights <= np.sqrt(lags**2 @ weights**2)))]
+    return variants[int(np.argmax(lags @ weights <= 2 * np.sqrt(lags**2 @ weights**2)))]
 
 
 def _logistic(features: Array, labels: Indices, c: float, weights: Array | None = None) -> LogisticRegression:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from discod.bias import prompts
+from discod.bias.confusions import Confusion
 from discod.bias.dataset import Dataset, Indices, Mask
-from discod.bias.diagnosis import Confusion
 from discod.bias.groups import Divide, cells_of, sides_of
 from discod.bias.mending import Kinds, Mended, mend, probe
 from discod.bias.sample import Sample

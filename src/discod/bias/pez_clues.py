@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from discod.bias.diagnosis import Clue, Confusion
+from discod.bias.confusions import Clue, Confusion
 from discod.bias.family import Family
 from discod.discovery.ideas import Idea, ideas_by_pez
 from discod.discovery.vocabulary import Vocabulary

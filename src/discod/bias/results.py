@@ -20,7 +20,7 @@ class Rate:
 class Bias:
     """What the mistakes of one class have in common. Rates are of that class's test images."""
 
-    label: str  # the word, or "without" and the word
+    label: str  # the word, after "no" or "not" if the mistakes lack it
     class_name: str  # "class" in JSON
     taken_for: str
     word: str

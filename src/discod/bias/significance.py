@@ -1,6 +1,7 @@
-"""Whether mistakes go with a score more than chance allows."""
+"""Whether mistakes are more alike than chance allows."""
 
 import numpy as np
+from scipy.stats import rankdata
 
 from discod.bias.dataset import Indices, Mask
 from discod.discovery.evidence import PERMUTATIONS
@@ -10,28 +11,35 @@ _CHUNKS = 8
 _LEAST_SPREAD = 1e-6
 
 
-def chance_of_pattern(features: Array, wrong: Mask, units: Indices, generator: np.random.Generator) -> float:
-    """The p-value for the column of [images, features] that goes most with the mistakes, in either direction.
+def chance_of_pattern(
+    words: Array, embeddings: Array, wrong: Mask, units: Indices, generator: np.random.Generator
+) -> float:
+    """A permutation test with two statistics: the word that goes most with the mistakes, and their mean's shift.
 
-    The best column is chosen again in every reshuffle. Images of one unit err together, so where units have
-    several, each unit's whole contribution has its sign flipped instead.
+    The first notices a rare concept, the second one that no single word holds. The word and the statistic are
+    chosen again in every reshuffle. Images of one unit err together, so where units have several, each unit's
+    whole contribution has its sign flipped instead.
     """
-    centred = features - features.mean(0)
-    residuals = (wrong - wrong.mean()).astype(np.float32)
+    features = np.hstack([embeddings, words])
+    rows, observed = features - features.mean(0), (wrong - wrong.mean()).astype(np.float32)
     distinct, units = np.unique(units, return_inverse=True)
     if len(distinct) == len(units):
-        rows, observed = centred, residuals
-        shuffled = generator.permuted(np.tile(residuals, (PERMUTATIONS, 1)), axis=1)
+        shuffled = generator.permuted(np.tile(observed, (PERMUTATIONS, 1)), axis=1)
     else:
-        rows, observed = np.zeros((len(distinct), features.shape[1]), np.float32), np.ones(len(distinct), np.float32)
-        np.add.at(rows, units, centred * residuals[:, None])
-        shuffled = generator.choice(np.float32([-1, 1]), (PERMUTATIONS, len(distinct)))
+        contributions = np.zeros((len(distinct), features.shape[1]), np.float32)
+        np.add.at(contributions, units, rows * observed[:, None])
+        rows, observed = contributions, np.ones(len(distinct), np.float32)
+        shuffled = generator.choice(np.array([-1, 1], np.float32), (PERMUTATIONS, len(distinct)))
+    shifts, by_word = np.split(rows, [embeddings.shape[1]], axis=1)
     # Without the common term, words that barely vary would weigh as much as those that are really seen.
-    spread = np.linalg.norm(rows, axis=0)
-    rows = rows / (spread + np.quantile(spread, 0.9) + _LEAST_SPREAD)
+    spread = np.linalg.norm(by_word, axis=0)
+    by_word = by_word / (spread + np.quantile(spread, 0.9) + _LEAST_SPREAD)
+
     chunks = np.array_split(np.vstack([observed, shuffled]), _CHUNKS)
-    statistics = np.concatenate([np.abs(chunk @ rows).max(1) for chunk in chunks])
-    return float(np.mean(statistics >= statistics[0] * (1 - 1e-5)))
+    statistics = np.hstack([[np.abs(own @ by_word).max(1), np.linalg.norm(own @ shifts, axis=1)] for own in chunks])
+    # Rounded, so that equal outcomes tie whatever order they were summed in.
+    extremeness = rankdata(-statistics.round(4), "max", axis=1).min(0)
+    return float(np.mean(extremeness <= extremeness[0]))
 
 
 def holm(p_values: list[float]) -> list[float]:

@@ -67,7 +67,7 @@ class Table:
         texts = pd.Series(self.texts(column, may_be_empty), dtype=str)
         digits = texts.str.removesuffix("%").str.strip().str.replace("\N{MINUS SIGN}", "-").str.replace(",", ".")
         values = pd.to_numeric(digits, errors="coerce").to_numpy(float) / np.where(texts.str.endswith("%"), 100, 1)
-        for position in np.flatnonzero(~np.isfinite(values) & (texts != "")):
+        for position in np.flatnonzero(~np.isfinite(values) & (texts != "")).tolist():
             raise DiscodError(f"{self.where(position, column)}: {texts[position]!r} is not a finite number.")
         return values
 

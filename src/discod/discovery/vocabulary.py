@@ -12,7 +12,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 from scipy import sparse
 
-from discod.discovery.words import BROAD, OBJECT, SAME_QUESTION, Word, read_words
+from discod.discovery.words import BROAD, CENTRED_ON, OBJECT, SAME_QUESTION, Word, read_words
 from discod.encoders.embed import embed_texts
 from discod.encoders.protocol import Array, Encoder, unit
 from discod.progress import Progress, silent
@@ -90,7 +90,7 @@ def load_vocabulary(
     if table is None:
         table = embed_words(words, encoder, progress)
     kinds = np.array([word.kind for word in words])
-    centres = {str(kind): table[kinds == kind].mean(0) for kind in np.unique(kinds)}
+    centres = {str(kind): table[kinds == CENTRED_ON.get(kind, kind)].mean(0) for kind in np.unique(kinds)}
     rows = {word.key: row for word, row in zip(words, table, strict=True)}
     if new := [word for word in extra if word.key not in rows]:
         rows |= zip((word.key for word in new), embed_words(new, encoder, progress), strict=True)

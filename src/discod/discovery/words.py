@@ -44,9 +44,12 @@ CAPTIONS: dict[str, tuple[str, ...]] = {
     "weather": _SCENE,
     "view": _SCENE,
     "style": _captions("a {} of @", "an object", "an animal", "a house"),
-    # Some flaws are adjectives and some are nouns: "a blurry photo", but "a photo with a watermark".
+    # Some flaws are adjectives and some are nouns: "a blurry photo", but "a photo with motion blur".
     "quality": (*_PICTURE, *_captions("a photo of @ with {}", "an object", "an animal", "a house")),
+    "overlay": _captions("a photo of @ with a {}", "an object", "an animal", "a house"),
 }
+# A kind whose words all say much the same is centred on a wider one, or little would be left of them.
+CENTRED_ON = {"overlay": "quality"}
 # Kinds that differ only in grammar compete as one. Alone, a small kind would have a confident winner in any image.
 SAME_QUESTION = {
     "background": "place",
@@ -54,6 +57,7 @@ SAME_QUESTION = {
     "mood": "action",
     "appearance": "action",
     "view": "action",
+    "overlay": "quality",
 }
 
 

@@ -57,7 +57,7 @@ def figure_text(score: MethodScore, name: str) -> str:
 
 
 def audit_table(audit: Audit) -> RenderableType:
-    biases = Table("Class", "Missed when", "Errors then", "Otherwise", "Also", box=box.SIMPLE_HEAD, pad_edge=False)
+    biases = Table("Class", "Bias", "Errors then", "Otherwise", "Also", box=box.SIMPLE_HEAD, pad_edge=False)
     for bias in audit.biases:
         name = bias.class_name if len(audit.classes) == 2 else f"{bias.class_name} (as {bias.taken_for})"
         rates = map(rate_text, (bias.with_it, bias.without_it))

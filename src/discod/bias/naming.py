@@ -1,0 +1,80 @@
+"""Name a confusion by searching the vocabulary."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from discod.bias.confusions import Clue, Confusion
+from discod.bias.family import Family
+from discod.bias.groups import failing_slice
+from discod.discovery.profile import profile
+from discod.discovery.ranking import DISTINCT_WEIGHTS, distinct_measures, effect_size, weigh
+from discod.discovery.search import different_ideas
+from discod.discovery.vocabulary import Vocabulary
+from discod.discovery.words import USUAL
+from discod.encoders.protocol import Array, unit
+
+_CANDIDATES = 40
+# Mistakes and correct images are much alike, so how far a word moves between them counts for more than in `compare`.
+_EFFECT_WEIGHT = 1.25
+_ABSENCE_HANDICAP = 1.0  # "on water" says more than "not in forest"
+_REPETITION_HANDICAP = 3.0  # all the more if the other class is about to say "forest"
+_USUAL_HANDICAP = 6.0  # and "not blurry" says more than "sharp"
+_NARROW_HANDICAP = 1.0  # an audit is acted on, and "water" covers more of what will fail than "waves"
+_RUNNER_UP_MARGIN = 3.0
+
+
+def name_by_search(
+    confusion: Confusion, opposite: Confusion | None, vocabulary: Vocabulary, family: Family
+) -> list[Clue]:
+    """Words for the mistakes, best first.
+
+    What misleads one class helps the other, so an opposite confusion is read too, with its sides exchanged. The
+    correct images include some that have the cause and survived it, which blurs the contrast; so the words are
+    scored a second time, on the natural slice of the images that the mistakes lie in.
+    """
+    scores = word_scores([confusion.sides, *([opposite.sides[::-1]] if opposite else [])], vocabulary)
+    seeds = [clue.direction for clue in _best(scores, confusion, opposite, vocabulary, family)[:2]]
+    inside, images = failing_slice(seeds, confusion), confusion.surroundings
+    owners = [images.labels == label for label in (confusion.truth, confusion.taken_for)]
+    contrasts = [(images.embeddings[own & inside], images.embeddings[own & ~inside]) for own in owners]
+    if contrasts := [sides for sides in contrasts if min(map(len, sides)) > 1]:
+        scores = (scores + word_scores(contrasts, vocabulary)) / 2
+    return _best(scores, confusion, opposite, vocabulary, family)
+
+
+def word_scores(contrasts: Sequence[tuple[Array, Array]], vocabulary: Vocabulary) -> Array:
+    """[2, words]: each word's score as the distinct concept of the first sets, then of the second sets."""
+
+    def both_ways(own: Array, other: Array) -> list[Array]:
+        first, second = profile(own, vocabulary), profile(other, vocabulary)
+        effect = _EFFECT_WEIGHT * effect_size(first.scores, second.scores)
+        return [
+            weigh(distinct_measures(first, [second], vocabulary), DISTINCT_WEIGHTS) + effect,
+            weigh(distinct_measures(second, [first], vocabulary), DISTINCT_WEIGHTS) - effect,
+        ]
+
+    information = [1 / (1 / len(own) + 1 / len(other)) for own, other in contrasts]
+    return np.average([both_ways(*sides) for sides in contrasts], 0, information)
+
+
+def _best(
+    scores: Array, confusion: Confusion, opposite: Confusion | None, vocabulary: Vocabulary, family: Family
+) -> list[Clue]:
+    scores = scores - _USUAL_HANDICAP * np.array([word.mark == USUAL for word in vocabulary.words])
+    scores -= _NARROW_HANDICAP * np.array([bool(word.parent) for word in vocabulary.words]) * ~vocabulary.is_object
+    scores[1] -= _REPETITION_HANDICAP if opposite else _ABSENCE_HANDICAP
+    scores[:, family.banned] = -np.inf
+
+    def clue(absent: int, word: int) -> Clue:
+        entry = vocabulary.words[word]
+        return Clue(entry.label, entry.kind, unit(vocabulary.directions[word]), bool(absent), scores[absent, word])
+
+    best = np.argsort(-scores, axis=None, kind="stable")[:_CANDIDATES].tolist()
+    candidates = (divmod(position, len(vocabulary.words)) for position in best)
+    ranked = [entry for entry in candidates if np.isfinite(scores[entry]) and confusion.bears_out(clue(*entry))]
+    if not ranked:
+        return []
+    absent, least = ranked[0][0], scores[ranked[0]] - _RUNNER_UP_MARGIN
+    close = [word for own, word in ranked if own == absent and scores[own, word] > least]
+    return [clue(absent, word) for word in different_ideas(close, vocabulary)]

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from discod.bias.scoring import score_methods
+from discod.bias.significance import chance_of_pattern, holm
+from discod.bias.splits import assign_splits, related
+
+
+@given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 12), st.integers(0, 2)), max_size=60), st.integers(0, 9))
+def test_units_and_copies_stay_on_one_side(rows, seed):
+    hashes, units, labels = np.array([*rows, (98, 98, 0), (99, 99, 0)]).T
+    together = related(hashes.astype(str), units.astype(str))
+    splits, _ = assign_splits(None, labels, together, np.random.default_rng(seed))
+    assert set(splits) == {"validation", "test"}
+    for keys in (hashes, units):
+        assert not set(keys[splits == "test"]) & set(keys[splits == "validation"])
+
+
+def test_a_made_split_halves_each_class():
+    labels = np.repeat([0, 1, 2], [40, 10, 2])
+    splits, _ = assign_splits(None, labels, np.arange(52), np.random.default_rng(0))
+    assert np.bincount(labels[splits == "test"]).tolist() == [20, 5, 1]
+
+
+@pytest.mark.parametrize(
+    ("named", "expected"),
+    [
+        ("train train test test", "test test validation validation"),
+        ("train train validation validation", "test train train validation"),
+        ("train train train train", "test test validation validation"),
+    ],
+)
+def test_a_missing_split_is_made_and_noted(named, expected):
+    splits, notes = assign_splits(named.split(), np.zeros(4, int), np.arange(4), np.random.default_rng(0))
+    assert sorted(splits) == expected.split() and len(notes) == 1
+
+
+def test_holm():
+    assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
+
+
+def test_mistakes_that_come_by_the_unit_pass_for_a_pattern_only_without_units():
+    generator = np.random.default_rng(0)
+    units, claims = np.repeat(np.arange(20), 6), np.zeros(2)
+    for _ in range(30):
+        features = generator.normal(size=(20, 40))[units] + 0.2 * generator.normal(size=(120, 40))
+        wrong = (generator.permutation(20) < 6)[units]
+        claims += [
+            chance_of_pattern(features, features, wrong, own, generator) <= 0.05 for own in (units, np.arange(120))
+        ]
+    assert claims[0] <= 4 and claims[1] == 30
+
+
+def test_a_pattern_is_found_with_units_too():
+    generator = np.random.default_rng(0)
+    features = generator.normal(size=(200, 40))
+    assert chance_of_pattern(features, features, features[:, 0] > 0.5, np.arange(200) // 4, generator) < 0.01
+
+
+def test_scores_and_intervals():
+    labels, groups = np.repeat([0, 0, 1, 1], 100), np.repeat(["x", "y", "x", ""], 100)
+    right = np.arange(400) % 100 < np.repeat([90, 50, 80, 20], 100)
+
+    def score(units):
+        predictions = {"m": np.where(right, labels, 1 - labels)}
+        return score_methods(predictions, labels, groups, units, ["a", "b"], np.random.default_rng(0))["m"]
+
+    alone, in_tens = score(np.arange(400)), score(np.arange(400) // 10)
+    assert (alone.worst, alone.average, alone.gap) == (0.5, 0.6, 0.1)
+    assert [(own.class_name, own.group, own.size, own.accuracy) for own in alone.groups] == [
+        ("a", "x", 100, 0.9),
+        ("a", "y", 100, 0.5),
+        ("b", "x", 100, 0.8),
+    ]
+    assert alone.intervals["worst"] == pytest.approx([0.402, 0.598], abs=0.015)  # the binomial's
+    assert np.ptp(in_tens.intervals["average"]) > 2 * np.ptp(alone.intervals["average"])
