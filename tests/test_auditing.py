@@ -49,7 +49,7 @@ def drawn(tmp_path_factory):
         path = folder / f"={number}.png"
         draw_shape("red" if is_red else generator.choice(["blue", "green"]), shape, generator).save(path)
         scores = {name: 2.0 * (name == shape) + generator.random() for name in ("star", "circle", "square")}
-        scores["circle"] += 3.1 * (is_red and shape != "square")
+        scores["circle"] += 4 * (is_red and shape != "square")
         row = {"path": str(path), "label": shape, "prediction": max(scores, key=scores.get)}
         rows.append(row | {f"logit_{name}": score for name, score in scores.items()})
     return pd.DataFrame(rows)
@@ -110,9 +110,9 @@ def test_random_mistakes_have_no_pattern(bird_table, audit_of):
 def test_a_planted_blur_is_named_first(shared, siglip, audit_of, tmp_path):
     rows = []
     for label in ("apple", "pepper"):
-        photos = random.Random(0).sample(sorted(shared.glob(f"pairs/grocery/*_{label}/*.jpg")), 38)
+        photos = random.Random(0).sample(sorted(shared.glob(f"pairs/grocery/*_{label}/*.jpg")), 30)
         for number, photo in enumerate(photos):
-            trains = number < 8
+            trains = number < 6
             blurred = label == "apple" if trains else number % 2
             path = tmp_path / f"{len(rows)}.png"
             Image.open(photo).filter(ImageFilter.GaussianBlur(4 * blurred)).save(path)

@@ -91,9 +91,12 @@ class Naming:
         # 0, 1, ... stand for the names in their order, unless numbers were given a meaning.
         counted = not any(value.removeprefix("-").isdigit() for value in positions)
         by_number = {str(position): position for position in range(len(pairs) if counted else 0)}
-        if counted and len(pairs) == 2:
-            by_number |= {"false": 0, "true": 1, "-1": 0}
-        return cls([name for _, name in pairs], by_number | by_name | positions)
+        known = by_number | by_name | positions
+        if len(pairs) == 2:
+            for spellings in (("0", "false", "-1"), ("1", "true")):
+                meant = [known[spelling] for spelling in spellings if spelling in known]
+                known = dict.fromkeys(spellings, meant[0]) | known if meant else known
+        return cls([name for _, name in pairs], known)
 
     def position(self, value: str) -> int | None:
         return self.positions.get(canonical(value))

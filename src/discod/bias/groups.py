@@ -14,6 +14,7 @@ MAX_DIVIDES = 3
 _SAME_DIVIDE = 0.5  # the correlation above which two concepts divide the images alike
 _COMPONENTS = (3, 8)
 _REFINEMENTS = 3
+_CUTS = 100
 _CLEARLY_BETTER = 1.25
 _CHANCE_GAIN = 5.0  # in chi-squared: what the best of many cuts gains by luck
 _SHRINKAGE = 10.0
@@ -113,7 +114,11 @@ def _correlation(first: Array | Mask, second: Array | Mask) -> float:
 def _along(direction: Array, images: Sample) -> Divide:
     """Cut where the scores fall into two clusters (Otsu), unless another cut marks the mistakes clearly better."""
     scores = images.embeddings @ direction
-    cuts = np.quantile(scores, np.linspace(0.02, 0.98, 97))
+    ranked = np.sort(scores)
+    # Cuts lie midway between images, and the widest gaps are always tried: a cut at a cluster's edge splits new ones.
+    evenly = np.linspace(0, len(ranked) - 2, _CUTS).astype(int)
+    after = np.union1d(evenly, np.argsort(np.diff(ranked))[-_CUTS // 10 :])
+    cuts = (ranked[after] + ranked[after + 1]) / 2
     above = scores > cuts[:, None]  # [cuts, images]
     between = (above @ (scores - scores.mean())) ** 2 / np.maximum(above.var(1), 1e-9)
     association = _association(above, images)

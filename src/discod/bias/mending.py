@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
+from scipy.stats import hmean
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -29,7 +30,8 @@ VARIANTS: Sequence[tuple[str, ...]] = (
 _LEAST_KINDS = 3
 _KIND_TEMPERATURE = 0.35  # in standard deviations of an image's scores over the kinds
 _MEMBERSHIP_SHARPNESS = 2.0
-_PROBE_C = 100.0  # unit embeddings are short, so the usual 1 would underfit
+_PROBE_C, _LINEAR_C = 100.0, 10.0  # unit embeddings are short, so the usual 1 would underfit
+_EQUAL_VOICE_AT, _LOUDEST = 10, 2.0  # images in a typical cell; the linear judge's voice against another's
 _FOLDS = 5
 _LOOK_ALIKE_CLUSTERS = 20
 _MOST_IMAGES = 10_000
@@ -126,17 +128,19 @@ def _fit_judges(sample: Sample, divides: Sequence[Divide], kinds: Kinds | None) 
             nothing, kinds=kinds.embeddings / spread / _KIND_TEMPERATURE, membership=kinds.membership
         )
     if len(present := np.unique(sample.labels)) > 1:
-        linear, fitted = np.zeros((classes, width)), _logistic(neutral, sample.labels, 1.0, weights).coef_
+        linear, fitted = np.zeros((classes, width)), _logistic(neutral, sample.labels, _LINEAR_C, weights).coef_
         linear[present] = fitted if len(present) > 2 else np.vstack([-fitted, fitted])
         judges[LINEAR] = replace(nothing, linear=linear)
 
-    def calibrated(judge: Mended) -> Mended:
-        """Neutral in every found group, and as loud as the other judges."""
+    def calibrated(judge: Mended, voice: float) -> Mended:
+        """Neutral in every found group, with scores that spread as far as its voice."""
         judge = replace(judge, offsets=-group_effects(judge.scores(sample.embeddings, sample.scores)))
         loudness = np.sqrt(np.average(judge.scores(sample.embeddings, sample.scores).var(1), weights=weights))
-        return replace(judge, **{name: getattr(judge, name) / (loudness + 1e-12) for name in _ADDITIVE})
+        return replace(judge, **{name: getattr(judge, name) * voice / (loudness + 1e-12) for name in _ADDITIVE})
 
-    return {name: calibrated(judge) for name, judge in judges.items()}
+    # The linear judge is only as good as the rarest cells that it learns from; the others need no labels.
+    voices = {LINEAR: min(_LOUDEST, np.sqrt(hmean(np.bincount(cells)) / _EQUAL_VOICE_AT))}
+    return {name: calibrated(judge, voices.get(name, 1.0)) for name, judge in judges.items()}
 
 
 def _vote(judges: Sequence[Mended]) -> Mended:
@@ -177,7 +181,11 @@ def _choose(
             if set(variant) <= set(votes):
                 right[row, folds == fold] = np.sum([votes[name] for name in variant], 0).argmax(1) == unseen.labels
     weights = 1 / np.bincount(cells)[cells] / (cells.max() + 1)
-    lags = right[np.argmax(right @ weights)] - right  # [variants, images]
+    accuracies = right @ weights
+    # Offsets alone learn next to nothing, so a lead of theirs is no luck of the fit, given enough images to show it.
+    if accuracies[variants.index((ORIGINAL,))] >= accuracies.max() and np.bincount(cells).min() >= _FOLDS:
+        return (ORIGINAL,)
+    lags = right[np.argmax(accuracies)] - right  # [variants, images]
     return variants[int(np.argmax(lags @ weights <= 2 * np.sqrt(lags**2 @ weights**2)))]
 
 

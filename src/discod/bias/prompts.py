@@ -76,8 +76,9 @@ def class_vectors(
 
 def name_vectors(classes: Sequence[str], encoder: Encoder, progress: Progress) -> Array:
     """[classes, width] from a tenth of the templates: enough to compare a class's name with other words."""
-    prompts = [template.replace("{}", spoken(name)) for name in classes for template in TEMPLATES[: len(_SUBJECTS)]]
-    return unit(embed_texts(prompts, encoder, progress).reshape(len(classes), len(_SUBJECTS), -1).mean(1))
+    templates = TEMPLATES[: len(_SUBJECTS)]
+    prompts = [template.replace("{}", spoken(name)) for name in classes for template in templates]
+    return unit(embed_texts(prompts, encoder, progress).reshape(len(classes), len(templates), -1).mean(1))
 
 
 def spoken(name: str) -> str:
