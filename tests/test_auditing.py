@@ -1,3 +1,4 @@
+import contextlib
 import json
 import random
 import shutil
@@ -8,6 +9,8 @@ import pandas as pd
 import pytest
 import safetensors
 import safetensors.numpy
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image, ImageFilter
 from sklearn.linear_model import LogisticRegression
 
@@ -247,3 +250,30 @@ def test_the_commands(drawn, command, tmp_path):
     assert "<b>star" in command("classify", tmp_path / "audit", table).stdout
     assert command("classify", tmp_path / "audit", table, "-o", tmp_path / "answers.csv").returncode == 0
     assert pd.read_csv(tmp_path / "answers.csv").label.tolist() == groups.mended_prediction.tolist()
+
+
+def test_signs_of_a_misread_table_are_noted(drawn, audit_of):
+    frame = drawn[drawn.label != "square"].assign(p=lambda own: (own.label == "circle") * 1.0)[["path", "label", "p"]]
+    assert "worse than chance" in " ".join(audit_of(frame, score_columns="p").notes)
+    assert "highest score" in " ".join(audit_of(frame.assign(pred=frame.label), score_columns="p").notes)
+    assert "'stra'" in " ".join(audit_of(frame.assign(pred="star", label=["stra", *frame.label[1:]])).notes)
+
+
+@pytest.mark.parametrize("words", [["[colour]", "red"], ["[colour]", "red, blue", "[object]", "bolt"]])
+def test_only_the_users_words(drawn, audit_of, words):
+    assert audit_of(drawn, words=words, only_words=True).biases[0].label == "red"
+
+
+@settings(max_examples=12)
+@given(st.lists(st.tuples(st.integers(0, 83), st.booleans(), st.integers(0, 3)), min_size=2, max_size=60))
+def test_any_small_table_is_audited_or_refused(drawn, tmp_path_factory, rows):
+    positions, tested, units = zip(*rows, strict=True)
+    folder = tmp_path_factory.mktemp("small")
+    frame = drawn.iloc[list(positions)].assign(split=np.where(tested, "test", "val"), unit=units)
+    for table, unit in ((frame, None), (frame.drop(columns="split"), "unit")):
+        table.to_csv(folder / "table.csv", index=False)
+        with contextlib.suppress(discod.DiscodError):
+            audit = discod.audit(folder / "table.csv", unit=unit)
+            audit.save(folder, overwrite=True, thumbnails=False)
+            assert "NaN" not in (folder / "audit.json").read_text()
+            assert all(score.worst <= score.average for score in audit.methods.values())

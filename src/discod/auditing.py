@@ -14,10 +14,10 @@ from discod.bias.classifier_file import Classifier, to_bytes
 from discod.bias.dataset import TEST, TRAIN, VALIDATION, Columns, Dataset, Indices
 from discod.bias.diagnosis import Namer, diagnose
 from discod.bias.family import class_family
-from discod.bias.findings import confusion_notes, describe_bias, verdict_of
+from discod.bias.findings import confusion_notes, describe_bias, input_notes, verdict_of
 from discod.bias.groups import distinct_divides, divide_by, found_groups
 from discod.bias.layouts import read_dataset
-from discod.bias.mending import kinds_of, probe
+from discod.bias.mending import probe
 from discod.bias.naming import name_by_search
 from discod.bias.original import OwnScores, ZeroShot
 from discod.bias.results import Audit, AuditedImage
@@ -130,29 +130,25 @@ def audit(
     biased = [confusion for confusion in confusions if confusion.clues]
     own_divides = [divide_by(confusion.clues[0], confusion) for confusion in biased]
     divides = distinct_divides(own_divides, seen.embeddings)
-    notes = [*dataset.notes, *split_notes, *confusion_notes(confusions, dataset.classes)]
 
-    def prompted(contexts: Sequence[str], phrases: Sequence[str]) -> Indices:
-        return (judged @ prompts.class_vectors(dataset.classes, judge, progress, contexts, phrases).T).argmax(1)
-
-    outcomes = {"zero_shot" if isinstance(original, ZeroShot) else "model": methods.Outcome(predictions)}
+    outcomes, mended_file = {"model": methods.Outcome(predictions)}, None
     if isinstance(original, ZeroShot):
-        outcomes |= methods.told_baselines(dataset, keywords, prompted)
+        prompted = methods.prompter(dataset.classes, judge, judged, progress)
+        outcomes = {"zero_shot": methods.Outcome(predictions)} | methods.told_baselines(dataset, keywords, prompted)
         if biased:
             outcomes["discod_prompt"] = methods.concept_prompt(biased, divides, sample, validation, prompted)
-    mended_file = None
     if biased and original:
-        kinds = None
-        if len(family.kinds) and dataset.has_named_classes:
-            names = prompts.name_vectors(dataset.classes, finder, progress)
-            kinds = kinds_of(vocabulary.embeddings[family.kinds], names)
+        kinds = methods.class_kinds(dataset, vocabulary.embeddings[family.kinds], finder, progress)
         learned, mended = methods.learned(biased[0], divides, kinds, sample, validation, generator)
         outcomes |= learned
         mended_file = to_bytes(Classifier(dataset.classes, finder.record, original, mended))
     else:
         outcomes["probe"] = methods.Outcome(probe(sample[validation], sample.embeddings))
-        notes += ["Mending needs the model's scores, and the table has only its predictions."] * bool(biased)
 
+    notes = [*dataset.notes, *input_notes(sample[splits != TRAIN], dataset.classes), *split_notes]
+    notes += confusion_notes(confusions, dataset.classes)
+    if biased and not original:
+        notes.append("Mending needs the model's scores, and the table has only its predictions.")
     found = found_groups(divides, sample.embeddings)
     given = dataset.groups if dataset.groups and any(dataset.groups[row] for row in test) else None
     results = score_methods(

@@ -71,6 +71,7 @@ SAVED_AS = {
     "letter case": CLEAN.replace("path,label", "Path,LABEL")
     .replace("score_c", "Score C")
     .replace("png,cat,t", "png,Cat,T"),
+    "typed loosely": CLEAN.replace("3.png,dog", "3.png,dog.").replace("0.png,cat", "0.png,\uff43\uff41\uff54"),
     "backslashes": CLEAN.replace("/", "\\"),
     "percentages": CLEAN.replace("0.75,0.25", "75%,25%"),
     "joined": CLEAN.replace("a/2", CLEAN.splitlines()[0] + "\na/2"),

@@ -8,6 +8,7 @@ import numpy as np
 
 from discod.bias.dataset import (
     MAX_GROUPS,
+    SPLIT_NAMES,
     TEST,
     TRAIN,
     VALIDATION,
@@ -31,11 +32,7 @@ _SPLIT = ("split", "partition")
 _GROUP = ("group", "place")
 _PREDICTION = ("prediction", "pred", "predicted", "y_pred", "predicted_label", "predicted_class")
 _SCORE_PREFIXES = ("score", "prob", "probability", "logit")
-_SPLITS = {
-    **dict.fromkeys(("0", "train", "training"), TRAIN),
-    **dict.fromkeys(("1", "val", "valid", "validation", "dev"), VALIDATION),
-    **dict.fromkeys(("2", "test", "testing"), TEST),
-}
+_SPLITS = SPLIT_NAMES | {"0": TRAIN, "1": VALIDATION, "2": TEST}
 
 
 def header_names(columns: Columns) -> list[str]:

@@ -17,6 +17,11 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), VALIDATION),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
 MAX_CLASSES = 1000
 MAX_GROUPS = 100
 

@@ -11,6 +11,8 @@ from discod.bias.results import AuditVerdict, Bias, Rate
 from discod.bias.sample import Sample
 
 _EXAMPLES = 6
+_BELOW_CHANCE = 0.8  # as a share of chance accuracy
+_DISAGREEMENT = 0.25  # a tuned threshold moves fewer predictions than this
 
 
 def describe_bias(confusion: Confusion, divide: Divide, sample: Sample, is_test: Mask, classes: Sequence[str]) -> Bias:
@@ -46,6 +48,16 @@ def verdict_of(confusions: Sequence[Confusion], any_mistake: bool) -> AuditVerdi
     if any(confusion.clues for confusion in confusions):
         return "biased"
     return "no_pattern" if confusions else "too_few_mistakes" if any_mistake else "no_mistakes"
+
+
+def input_notes(sample: Sample, classes: Sequence[str]) -> Iterator[str]:
+    """Signs that the table does not mean what it was read to mean."""
+    if lonely := [classes[label] for label in np.flatnonzero(np.bincount(sample.labels) == 1)]:
+        yield f"Only one image is labelled {', '.join(map(repr, lonely[:20]))}: check the spelling."
+    if sample.wrong.mean() > 1 - _BELOW_CHANCE / len(classes):
+        yield "The classifier does worse than chance: check that the classes are given in the order of their labels."
+    if sample.scores.size and np.mean(sample.scores.argmax(1) != sample.predictions) > _DISAGREEMENT:
+        yield "Many predictions are not the class with the highest score: check that each score is its class's."
 
 
 def confusion_notes(confusions: Sequence[Confusion], classes: Sequence[str]) -> Iterator[str]:

@@ -104,7 +104,8 @@ def _candidates(seeds: Sequence[Array], images: Sample) -> list[Divide]:
 
 
 def _most_telling(divides: Sequence[Divide], images: Sample) -> Divide:
-    return divides[np.argmax(_association(np.array([divide.has(images.embeddings) for divide in divides]), images))]
+    sides = np.array([divide.has(images.embeddings) for divide in divides])
+    return divides[int(np.argmax(_association(sides, images)))]
 
 
 def _correlation(first: Array | Mask, second: Array | Mask) -> float:

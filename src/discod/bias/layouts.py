@@ -9,14 +9,13 @@ import numpy as np
 import pandas as pd
 
 from discod.bias.columns import dataset_from_table, header_names
-from discod.bias.dataset import TEST, TRAIN, VALIDATION, Columns, Dataset, Naming, canonical, check_classes
+from discod.bias.dataset import SPLIT_NAMES, Columns, Dataset, Naming, canonical, check_classes
 from discod.bias.tables import SUFFIXES, Table, plain, read_table, read_text
 from discod.errors import DiscodError
 from discod.images.find import find_images, is_companion
 
 _WATERBIRDS_CLASSES, _WATERBIRDS_GROUPS = ("landbird", "waterbird"), ("land", "water")
 _CELEBA_CLASSES, _CELEBA_GROUPS = ("non-blond person", "blond person"), ("female", "male")
-_SPLIT_FOLDERS = {"train": TRAIN, "val": VALIDATION, "valid": VALIDATION, "validation": VALIDATION, "test": TEST}
 
 
 def read_dataset(
@@ -26,6 +25,8 @@ def read_dataset(
     columns: Columns,
     image_folder: Path | None,
 ) -> Dataset:
+    if not isinstance(data, str | os.PathLike):
+        raise DiscodError(f"The data is the path of a table or folder, not a {type(data).__name__}.")
     path = Path(os.path.abspath(os.path.expanduser(data)))
     if not os.fspath(data) or not path.exists():
         raise DiscodError(f"No such file or folder: {os.fspath(data)}")
@@ -110,7 +111,7 @@ def _celeba_table(path: Path, header: bool) -> Table:
 def _read_class_folders(root: Path, classes: Sequence[str]) -> Dataset:
     """ROOT/CLASS/..., or ROOT/SPLIT/CLASS/... The folders' names are the user's labels."""
     children = _subfolders(root)
-    has_splits = bool(children) and all(plain(child.name) in _SPLIT_FOLDERS for child in children)
+    has_splits = bool(children) and all(plain(child.name) in SPLIT_NAMES for child in children)
     folders = [folder for child in children for folder in _subfolders(child)] if has_splits else children
     if not folders:
         raise DiscodError(f"{root} holds neither a metadata.csv nor a folder for each class.")
@@ -128,7 +129,7 @@ def _read_class_folders(root: Path, classes: Sequence[str]) -> Dataset:
             files = [source for source in find_images(folder, folder.name).sources if isinstance(source, Path)]
             paths += files
             labels += [label] * len(files)
-            splits += [_SPLIT_FOLDERS.get(plain(folder.parent.name), "")] * len(files)
+            splits += [SPLIT_NAMES.get(plain(folder.parent.name), "")] * len(files)
     notes = []
     if others := [name for name in found if naming.position(name) is None]:
         notes.append(f"Folders of other classes were left out: {', '.join(others[:20])}.")

@@ -27,13 +27,12 @@ VARIANTS: Sequence[tuple[str, ...]] = (
     (ORIGINAL,),
     (LINEAR,),
 )
-_LEAST_KINDS = 3
 _KIND_TEMPERATURE = 0.35  # in standard deviations of an image's scores over the kinds
 _MEMBERSHIP_SHARPNESS = 2.0
 _PROBE_C, _LINEAR_C = 100.0, 10.0  # unit embeddings are short, so the usual 1 would underfit
 _EQUAL_VOICE_AT, _LOUDEST = 10, 2.0  # images in a typical cell; the linear judge's voice against another's
 _FOLDS = 5
-_LOOK_ALIKE_CLUSTERS = 20
+_CLUSTERS_A_CLASS, _MOST_CLUSTERS = 10, 100
 _MOST_IMAGES = 10_000
 _ADDITIVE = ("original", "linear", "offsets", "membership")  # the fields that scores are linear in
 
@@ -64,10 +63,8 @@ class Mended:
         return self.original * original + by_kind + neutral @ self.linear.T + design @ self.offsets
 
 
-def kinds_of(kind_embeddings: Array, class_embeddings: Array) -> Kinds | None:
+def kinds_of(kind_embeddings: Array, class_embeddings: Array) -> Kinds:
     """Share the kinds out among the classes by their names alone: a gull is nearer to "waterbird"."""
-    if len(kind_embeddings) < _LEAST_KINDS:
-        return None
     affinity = kind_embeddings @ class_embeddings.T
     affinity = affinity - affinity.mean(0) - affinity.mean(1, keepdims=True) + affinity.mean()
     return Kinds(kind_embeddings, softmax(_MEMBERSHIP_SHARPNESS * affinity / (affinity.std() + 1e-9), axis=1))
@@ -166,7 +163,7 @@ def _choose(
     bundles = sample.units
     if len(np.unique(bundles)) == len(bundles):
         clusters = KMeans(
-            min(len(bundles), max(_LOOK_ALIKE_CLUSTERS, _FOLDS * 2 * sample.scores.shape[1])),
+            min(len(bundles), _CLUSTERS_A_CLASS * sample.scores.shape[1], _MOST_CLUSTERS),
             n_init=1,
             random_state=int(generator.integers(2**31)),
         )

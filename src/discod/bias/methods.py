@@ -9,10 +9,13 @@ from discod.bias import prompts
 from discod.bias.confusions import Confusion
 from discod.bias.dataset import Dataset, Indices, Mask
 from discod.bias.groups import Divide, cells_of, sides_of
-from discod.bias.mending import Kinds, Mended, mend, probe
+from discod.bias.mending import Kinds, Mended, kinds_of, mend, probe
 from discod.bias.sample import Sample
+from discod.encoders.protocol import Array, Encoder
+from discod.progress import Progress
 
 AGREEMENT = 0.95
+_LEAST_KINDS = 3
 
 # From contexts, and the phrases that join them to a class name, to every image's predicted class.
 Prompter = Callable[[Sequence[str], Sequence[str]], Indices]
@@ -22,6 +25,19 @@ Prompter = Callable[[Sequence[str], Sequence[str]], Indices]
 class Outcome:
     predictions: Indices
     variant: str | None = None
+
+
+def prompter(classes: Sequence[str], encoder: Encoder, embeddings: Array, progress: Progress) -> Prompter:
+    def predict(contexts: Sequence[str], phrases: Sequence[str]) -> Indices:
+        return (embeddings @ prompts.class_vectors(classes, encoder, progress, contexts, phrases).T).argmax(1)
+
+    return predict
+
+
+def class_kinds(dataset: Dataset, kind_embeddings: Array, encoder: Encoder, progress: Progress) -> Kinds | None:
+    if len(kind_embeddings) < _LEAST_KINDS or not dataset.has_named_classes:
+        return None
+    return kinds_of(kind_embeddings, prompts.name_vectors(dataset.classes, encoder, progress))
 
 
 def told_baselines(dataset: Dataset, keywords: Sequence[str], prompted: Prompter) -> dict[str, Outcome]:

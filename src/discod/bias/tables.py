@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +24,8 @@ _HEADER_WITHIN = 50  # rows
 
 def plain(text: str) -> str:
     """The form in which names are matched: "Image Path", "image_path" and "image-path" are one."""
-    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", text.strip()).casefold()
+    text = unicodedata.normalize("NFKC", text).strip().casefold()
+    return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", text).removesuffix(".")
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,13 @@ class Table:
     def numbers(self, column: str, may_be_empty: Iterable[bool] = ()) -> Array:
         """NaN where a cell may be empty and is. A comma is a decimal comma: scores have no thousands."""
         texts = pd.Series(self.texts(column, may_be_empty), dtype=str)
-        digits = texts.str.removesuffix("%").str.strip().str.replace("\N{MINUS SIGN}", "-").str.replace(",", ".")
+        digits = (
+            texts.str.normalize("NFKC")
+            .str.removesuffix("%")
+            .str.strip()
+            .str.replace("\N{MINUS SIGN}", "-")
+            .str.replace(",", ".")
+        )
         values = pd.to_numeric(digits, errors="coerce").to_numpy(float) / np.where(texts.str.endswith("%"), 100, 1)
         for position in np.flatnonzero(~np.isfinite(values) & (texts != "")).tolist():
             raise DiscodError(f"{self.where(position, column)}: {texts[position]!r} is not a finite number.")

@@ -33,6 +33,7 @@ METHODS = {
     "probe_95": "probe, from the 95% subset",
 }
 _FAILING = 12
+_GROUP_ROWS = 40
 
 
 def headline(audit: Audit) -> str:
@@ -82,6 +83,7 @@ def audit_page(audit: Audit, thumbnails: bool) -> bytes:
     tested = [image for image in audit.images if image.split == "test"]
     # In the order of their hashes, the few that are shown are a fair sample.
     failing = [image for image in tested if (image.mended_prediction or image.prediction) != image.class_name]
+    groups = next(iter(audit.methods.values())).groups
     return render(
         "audit.html",
         audit=audit,
@@ -92,6 +94,7 @@ def audit_page(audit: Audit, thumbnails: bool) -> bytes:
         tested=len(tested),
         failing=sorted(failing, key=lambda image: image.sha256)[:_FAILING],
         failures=len(failing),
+        group_rows=sorted(sorted(range(len(groups)), key=lambda row: groups[row].accuracy)[:_GROUP_ROWS]),
         rate_text=rate_text,
         figure_text=figure_text,
         p_text=p_text,
