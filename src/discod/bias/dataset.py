@@ -122,7 +122,7 @@ def is_name(value: str) -> bool:
 def usual_spellings(values: Sequence[str]) -> dict[str, str]:
     """For each value, the spelling that most rows use for it."""
     spellings, counts = np.unique(values, return_counts=True)
-    usual = {canonical(text): str(text) for text in spellings[np.argsort(counts, kind="stable")]}
+    usual = {canonical(text): str(text) for text in spellings[np.argsort(-counts, kind="stable")[::-1]]}
     return {str(text): usual[canonical(text)] for text in spellings}
 
 
