@@ -78,3 +78,7 @@ def test_unusable_models_are_refused_by_name(tiny_clip, tmp_path):
 def test_an_overlong_text_is_refused(tiny_clip):
     with pytest.raises(DiscodError, match="at most 75"):
         open_encoder(tiny_clip).embed_texts(["a " * 100])
+
+
+def test_a_token_that_is_part_of_a_character_is_shown_by_its_name(siglip):
+    assert "<0xE2>" in map(siglip.token_text, range(300))

@@ -58,7 +58,9 @@ class PretrainedEncoder:
         return self._tokenizer(text.lower(), add_special_tokens=False, verbose=False)["input_ids"]
 
     def token_text(self, token_id: int) -> str:
-        return self._tokenizer.decode([token_id]).strip() or self._tokenizer.convert_ids_to_tokens(token_id)
+        # A token that is only a space, or part of a character, is shown by its name.
+        text = self._tokenizer.decode([token_id]).strip().strip("\N{REPLACEMENT CHARACTER}")
+        return text or self._tokenizer.convert_ids_to_tokens(token_id)
 
     def embed_token_vectors(self, prompts: Sequence[torch.Tensor]) -> torch.Tensor:
         start = int(self._is_clip)
