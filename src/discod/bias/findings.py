@@ -52,7 +52,7 @@ def verdict_of(confusions: Sequence[Confusion], any_mistake: bool) -> AuditVerdi
 
 def input_notes(sample: Sample, classes: Sequence[str]) -> Iterator[str]:
     """Signs that the table does not mean what it was read to mean."""
-    if lonely := [classes[label] for label in np.flatnonzero(np.bincount(sample.labels) == 1)]:
+    if lonely := [name for name, count in zip(classes, np.bincount(sample.labels), strict=False) if count == 1]:
         yield f"Only one image is labelled {', '.join(map(repr, lonely[:20]))}: check the spelling."
     if sample.wrong.mean() > 1 - _BELOW_CHANCE / len(classes):
         yield "The classifier does worse than chance: check that the classes are given in the order of their labels."
