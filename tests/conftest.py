@@ -108,3 +108,16 @@ def command(monkeypatch, capsys):
         return subprocess.CompletedProcess(arguments, stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def shapes_folder():
+    return Path(__file__).parents[1] / "models" / "shapes"
+
+
+@pytest.fixture(scope="session")
+def shapes_model(shapes_folder):
+    from discod.diffusion.model import open_model
+    from discod.diffusion.source import locate
+
+    return open_model(locate(shapes_folder))

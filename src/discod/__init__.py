@@ -5,19 +5,46 @@ from typing import TYPE_CHECKING, Any
 
 from discod.bias.results import Audit
 from discod.concepts import Comparison, Concept
+from discod.diffusion.records import Refinement
 from discod.errors import DiscodError
-from discod.settings import PezSettings
+from discod.settings import PezSettings, RefineSettings
 
 if TYPE_CHECKING:
+    from discod.attending import attend
     from discod.auditing import audit
     from discod.classifying import classify
     from discod.comparing import compare
+    from discod.drawing import draw
+    from discod.refining import refine
     from discod.runs import load
 
-__all__ = ["Audit", "Comparison", "Concept", "DiscodError", "PezSettings", "audit", "classify", "compare", "load"]
+__all__ = [
+    "Audit",
+    "Comparison",
+    "Concept",
+    "DiscodError",
+    "PezSettings",
+    "RefineSettings",
+    "Refinement",
+    "attend",
+    "audit",
+    "classify",
+    "compare",
+    "draw",
+    "load",
+    "refine",
+]
 
 # Imported on first use, so that `import discod` and `discod --help` stay instant.
-_HOMES = {"audit": "auditing", "classify": "classifying", "compare": "comparing", "load": "runs"}
+_HOMES = {
+    "audit": "auditing",
+    "classify": "classifying",
+    "compare": "comparing",
+    "load": "runs",
+    "refine": "refining",
+    "draw": "drawing",
+    "attend": "attending",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -12,6 +12,7 @@ Verdict = Literal["different", "no_difference_found", "too_few_images"]
 class Tokens:
     ids: list[int]
     tokenizer: str
+    pieces: list[str] = field(default_factory=list)  # each id's entry in that tokenizer's vocabulary
 
 
 @dataclass(frozen=True)

@@ -48,8 +48,15 @@ def save(comparison: Comparison, folder: Path, overwrite: bool, thumbnails: bool
             for found in comparison.sets
         ]
         saved = replace(comparison, sets=sets)
-        write_atomically(folder / REPORT, comparison_page(saved, thumbnails))
-        write_atomically(folder / RECORD, json.dumps(to_json(saved, folder), indent=1).encode())
+        write_atomically(folder / REPORT, comparison_page(saved, folder, thumbnails))
+        fields = to_json(saved, folder) | ({} if thumbnails else {"thumbnails": False})
+        write_atomically(folder / RECORD, json.dumps(fields, indent=1).encode())
+
+
+def renew_report(comparison: Comparison, folder: Path) -> None:
+    """Write the report of a saved run again, with what has been added to the run since."""
+    thumbnails = json.loads((folder / RECORD).read_bytes()).get("thumbnails", True)
+    write_atomically(folder / REPORT, comparison_page(comparison, folder, thumbnails))
 
 
 def load(folder: str | os.PathLike[str], *, verify: bool = True) -> Comparison:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from discod.cli import audit, bench, compare
+from discod.cli import audit, bench, compare, diffusion
 from discod.cli.console import WarningHandler, tell
 from discod.errors import DiscodError
 
@@ -16,6 +16,9 @@ app.command()(compare.compare)
 app.command()(compare.example)
 app.command()(audit.audit)
 app.command()(audit.classify)
+app.command()(diffusion.refine)
+app.command()(diffusion.draw)
+app.command()(diffusion.attend)
 app.add_typer(bench.app, name="bench")
 
 

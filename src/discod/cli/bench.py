@@ -11,7 +11,9 @@ import discod
 from discod.cli import options
 from discod.cli.console import progress_bars, show, show_json
 from discod.errors import DiscodError
-from discod.settings import DEFAULT_MODEL, PezSettings
+from discod.settings import DEFAULT_DIFFUSION, DEFAULT_MODEL, PRESETS, PezSettings, check_seed
+
+DEFAULT_JUDGE = "google/siglip2-base-patch16-224"
 
 app = Typer(help="Measure accuracy and speed.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -78,3 +80,50 @@ def speed(
     with progress_bars() as progress:
         figures = measure_speed(images, encoder, device, precision, progress)
     show_json(figures) if json else show(speed_table(figures))
+
+
+@app.command()
+def synthetic(
+    diffusion: options.Diffusion = DEFAULT_DIFFUSION,
+    base: options.Base = None,
+    pairs: Annotated[int, Option(min=1, max=120, help="Pairs of sets to draw.")] = 30,
+    methods: Annotated[
+        list[str] | None,
+        Option(
+            "--method",
+            help="discod, no_stage2, paper, no_regulariser, ti, ucd or ti_from_words; may be repeated.  [default: all]",
+        ),
+    ] = None,
+    pez_pairs: Annotated[int, Option(min=0, help="Pairs for paper and no_regulariser, which are slow.")] = 2,
+    pez_steps: Annotated[int, Option(help="PEZ's steps; the paper has 1,000.")] = 200,
+    judge: Annotated[str, Option(metavar="MODEL", help="A second encoder, for CLIPScore.")] = DEFAULT_JUDGE,
+    json: options.Json = False,
+    encoder: options.Encoder = DEFAULT_MODEL,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    precision: options.DiffusionPrecision = "auto",
+) -> None:
+    """Run the paper's benchmark: of shapes for a model that draws under 256 pixels, else of the paper's objects."""
+    from discod.diffusion.model import open_model
+    from discod.diffusion.source import locate
+    from discod.encoders.pretrained import open_encoder
+    from discod.evaluation import worlds
+    from discod.evaluation.synthetic import METHODS, Bench, run_benchmark
+    from discod.report.benchmarks import synthetic_table
+
+    check_seed(seed)
+    pez = PezSettings(steps=pez_steps)
+    if unknown := set(methods or ()) - set(METHODS):
+        raise DiscodError(f"Unknown method {min(unknown)!r}: use {', '.join(METHODS)}.")
+    if judge == encoder:
+        raise DiscodError("The judge must be another model than the one that discovers.")
+    model = open_model(locate(diffusion or DEFAULT_DIFFUSION, base), device, precision)
+    second = open_encoder(judge, device)
+    world = worlds.shapes_world() if model.side < 256 else worlds.paper_world(second)
+    with progress_bars() as progress:
+        compare = partial(discod.compare, encoder=encoder, seed=seed, device=device, progress=progress)
+        bench = Bench(model, world, second, compare, pez, PRESETS["default"][1])
+        chosen = worlds.choose_pairs(world, pairs, seed)
+        figures = run_benchmark(bench, chosen, methods or METHODS, pez_pairs, seed, progress)
+    figures |= {"diffusion": diffusion, "encoder": encoder, "judge": judge, "pez_steps": pez_steps}
+    show_json(figures) if json else show(synthetic_table(figures))

@@ -19,6 +19,11 @@ Method = Annotated[str, Option(metavar="search|pez", help="Search real words, or
 Seed = Annotated[int, Option(help="Seeds every random choice.")]
 Device = Annotated[str, Option(metavar="auto|cpu|cuda[:N]|mps", help="Where the model runs.")]
 Precision = Annotated[str, Option(metavar="auto|float32|bfloat16|float16|int8", help="Arithmetic for images.")]
+Diffusion = Annotated[
+    str | None, Option(metavar="MODEL", help="Stable Diffusion 1, 2 or XL: a hub name, folder or .safetensors file.")
+]
+Base = Annotated[str | None, Option(metavar="MODEL", help="For a .safetensors file, the model that it was made from.")]
+DiffusionPrecision = Annotated[str, Option("--precision", metavar="auto|float32|bfloat16", help="For the UNet.")]
 Words = Annotated[Path | None, Option(metavar="FILE", help="Your own words to search too, one a line.")]
 OnlyWords = Annotated[bool, Option("--only-words", help="Search the words of --words and no others.")]
 Steps = Annotated[int | None, Option(help=f"PEZ: steps.  [default: {_PEZ.steps}]")]

@@ -96,7 +96,8 @@ def ideas_by_pez(
     def idea(ids: tuple[int, ...]) -> Idea:
         embedding = encoder.embed_token_vectors([encoder.token_table[list(ids)]])[0].cpu().numpy()
         coverage = [float(np.mean(images @ embedding >= bar)) for images, bar in zip(sets, bars, strict=True)]
-        label, tokens = " ".join(map(encoder.token_text, ids)), Tokens(list(ids), encoder.checkpoint.name)
+        label = " ".join(map(encoder.token_text, ids))
+        tokens = Tokens(list(ids), encoder.checkpoint.name, encoder.token_pieces(ids))
         return Idea(label, "tokens", unit(embedding - vocabulary.centre), coverage, tokens=tokens)
 
     def judged(found: Idea, own: int) -> Idea:

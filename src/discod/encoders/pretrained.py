@@ -14,6 +14,7 @@ from discod.concepts import Model
 from discod.encoders.checkpoint import Checkpoint, locate
 from discod.encoders.hardware import choose_device, choose_precision
 from discod.encoders.int8 import Int8Block
+from discod.encoders.model_files import loading
 from discod.encoders.protocol import Array
 from discod.errors import DiscodError
 from discod.settings import DEFAULT_MODEL
@@ -61,6 +62,9 @@ class PretrainedEncoder:
         # A token that is only a space, or part of a character, is shown by its name.
         text = self._tokenizer.decode([token_id]).strip().strip("\N{REPLACEMENT CHARACTER}")
         return text or self._tokenizer.convert_ids_to_tokens(token_id)
+
+    def token_pieces(self, ids: Sequence[int]) -> list[str]:
+        return self._tokenizer.convert_ids_to_tokens(list(ids))
 
     def embed_token_vectors(self, prompts: Sequence[torch.Tensor]) -> torch.Tensor:
         start = int(self._is_clip)
@@ -138,22 +142,11 @@ class PretrainedEncoder:
 
     @contextmanager
     def _loading(self) -> Iterator[Any]:
-        """Yields transformers with its chatter off: loading one tower makes it list the other as unused."""
         import transformers
 
-        chatter = transformers.logging
-        verbosity, had_bars = chatter.get_verbosity(), chatter.is_progress_bar_enabled()
-        chatter.set_verbosity_error()
-        chatter.disable_progress_bar()
-        try:
+        # Loading one tower makes transformers list the other as unused.
+        with loading(self.checkpoint.name, transformers.logging):
             yield transformers
-        except Exception as error:  # damaged files surface as many unrelated types
-            cause = str(error).strip().partition("\n")[0]
-            raise DiscodError(f"Cannot load {self.checkpoint.name}: {cause}") from error
-        finally:
-            chatter.set_verbosity(verbosity)
-            if had_bars:
-                chatter.enable_progress_bar()
 
 
 # A program that compares many pairs loads its model once.

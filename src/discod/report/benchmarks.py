@@ -24,6 +24,17 @@ def pairs_table(figures: dict[str, Any]) -> RenderableType:
     return table
 
 
+def synthetic_table(figures: dict[str, Any]) -> RenderableType:
+    columns = ("Method", "Pairs", "Discovery", "Composition", "CLIPScore", "discod's lead in discovery")
+    table = Table(*columns, box=box.SIMPLE_HEAD)
+    for name, scores in figures["methods"].items():
+        lead = figures["discod_lead"].get(name)
+        interval = "{lead:+.2f} ({low:+.2f} to {high:+.2f})".format(**lead["discovery"]) if lead else ""
+        shares = (f"{scores[key]:.3f}" for key in ("discovery", "composition", "clip_score"))
+        table.add_row(name, str(scores["pairs"]), *shares, interval)
+    return table
+
+
 def speed_table(figures: dict[str, Any]) -> RenderableType:
     table = Table("Measure", "discod", "Baseline", "Ratio", box=box.SIMPLE_HEAD)
     table.caption = Text(printable(f"{figures['encoder']} on {figures['device']} in {figures['precision']}"))

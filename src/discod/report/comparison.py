@@ -1,5 +1,7 @@
 """A comparison for the terminal and as a page."""
 
+from pathlib import Path
+
 from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Table
@@ -7,6 +9,7 @@ from rich.text import Text
 
 from discod.concepts import Check, Comparison, Concept
 from discod.discovery.evidence import LEVEL
+from discod.report.diffusion import sheets
 from discod.report.page import render
 from discod.report.text import p_text, printable
 
@@ -54,11 +57,12 @@ def comparison_table(comparison: Comparison) -> RenderableType:
     return Group(table, *(Text(printable(line)) for line in lines))
 
 
-def comparison_page(comparison: Comparison, thumbnails: bool) -> bytes:
+def comparison_page(comparison: Comparison, run: Path, thumbnails: bool) -> bytes:
     return render(
         "comparison.html",
         result=comparison,
         thumbnails=thumbnails,
+        sheets=sheets(comparison, run, thumbnails),
         verdict=verdict_sentence(comparison),
         check_sentence=check_sentence,
     )

@@ -33,8 +33,13 @@ def _thumbnail(path: str | None, sha256: str) -> str | None:
     """A data URL, or None if the file is no longer the one that was measured."""
     if path is None or not is_unchanged(path, sha256):
         return None
+    return data_url(Path(path))
+
+
+def data_url(path: Path) -> str | None:
+    """A small copy of the image, or None if it cannot be read."""
     try:
-        picture = ImageOps.contain(decode(Path(path), _THUMBNAIL_SIDE), (_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+        picture = ImageOps.contain(decode(path, _THUMBNAIL_SIDE), (_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
     except (UnreadableImage, ValueError):  # ValueError: so thin that a side rounds to nothing
         return None
     file = io.BytesIO()

@@ -1,0 +1,130 @@
+"""Measure stage 2 on the small model: python benchmarks/measure_diffusion.py MEASURE..."""
+
+import argparse
+import itertools
+import random
+import statistics
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch.nn import functional
+
+import discod
+from discod.diffusion import learning
+from discod.diffusion.attention import attention_maps
+from discod.diffusion.model import DiffusionModel, open_model
+from discod.diffusion.prompts import fill, photo_of
+from discod.diffusion.sampling import sample
+from discod.diffusion.source import locate
+from discod.encoders.pretrained import open_encoder
+from discod.evaluation import synthetic, worlds
+from discod.evaluation.checker import read_picture
+from discod.evaluation.scenes import COLOURS, OUTLINES, random_scene
+
+
+def accuracy(model: DiffusionModel, _: Path) -> None:
+    """How often the model draws what it is asked for."""
+    pairs = list(itertools.product(COLOURS, OUTLINES))
+    prompts = {"both": pairs, "colour": [(c, None) for c in COLOURS], "shape": [(None, s) for s in OUTLINES]}
+    seeds = itertools.count()
+    for name, asked in prompts.items():
+        right = []
+        for colour, shape in asked:
+            prompt = " ".join(filter(None, [photo_of(), colour, shape]))
+            pictures = model.to_pictures(sample(model, [[prompt]], list(itertools.islice(seeds, 10))))
+            readings = map(read_picture, pictures)
+            right += [colour in (None, own.colour) and shape in (None, own.shape) for own in readings]
+        print(f"{name:7} {np.mean(right):.3f} of {len(right)} pictures")
+
+
+def colour(model: DiffusionModel, folder: Path) -> None:
+    """Sets in a colour that has no word: the RGB distance of what `{shared}` draws, before and after refinement."""
+    between = {  # halfway between neighbours among the five basic colours, and as far as can be from other known words
+        "red-yellow": (232, 90, 30),
+        "yellow-green": (165, 190, 40),
+        "green-blue": (35, 125, 165),
+        "blue-purple": (85, 68, 200),
+        "purple-red": (175, 42, 110),
+    }
+    generator, errors = random.Random(0), []
+    for name, rgb in between.items():
+        shapes = generator.sample(list(OUTLINES), 2)
+        result = discod.compare(*([random_scene(s, rgb, generator).picture() for _ in range(10)] for s in shapes))
+        with tempfile.TemporaryDirectory() as run:
+            result.save(run)
+            discod.refine(run, diffusion=folder)
+            drawn = [discod.draw(run, photo_of("shared"), count=16, before=before) for before in (True, False)]
+            seen = [[read_picture(Image.open(file)).rgb or (0, 0, 0) for file in files] for files in drawn]
+        errors.append(np.linalg.norm(np.array(seen) - rgb, axis=-1).mean(1))
+        print(f"{name:13} {result.shared[0].label:10} {errors[-1][0]:5.1f} -> {errors[-1][1]:5.1f}")
+    before, after = np.mean(errors, 0)
+    print(f"mean {before:.1f} -> {after:.1f}: {after / before:.2f} of the error is left")
+
+
+def attention(model: DiffusionModel, _: Path) -> None:
+    """The density of a concept's attention on the shape against off it, in drawn scenes with exact masks."""
+    generator, ratios = random.Random(0), []
+    for name, shape in itertools.product(COLOURS, OUTLINES):
+        scene = random_scene(shape, COLOURS[name], generator)
+        prompt = [photo_of(), model.text.word_vectors(name), model.text.word_vectors(shape)]
+        maps, inside = attention_maps(model, scene.picture(), prompt, model.steps), np.asarray(scene.mask()) > 127
+        ratios.append(maps[:, inside].mean(1) / maps[:, ~inside].mean(1))
+    for name, own in zip(("colour", "shape"), np.transpose(ratios), strict=True):
+        print(f"{name:7} mean {own.mean():.2f}, least {own.min():.2f}, 2 or more in {np.sum(own >= 2)} of {len(own)}")
+
+
+def speed(model: DiffusionModel, _: Path) -> None:
+    """A step against a plain loop that encodes its images and runs the five losses one by one."""
+    generator, settings = random.Random(0), discod.RefineSettings()
+    pictures = [random_scene("star", COLOURS["red"], generator).picture(model.side) for _ in range(settings.batch)]
+    words = {name: model.text.word_vectors(word) for name, word in (("shared", "red"), ("a", "star"), ("b", "heart"))}
+    latents = model.to_latents(pictures)
+    terms = learning.refinement_terms(dict.fromkeys("ab", latents), dict.fromkeys(words, latents))
+    ours, theirs = (learning.Learner(model, words, terms, settings, 0) for _ in range(2))
+    pixels = torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2) / 127.5 - 1
+
+    def plain_step() -> None:
+        theirs.optimiser.zero_grad()
+        for term in terms:
+            clean = model.vae.encode(pixels).latent_dist.sample() * model.vae.config.scaling_factor
+            noise, times = torch.randn_like(clean), torch.randint(1000, (len(clean),))
+            condition = model.text.encode([fill(photo_of(*term.names), theirs.concepts)])[[0] * len(clean)]
+            predicted = model.predict(model.schedule.add_noise(clean, noise, times), times, condition)
+            functional.mse_loss(predicted, model.target(clean, noise, times)).backward()
+        theirs.optimiser.step()
+
+    seconds: dict[str, list[float]] = {"discod": [], "plain": []}
+    for _round in range(30):
+        for name, step in (("discod", ours.step), ("plain", plain_step)):
+            start = time.perf_counter()
+            step()
+            seconds[name].append(time.perf_counter() - start)
+    fast, slow = (statistics.median(own) for own in seconds.values())
+    print(f"discod {fast * 1000:.0f} ms, plain {slow * 1000:.0f} ms: {slow / fast:.2f} times as fast")
+
+
+def rates(model: DiffusionModel, _: Path) -> None:
+    """The baselines at several learning rates, on pairs of another seed than the benchmark's."""
+    world = worlds.shapes_world()
+    bench = synthetic.Bench(model, world, open_encoder(), discod.compare, discod.PezSettings(), discod.RefineSettings())
+    grids = {"ti": (1e-3, 3e-3, 1e-2), "ucd": (1e-3, 3e-3, 1e-2), "ti_from_words": (2e-4, 1e-3)}
+    for method, grid in grids.items():
+        for rate in grid:
+            own, pairs = replace(bench, rates={method: rate}), worlds.choose_pairs(world, 4, seed=1)
+            scores = synthetic.run_benchmark(own, pairs, [method], 0, 1, lambda *_: None)["methods"][method]
+            print(f"{method:14} {rate:<7} discovery {scores['discovery']:.2f}, composition {scores['composition']:.2f}")
+
+
+if __name__ == "__main__":
+    measures = {measure.__name__: measure for measure in (accuracy, colour, attention, speed, rates)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measures", nargs="+", choices=measures)
+    parser.add_argument("--model", type=Path, default=Path(__file__).parents[1] / "models" / "shapes")
+    arguments = parser.parse_args()
+    for chosen in arguments.measures:
+        measures[chosen](open_model(locate(arguments.model), "cpu"), arguments.model)

@@ -1,0 +1,63 @@
+"""`attend`: where a diffusion model sees each concept in the run's own images."""
+
+from pathlib import Path
+
+from discod.concepts import set_letter
+from discod.diffusion.prompts import SHARED, fill, photo_of
+from discod.diffusion.records import Attention
+from discod.diffusion.workspace import Location, Run
+from discod.images.decode import decode
+from discod.progress import Progress, counting, silent
+from discod.settings import MAX_DENOISING_STEPS, check_count
+
+MAX_IMAGES = 200  # of each set
+
+
+def attend(
+    run: Location,
+    *,
+    diffusion: Location | None = None,
+    base: Location | None = None,
+    before: bool = False,
+    count: int = 3,
+    steps: int | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    progress: Progress | None = None,
+) -> list[Path]:
+    """Lay attention maps over the run's images, in the run and its report, and give the files.
+
+    Each set gives the `count` images that show its concept most. Each image gets a map of the shared concept, then
+    one of its set's. The other arguments are as for `draw`.
+
+    Raises:
+        DiscodError: For input that cannot be used; the message names the cause.
+    """
+    check_count("images of a set", count, MAX_IMAGES)
+    if steps is not None:
+        check_count("denoising steps", steps, MAX_DENOISING_STEPS)
+    opened = Run(run)
+    chosen = []
+    for position, found in enumerate(opened.comparison.sets):
+        ranked = sorted(enumerate(found.images), key=lambda entry: -entry[1].scores[f"{set_letter(position)}-1"])
+        chosen += [(position, row, image) for row, image in ranked[:count]]
+    opened.require_images([image for _, _, image in chosen])
+
+    with opened.working_with(diffusion, base, device, precision) as space:
+        from discod.diffusion.attention import attention_maps, overlay
+
+        model, (concepts, refined) = space.model, space.vectors(before)
+        steps = steps or model.steps
+        model.warn_if_slow(len(chosen) * steps)
+        report, entries = counting(progress or silent, "Inverting images", len(chosen)), []
+        for done, (position, row, image) in enumerate(chosen, 1):
+            names = (SHARED, set_letter(position))
+            picture = model.fitted(decode(Path(str(image.path)), 2 * model.side))
+            maps = attention_maps(model, picture, fill(photo_of(*names), concepts), steps)
+            for name, heat in zip(names, maps, strict=True):
+                file = space.keep(overlay(picture, heat), f"attention/{set_letter(position)}{row}-{name}")
+                entries.append(Attention(position, row, name, refined, file))
+            report(done)
+        space.record.attention = entries
+        space.save()
+    return [space.folder / entry.file for entry in entries]

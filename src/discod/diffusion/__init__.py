@@ -1,0 +1,1 @@
+"""Stage 2: concepts as token embeddings of a Stable Diffusion model."""

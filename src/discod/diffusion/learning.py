@@ -1,0 +1,149 @@
+"""Learning residuals on concepts' token vectors through a frozen diffusion model."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from discod.diffusion.model import DiffusionModel
+from discod.diffusion.prompts import SHARED, fill, photo_of
+from discod.diffusion.sampling import composed, sample
+from discod.errors import DiscodError
+from discod.settings import RefineSettings
+
+Vectors = Mapping[str, torch.Tensor]  # by placeholder: [tokens, width]
+
+
+@dataclass(frozen=True)
+class Term:
+    """One denoising loss D(X, y): images as latents, and the concepts that y names."""
+
+    latents: torch.Tensor
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Batch:
+    noisy: torch.Tensor
+    times: torch.Tensor
+    target: torch.Tensor
+    names: list[tuple[str, ...]]  # for each row
+
+
+Predictor = Callable[[DiffusionModel, Vectors, Batch], torch.Tensor]
+
+
+def real_terms(sets: Mapping[str, torch.Tensor]) -> list[Term]:
+    """D(A, [s; a]) + D(B, [s; b]), which is all that textual inversion and UCD train on."""
+    return [Term(latents, (SHARED, name)) for name, latents in sets.items()]
+
+
+def refinement_terms(sets: Mapping[str, torch.Tensor], synthetic: Mapping[str, torch.Tensor]) -> list[Term]:
+    """The paper's stage 2: D(A, [s; a]) + D(B, [s; b]) + D(A', a) + D(B', b) + D(S, s)."""
+    return real_terms(sets) + [Term(latents, (name,)) for name, latents in synthetic.items()]
+
+
+def synthesise(
+    model: DiffusionModel,
+    start: Vectors,
+    name: str,
+    count: int,
+    seed: int,
+    on_drawn: Callable[[int], None] = lambda count: None,
+) -> torch.Tensor:
+    """The synthetic set of one concept. It stays as latents, which is all that the losses need."""
+    seeds = np.random.default_rng([seed, *name.encode()]).integers(2**31, size=count).tolist()
+    return sample(model, [fill(photo_of(name), start)], seeds, on_drawn=on_drawn)
+
+
+def predict_jointly(model: DiffusionModel, concepts: Vectors, batch: Batch) -> torch.Tensor:
+    """Each row under one prompt that holds all its concepts. A prompt is encoded once, however many rows use it."""
+    different = list(dict.fromkeys(batch.names))
+    condition = model.text.encode([fill(photo_of(*names), concepts) for names in different])
+    return model.predict(batch.noisy, batch.times, condition[[different.index(names) for names in batch.names]])
+
+
+def predict_apart(model: DiffusionModel, concepts: Vectors, batch: Batch) -> torch.Tensor:
+    """UCD (Liu et al., 2023): each concept conditions the model alone, and the predictions are composed."""
+    order, count = list(concepts), len(batch.names[0])
+    condition = model.text.encode_with_empty([fill(photo_of(name), concepts) for name in order])
+    with torch.no_grad():
+        empty = model.predict(batch.noisy, batch.times, condition[[0] * len(batch.names)])
+    rows = [[1 + order.index(names[place]) for names in batch.names] for place in range(count)]
+    own = [model.predict(batch.noisy, batch.times, condition[places]) for places in rows]
+    return composed(torch.stack([empty, *own]), 1 / count)
+
+
+class Learner:
+    """Minimises the sum of the terms. A step's randomness depends on the seed and its number alone."""
+
+    def __init__(
+        self,
+        model: DiffusionModel,
+        start: Vectors,
+        terms: Sequence[Term],
+        settings: RefineSettings,
+        seed: int,
+        predictor: Predictor = predict_jointly,
+    ) -> None:
+        self.model, self.start, self.terms, self.settings, self.seed = model, start, terms, settings, seed
+        self.predictor = predictor
+        self.residuals = {name: torch.zeros_like(vectors, requires_grad=True) for name, vectors in start.items()}
+        self.optimiser = torch.optim.Adam(self.residuals.values())
+        self.losses: list[float] = []
+
+    @property
+    def concepts(self) -> dict[str, torch.Tensor]:
+        return {name: self.start[name] + residual for name, residual in self.residuals.items()}
+
+    def step(self) -> None:
+        settings, done = self.settings, len(self.losses)
+        self.optimiser.zero_grad()
+        total = 0.0
+        for batch in self._batches(done):
+            errors = (self.predictor(self.model, self.concepts, batch) - batch.target).square().mean((1, 2, 3))
+            loss = errors.sum() / settings.batch
+            loss.backward()
+            total += loss.item()
+        if not np.isfinite(total):
+            raise DiscodError(
+                f"The loss is NaN at step {done + 1}; try a lower learning rate or the precision float32."
+            )
+        remaining = 1 - done / settings.steps
+        self.optimiser.param_groups[0]["lr"] = settings.learning_rate * (min(1, 2 * remaining) if settings.decay else 1)
+        self.optimiser.step()
+        self.losses.append(total)
+
+    def finish(self) -> dict[str, torch.Tensor]:
+        while len(self.losses) < self.settings.steps:
+            self.step()
+        return {name: vectors.detach() for name, vectors in self.concepts.items()}
+
+    def state(self) -> dict[str, torch.Tensor]:
+        tensors = {"losses": torch.tensor(self.losses, dtype=torch.float64)}
+        for name, residual in self.residuals.items():
+            tensors[f"residual/{name}"] = residual.detach().clone()
+            tensors |= {f"{key}/{name}": value.clone() for key, value in self.optimiser.state[residual].items()}
+        return tensors
+
+    def restore(self, tensors: Mapping[str, torch.Tensor]) -> None:
+        self.losses = tensors["losses"].tolist()
+        for name, residual in self.residuals.items():
+            residual.data.copy_(tensors[f"residual/{name}"])
+            moments = {key: tensors[f"{key}/{name}"].to(residual.device) for key in ("exp_avg", "exp_avg_sq")}
+            self.optimiser.state[residual] = moments | {"step": tensors[f"step/{name}"].cpu()}
+
+    def _batches(self, step: int) -> list[Batch]:
+        """`settings.batch` images of every term, in as few passes of the UNet as memory allows."""
+        model, each = self.model, self.settings.batch
+        generator = np.random.default_rng([self.seed, step])
+        clean = torch.cat([term.latents[generator.integers(len(term.latents), size=each)] for term in self.terms])
+        names = [term.names for term in self.terms for _ in range(each)]
+        # A term's images are spread over the noise levels, which steadies its gradient.
+        shares = (np.arange(each) + generator.random((len(self.terms), each))) / each
+        times = torch.from_numpy(shares.ravel() * model.schedule.config.num_train_timesteps).long().to(model.device)
+        noise = torch.from_numpy(generator.standard_normal(clean.shape, dtype=np.float32)).to(model.device)
+        noisy, target = model.schedule.add_noise(clean, noise, times), model.target(clean, noise, times)
+        passes = [slice(start, start + model.pass_size) for start in range(0, len(clean), model.pass_size)]
+        return [Batch(noisy[rows], times[rows], target[rows], names[rows]) for rows in passes]

@@ -1,0 +1,122 @@
+"""One wrapper over Stable Diffusion 1.x, 2.x and XL, whether they predict noise or velocity."""
+
+import json
+import logging
+import time
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+
+from discod.diffusion.source import SUPPORTED, Source, load_pipeline
+from discod.diffusion.text import Condition, TextEncoders
+from discod.encoders.hardware import choose_device
+from discod.errors import DiscodError
+
+log = logging.getLogger("discod")
+
+_CELLS_A_PASS = 5 * 64 * 64  # five pictures of 512 pixels; larger batches are split, to bound memory
+_CHECKPOINT_FROM_CELLS = 32 * 32
+_WARN_FROM_SECONDS = 600
+
+
+class DiffusionModel:
+    def __init__(self, pipeline: Any, device: torch.device, sampling: dict[str, Any] | None = None) -> None:
+        from diffusers import DDIMScheduler
+
+        self.pipeline, self.device, self.unet, self.vae = pipeline.to(device), device, pipeline.unet, pipeline.vae
+        self.text = TextEncoders(pipeline)
+        config = self.unet.config
+        if config.in_channels != self.vae.config.latent_channels or config.time_cond_proj_dim:
+            raise DiscodError(f"This is an inpainting, depth or distilled model; {SUPPORTED}.")
+        if pipeline.scheduler.config.get("prediction_type", "epsilon") not in ("epsilon", "v_prediction"):
+            raise DiscodError(f"This model predicts neither noise nor velocity; {SUPPORTED}.")
+        if "beta_schedule" not in pipeline.scheduler.config:
+            raise DiscodError(f"This model's noise schedule is of another family; {SUPPORTED}.")
+        for part in (self.unet, self.vae, *self.text.encoders):
+            part.eval().requires_grad_(False)
+
+        self.family = "sdxl" if self.text.is_xl else "sd2" if config.use_linear_projection else "sd1"
+        self.schedule = DDIMScheduler.from_config(pipeline.scheduler.config, clip_sample=False)
+        self.latent_shape = (config.in_channels, config.sample_size, config.sample_size)
+        self.side: int = config.sample_size * pipeline.vae_scale_factor
+        self.pass_size: int = max(1, _CELLS_A_PASS // config.sample_size**2)
+        if config.sample_size**2 >= _CHECKPOINT_FROM_CELLS:
+            self.unet.enable_gradient_checkpointing()
+        sampling = {"steps": 30, "guidance": 5.0 if self.text.is_xl else 7.5} | (sampling or {})
+        self.steps, self.guidance = int(sampling["steps"]), float(sampling["guidance"])
+
+    def predict(self, noisy: torch.Tensor, times: torch.Tensor, condition: Condition) -> torch.Tensor:
+        """The model's own kind of prediction, noise or velocity, in float32."""
+        dtype, added = self.unet.dtype, None
+        if condition.pooled is not None:
+            size = [side * self.pipeline.vae_scale_factor for side in noisy.shape[2:]]
+            sizes = torch.tensor([[*size, 0, 0, *size]], device=self.device, dtype=torch.float32)
+            added = {"text_embeds": condition.pooled.to(dtype), "time_ids": sizes.expand(len(noisy), -1)}
+        return self.unet(noisy.to(dtype), times, condition.context.to(dtype), added_cond_kwargs=added).sample.float()
+
+    def target(self, clean: torch.Tensor, noise: torch.Tensor, times: torch.Tensor) -> torch.Tensor:
+        """What a perfect `predict` gives for `schedule.add_noise(clean, noise, times)`."""
+        if self.schedule.config.prediction_type == "v_prediction":
+            return self.schedule.get_velocity(clean, noise, times)
+        return noise
+
+    def square(self, picture: Image.Image) -> Image.Image:
+        return ImageOps.fit(picture, (self.side, self.side), Image.Resampling.LANCZOS)
+
+    def fitted(self, picture: Image.Image) -> Image.Image:
+        """At the model's usual area and near the picture's proportions, up to 2 to 1, in sides that the UNet halves."""
+        unit = self.pipeline.vae_scale_factor * 2 ** (len(self.unet.down_blocks) - 1)
+        stretch = min(max(picture.width / picture.height, 0.5), 2) ** 0.5
+        width, height = (max(1, round(self.side * factor / unit)) * unit for factor in (stretch, 1 / stretch))
+        return ImageOps.fit(picture, (width, height), Image.Resampling.LANCZOS)
+
+    @torch.no_grad()
+    def to_latents(self, pictures: Iterable[Image.Image]) -> torch.Tensor:
+        # One at a time: at full size the autoencoder takes more memory than the UNet.
+        rows = (torch.from_numpy(np.array(picture)).permute(2, 0, 1)[None] / 127.5 - 1 for picture in pictures)
+        latents = torch.cat([self.vae.encode(row.to(self.device)).latent_dist.mean for row in rows])
+        return latents * self.vae.config.scaling_factor
+
+    @torch.no_grad()
+    def to_pictures(self, latents: torch.Tensor) -> list[Image.Image]:
+        decoded = (self.vae.decode(row[None] / self.vae.config.scaling_factor).sample for row in latents)
+        return [self.pipeline.image_processor.postprocess(pixels)[0] for pixels in decoded]
+
+    @torch.no_grad()
+    def warn_if_slow(self, passes: float) -> None:
+        """Time one batch, and say so if `passes` forward passes of one picture will take long on the CPU."""
+        if self.device.type != "cpu":
+            return
+        count = min(16, max(1, self.pass_size // 5))
+        condition = self.text.encode([[]])[[0] * count]
+        start = time.perf_counter()
+        self.predict(torch.zeros(count, *self.latent_shape), torch.tensor(500), condition)
+        seconds = (time.perf_counter() - start) / count * passes
+        if seconds > _WARN_FROM_SECONDS:
+            estimate = f"{seconds / 3600:.1f} hours" if seconds > 5400 else f"{seconds / 60:.0f} minutes"
+            log.warning("This will take about %s on the CPU. A GPU (--device cuda) is much faster.", estimate)
+
+
+def open_model(source: Source, device: str = "auto", precision: str = "auto") -> DiffusionModel:
+    chosen = choose_device(device)
+    if precision == "auto":
+        is_native = chosen.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        precision = "bfloat16" if is_native else "float32"
+    if precision not in ("float32", "bfloat16"):
+        raise DiscodError(
+            f"Diffusion runs in float32 or bfloat16, not {precision!r}. float16 overflows in SD 2.1's attention."
+        )
+    return _recent_model(source, chosen, precision)
+
+
+@lru_cache(maxsize=1)
+def _recent_model(source: Source, device: torch.device, precision: str) -> DiffusionModel:
+    pipeline, path = load_pipeline(source, getattr(torch, precision)), source.folder / "sampling.json"
+    try:
+        return DiffusionModel(pipeline, device, json.loads(path.read_bytes()) if path.exists() else None)
+    except (ValueError, TypeError) as error:
+        raise DiscodError(f"The settings of {source.name} are damaged: {error}") from error

@@ -1,0 +1,50 @@
+"""Prompts with placeholders: `{shared}` for the shared concept, and `{a}`, `{b}`, ... for each set's own."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+from discod.concepts import Comparison, Concept, set_letter
+from discod.errors import DiscodError
+
+T = TypeVar("T")
+
+SHARED = "shared"
+_MAX_CHARACTERS = 10_000
+_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+
+
+def first_concepts(comparison: Comparison) -> dict[str, Concept]:
+    """The concept behind each placeholder."""
+    lists = {SHARED: comparison.shared} | {set_letter(n): found.distinct for n, found in enumerate(comparison.sets)}
+    if empty := [name for name, ranked in lists.items() if not ranked]:
+        raise DiscodError(f"The run has no concept for {{{empty[0]}}}.")
+    return {name: ranked[0] for name, ranked in lists.items()}
+
+
+def photo_of(*names: str) -> str:
+    """The paper's prompt for one concept or a composition."""
+    return " ".join(["the photo of", *(f"{{{name}}}" for name in names)])
+
+
+def usual_prompts(names: Sequence[str]) -> list[str]:
+    """Each concept alone, then the shared one with each of the others."""
+    return [photo_of(name) for name in names] + [photo_of(SHARED, name) for name in names if name != SHARED]
+
+
+def fill(prompt: str, concepts: Mapping[str, T]) -> list[str | T]:
+    """The prompt's runs of text, with each placeholder's value between them."""
+    if len(prompt) > _MAX_CHARACTERS:
+        raise DiscodError(f"The prompt has {len(prompt):,} characters; the limit is {_MAX_CHARACTERS:,}.")
+    known = ", ".join(f"{{{name}}}" for name in concepts)
+    parts: list[str | T] = []
+    for position, piece in enumerate(_PLACEHOLDER.split(prompt)):
+        if position % 2 == 0:
+            if {"{", "}"} & set(piece):
+                raise DiscodError(f"The prompt {prompt!r} has a stray brace; its placeholders are {known}.")
+            parts.append(piece)
+        elif (name := piece.strip().lower()) in concepts:
+            parts.append(concepts[name])
+        else:
+            raise DiscodError(f"Unknown placeholder {{{piece}}}: use {known}.")
+    return parts

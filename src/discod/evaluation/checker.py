@@ -1,0 +1,72 @@
+"""Reads the colour and the shape off a picture of one shape, by geometry alone: no model takes part."""
+
+import colorsys
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from discod.evaluation.scenes import COLOURS, MOST_TURN, OUTLINES, Rgb, Scene
+
+_LEAST_CONTRAST = 40  # RGB distance from the background
+_LEAST_OVERLAP = 0.85  # with the best template; the wrong templates of a clean shape stay below it
+_MOST_HUE_ERROR = 15  # degrees; orange, lime, teal and magenta are further than this from any named colour
+_LEAST_SATURATION, _LEAST_VALUE = 0.45, 0.35
+_GRID = 48
+
+
+@dataclass(frozen=True)
+class Reading:
+    """None stands for anything that is not clearly one of the named colours or shapes."""
+
+    colour: str | None
+    shape: str | None
+    rgb: Rgb | None
+
+
+def read_picture(picture: Image.Image) -> Reading:
+    pixels = np.asarray(picture.convert("RGB"), float)
+    background = np.median(np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]), axis=0)
+    distance = np.linalg.norm(pixels - background, axis=-1)
+    if np.mean(distance > _LEAST_CONTRAST) < 0.03:
+        return Reading(None, None, None)
+    mask = distance > np.median(distance[distance > _LEAST_CONTRAST]) / 2
+    red, green, blue = (int(value) for value in np.median(pixels[mask], axis=0))
+    pieces, _ = ndimage.label(mask)
+    largest = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
+    is_one_piece = largest.sum() >= 0.95 * mask.sum()
+    return Reading(_colour_name((red, green, blue)), _shape_name(largest) if is_one_piece else None, (red, green, blue))
+
+
+def _colour_name(rgb: Rgb) -> str | None:
+    hue, saturation, value = colorsys.rgb_to_hsv(*rgb)
+    if saturation < _LEAST_SATURATION or value < 255 * _LEAST_VALUE:
+        return None
+    errors = {name: abs((hue - colorsys.rgb_to_hsv(*own)[0] + 0.5) % 1 - 0.5) * 360 for name, own in COLOURS.items()}
+    nearest = min(errors, key=errors.__getitem__)
+    return nearest if errors[nearest] < _MOST_HUE_ERROR else None
+
+
+def _shape_name(mask: np.ndarray) -> str | None:
+    seen = _normalised(mask)
+    overlap, name = max(((seen & template).sum() / (seen | template).sum(), name) for name, template in _templates())
+    return name if overlap >= _LEAST_OVERLAP else None
+
+
+def _normalised(mask: np.ndarray) -> np.ndarray:
+    """The mask moved to its centre of mass and scaled to a fixed area."""
+    reach = np.linspace(-1, 1, _GRID) * mask.sum() ** 0.5
+    row, column = ndimage.center_of_mass(mask)
+    return ndimage.map_coordinates(mask.astype(float), np.meshgrid(row + reach, column + reach), order=1) > 0.5
+
+
+@cache
+def _templates() -> list[tuple[str, np.ndarray]]:
+    scenes = [
+        Scene(shape, (0, 0, 0), (0, 0, 0), 0.4, (0.5, 0.5), turn)
+        for shape in OUTLINES
+        for turn in np.linspace(-1.5 * MOST_TURN, 1.5 * MOST_TURN, 9)
+    ]
+    return [(scene.shape, _normalised(np.asarray(scene.mask(128)) > 127)) for scene in scenes]

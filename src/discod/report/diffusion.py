@@ -1,0 +1,55 @@
+"""What diffusion models added to a run, arranged for its report."""
+
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+from discod.concepts import Comparison
+from discod.diffusion import records
+from discod.diffusion.prompts import first_concepts
+from discod.report.page import data_url
+
+_PICTURES_A_ROW = 12
+
+
+@dataclass(frozen=True)
+class Figure:
+    caption: str
+    pictures: list[tuple[str, str | None]]  # each file's name and data URL
+
+
+@dataclass(frozen=True)
+class Sheet:
+    record: records.Record
+    folder: str
+    labels: dict[str, str]  # by placeholder
+    drawings: dict[str, list[Figure]]  # by prompt
+    attention: dict[str, list[Figure]]  # by set
+
+
+def sheets(comparison: Comparison, run: Path, thumbnails: bool) -> list[Sheet]:
+    own = records.digest(comparison)
+    return [
+        _sheet(comparison, folder, record, thumbnails)
+        for folder, record in records.read_records(run).items()
+        if record.comparison == own
+    ]
+
+
+def _sheet(comparison: Comparison, folder: Path, record: records.Record, thumbnails: bool) -> Sheet:
+    labels = {name: concept.label for name, concept in first_concepts(comparison).items()}
+
+    def figure(caption: str, refined: bool, files: list[str], is_shown: bool = True) -> Figure:
+        pictures = [(file, data_url(folder / file) if is_shown else None) for file in files[:_PICTURES_A_ROW]]
+        return Figure(f"{'Refined' if refined else 'Plain words'} · {caption}", pictures)
+
+    drawings: dict[str, list[Figure]] = {row.prompt: [] for row in record.drawings}
+    for row in sorted(record.drawings, key=lambda row: row.refined):
+        drawings[row.prompt].append(figure(f"seed {row.seed}", row.refined, row.files))
+    attention: dict[str, list[Figure]] = {}
+    entries = sorted(record.attention, key=lambda entry: (entry.set, entry.placeholder != "shared"))
+    for (position, name, refined), group in groupby(entries, lambda own: (own.set, own.placeholder, own.refined)):
+        # The overlays show the user's photos, so they go where thumbnails go.
+        maps = figure(labels[name], refined, [entry.file for entry in group], thumbnails)
+        attention.setdefault(comparison.sets[position].name, []).append(maps)
+    return Sheet(record, f"{records.FOLDER}/{folder.name}", labels, drawings, attention)
