@@ -44,7 +44,7 @@ def accuracy(model: DiffusionModel, _: Path) -> None:
 
 def colour(model: DiffusionModel, folder: Path) -> None:
     """Sets in a colour that has no word: the RGB distance of what `{shared}` draws, before and after refinement."""
-    between = {  # halfway between neighbours among the five basic colours, and as far as can be from other known words
+    between = {  # each lies between two basic colours, and is none of the model's named ones
         "red-yellow": (232, 90, 30),
         "yellow-green": (165, 190, 40),
         "green-blue": (35, 125, 165),
@@ -84,7 +84,7 @@ def speed(model: DiffusionModel, _: Path) -> None:
     pictures = [random_scene("star", COLOURS["red"], generator).picture(model.side) for _ in range(settings.batch)]
     words = {name: model.text.word_vectors(word) for name, word in (("shared", "red"), ("a", "star"), ("b", "heart"))}
     latents = model.to_latents(pictures)
-    terms = learning.refinement_terms(dict.fromkeys("ab", latents), dict.fromkeys(words, latents))
+    terms = learning.refinement_terms(dict.fromkeys("ab", latents), dict.fromkeys(words, latents), settings.anchor)
     ours, theirs = (learning.Learner(model, words, terms, settings, 0) for _ in range(2))
     pixels = torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2) / 127.5 - 1
 
@@ -95,7 +95,7 @@ def speed(model: DiffusionModel, _: Path) -> None:
             noise, times = torch.randn_like(clean), torch.randint(1000, (len(clean),))
             condition = model.text.encode([fill(photo_of(*term.names), theirs.concepts)])[[0] * len(clean)]
             predicted = model.predict(model.schedule.add_noise(clean, noise, times), times, condition)
-            functional.mse_loss(predicted, model.target(clean, noise, times)).backward()
+            (term.weight * functional.mse_loss(predicted, model.target(clean, noise, times))).backward()
         theirs.optimiser.step()
 
     seconds: dict[str, list[float]] = {"discod": [], "plain": []}

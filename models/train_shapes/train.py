@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from diffusers import AutoencoderKL, DDIMScheduler, StableDiffusionPipeline, UNet2DConditionModel
+from diffusers import AutoencoderKL, DDPMScheduler, StableDiffusionPipeline, UNet2DConditionModel
 from diffusers.models.attention_processor import Attention
 from language import WIDTH, Captioner, build_text_encoder, build_tokenizer, names_shape, training_scene
 from optimiser import train
@@ -19,7 +19,7 @@ from discod.evaluation.scenes import SIDE, Scene
 
 LATENT_CHANNELS = 8
 SCENES = 24_000
-SAMPLING = {"steps": 12, "guidance": 2.0}
+SAMPLING = {"steps": 12, "guidance": 3.0}
 
 
 def pixels(scenes: list[Scene]) -> torch.Tensor:
@@ -96,7 +96,8 @@ def train_denoiser(folder: Path, steps: int, done: int) -> None:
     tokenizer = build_tokenizer()
     text_encoder = build_text_encoder(tokenizer)
     caption = Captioner(tokenizer, text_encoder, generator)
-    scheduler = DDIMScheduler(prediction_type="v_prediction", timestep_spacing="trailing", clip_sample=False)
+    # Fresh noise at each step lets a small model mend its own errors, which DDIM would carry to the end.
+    scheduler = DDPMScheduler(prediction_type="v_prediction", timestep_spacing="trailing", clip_sample=False)
     scheduler.register_to_config(steps_offset=1)  # unused with trailing steps, but the pipeline warns without it
     unet = UNet2DConditionModel(
         sample_size=SIDE // 8,

@@ -110,7 +110,7 @@ def _learn(
         name: model.to_latents(model.square(decode(Path(str(image.path)), model.side)) for image in own)
         for name, own in images.items()
     }
-    learner = Learner(model, words, refinement_terms(real, synthetic), settings, seed)
+    learner = Learner(model, words, refinement_terms(real, synthetic, settings.anchor), settings, seed)
     if "losses" in saved:
         learner.restore(saved)
     written = time.monotonic()

@@ -51,19 +51,22 @@ class RefineSettings:
     learning_rate: float = 5e-4
     batch: int = 2  # images for each loss in a step
     synthetic_images: int = 24  # for each concept
+    anchor: float = 0.2  # the weight of the losses on those images
     decay: bool = True  # the rate falls to zero over the second half of the steps
 
     def __post_init__(self) -> None:
         check_count("training steps", self.steps, 1_000_000)
         check_count("images in a batch", self.batch, 256)
         check_count("synthetic images", self.synthetic_images, 1000)
+        if not 0 <= self.anchor < math.inf:
+            raise DiscodError(f"The anchor's weight must be 0 or more, not {self.anchor}.")
         if not 0 < self.learning_rate < math.inf:
             raise DiscodError(f"The learning rate must be above 0, not {self.learning_rate}.")
 
 
 PRESETS = {  # with no model, `refine` takes the run's own or the default
     "default": (None, RefineSettings()),
-    "paper": (PAPER_DIFFUSION, RefineSettings(steps=100, learning_rate=5e-4, batch=1, decay=False)),
+    "paper": (PAPER_DIFFUSION, RefineSettings(steps=100, learning_rate=5e-4, batch=1, anchor=1.0, decay=False)),
 }
 
 

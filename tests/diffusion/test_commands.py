@@ -91,7 +91,14 @@ def test_three_sets_give_four_concepts(tiny, quick, shapes, tmp_path):
 def test_the_commands_fill_the_report(tiny, run, command):
     options = ("--steps", 2, "--synthetic-images", 1, "--preset", "paper", "--json")
     refined = json.loads(command("refine", run, "--diffusion", tiny["sdxl"], *options).stdout)
-    assert refined["settings"] == {"steps": 2, "learning_rate": 5e-4, "batch": 1, "synthetic_images": 1, "decay": False}
+    assert refined["settings"] == {
+        "steps": 2,
+        "learning_rate": 5e-4,
+        "batch": 1,
+        "synthetic_images": 1,
+        "anchor": 1,
+        "decay": False,
+    }
     drawn = command("draw", run, "<script>a {Shared} cat", "{ b }", "-n", 2).stdout.splitlines()
     maps = json.loads(command("attend", run, "-n", 1, "--json").stdout)["files"]
     page = (run / "report.html").read_text()

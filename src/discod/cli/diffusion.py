@@ -31,6 +31,9 @@ def refine(
     synthetic_images: Annotated[
         int | None, Option(help=f"Images drawn to anchor each concept.  [default: {_DEFAULT.synthetic_images}]")
     ] = None,
+    anchor: Annotated[
+        float | None, Option(help=f"How firmly those hold a concept to its word.  [default: {_DEFAULT.anchor}]")
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace this model's earlier refinement.")] = False,
     json: options.Json = False,
     seed: options.Seed = 0,
@@ -38,7 +41,13 @@ def refine(
     precision: options.DiffusionPrecision = "auto",
 ) -> None:
     """Turn a run's words into embeddings that a diffusion model draws with."""
-    given = {"steps": steps, "learning_rate": learning_rate, "batch": batch, "synthetic_images": synthetic_images}
+    given = {
+        "steps": steps,
+        "learning_rate": learning_rate,
+        "batch": batch,
+        "synthetic_images": synthetic_images,
+        "anchor": anchor,
+    }
     changes: dict = {name: value for name, value in given.items() if value is not None}
     with progress_bars() as progress:
         refinement = discod.refine(

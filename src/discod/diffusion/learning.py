@@ -21,6 +21,7 @@ class Term:
 
     latents: torch.Tensor
     names: tuple[str, ...]
+    weight: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Batch:
     times: torch.Tensor
     target: torch.Tensor
     names: list[tuple[str, ...]]  # for each row
+    weights: torch.Tensor
 
 
 Predictor = Callable[[DiffusionModel, Vectors, Batch], torch.Tensor]
@@ -39,9 +41,11 @@ def real_terms(sets: Mapping[str, torch.Tensor]) -> list[Term]:
     return [Term(latents, (SHARED, name)) for name, latents in sets.items()]
 
 
-def refinement_terms(sets: Mapping[str, torch.Tensor], synthetic: Mapping[str, torch.Tensor]) -> list[Term]:
-    """The paper's stage 2: D(A, [s; a]) + D(B, [s; b]) + D(A', a) + D(B', b) + D(S, s)."""
-    return real_terms(sets) + [Term(latents, (name,)) for name, latents in synthetic.items()]
+def refinement_terms(
+    sets: Mapping[str, torch.Tensor], synthetic: Mapping[str, torch.Tensor], anchor: float
+) -> list[Term]:
+    """Stage 2: D(A, [s; a]) + D(B, [s; b]) + anchor * (D(A', a) + D(B', b) + D(S, s)). The paper's anchor is 1."""
+    return real_terms(sets) + [Term(latents, (name,), anchor) for name, latents in synthetic.items()]
 
 
 def synthesise(
@@ -103,7 +107,7 @@ class Learner:
         total = 0.0
         for batch in self._batches(done):
             errors = (self.predictor(self.model, self.concepts, batch) - batch.target).square().mean((1, 2, 3))
-            loss = errors.sum() / settings.batch
+            loss = errors @ batch.weights / settings.batch
             loss.backward()
             total += loss.item()
         if not np.isfinite(total):
@@ -140,10 +144,11 @@ class Learner:
         generator = np.random.default_rng([self.seed, step])
         clean = torch.cat([term.latents[generator.integers(len(term.latents), size=each)] for term in self.terms])
         names = [term.names for term in self.terms for _ in range(each)]
+        weights = torch.tensor([term.weight for term in self.terms], device=model.device).repeat_interleave(each)
         # A term's images are spread over the noise levels, which steadies its gradient.
         shares = (np.arange(each) + generator.random((len(self.terms), each))) / each
         times = torch.from_numpy(shares.ravel() * model.schedule.config.num_train_timesteps).long().to(model.device)
         noise = torch.from_numpy(generator.standard_normal(clean.shape, dtype=np.float32)).to(model.device)
         noisy, target = model.schedule.add_noise(clean, noise, times), model.target(clean, noise, times)
         passes = [slice(start, start + model.pass_size) for start in range(0, len(clean), model.pass_size)]
-        return [Batch(noisy[rows], times[rows], target[rows], names[rows]) for rows in passes]
+        return [Batch(noisy[rows], times[rows], target[rows], names[rows], weights[rows]) for rows in passes]

@@ -22,7 +22,7 @@ from discod.progress import Progress
 from discod.settings import PezSettings, RefineSettings
 
 SET_SIZE = 10
-PICTURES = 8  # judged for each concept and each composition
+CONCEPT_PICTURES, COMPOSITION_PICTURES = 12, 8  # judged for each; variety takes more to see
 SETS = ("a", "b")
 # Each method's best rate on pairs of another seed; see docs/benchmarks.md.
 BASELINE_RATES = {"ti": 5e-3, "ucd": 5e-3, "ti_from_words": 5e-4}
@@ -79,19 +79,19 @@ class Trial:
         if method == "ti_from_words":
             return self._baseline(method, words), labels
         synthetic = {n: learning.synthesise(model, words, n, settings.synthetic_images, self.seed) for n in words}
-        terms = learning.refinement_terms(self.latents, synthetic)
+        terms = learning.refinement_terms(self.latents, synthetic, settings.anchor)
         return learning.Learner(model, words, terms, settings, self.seed).finish(), labels
 
     def judged(self, concepts: learning.Vectors, apart: bool = False) -> dict[str, list[Any]]:
         bench = self.bench
         outcome: dict[str, list[Any]] = {"discovery": [], "composition": [], "clip_score": []}
         for number, (name, truth) in enumerate(self.pair.words.items()):
-            pictures = bench.draw([fill(photo_of(name), concepts)], PICTURES, self.seed, 1, number)
+            pictures = bench.draw([fill(photo_of(name), concepts)], CONCEPT_PICTURES, self.seed, 1, number)
             outcome["discovery"].append(is_discovered(bench.world.read(pictures), self.pair, name, bench.world))
             outcome["clip_score"].append(clip_score(bench.judge, pictures[0], truth))
         for number, name in enumerate(SETS):
             texts = [photo_of(SHARED), photo_of(name)] if apart else [photo_of(SHARED, name)]
-            pictures = bench.draw([fill(text, concepts) for text in texts], PICTURES, self.seed, 2, number)
+            pictures = bench.draw([fill(text, concepts) for text in texts], COMPOSITION_PICTURES, self.seed, 2, number)
             outcome["composition"].append(is_composed(bench.world.read(pictures), self.pair, name))
         return outcome
 
@@ -113,7 +113,7 @@ def run_benchmark(
 ) -> dict[str, Any]:
     answers: dict[str, list[dict[str, Any]]] = {method: [] for method in methods}
     model, settings = bench.model, bench.settings
-    drawing = (5 * PICTURES + 3 * settings.synthetic_images) * model.steps * 2
+    drawing = (3 * CONCEPT_PICTURES + 2 * COMPOSITION_PICTURES + 3 * settings.synthetic_images) * model.steps * 2
     model.warn_if_slow(
         len(pairs) * len(set(answers) - set(PEZ_METHODS)) * (drawing + 10 * settings.steps * settings.batch)
     )
