@@ -52,6 +52,7 @@ class RefineSettings:
     batch: int = 2  # images for each loss in a step
     synthetic_images: int = 24  # for each concept
     anchor: float = 0.2  # the weight of the losses on those images
+    shrink: float = 0.15  # the pull of each concept back to its word, as a share of the learning rate
     decay: bool = True  # the rate falls to zero over the second half of the steps
 
     def __post_init__(self) -> None:
@@ -60,13 +61,15 @@ class RefineSettings:
         check_count("synthetic images", self.synthetic_images, 1000)
         if not 0 <= self.anchor < math.inf:
             raise DiscodError(f"The anchor's weight must be 0 or more, not {self.anchor}.")
+        if not 0 <= self.shrink < 1:
+            raise DiscodError(f"The shrinkage must be 0 or more and below 1, not {self.shrink}.")
         if not 0 < self.learning_rate < math.inf:
             raise DiscodError(f"The learning rate must be above 0, not {self.learning_rate}.")
 
 
 PRESETS = {  # with no model, `refine` takes the run's own or the default
     "default": (None, RefineSettings()),
-    "paper": (PAPER_DIFFUSION, RefineSettings(steps=100, learning_rate=5e-4, batch=1, anchor=1.0, decay=False)),
+    "paper": (PAPER_DIFFUSION, RefineSettings(steps=100, learning_rate=5e-4, batch=1, anchor=1, shrink=0, decay=False)),
 }
 
 

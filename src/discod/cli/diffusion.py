@@ -34,6 +34,9 @@ def refine(
     anchor: Annotated[
         float | None, Option(help=f"How firmly those hold a concept to its word.  [default: {_DEFAULT.anchor}]")
     ] = None,
+    shrink: Annotated[
+        float | None, Option(help=f"The pull of each concept back to its word.  [default: {_DEFAULT.shrink}]")
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace this model's earlier refinement.")] = False,
     json: options.Json = False,
     seed: options.Seed = 0,
@@ -47,6 +50,7 @@ def refine(
         "batch": batch,
         "synthetic_images": synthetic_images,
         "anchor": anchor,
+        "shrink": shrink,
     }
     changes: dict = {name: value for name, value in given.items() if value is not None}
     with progress_bars() as progress:

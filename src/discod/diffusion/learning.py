@@ -79,6 +79,15 @@ def predict_apart(model: DiffusionModel, concepts: Vectors, batch: Batch) -> tor
     return composed(torch.stack([empty, *own]), 1 / count)
 
 
+def shrunk(residual: torch.Tensor, amount: float) -> torch.Tensor:
+    """The group lasso's proximal step: the residual with its root mean square lowered by `amount`.
+
+    One changed concept then costs less than two, so what both sets need goes to the shared concept, what one set
+    needs goes to its own, and a word that is already right stays as it is.
+    """
+    return residual * (1 - amount / residual.square().mean().sqrt().clamp_min(1e-12)).clamp_min(0)
+
+
 class Learner:
     """Minimises the sum of the terms. A step's randomness depends on the seed and its number alone."""
 
@@ -115,8 +124,11 @@ class Learner:
                 f"The loss is NaN at step {done + 1}; try a lower learning rate or the precision float32."
             )
         remaining = 1 - done / settings.steps
-        self.optimiser.param_groups[0]["lr"] = settings.learning_rate * (min(1, 2 * remaining) if settings.decay else 1)
+        rate = settings.learning_rate * (min(1, 2 * remaining) if settings.decay else 1)
+        self.optimiser.param_groups[0]["lr"] = rate
         self.optimiser.step()
+        for residual in self.residuals.values():
+            residual.data.copy_(shrunk(residual.data, settings.shrink * rate))
         self.losses.append(total)
 
     def finish(self) -> dict[str, torch.Tensor]:

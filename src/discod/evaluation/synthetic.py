@@ -98,7 +98,8 @@ class Trial:
     def _baseline(self, method: str, start: learning.Vectors) -> learning.Vectors:
         # Two losses in place of five, so a larger batch gives them as many passes of the UNet as stage 2 has.
         settings, passes = self.bench.settings, 4 if method == "ucd" else 2
-        own = replace(settings, learning_rate=self.bench.rates[method], batch=-(-5 * settings.batch // passes))
+        batch = -(-5 * settings.batch // passes)
+        own = replace(settings, learning_rate=self.bench.rates[method], batch=batch, shrink=0)
         predictor = learning.predict_apart if method == "ucd" else learning.predict_jointly
         terms = learning.real_terms(self.latents)
         return learning.Learner(self.bench.model, start, terms, own, self.seed, predictor).finish()
