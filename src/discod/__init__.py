@@ -7,7 +7,7 @@ from discod.bias.results import Audit
 from discod.concepts import Comparison, Concept
 from discod.diffusion.records import Refinement
 from discod.errors import DiscodError
-from discod.settings import PezSettings, RefineSettings
+from discod.settings import EditSettings, LoraSettings, PezSettings, RefineSettings
 
 if TYPE_CHECKING:
     from discod.attending import attend
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from discod.classifying import classify
     from discod.comparing import compare
     from discod.drawing import draw
+    from discod.editing import edit
+    from discod.personalizing import personalize
     from discod.refining import refine
     from discod.runs import load
 
@@ -23,6 +25,8 @@ __all__ = [
     "Comparison",
     "Concept",
     "DiscodError",
+    "EditSettings",
+    "LoraSettings",
     "PezSettings",
     "RefineSettings",
     "Refinement",
@@ -31,7 +35,9 @@ __all__ = [
     "classify",
     "compare",
     "draw",
+    "edit",
     "load",
+    "personalize",
     "refine",
 ]
 
@@ -44,6 +50,8 @@ _HOMES = {
     "refine": "refining",
     "draw": "drawing",
     "attend": "attending",
+    "edit": "editing",
+    "personalize": "personalizing",
 }
 
 

@@ -8,7 +8,7 @@ from discod.diffusion.records import Attention
 from discod.diffusion.workspace import Location, Run
 from discod.images.decode import decode
 from discod.progress import Progress, counting, silent
-from discod.settings import MAX_DENOISING_STEPS, check_count
+from discod.settings import check_count, check_sampling
 
 MAX_IMAGES = 200  # of each set
 
@@ -34,8 +34,7 @@ def attend(
         DiscodError: For input that cannot be used; the message names the cause.
     """
     check_count("images of a set", count, MAX_IMAGES)
-    if steps is not None:
-        check_count("denoising steps", steps, MAX_DENOISING_STEPS)
+    check_sampling(steps, None)
     opened = Run(run)
     chosen = []
     for position, found in enumerate(opened.comparison.sets):

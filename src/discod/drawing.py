@@ -1,15 +1,13 @@
 """`draw`: pictures of a run's concepts."""
 
-import math
 import re
 from pathlib import Path
 
 from discod.diffusion.prompts import fill, usual_prompts
 from discod.diffusion.records import Drawing
 from discod.diffusion.workspace import Location, Run
-from discod.errors import DiscodError
 from discod.progress import Progress, counting, silent
-from discod.settings import MAX_DENOISING_STEPS, check_count, check_seed
+from discod.settings import check_count, check_sampling, check_seed
 
 MAX_PICTURES = 1000  # for each prompt
 
@@ -42,10 +40,7 @@ def draw(
     """
     check_seed(seed)
     check_count("pictures for a prompt", count, MAX_PICTURES)
-    if steps is not None:
-        check_count("denoising steps", steps, MAX_DENOISING_STEPS)
-    if guidance is not None and not 1 <= guidance < math.inf:
-        raise DiscodError(f"Guidance must be 1 or more, not {guidance}.")
+    check_sampling(steps, guidance)
     opened = Run(run)
     texts = list(prompts) or usual_prompts(list(opened.concepts))
     labels = {name: concept.label for name, concept in opened.concepts.items()}

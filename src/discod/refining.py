@@ -1,7 +1,6 @@
 """`refine`: stage 2, from a run's words to embeddings that a diffusion model draws with."""
 
 import logging
-import time
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,8 +22,6 @@ if TYPE_CHECKING:
 log = logging.getLogger("discod")
 
 MAX_IMAGES = 200  # of each set; a run of the default length draws about as many
-_CHECKPOINT_SECONDS = 20
-_BACKWARD_COST = 2.5  # of a training pass, in forward passes
 
 
 def refine(
@@ -90,6 +87,7 @@ def _learn(
 ) -> Refinement:
     from discod.diffusion.checkpoints import Checkpoint
     from discod.diffusion.learning import Learner, refinement_terms, synthesise
+    from discod.diffusion.model import BACKWARD_COST
 
     model, words = space.model, space.words()
     for prompt in usual_prompts(list(words)):
@@ -98,7 +96,7 @@ def _learn(
     saved = checkpoint.read(overwrite)
     to_draw = [name for name in words if f"synthetic/{name}" not in saved]
     to_learn = (settings.steps - len(saved.get("losses", ()))) * settings.batch * (len(words) + len(images))
-    model.warn_if_slow(len(to_draw) * settings.synthetic_images * model.steps * 2 + to_learn * _BACKWARD_COST)
+    model.warn_if_slow(len(to_draw) * settings.synthetic_images * model.steps * 2 + to_learn * BACKWARD_COST)
 
     for name in to_draw:
         count = settings.synthetic_images
@@ -111,21 +109,7 @@ def _learn(
         for name, own in images.items()
     }
     learner = Learner(model, words, refinement_terms(real, synthetic, settings.anchor), settings, seed)
-    if "losses" in saved:
-        learner.restore(saved)
-    written = time.monotonic()
-    try:
-        while len(learner.losses) < settings.steps:
-            learner.step()
-            saved = saved | learner.state()  # a copy, as Ctrl-C can arrive in the middle of the next step
-            if time.monotonic() - written > _CHECKPOINT_SECONDS:
-                checkpoint.write(saved)
-                written = time.monotonic()
-            progress("Refining", len(learner.losses), settings.steps)
-    except KeyboardInterrupt:
-        checkpoint.write(saved)
-        log.warning("Stopped after %d steps; the same command resumes.", len(saved.get("losses", ())))
-        raise
+    checkpoint.train(learner, settings.steps, saved, counting(progress, "Refining", settings.steps))
     refinement = _export(space, learner)
     checkpoint.remove()
     return refinement
@@ -145,5 +129,6 @@ def _export(space: Workspace, learner: "Learner") -> Refinement:
     # Pictures of the embeddings that these replace leave the report; their files stay.
     record.drawings = [drawing for drawing in record.drawings if not drawing.refined]
     record.attention = [entry for entry in record.attention if not entry.refined]
+    record.edits = [edit for edit in record.edits if not edit.refined]
     space.save()
     return record.refinement

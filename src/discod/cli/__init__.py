@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from discod.cli import audit, bench, compare, diffusion
+from discod.cli import applications, audit, bench, compare, diffusion
 from discod.cli.console import WarningHandler, tell
 from discod.errors import DiscodError
 
@@ -19,6 +19,8 @@ app.command()(audit.classify)
 app.command()(diffusion.refine)
 app.command()(diffusion.draw)
 app.command()(diffusion.attend)
+app.command()(applications.edit)
+app.command()(applications.personalize)
 app.add_typer(bench.app, name="bench")
 
 

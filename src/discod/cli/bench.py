@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -12,6 +12,9 @@ from discod.cli import options
 from discod.cli.console import progress_bars, show, show_json
 from discod.errors import DiscodError
 from discod.settings import DEFAULT_DIFFUSION, DEFAULT_MODEL, PRESETS, PezSettings, check_seed
+
+if TYPE_CHECKING:
+    from discod.diffusion.model import DiffusionModel
 
 DEFAULT_JUDGE = "google/siglip2-base-patch16-224"
 
@@ -127,3 +130,62 @@ def synthetic(
         figures = run_benchmark(bench, chosen, methods or METHODS, pez_pairs, seed, progress)
     figures |= {"diffusion": diffusion, "encoder": encoder, "judge": judge, "pez_steps": pez_steps}
     show_json(figures) if json else show(synthetic_table(figures))
+
+
+ShapesModel = Annotated[str, Option(metavar="MODEL", help="A model of shapes, such as the repository's models/shapes.")]
+
+
+@app.command()
+def edit(
+    diffusion: ShapesModel,
+    edits: Annotated[int, Option(min=1, max=3000, help="Pictures to edit.")] = 60,
+    json: options.Json = False,
+    encoder: options.Encoder = DEFAULT_MODEL,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Score edits that give a shape a found colour and must keep its outline and place."""
+    check_seed(seed)
+    model = _shapes_model(diffusion, device)
+
+    from discod.evaluation.applications import bench_edit
+    from discod.report.benchmarks import application_table
+
+    with progress_bars() as progress:
+        compare = partial(discod.compare, encoder=encoder, seed=seed, device=device)
+        figures = bench_edit(model, compare, edits, seed, progress)
+    show_json(figures) if json else show(application_table(figures))
+
+
+@app.command()
+def personalize(
+    diffusion: ShapesModel,
+    seeds: Annotated[int, Option(min=1, max=100, help="Subjects to learn, each with a seed of its own.")] = 3,
+    steps: Annotated[int | None, Option(help="Training steps.")] = None,
+    json: options.Json = False,
+    encoder: options.Encoder = DEFAULT_MODEL,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Score LoRAs of a subject that was seen on one background and is asked for on others."""
+    check_seed(seed)
+    model = _shapes_model(diffusion, device)
+
+    from discod.evaluation.applications import SMALL_MODEL_LORA, bench_personalize
+    from discod.report.benchmarks import application_table
+
+    settings = SMALL_MODEL_LORA if steps is None else replace(SMALL_MODEL_LORA, steps=steps)
+    with progress_bars() as progress:
+        train = partial(discod.personalize, diffusion=diffusion, settings=settings, encoder=encoder, device=device)
+        figures = bench_personalize(model, train, range(seed, seed + seeds), progress)
+    show_json(figures) if json else show(application_table(figures))
+
+
+def _shapes_model(name: str, device: str) -> "DiffusionModel":
+    from discod.diffusion.model import open_model
+    from discod.diffusion.source import locate
+
+    model = open_model(locate(name), device)
+    if model.side >= 256:
+        raise DiscodError(f"This benchmark judges flat shapes, and {name} is a full model: use models/shapes.")
+    return model

@@ -14,6 +14,7 @@ from discod.progress import Progress
 from discod.report.text import printable
 
 _errors = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+_displays: list[bars.Progress] = []
 _LOG_EVERY_SECONDS = 30
 
 
@@ -38,6 +39,16 @@ class WarningHandler(logging.Handler):
 
 
 @contextmanager
+def bars_paused() -> Iterator[None]:
+    """Bars redraw over what a user types."""
+    for display in _displays:
+        display.stop()
+    yield
+    for display in _displays:
+        display.start()
+
+
+@contextmanager
 def progress_bars() -> Iterator[Progress]:
     """Bars on a terminal; elsewhere a line now and then, for logs of long runs."""
     columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.MofNCompleteColumn())
@@ -56,4 +67,5 @@ def progress_bars() -> Iterator[Progress]:
                 last_line = time.monotonic()
                 tell(f"{stage}: {done}/{total}")
 
+        _displays[:] = [display]
         yield report

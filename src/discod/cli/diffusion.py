@@ -17,6 +17,7 @@ _DEFAULT = PRESETS["default"][1]
 
 Run = Annotated[Path, Argument(help="A folder that `discod compare -o` wrote.")]
 Before = Annotated[bool, Option("--before", help="Use the plain words, even if the run has been refined.")]
+Guidance = Annotated[float | None, Option(help="[default: 7.5; 5 for SDXL; or the model's own]")]
 DenoisingSteps = Annotated[int | None, Option("--steps", help="Denoising steps.  [default: 30, or the model's own]")]
 
 
@@ -83,8 +84,9 @@ def draw(
     base: options.Base = None,
     before: Before = False,
     count: Annotated[int, Option("--count", "-n", help="Pictures for each prompt.")] = 4,
-    steps: DenoisingSteps = None,
-    guidance: Annotated[float | None, Option(help="[default: 7.5; 5 for SDXL; or the model's own]")] = None,
+    steps: Guidance = Annotated[float | None, Option(help="[default: 7.5; 5 for SDXL; or the model's own]")]
+DenoisingSteps = None,
+    guidance: Guidance = None,
     json: options.Json = False,
     seed: options.Seed = 0,
     device: options.Device = "auto",
@@ -106,7 +108,7 @@ def draw(
             precision=precision,
             progress=progress,
         )
-    _show_files("drawings", files, json)
+    show_files("drawings", files, json)
 
 
 def attend(
@@ -115,7 +117,8 @@ def attend(
     base: options.Base = None,
     before: Before = False,
     count: Annotated[int, Option("--count", "-n", help="Images of each set.")] = 3,
-    steps: DenoisingSteps = None,
+    steps: Guidance = Annotated[float | None, Option(help="[default: 7.5; 5 for SDXL; or the model's own]")]
+DenoisingSteps = None,
     json: options.Json = False,
     device: options.Device = "auto",
     precision: options.DiffusionPrecision = "auto",
@@ -133,10 +136,10 @@ def attend(
             precision=precision,
             progress=progress,
         )
-    _show_files("attention", files, json)
+    show_files("attention", files, json)
 
 
-def _show_files(kind: str, files: list[Path], json: bool) -> None:
+def show_files(kind: str, files: list[Path], json: bool) -> None:
     from discod.runs import REPORT
 
     names = [os.path.relpath(file) for file in files]

@@ -1,6 +1,6 @@
 """Where a model looks for a concept in a real image: cross-attention along its DDIM inversion."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,55 +9,36 @@ import torch
 from PIL import Image
 from torch.nn import functional
 
+from discod.diffusion.inversion import invert
 from discod.diffusion.model import DiffusionModel
-from discod.diffusion.text import Condition, Prompt
+from discod.diffusion.text import Prompt
 
-_MOST_CELLS = 36 * 36  # finer layers attend to texture more than to things
+MOST_CELLS = 36 * 36  # finer layers attend to texture more than to things
 
 
-class _Recorder:
-    """An attention processor that adds a layer's maps to a running sum, and leaves the work to the usual one."""
+def attention_of(attn: Any, cells: torch.Tensor, context: torch.Tensor) -> torch.Tensor:
+    """[pictures, heads, cells, tokens], in float32."""
+    queries, keys = attn.head_to_batch_dim(attn.to_q(cells)), attn.head_to_batch_dim(attn.to_k(context))
+    return attn.get_attention_scores(queries.float(), keys.float()).unflatten(0, (len(cells), -1))
 
-    def __init__(self, usual: Any, tokens: Sequence[slice], maps: torch.Tensor) -> None:
-        self.usual, self.tokens, self.maps = usual, tokens, maps
 
-    def __call__(
-        self, attn: Any, hidden_states: torch.Tensor, encoder_hidden_states: torch.Tensor, attention_mask: None = None
-    ) -> torch.Tensor:
-        cells, (height, width) = hidden_states.shape[1], self.maps.shape[1:]
-        if cells <= _MOST_CELLS:
-            queries = attn.head_to_batch_dim(attn.to_q(hidden_states)).float()
-            keys = attn.head_to_batch_dim(attn.to_k(encoder_hidden_states)).float()
-            attention = attn.get_attention_scores(queries, keys).mean(0)  # [cells, 77]
-            paid = torch.stack([attention[:, own].sum(-1) for own in self.tokens])
-            shrink = round((height * width / cells) ** 0.5)
-            grid = paid.view(1, -1, height // shrink, width // shrink)
-            self.maps += functional.interpolate(grid, (height, width), mode="bilinear")[0]
-        return self.usual(attn, hidden_states, encoder_hidden_states, attention_mask)
+def on_grid(paid: torch.Tensor, size: Sequence[int]) -> torch.Tensor:
+    """A layer's [maps, cells] as [maps, height, width] of the latents."""
+    height, width = size
+    shrink = round((height * width / paid.shape[1]) ** 0.5)
+    grid = paid.view(1, -1, height // shrink, width // shrink)
+    return functional.interpolate(grid, (height, width), mode="bilinear")[0]
 
 
 @contextmanager
-def _recording(unet: Any, tokens: Sequence[slice], maps: torch.Tensor) -> Iterator[None]:
+def processed_by(unet: Any, make: Callable[[str, Any], Any]) -> Iterator[None]:
+    """Give each attention layer the processor that `make` builds from its name and its usual one."""
     usual = unet.attn_processors
-    unet.set_attn_processor(
-        {name: _Recorder(own, tokens, maps) if ".attn2." in name else own for name, own in usual.items()}
-    )
+    unet.set_attn_processor({name: make(name, own) for name, own in usual.items()})
     try:
         yield
     finally:
         unet.set_attn_processor(usual)
-
-
-@torch.no_grad()
-def invert(model: DiffusionModel, latents: torch.Tensor, condition: Condition, steps: int) -> torch.Tensor:
-    """DDIM inversion: the noise from which the model, without guidance, draws these latents."""
-    from diffusers import DDIMInverseScheduler
-
-    scheduler = DDIMInverseScheduler.from_config(model.schedule.config, clip_sample=False, timestep_spacing="trailing")
-    scheduler.set_timesteps(steps, device=model.device)
-    for time in scheduler.timesteps:
-        latents = scheduler.step(model.predict(latents, time, condition), time, latents).prev_sample
-    return latents
 
 
 @torch.no_grad()
@@ -66,7 +47,17 @@ def attention_maps(model: DiffusionModel, picture: Image.Image, prompt: Prompt, 
     latents = model.to_latents([picture])
     tokens = [slice(start, start + len(vectors)) for start, vectors in model.text.spans(prompt)]
     maps = latents.new_zeros(len(tokens), *latents.shape[2:])
-    with _recording(model.unet, tokens, maps):
+
+    def recording(name: str, usual: Any) -> Any:
+        def process(attn: Any, cells: torch.Tensor, encoder_hidden_states: Any, attention_mask: None = None) -> Any:
+            if cells.shape[1] <= MOST_CELLS:
+                attention = attention_of(attn, cells, encoder_hidden_states).mean((0, 1))  # [cells, 77]
+                maps.add_(on_grid(torch.stack([attention[:, own].sum(-1) for own in tokens]), maps.shape[1:]))
+            return usual(attn, cells, encoder_hidden_states, attention_mask)
+
+        return process if ".attn2." in name else usual
+
+    with processed_by(model.unet, recording):
         invert(model, latents, model.text.encode([prompt]), steps)
     maps = functional.interpolate(maps[None], (picture.height, picture.width), mode="bilinear")[0]
     return (maps / maps.mean((1, 2), keepdim=True)).cpu().numpy()

@@ -18,6 +18,7 @@ from discod.errors import DiscodError
 
 log = logging.getLogger("discod")
 
+BACKWARD_COST = 2.5  # of a training pass, in forward passes
 _CELLS_A_PASS = 5 * 64 * 64  # five pictures of 512 pixels; larger batches are split, to bound memory
 _CHECKPOINT_FROM_CELLS = 32 * 32
 _WARN_FROM_SECONDS = 600
@@ -68,11 +69,14 @@ class DiffusionModel:
         return ImageOps.fit(picture, (self.side, self.side), Image.Resampling.LANCZOS)
 
     def fitted(self, picture: Image.Image) -> Image.Image:
-        """At the model's usual area and near the picture's proportions, up to 2 to 1, in sides that the UNet halves."""
+        return ImageOps.fit(picture, self.size_for(picture), Image.Resampling.LANCZOS)
+
+    def size_for(self, picture: Image.Image) -> tuple[int, int]:
+        """The model's usual area, near the picture's proportions, up to 2 to 1, in sides that the UNet halves."""
         unit = self.pipeline.vae_scale_factor * 2 ** (len(self.unet.down_blocks) - 1)
         stretch = min(max(picture.width / picture.height, 0.5), 2) ** 0.5
         width, height = (max(1, round(self.side * factor / unit)) * unit for factor in (stretch, 1 / stretch))
-        return ImageOps.fit(picture, (width, height), Image.Resampling.LANCZOS)
+        return width, height
 
     @torch.no_grad()
     def to_latents(self, pictures: Iterable[Image.Image]) -> torch.Tensor:

@@ -11,6 +11,7 @@ T = TypeVar("T")
 
 SHARED = "shared"
 _MAX_CHARACTERS = 10_000
+_WORD = re.compile(r"\w+(?:['-]\w+)*|[^\w\s]+")
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 
@@ -36,7 +37,7 @@ def fill(prompt: str, concepts: Mapping[str, T]) -> list[str | T]:
     """The prompt's runs of text, with each placeholder's value between them."""
     if len(prompt) > _MAX_CHARACTERS:
         raise DiscodError(f"The prompt has {len(prompt):,} characters; the limit is {_MAX_CHARACTERS:,}.")
-    known = ", ".join(f"{{{name}}}" for name in concepts)
+    known = ", ".join(f"{{{name}}}" for name in concepts) or "none, as there is no run"
     parts: list[str | T] = []
     for position, piece in enumerate(_PLACEHOLDER.split(prompt)):
         if position % 2 == 0:
@@ -48,3 +49,14 @@ def fill(prompt: str, concepts: Mapping[str, T]) -> list[str | T]:
         else:
             raise DiscodError(f"Unknown placeholder {{{piece}}}: use {known}.")
     return parts
+
+
+def split(prompt: str, known: Mapping[str, object]) -> list[str]:
+    pieces = fill(prompt, {name: f"{{{name}}}" for name in known})
+    return [word for n, piece in enumerate(pieces) for word in ([piece] if n % 2 else _WORD.findall(piece.lower()))]
+
+
+def require_phrase(phrase: str, prompts: list[str], known: Mapping[str, object]) -> None:
+    wanted = " ".join(split(phrase, known))
+    if not wanted or not any(f" {wanted} " in f" {' '.join(split(prompt, known))} " for prompt in prompts):
+        raise DiscodError(f"{phrase!r} is not in {' or '.join(map(repr, prompts))}.")

@@ -9,7 +9,7 @@ import pydantic
 
 from discod.concepts import Comparison
 from discod.errors import DiscodError
-from discod.settings import RefineSettings
+from discod.settings import EditSettings, RefineSettings
 from discod.storage import write_atomically
 
 FORMAT = 1
@@ -62,6 +62,20 @@ class Attention:
     file: str
 
 
+@dataclass(frozen=True)
+class Edit:
+    prompt: str
+    to: str
+    photo: str | None  # its file name; None for a picture drawn from the seed
+    refined: bool
+    seed: int
+    settings: EditSettings
+    weights: dict[str, float]
+    only: list[str]
+    strengths: list[float]
+    files: list[str]  # the picture before, then one for each strength
+
+
 @dataclass
 class Record:
     """Files are named from the record's own folder."""
@@ -72,6 +86,7 @@ class Record:
     refinement: Refinement | None = None
     drawings: list[Drawing] = field(default_factory=list)
     attention: list[Attention] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
 
 
 def digest(comparison: Comparison) -> str:
@@ -102,7 +117,8 @@ def _read(path: Path) -> Record:
     except (OSError, ValueError, TypeError) as error:
         raise DiscodError(f"{path} is damaged: move its folder out of the run.") from error
     # A run may come from someone else, and the files that it names end up in the report.
-    files = [*(file for row in record.drawings for file in row.files), *(entry.file for entry in record.attention)]
+    files = [file for row in record.drawings for file in row.files] + [entry.file for entry in record.attention]
+    files += [file for edit in record.edits for file in edit.files]
     files += [embedding.file for embedding in record.refinement.embeddings] if record.refinement else []
     if any(Path(file).is_absolute() or ".." in Path(file).parts for file in files):
         raise DiscodError(f"{path} names a file outside its folder.")

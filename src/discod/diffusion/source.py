@@ -11,7 +11,7 @@ import safetensors
 
 from discod.encoders.model_files import fingerprint, loading, matching, snapshot
 from discod.errors import DiscodError
-from discod.settings import DEFAULT_DIFFUSION, PAPER_DIFFUSION
+from discod.settings import DEFAULT_DIFFUSION, PAPER_DIFFUSION, XL_DIFFUSION
 
 SD, SDXL = "StableDiffusionPipeline", "StableDiffusionXLPipeline"
 SUPPORTED = "discod takes text-to-image Stable Diffusion 1.x, 2.x and XL"
@@ -21,7 +21,7 @@ _WEIGHTS = {"unet": "diffusion_pytorch_model", "vae": "diffusion_pytorch_model",
 _LIBRARIES = (None, "diffusers", "transformers", "stable_diffusion")
 # A checkpoint holds no settings or tokenizer. They come from the model of its family, known by its text encoder's keys.
 _CHECKPOINTS = {
-    "conditioner.embedders.1.model.": (SDXL, "stabilityai/stable-diffusion-xl-base-1.0"),
+    "conditioner.embedders.1.model.": (SDXL, XL_DIFFUSION),
     "cond_stage_model.transformer.": (SD, DEFAULT_DIFFUSION),
     "cond_stage_model.model.": (SD, None),
 }

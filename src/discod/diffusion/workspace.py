@@ -1,4 +1,4 @@
-"""A run and a diffusion model, opened together for `refine`, `draw` or `attend`."""
+"""A run and a diffusion model, opened together for `refine`, `draw`, `attend` or `edit`."""
 
 import hashlib
 import io
@@ -56,13 +56,19 @@ class Run:
         if lost := [image.path for image in images if not is_unchanged(image.path, image.sha256)]:
             raise DiscodError(f"Missing or changed since the run: {len(lost)} of the images needed, first {lost[0]}")
 
+    def latest_model(self, base: Location | None) -> tuple[Location | None, Location | None]:
+        """The name of the run's own model, if it has one, and its base unless one is given."""
+        if latest := next(iter(self.records.values()), None):
+            return self._resolved(latest.model.name), base or self._resolved(latest.model.base)
+        return None, base
+
     @contextmanager
     def working_with(
         self, diffusion: Location | None, base: Location | None, device: str, precision: str
     ) -> Iterator["Workspace"]:
         """Without a model's name, takes the run's own, or else the default."""
-        if diffusion is None and (latest := next(iter(self.records.values()), None)):
-            diffusion, base = self._resolved(latest.model.name), base or self._resolved(latest.model.base)
+        if diffusion is None:
+            diffusion, base = self.latest_model(base)
         source = locate(diffusion or DEFAULT_DIFFUSION, base)
 
         from discod.diffusion.model import open_model

@@ -1,7 +1,7 @@
 """Reads the colour and the shape off a picture of one shape, by geometry alone: no model takes part."""
 
 import colorsys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -24,6 +24,8 @@ class Reading:
     colour: str | None
     shape: str | None
     rgb: Rgb | None
+    background: list[float] = field(compare=False)
+    mask: np.ndarray = field(compare=False, repr=False)
 
 
 def read_picture(picture: Image.Image) -> Reading:
@@ -31,13 +33,14 @@ def read_picture(picture: Image.Image) -> Reading:
     background = np.median(np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]), axis=0)
     distance = np.linalg.norm(pixels - background, axis=-1)
     if np.mean(distance > _LEAST_CONTRAST) < 0.03:
-        return Reading(None, None, None)
+        return Reading(None, None, None, background.tolist(), np.zeros(distance.shape, bool))
     mask = distance > np.median(distance[distance > _LEAST_CONTRAST]) / 2
     red, green, blue = (int(value) for value in np.median(pixels[mask], axis=0))
     pieces, _ = ndimage.label(mask)
     largest = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
     is_one_piece = largest.sum() >= 0.95 * mask.sum()
-    return Reading(_colour_name((red, green, blue)), _shape_name(largest) if is_one_piece else None, (red, green, blue))
+    shape, rgb = _shape_name(largest) if is_one_piece else None, (red, green, blue)
+    return Reading(_colour_name(rgb), shape, rgb, background.tolist(), mask)
 
 
 def _colour_name(rgb: Rgb) -> str | None:

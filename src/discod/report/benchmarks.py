@@ -35,6 +35,15 @@ def synthetic_table(figures: dict[str, Any]) -> RenderableType:
     return table
 
 
+def application_table(figures: dict[str, Any]) -> RenderableType:
+    keys = [key for key, value in figures["methods"]["discod"].items() if isinstance(value, float)]
+    table = Table("Method", *map(str.capitalize, keys), box=box.SIMPLE_HEAD)
+    for name, scores in figures["methods"].items():
+        table.add_row(name, *(f"{scores[key]:.3f}" for key in keys))
+    qualities = ", ".join(f"{name} {value:.1f} dB" for name, value in figures.get("psnr", {}).items())
+    return Group(table, Text(f"Inversion with no edit: {qualities}")) if qualities else table
+
+
 def speed_table(figures: dict[str, Any]) -> RenderableType:
     table = Table("Measure", "discod", "Baseline", "Ratio", box=box.SIMPLE_HEAD)
     table.caption = Text(printable(f"{figures['encoder']} on {figures['device']} in {figures['precision']}"))

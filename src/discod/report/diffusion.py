@@ -25,6 +25,7 @@ class Sheet:
     labels: dict[str, str]  # by placeholder
     drawings: dict[str, list[Figure]]  # by prompt
     attention: dict[str, list[Figure]]  # by set
+    edits: list[tuple[str, Figure]]
 
 
 def sheets(comparison: Comparison, run: Path, thumbnails: bool) -> list[Sheet]:
@@ -52,4 +53,10 @@ def _sheet(comparison: Comparison, folder: Path, record: records.Record, thumbna
         # The overlays show the user's photos, so they go where thumbnails go.
         maps = figure(labels[name], refined, [entry.file for entry in group], thumbnails)
         attention.setdefault(comparison.sets[position].name, []).append(maps)
-    return Sheet(record, f"{records.FOLDER}/{folder.name}", labels, drawings, attention)
+    edits = []
+    for edit in record.edits:
+        strengths = ", ".join(f"{strength:g}" for strength in edit.strengths)
+        caption = f"{edit.photo or f'seed {edit.seed}'}, then at strength {strengths}"
+        strip = figure(caption, edit.refined, edit.files, thumbnails or edit.photo is None)
+        edits.append((f"{edit.prompt} → {edit.to}", strip))
+    return Sheet(record, f"{records.FOLDER}/{folder.name}", labels, drawings, attention, edits)

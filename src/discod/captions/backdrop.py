@@ -1,0 +1,38 @@
+"""The colour of a plain backdrop, from pixels: encoders confuse it with the colour of the subject."""
+
+import colorsys
+from bisect import bisect
+
+import numpy as np
+from PIL import Image
+
+_SIDE = 48
+_SAME_COLOUR = 36  # RGB distance
+_LEAST_SHARE = 0.8
+_HUES = {14: "red", 42: "orange", 68: "yellow", 165: "green", 190: "teal", 255: "blue", 300: "purple", 345: "pink"}
+
+
+def plain_backdrop(picture: Image.Image) -> str | None:
+    """The colour of the top and the sides, if they have just one. The bottom is left out: subjects stand on it."""
+    pixels = np.asarray(picture.resize((_SIDE, _SIDE), Image.Resampling.NEAREST), float)
+    sides = pixels[: _SIDE * 3 // 4, [0, 1, -2, -1]]
+    border = np.concatenate([pixels[:2].reshape(-1, 3), sides.reshape(-1, 3)])
+    usual = np.median(border, axis=0)
+    is_plain = np.mean(np.linalg.norm(border - usual, axis=1) < _SAME_COLOUR) >= _LEAST_SHARE
+    return colour_name(*usual) if is_plain else None
+
+
+def colour_name(red: float, green: float, blue: float) -> str:
+    hue, saturation, value = colorsys.rgb_to_hsv(red / 255, green / 255, blue / 255)
+    name = [*_HUES.values(), "red"][bisect(list(_HUES), hue * 360)]
+    if value < 0.2:
+        return "black"
+    if saturation < 0.1:
+        return "white" if value > 0.82 else "grey"
+    if name in ("orange", "yellow") and value < 0.6:
+        return "brown"
+    if name in ("orange", "yellow") and saturation < 0.35:
+        return "beige"
+    if name == "red" and saturation < 0.5:
+        return "pink" if value > 0.6 else "brown"
+    return name

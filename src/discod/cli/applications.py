@@ -1,0 +1,167 @@
+"""`discod edit` and `discod personalize`."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import discod
+from discod.cli import options
+from discod.cli.console import bars_paused, progress_bars, show_json, tell
+from discod.cli.diffusion import Before, DenoisingSteps, Guidance, Run, show_files
+from discod.errors import DiscodError
+from discod.report.text import printable
+from discod.settings import DEFAULT_MODEL, EditSettings, LoraSettings
+
+
+def edit(
+    run: Run,
+    prompt: Annotated[str, Option(metavar="TEXT", help='What the picture shows: "a {a} dog".')],
+    photo: Annotated[Path | None, Argument(help="Without one, the picture that --prompt draws from --seed.")] = None,
+    to: Annotated[str | None, Option(metavar="TEXT", help='What it should show: "a {b} dog".')] = None,
+    strengths: Annotated[
+        list[str] | None, Option("--strength", metavar="N[,N...]", help="0 is no change. Several give a sweep.")
+    ] = None,
+    weights: Annotated[
+        list[str] | None, Option("--weight", metavar="WORD=N", help="Attend more or less to a word; may be repeated.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, Option(metavar="WORD", help="Change only where this word is; may be repeated.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Also write the picture, or a sweep's strip, here.")
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the output file.")] = False,
+    diffusion: options.Diffusion = None,
+    base: options.Base = None,
+    before: Before = False,
+    steps: DenoisingSteps = None,
+    guidance: Guidance = None,
+    cross_attention: Annotated[
+        float, Option(help="The share of steps that keep the attention to words.")
+    ] = EditSettings.cross_attention,
+    self_attention: Annotated[
+        float, Option(help="The share that keep the layout; lower it to change a shape.")
+    ] = EditSettings.self_attention,
+    null_text_steps: Annotated[
+        int, Option(help="For each step of inverting a photo; 0 is several times faster.")
+    ] = EditSettings.null_text_steps,
+    json: options.Json = False,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    precision: options.DiffusionPrecision = "auto",
+) -> None:
+    """Edit a photo or a drawn picture with a run's concepts."""
+    if to is None and not weights:
+        raise DiscodError("Say what to change, with --to or --weight.")
+    pairs = [own.rpartition("=") for own in weights or ()]
+    with progress_bars() as progress:
+        files = discod.edit(
+            run,
+            photo,
+            prompt=prompt,
+            to=to,
+            strength=[_number(own, "--strength") for listed in strengths or ["1"] for own in listed.split(",")],
+            weights={word: _number(value, "--weight WORD=N") for word, _, value in pairs},
+            only=only or (),
+            output=output,
+            overwrite=overwrite,
+            diffusion=diffusion,
+            base=base,
+            before=before,
+            settings=EditSettings(steps, guidance, cross_attention, self_attention, null_text_steps),
+            seed=seed,
+            device=device,
+            precision=precision,
+            progress=progress,
+        )
+    show_files("edits", files, json)
+
+
+def _number(text: str, option: str) -> float:
+    try:
+        return float(text)
+    except ValueError as error:
+        raise DiscodError(f"{option} takes a number, not {text!r}.") from error
+
+
+def personalize(
+    photos: Annotated[Path, Argument(help="A run that compared photos of the subject, or one folder of them.")],
+    subject: Annotated[str, Option(metavar="TEXT", help='What prompts will call it: "sks dog".')],
+    captions_only: Annotated[
+        bool, Option("--captions-only", help="Write captions for kohya's and diffusers' trainers, and train nothing.")
+    ] = False,
+    plain: Annotated[bool, Option("--plain", help="Ordinary DreamBooth: captions name the subject alone.")] = False,
+    append: Annotated[bool, Option("--append", help="Add the found words to captions that photos have.")] = False,
+    ignore: Annotated[list[str] | None, Option(metavar="WORD", help="Leave this word out; may be repeated.")] = None,
+    yes: Annotated[bool, Option("--yes", "-y", help="Train without asking about the captions.")] = False,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FOLDER", help="For the LoRA, or captioned copies of the photos.")
+    ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace an earlier LoRA; with --captions-only, earlier captions.")
+    ] = False,
+    diffusion: options.Diffusion = None,
+    base: options.Base = None,
+    steps: Annotated[int, Option(help="Training steps.")] = LoraSettings.steps,
+    learning_rate: float = LoraSettings.learning_rate,
+    rank: int = LoraSettings.rank,
+    batch: int = LoraSettings.batch,
+    prior: Annotated[str | None, Option(metavar="TEXT", help='Preserve what this prompt draws: "a dog".')] = None,
+    prior_images: int = LoraSettings.prior_images,
+    json: options.Json = False,
+    encoder: options.Encoder = DEFAULT_MODEL,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    precision: options.DiffusionPrecision = "auto",
+) -> None:
+    """Caption a subject's photos with what is not the subject, and train a LoRA on them."""
+
+    def review(captions: dict[Path, str]) -> dict[Path, str]:
+        while True:
+            for photo, caption in captions.items():
+                tell(f"{os.path.relpath(photo)}: {caption}")
+            if yes or not sys.stdin.isatty():
+                return captions
+            with bars_paused():
+                answer = typer.prompt("Train on these? [y]es, [e]dit, [n]o", "y", err=True).strip().lower()[:1]
+                if answer == "n":
+                    raise typer.Abort
+                if answer == "y":
+                    return captions
+                captions = {
+                    photo: typer.prompt(printable(photo.name), own, err=True) for photo, own in captions.items()
+                }
+
+    with progress_bars() as progress:
+        result = discod.personalize(
+            photos,
+            subject=subject,
+            captions_only=captions_only,
+            plain=plain,
+            append=append,
+            ignore=ignore or (),
+            review=None if captions_only else review,
+            output=output,
+            overwrite=overwrite,
+            diffusion=diffusion,
+            base=base,
+            settings=LoraSettings(steps, learning_rate, rank, batch, prior, prior_images),
+            encoder=encoder,
+            seed=seed,
+            device=device,
+            precision=precision,
+            progress=progress,
+        )
+    captions = {os.path.relpath(photo): caption for photo, caption in result.captions.items()}
+    files = [os.path.relpath(file) for file in result.files]
+    if json:
+        show_json({"format": 1, "kind": "personalization", "captions": captions, "files": files})
+    elif captions_only:
+        print("\n".join(printable(f"{photo}: {caption}") for photo, caption in captions.items()))
+        tell(f"Wrote {len(files)} files, the last {files[-1]}")
+    else:
+        print("\n".join(map(printable, files)))

@@ -1,0 +1,68 @@
+"""From two prompts and a photo or a seed to edited pictures."""
+
+from collections.abc import Mapping, Sequence
+
+import torch
+from PIL import Image
+
+from discod.diffusion.alignment import read_words, token_map
+from discod.diffusion.inversion import InvertedWalk, SeededWalk, invert, tune_null_text
+from discod.diffusion.learning import Vectors
+from discod.diffusion.model import BACKWARD_COST, DiffusionModel
+from discod.diffusion.prompt_to_prompt import Change, draw_edit
+from discod.progress import Progress, counting, silent
+from discod.settings import EditSettings
+
+
+def describe_change(
+    model: DiffusionModel,
+    concepts: Vectors,
+    prompts: tuple[str, str],
+    settings: EditSettings,
+    weights: Mapping[str, float] | None = None,
+    only: Sequence[str] = (),
+) -> Change:
+    source, target = (read_words(prompt, concepts, model.text) for prompt in prompts)
+    factors = torch.ones(model.text.length, device=model.device)
+    for phrase, weight in (weights or {}).items():
+        factors[target.places(phrase, concepts)] = weight
+    local = [[place for phrase in only for place in words.places(phrase, concepts)] for words in (source, target)]
+    with torch.no_grad():
+        condition = model.text.encode([source.parts, target.parts])
+    shares = token_map(source, target, model.text.length).to(model.device)
+    return Change(condition, shares, factors, local if only else [], settings.cross_attention, settings.self_attention)
+
+
+def edited_pictures(
+    model: DiffusionModel,
+    start: Image.Image | int,
+    change: Change,
+    strengths: Sequence[float],
+    settings: EditSettings,
+    progress: Progress = silent,
+) -> list[Image.Image]:
+    """The photo, or the picture of the seed, followed by its edit at each strength."""
+    steps, guidance = settings.steps or model.steps, settings.guidance or model.guidance
+    tuning = 0 if isinstance(start, int) else 3 + settings.null_text_steps * BACKWARD_COST
+    model.warn_if_slow(steps * (tuning + 4 * len(strengths)))
+    walk: SeededWalk | InvertedWalk
+    if not isinstance(start, int):
+        latents = model.to_latents([start.resize(model.size_for(start), Image.Resampling.LANCZOS)])
+        report = counting(progress, "Inverting the photo", steps)
+        walk = invert(model, latents, change.condition[[0]], steps)
+        if settings.null_text_steps:
+            tune_null_text(walk, change.condition[[0]], guidance, settings.null_text_steps, report)
+        report(steps)
+    pictures, report = [], counting(progress, "Editing", len(strengths))
+    for done, strength in enumerate(strengths, 1):
+        if isinstance(start, int):
+            walk = SeededWalk(model, start, steps)
+        latents, mask = draw_edit(model, walk, change, strength, guidance)
+        before = model.to_pictures(latents[:1])[0] if isinstance(start, int) else start
+        after = model.to_pictures(latents[1:])[0].resize(before.size, Image.Resampling.LANCZOS)
+        if mask is not None:  # outside it the photo keeps its own pixels, which the autoencoder would soften
+            cover = Image.fromarray((mask * 255).byte().cpu().numpy()).resize(before.size, Image.Resampling.BICUBIC)
+            after = Image.composite(after, before, cover)
+        pictures.append(after)
+        report(done)
+    return [before, *pictures]

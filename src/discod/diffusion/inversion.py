@@ -1,0 +1,142 @@
+"""Ways to walk from noise to one known picture, which an edit then follows beside it."""
+
+import copy
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any, Protocol
+
+import torch
+
+from discod.diffusion.model import DiffusionModel
+from discod.diffusion.sampling import composed
+from discod.diffusion.text import Condition
+
+_NULL_TEXT_RATE = 0.01
+_CLOSE_ENOUGH = 1e-5
+
+
+class Walk(Protocol):
+    """Latents are [pictures, ...], and the first is the source."""
+
+    @property
+    def start(self) -> torch.Tensor: ...
+    @property
+    def times(self) -> torch.Tensor: ...
+    def scaled(self, index: int, latents: torch.Tensor) -> torch.Tensor: ...
+    def empty(self, index: int) -> Condition: ...
+    def step(self, index: int, latents: torch.Tensor, prediction: torch.Tensor) -> torch.Tensor: ...
+
+
+class SeededWalk:
+    """The walk that `draw` takes from a seed. All pictures get the same noise. Good for one use."""
+
+    def __init__(self, model: DiffusionModel, seed: int, steps: int) -> None:
+        self.scheduler = copy.deepcopy(model.pipeline.scheduler)
+        self.scheduler.set_timesteps(steps, device=model.device)
+        self.times: torch.Tensor = self.scheduler.timesteps
+        self.generator = torch.Generator().manual_seed(seed)
+        noise = torch.randn(1, *model.latent_shape, generator=self.generator)
+        self.start: torch.Tensor = noise.to(model.device) * self.scheduler.init_noise_sigma
+        self.unconditional = model.text.encode_with_empty([])
+
+    def scaled(self, index: int, latents: torch.Tensor) -> torch.Tensor:
+        return self.scheduler.scale_model_input(latents, self.times[index])
+
+    def empty(self, index: int) -> Condition:
+        return self.unconditional
+
+    def step(self, index: int, latents: torch.Tensor, prediction: torch.Tensor) -> torch.Tensor:
+        extra: dict[str, Any] = {}
+        if "generator" in inspect.signature(self.scheduler.step).parameters:
+            copies = [torch.Generator().set_state(self.generator.get_state()) for _ in latents[1:]]
+            extra["generator"] = [self.generator, *copies]
+        return self.scheduler.step(prediction, self.times[index], latents, **extra)[0]
+
+
+@dataclass
+class InvertedWalk:
+    """A photo's DDIM inversion, walked back."""
+
+    model: DiffusionModel
+    times: torch.Tensor  # falling
+    pivots: list[torch.Tensor]  # the latents at each time, and then the photo's own
+    empties: list[Condition]
+    # Direct inversion (Ju et al., 2024): what the source misses its pivot by is added to every picture.
+    corrects: bool = True
+    signals: torch.Tensor = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.signals = signals_at(self.model, self.times)
+
+    @property
+    def start(self) -> torch.Tensor:
+        return self.pivots[0]
+
+    def scaled(self, index: int, latents: torch.Tensor) -> torch.Tensor:
+        return latents
+
+    def empty(self, index: int) -> Condition:
+        return self.empties[index]
+
+    def step(self, index: int, latents: torch.Tensor, prediction: torch.Tensor) -> torch.Tensor:
+        moved = ddim_step(self.model, latents, prediction, *self.signals[index : index + 2])
+        return moved + (self.pivots[index + 1] - moved[:1]) if self.corrects else moved
+
+
+def signals_at(model: DiffusionModel, times: torch.Tensor) -> torch.Tensor:
+    """The share of signal in the variance at each time, and then 1 for the clean picture."""
+    return torch.cat([model.schedule.alphas_cumprod[times.cpu()], torch.ones(1)]).to(model.device)
+
+
+def ddim_step(
+    model: DiffusionModel, latents: torch.Tensor, prediction: torch.Tensor, signal: torch.Tensor, to: torch.Tensor
+) -> torch.Tensor:
+    """DDIM (Song et al., 2021) from one level of signal to another, up or down."""
+    kept, lost = signal.sqrt(), (1 - signal).sqrt()
+    if model.schedule.config.prediction_type == "v_prediction":
+        clean, noise = kept * latents - lost * prediction, lost * latents + kept * prediction
+    else:
+        clean, noise = (latents - lost * prediction) / kept, prediction
+    return to.sqrt() * clean + (1 - to).sqrt() * noise
+
+
+@torch.no_grad()
+def invert(model: DiffusionModel, latents: torch.Tensor, condition: Condition, steps: int) -> InvertedWalk:
+    """DDIM inversion: the noise from which the model, without guidance, draws these latents."""
+    last = model.schedule.config.num_train_timesteps
+    times = (torch.arange(steps, 0, -1) * last // steps - 1).to(model.device)
+    pivots = [latents]
+    for time, (signal, to) in zip(times.flip(0), pairwise(signals_at(model, times).flip(0)), strict=True):
+        pivots.append(ddim_step(model, pivots[-1], model.predict(pivots[-1], time, condition), signal, to))
+    return InvertedWalk(model, times, pivots[::-1], [model.text.encode_with_empty([])] * steps)
+
+
+def tune_null_text(
+    walk: InvertedWalk,
+    condition: Condition,
+    guidance: float,
+    most_steps: int,
+    on_done: Callable[[int], None] = lambda count: None,
+) -> None:
+    """Null-text inversion (Mokady et al., 2023): fit each time's empty prompt, so that guidance keeps to the pivots."""
+    model, latents, empty = walk.model, walk.start, walk.empties[0]
+    for index, time in enumerate(walk.times):
+        with torch.no_grad():
+            conditional = model.predict(latents, time, condition)
+        context = empty.context.detach().clone().requires_grad_()
+        optimiser = torch.optim.Adam([context], _NULL_TEXT_RATE * (1 - index / len(walk.times) / 2))
+        for step in range(most_steps + 1):
+            with torch.set_grad_enabled(step < most_steps):
+                both = torch.stack([model.predict(latents, time, Condition(context, empty.pooled)), conditional])
+                moved = ddim_step(model, latents, composed(both, guidance), *walk.signals[index : index + 2])
+                loss = (moved - walk.pivots[index + 1]).square().mean()
+            if step == most_steps or loss < _CLOSE_ENOUGH:
+                break
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+        empty = walk.empties[index] = Condition(context.detach(), empty.pooled)
+        latents = walk.pivots[index + 1] if walk.corrects else moved.detach()
+        on_done(index + 1)

@@ -1,0 +1,121 @@
+"""`edit`: change a photo or a drawn picture by changing its prompt."""
+
+import io
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from pathlib import Path
+
+from PIL import Image
+
+from discod.diffusion.prompts import require_phrase, split
+from discod.diffusion.records import Edit
+from discod.diffusion.workspace import Location, Run
+from discod.errors import DiscodError
+from discod.images.decode import UnreadableImage, decode
+from discod.progress import Progress, silent
+from discod.settings import EditSettings, check_count, check_seed
+from discod.storage import require_free, write_atomically, writing_to
+
+MAX_STRENGTHS = 11
+MAX_SIDE = 2048  # twice the largest model's; a larger picture would hold no more detail
+
+
+def edit(
+    run: Location,
+    photo: Location | Image.Image | None = None,
+    *,
+    prompt: str,
+    to: str | None = None,
+    strength: float | Sequence[float] = 1.0,
+    weights: Mapping[str, float] | None = None,
+    only: str | Sequence[str] = (),
+    output: Location | None = None,
+    overwrite: bool = False,
+    diffusion: Location | None = None,
+    base: Location | None = None,
+    before: bool = False,
+    settings: EditSettings | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    precision: str = "auto",
+    progress: Progress | None = None,
+) -> list[Path]:
+    """Edit a picture into the run and its report, and give a file for each strength.
+
+    Args:
+        photo: Without one, the picture that `prompt` draws from `seed` is edited.
+        prompt: What the picture shows, such as "a {a} dog".
+        to: What it should show, such as "a {b} dog".
+        strength: 0 changes nothing and 1 is the whole edit. Several give a sweep.
+        weights: Factors for the attention to words of `to`, such as {"{shared}": 2}.
+        only: Words of either prompt. Just the places that attend to them change.
+        output: Also write the result to this image file. A sweep is written as a strip, after the original.
+
+    The other arguments are as for `draw`.
+
+    Raises:
+        DiscodError: For input that cannot be used; the message names the cause.
+    """
+    check_seed(seed)
+    settings, to, weights = settings or EditSettings(), prompt if to is None else to, dict(weights or {})
+    strengths = [float(strength)] if isinstance(strength, Real) else [float(own) for own in strength]  # type: ignore[union-attr]
+    only = [only] if isinstance(only, str) else list(only)
+    check_count("strengths", len(strengths), MAX_STRENGTHS)
+    if not all(map(math.isfinite, [*strengths, *weights.values()])):
+        raise DiscodError("Strengths and weights must be finite numbers.")
+    opened = Run(run)
+    for text in (prompt, to):
+        split(text, opened.concepts)
+    for phrase in weights:
+        require_phrase(phrase, [to], opened.concepts)
+    for phrase in only:
+        require_phrase(phrase, [prompt, to], opened.concepts)
+    target = None if output is None else _free_image_file(Path(output).expanduser(), overwrite)
+    start, name = (int(seed), None) if photo is None else _read(photo)
+
+    with opened.working_with(diffusion, base, device, precision) as space:
+        from discod.diffusion.edits import describe_change, edited_pictures
+
+        concepts, refined = space.vectors(before)
+        change = describe_change(space.model, concepts, (prompt, to), settings, weights, only)
+        pictures = edited_pictures(space.model, start, change, strengths, settings, progress or silent)
+        stems = ["before", *(f"strength-{own:g}" for own in strengths)]
+        files = [space.keep(picture, f"edited/{stem}") for picture, stem in zip(pictures, stems, strict=True)]
+        entry = Edit(prompt, to, name, refined, int(seed), settings, weights, only, strengths, files)
+        if entry not in space.record.edits:
+            space.record.edits.append(entry)
+        space.save()
+    if target:
+        _write_strip(target, pictures if len(strengths) > 1 else pictures[1:])
+    return [space.folder / file for file in files[1:]]
+
+
+def _read(photo: Location | Image.Image) -> tuple[Image.Image, str]:
+    source = photo if isinstance(photo, Image.Image) else Path(photo).expanduser()
+    name = source.name if isinstance(source, Path) else "an image in memory"
+    try:
+        picture = decode(source).copy()
+    except UnreadableImage as error:
+        raise DiscodError(f"Cannot read {name}: {error}") from error
+    picture.thumbnail((MAX_SIDE, MAX_SIDE), Image.Resampling.LANCZOS)
+    return picture, name
+
+
+def _free_image_file(path: Path, overwrite: bool) -> Path:
+    if path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp"):
+        raise DiscodError(f"The output must be a .png, .jpg or .webp file, not {path}.")
+    require_free(path.parent, [path.name], overwrite)
+    return path
+
+
+def _write_strip(path: Path, pictures: list[Image.Image]) -> None:
+    width, height = pictures[0].size
+    strip, file = Image.new("RGB", (width * len(pictures), height)), io.BytesIO()
+    for place, picture in enumerate(pictures):
+        strip.paste(picture, (place * width, 0))
+    if path.suffix.lower() == ".webp":
+        strip.thumbnail((16383, 16383))  # the format's limit
+    strip.save(file, Image.registered_extensions()[path.suffix.lower()], quality=95)
+    with writing_to(path.parent):
+        write_atomically(path, file.getvalue())

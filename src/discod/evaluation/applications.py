@@ -1,0 +1,150 @@
+"""Benchmarks of editing and personalising, in the small model's world of shapes."""
+
+import random
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from discod.concepts import Comparison
+from discod.diffusion import learning
+from discod.diffusion.edits import describe_change, edited_pictures
+from discod.diffusion.inversion import invert, tune_null_text
+from discod.diffusion.model import DiffusionModel
+from discod.diffusion.prompt_to_prompt import draw_edit
+from discod.diffusion.prompts import fill, first_concepts
+from discod.diffusion.sampling import sample
+from discod.evaluation.checker import Reading, read_picture
+from discod.evaluation.scenes import BACKGROUNDS, COLOURS, OUTLINES, random_scene
+from discod.progress import Progress
+from discod.settings import EditSettings, LoraSettings, RefineSettings
+
+LEAST_OVERLAP = 0.8  # of the shape before and after an edit, as intersection over union
+EDITS_A_CONCEPT = 6
+SUBJECT_COLOURS = {"teal": (15, 135, 135), "orange": (245, 130, 25), "pink": (245, 115, 175)}
+SUBJECT_PHOTOS, PICTURES_A_BACKGROUND = 6, 10
+MOST_COLOUR_ERROR, MOST_BACKGROUND_ERROR = 50, 30  # RGB distances; the backgrounds are 65 or more apart
+# The paper's rate and batch suit a UNet over a thousand times as large.
+SMALL_MODEL_LORA = LoraSettings(steps=300, learning_rate=1e-3, batch=4)
+
+
+def is_edited(before: Reading, after: Reading, colour: str) -> bool:
+    overlap = (before.mask & after.mask).sum() / max(1, (before.mask | after.mask).sum())
+    return bool(after.colour == colour and after.shape and after.shape == before.shape and overlap >= LEAST_OVERLAP)
+
+
+def psnr(picture: Image.Image, original: Image.Image) -> float:
+    return float(10 * np.log10(255**2 / np.mean((np.asarray(picture, float) - np.asarray(original, float)) ** 2)))
+
+
+def bench_edit(
+    model: DiffusionModel, compare: Callable[..., Comparison], count: int, seed: int, progress: Progress
+) -> dict[str, Any]:
+    """Find and refine a colour, then put it on pictures of other colours: drawn ones, and photos through inversion."""
+    generator, settings = random.Random(seed), EditSettings()
+    outcomes: dict[str, list[bool]] = {"discod": [], "redraw": [], "discod_photo": []}
+    qualities = []
+    for number in range(count):
+        if number % EDITS_A_CONCEPT == 0:
+            colour = list(COLOURS)[number // EDITS_A_CONCEPT % len(COLOURS)]
+            concepts = _refined_colour(model, compare, colour, generator)
+        shape, old = list(OUTLINES)[number % len(OUTLINES)], generator.choice(sorted(set(COLOURS) - {colour}))
+        prompts, own_seed = (f"a {old} {shape}", f"a {{shared}} {shape}"), generator.getrandbits(31)
+        change = describe_change(model, concepts, prompts, settings)
+        before, after = map(read_picture, edited_pictures(model, own_seed, change, [1], settings))
+        redrawn = model.to_pictures(sample(model, [fill(prompts[1], concepts)], [own_seed]))[0]
+        outcomes["discod"].append(is_edited(before, after, colour))
+        outcomes["redraw"].append(is_edited(before, read_picture(redrawn), colour))
+        photo = random_scene(shape, COLOURS[old], generator).picture(model.side)
+        before, after = map(read_picture, edited_pictures(model, photo, change, [1], settings))
+        outcomes["discod_photo"].append(is_edited(before, after, colour))
+        if number % 3 == 0:
+            qualities.append(inversion_quality(model, photo, prompts[0]))
+        progress("Edits", number + 1, count)
+    inversion = {name: float(np.mean([own[name] for own in qualities])) for name in qualities[0]}
+    methods = {name: {"success": float(np.mean(own)), "edits": len(own)} for name, own in outcomes.items()}
+    return {"methods": methods, "psnr": inversion, "inversion_loss_db": inversion["vae"] - inversion["discod"]}
+
+
+def _refined_colour(
+    model: DiffusionModel, compare: Callable[..., Comparison], colour: str, generator: random.Random
+) -> learning.Vectors:
+    shapes, settings, seed = generator.sample(list(OUTLINES), 2), RefineSettings(), generator.getrandbits(31)
+    sets = [[random_scene(own, COLOURS[colour], generator).picture(model.side) for _ in range(10)] for own in shapes]
+    words = {name: model.text.concept_vectors(own) for name, own in first_concepts(compare(*sets)).items()}
+    synthetic = {name: learning.synthesise(model, words, name, settings.synthetic_images, seed) for name in words}
+    real = dict(zip("ab", map(model.to_latents, sets), strict=True))
+    terms = learning.refinement_terms(real, synthetic, settings.anchor)
+    return learning.Learner(model, words, terms, settings, seed).finish()
+
+
+def inversion_quality(model: DiffusionModel, photo: Image.Image, prompt: str) -> dict[str, float]:
+    """PSNR of an edit that changes nothing: ours, then without its correction, then without null-text as well."""
+    settings, latents = EditSettings(), model.to_latents([photo])
+    change, found = describe_change(model, {}, (prompt, prompt), settings), {"vae": latents}
+    for name, corrects, tunes in (("discod", True, True), ("null_text_alone", False, True), ("ddim", False, False)):
+        walk = replace(invert(model, latents, change.condition[[0]], model.steps), corrects=corrects)
+        if tunes:
+            tune_null_text(walk, change.condition[[0]], model.guidance, settings.null_text_steps)
+        found[name] = draw_edit(model, walk, change, 1, model.guidance)[0][1:]
+    return {name: psnr(model.to_pictures(own)[0], photo) for name, own in found.items()}
+
+
+def bench_personalize(
+    model: DiffusionModel, personalize: Callable[..., Any], seeds: range, progress: Progress
+) -> dict[str, Any]:
+    """Each seed has a subject of its own: a shape in a colour that no caption names, on one background."""
+    outcomes: dict[str, list[np.ndarray]] = {"discod": [], "plain": [], "untrained": []}
+    captions = []
+    for done, seed in enumerate(seeds, 1):
+        generator = random.Random(seed)
+        rgb = list(SUBJECT_COLOURS.values())[seed % len(SUBJECT_COLOURS)]
+        shape, seen = generator.choice(list(OUTLINES)), list(BACKGROUNDS)[seed % len(BACKGROUNDS)]
+        others = [name for name in BACKGROUNDS if name != seen]
+        with tempfile.TemporaryDirectory() as temporary:
+            photos = Path(temporary) / "photos"
+            photos.mkdir()
+            for number in range(SUBJECT_PHOTOS):
+                random_scene(shape, rgb, generator, BACKGROUNDS[seen]).picture(model.side).save(
+                    photos / f"{number}.png"
+                )
+            for method, own in outcomes.items():
+                if method != "untrained":
+                    folder, options = Path(temporary) / method, {"plain": method == "plain", "seed": seed}
+                    result = personalize(photos, subject="sks shape", output=folder, **options)
+                    captions += sorted(set(result.captions.values())) if method == "discod" else []
+                    model.pipeline.load_lora_weights(folder, weight_name=result.files[0].name)
+                try:
+                    own.append(np.concatenate([_judged(model, shape, rgb, name, seed) for name in others]))
+                finally:
+                    model.pipeline.unload_lora_weights()
+        progress("Subjects", done, len(seeds))
+    return {"methods": {name: _shares(np.stack(own)) for name, own in outcomes.items()}, "captions": captions}
+
+
+@torch.no_grad()
+def _judged(model: DiffusionModel, shape: str, rgb: tuple[int, ...], background: str, seed: int) -> np.ndarray:
+    """[pictures, 2]: whether the subject is right, and whether the background is."""
+    seeds = np.random.default_rng([seed, *background.encode()]).integers(2**31, size=PICTURES_A_BACKGROUND).tolist()
+    pictures = model.to_pictures(sample(model, [[f"a photo of sks shape, {background} background"]], seeds))
+    return np.array(
+        [
+            (
+                own.shape == shape and np.linalg.norm(np.subtract(own.rgb or 0, rgb)) < MOST_COLOUR_ERROR,
+                np.linalg.norm(np.subtract(own.background, BACKGROUNDS[background])) < MOST_BACKGROUND_ERROR,
+            )
+            for own in map(read_picture, pictures)
+        ]
+    )
+
+
+def _shares(right: np.ndarray) -> dict[str, Any]:
+    """From [seeds, pictures, 2]."""
+    subject, background = right.mean((0, 1)).tolist()
+    by_seed = right.all(-1).mean(1)
+    return {"success": float(by_seed.mean()), "subject": subject, "background": background, "seeds": by_seed.tolist()}
