@@ -21,13 +21,14 @@ class Question:
     kept: int
     least_fit: float  # the cosine with the word's direction
     least_gain: float  # how much better the subject's caption fits once the word is added
+    needs_life: bool = False  # a toy car is not "driving"
 
 
 # No question asks for an object, colour, material or shape: those are the subject.
 QUESTIONS = (
     Question(("place", "background"), 6, 2, 0.10, 0.012),
-    Question(("action",), 2, 1, 0.115, 0.0),
-    Question(("mood",), 1, 1, 0.10, 0.0),
+    Question(("action",), 2, 1, 0.115, 0.0, needs_life=True),
+    Question(("mood",), 1, 1, 0.10, 0.0, needs_life=True),
     Question(("lighting", "weather"), 2, 1, 0.105, 0.018),
 )
 _CLEAR_GAIN, _CLEAR_GAIN_FIT = 0.028, 0.08  # so large a gain makes up for a weaker fit
@@ -40,12 +41,14 @@ def find_companions(
     """Each picture's words. Those `found` by a comparison are always tried."""
     fits = images.embeddings @ (vocabulary.directions / vocabulary.lengths[:, None]).T
     affinity = images.embeddings.mean(0) @ vocabulary.directions.T
-    subject = vocabulary.words[np.argmax(np.where(vocabulary.is_object, affinity, -np.inf))].label
+    best = int(np.argmax(np.where(vocabulary.is_object, affinity, -np.inf)))
+    subject, *wider = (vocabulary.words[index].label for index in (best, *vocabulary.ancestors[best]))
+    questions = [own for own in QUESTIONS if not own.needs_life or {"animal", "person"} & {subject, *wider}]
     companions, report = [], counting(progress, "Captioning", len(fits))
     for picture, embedding, fit in zip(images.pictures, images.embeddings, fits, strict=True):
         backdrop = plain_backdrop(decode(picture.source, at_least=96))
         words = [backdrop + _BACKDROP] if backdrop else []
-        for question in QUESTIONS:
+        for question in questions:
             tried = _shortlist(question, fit, vocabulary, found)
             gains = _gains(embedding, subject, [vocabulary.words[index].label for index in tried], encoder)
             words += _answers(question, tried, fit[tried], gains, vocabulary)

@@ -84,8 +84,7 @@ def draw(
     base: options.Base = None,
     before: Before = False,
     count: Annotated[int, Option("--count", "-n", help="Pictures for each prompt.")] = 4,
-    steps: Guidance = Annotated[float | None, Option(help="[default: 7.5; 5 for SDXL; or the model's own]")]
-DenoisingSteps = None,
+    steps: DenoisingSteps = None,
     guidance: Guidance = None,
     json: options.Json = False,
     seed: options.Seed = 0,
@@ -117,8 +116,7 @@ def attend(
     base: options.Base = None,
     before: Before = False,
     count: Annotated[int, Option("--count", "-n", help="Images of each set.")] = 3,
-    steps: Guidance = Annotated[float | None, Option(help="[default: 7.5; 5 for SDXL; or the model's own]")]
-DenoisingSteps = None,
+    steps: DenoisingSteps = None,
     json: options.Json = False,
     device: options.Device = "auto",
     precision: options.DiffusionPrecision = "auto",
