@@ -14,13 +14,13 @@ from discod.bias.folder import CLASSIFIER
 from discod.bias.groups import found_groups
 from discod.bias.original import OwnScores, ZeroShot
 from discod.bias.results import Prediction
-from discod.bias.tables import SUFFIXES, read_table
 from discod.concepts import Model
 from discod.encoders.embed import embed_set, require_readable
 from discod.encoders.protocol import Array
 from discod.errors import DiscodError
 from discod.images.find import FoundSet, SetInput, find_images
 from discod.progress import Progress, silent
+from discod.tables import SUFFIXES, read_table
 
 if TYPE_CHECKING:
     from discod.encoders.pretrained import PretrainedEncoder

@@ -16,6 +16,14 @@ class Tokens:
 
 
 @dataclass(frozen=True)
+class Part:
+    """The images of a set that have a concept, where the rest do not."""
+
+    share: float
+    rows: list[int] = field(repr=False)  # see `ImageRecord.row`
+
+
+@dataclass(frozen=True)
 class Concept:
     """One idea. Lists with an entry for each set are in the order of `Comparison.sets`."""
 
@@ -27,6 +35,7 @@ class Concept:
     separation: float | None = None  # distinct concepts: AUC on images not used for the choice
     stability: float | None = None  # distinct concepts: the share of searches on fewer images that also list it
     tokens: Tokens | None = None  # PEZ's concepts
+    part: Part | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +59,7 @@ class ImageRecord:
     file_type: str
     scores: dict[str, float]  # by concept or check id
     kept_in_run: bool = False  # given in memory, so the run folder holds the only copy
+    row: int = 0  # its position among the images of its set, or in the file of embeddings
 
 
 @dataclass(frozen=True)
@@ -65,6 +75,7 @@ class ImageSet:
     distinct: list[Concept]
     images: list[ImageRecord] = field(repr=False)
     skipped: list[Skipped]
+    scores_file: str | None = None  # in the run folder, for a set too large to list
 
 
 @dataclass(frozen=True)
@@ -89,7 +100,7 @@ class Comparison:
     model: Model
     settings: dict[str, Any]
     seed: int
-    _in_memory: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)  # PIL images by hash
+    _in_memory: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)  # to save: images and tables
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False, thumbnails: bool = True) -> None:
         """Write `concepts.json` and `report.html`. An earlier run is replaced only with `overwrite`."""
@@ -100,3 +111,7 @@ class Comparison:
 
 def set_letter(position: int) -> str:
     return chr(ord("a") + position)
+
+
+def scores_file(position: int) -> str:
+    return f"scores-{set_letter(position)}.parquet"

@@ -12,7 +12,7 @@ from typing import Any
 
 import pydantic
 
-from discod.concepts import Comparison, ImageRecord
+from discod.concepts import Comparison, ImageRecord, scores_file
 from discod.errors import DiscodError
 from discod.images.decode import decode
 from discod.report.comparison import comparison_page
@@ -48,6 +48,9 @@ def save(comparison: Comparison, folder: Path, overwrite: bool, thumbnails: bool
             for found in comparison.sets
         ]
         saved = replace(comparison, sets=sets)
+        for name in filter(None, (found.scores_file for found in sets)):
+            table = comparison._in_memory[name]
+            write_atomically(folder / name, table.read_bytes() if isinstance(table, Path) else table)
         write_atomically(folder / REPORT, comparison_page(saved, folder, thumbnails))
         fields = to_json(saved, folder) | ({} if thumbnails else {"thumbnails": False})
         write_atomically(folder / RECORD, json.dumps(fields, indent=1).encode())
@@ -80,8 +83,12 @@ def load(folder: str | os.PathLike[str], *, verify: bool = True) -> Comparison:
         raise DiscodError(f"{path} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
     root = path.parent.resolve()
     comparison = _with_paths(comparison, lambda relative: os.path.normpath(root / relative))
+    for position, found in enumerate(comparison.sets):
+        if found.scores_file not in (None, scores_file(position)):
+            raise DiscodError(f"{path} is damaged: it names the file {found.scores_file!r}.")
+        comparison._in_memory[scores_file(position)] = root / scores_file(position)
     if verify:
-        images = (image for found in comparison.sets for image in found.images)
+        images = (image for found in comparison.sets for image in found.images if image.sha256)
         if lost := [image.path for image in images if not is_unchanged(image.path, image.sha256)]:
             log.warning("Missing or changed since the run: %d of its images, first %s", len(lost), lost[0])
     return comparison

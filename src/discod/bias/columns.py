@@ -1,6 +1,5 @@
 """What the columns of a table mean."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,12 +20,10 @@ from discod.bias.dataset import (
     is_name,
     usual_spellings,
 )
-from discod.bias.tables import Table
 from discod.encoders.protocol import Array
 from discod.errors import DiscodError
+from discod.tables import PATH_NAMES, Table, find_path_column, image_paths
 
-_PATH = ("path", "file", "filename", "file_name", "filepath", "file_path", "image_path", "img_path", "img_filename")
-_VAGUE_PATH = ("image", "img", "image_id")  # often a number, so a plainer name goes first
 _LABEL = ("label", "class", "y", "target", "y_true", "true_label")
 _SPLIT = ("split", "partition")
 _GROUP = ("group", "place")
@@ -37,7 +34,7 @@ _SPLITS = SPLIT_NAMES | {"0": TRAIN, "1": VALIDATION, "2": TEST}
 
 def header_names(columns: Columns) -> list[str]:
     named = (columns.path, columns.label, columns.split, columns.group, columns.unit, columns.prediction)
-    return [*filter(None, named), *columns.scores, *_PATH, *_VAGUE_PATH, *_LABEL, *_SPLIT]
+    return [*filter(None, named), *columns.scores, *PATH_NAMES, *_LABEL, *_SPLIT]
 
 
 def dataset_from_table(
@@ -76,23 +73,6 @@ def dataset_from_table(
         score_columns=score_columns,
         paths=image_paths(table, path_column, image_folder),
     )
-
-
-def find_path_column(table: Table, wanted: str | None) -> str:
-    return table.find(wanted, _PATH, "--path-column") or table.require(None, (*_PATH, *_VAGUE_PATH), "--path-column")
-
-
-def image_paths(table: Table, column: str, image_folder: Path | None) -> list[Path]:
-    root = image_folder.expanduser() if image_folder else table.path.parent
-    paths = []
-    for position, text in enumerate(table.texts(column)):
-        # A table written on Windows has backslashes.
-        tried = [os.path.join(root, os.path.expanduser(form)) for form in (text, text.replace("\\", "/"))]
-        if (found := next(filter(os.path.isfile, tried), None)) is None:
-            advice = " If the images are elsewhere, give their folder with --image-folder." * (position == 0)
-            raise DiscodError(f"{table.where(position, column)}: no such image: {tried[-1]}.{advice}")
-        paths.append(Path(found).absolute())
-    return paths
 
 
 def read_scores(table: Table, columns: Sequence[str], may_be_empty: Sequence[bool] = ()) -> Array:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from discod.bias.tables import plain
 from discod.encoders.protocol import Array
 from discod.errors import DiscodError
+from discod.tables import plain
 
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]

@@ -29,7 +29,7 @@ def to_json(audit: Audit, base: Path) -> dict[str, Any]:
 
 
 def save(audit: Audit, folder: Path, overwrite: bool, thumbnails: bool) -> None:
-    from discod.bias.tables import spreadsheet
+    from discod.tables import spreadsheet
 
     require_free(folder, AUDIT_FILES, overwrite)
     fields = to_json(audit, folder)

@@ -10,9 +10,9 @@ import pandas as pd
 
 from discod.bias.columns import dataset_from_table, header_names
 from discod.bias.dataset import SPLIT_NAMES, Columns, Dataset, Naming, canonical, check_classes
-from discod.bias.tables import SUFFIXES, Table, plain, read_table, read_text
 from discod.errors import DiscodError
 from discod.images.find import find_images, is_companion
+from discod.tables import SUFFIXES, Table, plain, read_table, read_text
 
 _WATERBIRDS_CLASSES, _WATERBIRDS_GROUPS = ("landbird", "waterbird"), ("land", "water")
 _CELEBA_CLASSES, _CELEBA_GROUPS = ("non-blond person", "blond person"), ("female", "male")

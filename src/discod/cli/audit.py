@@ -114,8 +114,8 @@ def classify(
     precision: options.Precision = "auto",
 ) -> None:
     """Classify new images with the classifier that an audit mended."""
-    from discod.bias.tables import spreadsheet
     from discod.report.audit import predictions_table
+    from discod.tables import spreadsheet
 
     if output:
         output = output.expanduser()

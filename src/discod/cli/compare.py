@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import discod
 from discod.cli import options
@@ -13,26 +13,41 @@ from discod.storage import require_free
 
 
 def compare(
-    sets: Annotated[list[str], Argument(metavar="A B", help="Folders, image files, or globs in quotes.")],
+    sets: Annotated[
+        list[str],
+        Argument(metavar="A B ...", help="Folders, images, globs in quotes, tables, or embeddings as .npy or Parquet."),
+    ],
     output: options.Output = None,
     json: options.Json = False,
+    by: Annotated[str | None, Option(metavar="COLUMN", help="Take the sets from this column of one table.")] = None,
+    unit: Annotated[str | None, Option(metavar="COLUMN", help="Keep related images together in the tests.")] = None,
+    path_column: Annotated[str | None, Option(metavar="COLUMN", help="A table's column of image paths.")] = None,
+    image_folder: Annotated[Path | None, Option(metavar="FOLDER", help="Where those paths start.")] = None,
+    about: Annotated[
+        list[str] | None, Option(metavar="KIND", help="Answer with one kind of word, such as lighting or colour.")
+    ] = None,
+    ignore: Annotated[list[str] | None, Option(metavar="WORD", help="Set a word aside; may be repeated.")] = None,
+    fail_if_different: Annotated[bool, Option("--fail-if-different", help="Exit with 1 if the sets differ.")] = False,
     check: Annotated[list[str] | None, Option(metavar="TEXT", help="Test your own idea; may be repeated.")] = None,
     words: options.Words = None,
     only_words: options.OnlyWords = False,
     overwrite: options.Overwrite = False,
     thumbnails: options.Thumbnails = True,
-    encoder: options.Encoder = DEFAULT_MODEL,
+    encoder: Annotated[
+        str | None, Option(metavar="MODEL", help=f"A CLIP or SigLIP model or folder.  [default: {DEFAULT_MODEL}]")
+    ] = None,
     method: options.Method = "search",
     seed: options.Seed = 0,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
+    ray: Annotated[str | None, Option(metavar="local|ADDRESS", help="Embed on a Ray cluster.")] = None,
     steps: options.Steps = None,
     learning_rate: options.LearningRate = None,
     tokens: options.Tokens = None,
     regulariser: options.Regulariser = None,
     templates: options.Templates = None,
 ) -> None:
-    """Say what two sets of images share and what sets each apart."""
+    """Say what sets of images share and what sets each apart."""
     from discod.report.comparison import comparison_table
     from discod.runs import REPORT, RUN_FILES, to_json
 
@@ -42,6 +57,13 @@ def compare(
     with progress_bars() as progress:
         result = discod.compare(
             *sets,
+            by=by,
+            unit=unit,
+            path_column=path_column,
+            image_folder=image_folder,
+            about=about or (),
+            ignore=ignore or (),
+            ray=ray,
             check=check or (),
             words=words,
             only_words=only_words,
@@ -61,6 +83,10 @@ def compare(
         show(comparison_table(result))
     if output:
         tell(f"Report: {output / REPORT}")
+    if fail_if_different and result.verdict == "too_few_images":
+        tell("Warning: --fail-if-different cannot fail with so few images.")
+    if fail_if_different and result.verdict == "different":
+        raise Exit(1)
 
 
 def example(

@@ -53,6 +53,8 @@ class Run:
         return dict(sorted(own, key=lambda entry: entry[1].refinement is None))
 
     def require_images(self, images: Sequence[ImageRecord]) -> None:
+        if not all(image.sha256 for image in images):
+            raise DiscodError("This needs images, and the run was made from embeddings.")
         if lost := [image.path for image in images if not is_unchanged(image.path, image.sha256)]:
             raise DiscodError(f"Missing or changed since the run: {len(lost)} of the images needed, first {lost[0]}")
 

@@ -1,7 +1,7 @@
 """Stage 1 by either method, in one form: labelled directions in the embedding space, with their evidence."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -9,8 +9,10 @@ import numpy as np
 
 from discod.concepts import Tokens
 from discod.discovery import evidence
+from discod.discovery.parts import Slice, find_slices, name_slice
 from discod.discovery.profile import profile
-from discod.discovery.search import same_idea, search
+from discod.discovery.reshuffles import Indices
+from discod.discovery.search import LIST_LENGTH, same_idea, search
 from discod.discovery.vocabulary import Vocabulary
 from discod.encoders.embed import embed_texts
 from discod.encoders.protocol import Array, Encoder, unit
@@ -26,6 +28,7 @@ log = logging.getLogger("discod")
 _PEZ_HOLDS_OUT_FROM = 8  # images in a set; smaller sets have none to spare
 _TOKENS_SHOWN_ABOVE = 0.99  # an image shows PEZ's tokens if they fit it better than this share of the vocabulary
 _LEAST_COVERAGE = 0.5
+_WHOLE_SEPARATION = 0.85  # a word below it is not true of the whole set, and goes after its parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,7 @@ class Idea:
     separation: float | None = None
     stability: float | None = None
     tokens: Tokens | None = None
+    part: Slice | None = None
 
 
 @dataclass(frozen=True)
@@ -47,10 +51,16 @@ class Ideas:
     steps_done: int | None = None
 
 
-def ideas_by_search(sets: Sequence[Array], vocabulary: Vocabulary, generator: np.random.Generator) -> Ideas:
+def ideas_by_search(
+    sets: Sequence[Array],
+    vocabulary: Vocabulary,
+    generator: np.random.Generator,
+    units: Sequence[Indices] | None = None,
+    may_have_parts: Collection[int] = (),
+) -> Ideas:
     found = search(sets, vocabulary)
     coverage = np.stack([profile(images, vocabulary).shown.mean(0) for images in sets])
-    trials = [(search(seen, vocabulary).distinct, unseen) for seen, unseen in evidence.folds(sets, generator)]
+    trials = [(search(seen, vocabulary).distinct, unseen) for seen, unseen in evidence.folds(sets, generator, units)]
 
     def idea(index: int) -> Idea:
         word = vocabulary.words[index]
@@ -68,6 +78,15 @@ def ideas_by_search(sets: Sequence[Array], vocabulary: Vocabulary, generator: np
         return replace(idea(index), separation=_mean(separations), stability=_mean(returns))
 
     distinct = [[judged(own, *ranked) for ranked in enumerate(words)] for own, words in enumerate(found.distinct)]
+    for own in may_have_parts:
+        whole = dict(zip(found.distinct[own], distinct[own], strict=True))
+        ranked = {word: one for word, one in whole.items() if (one.separation or 0) >= _WHOLE_SEPARATION}
+        for part in find_slices(sets, own, unit(vocabulary.directions[vocabulary.answers])):
+            if (word := name_slice(part, sets, own, vocabulary, list(ranked))) is not None:
+                ranked[word] = replace(idea(word), coverage=part.shares, part=part)
+        rest = [one for word, one in whole.items() if not any(same_idea(word, kept, vocabulary) for kept in ranked)]
+        ideas = [*ranked.values(), *rest]
+        distinct[own] = [one for place, one in enumerate(ideas) if place < LIST_LENGTH or one.part]
     return Ideas([idea(index) for index in found.shared], distinct, found.shared_is_notable)
 
 

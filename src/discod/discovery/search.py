@@ -46,7 +46,7 @@ def search(
     coverage = np.array([own.shown.mean(0) for own in profiles])  # [sets, words]
     fits = np.array([own.scores.mean(0) / vocabulary.lengths >= _NOTABLE_COSINE for own in profiles])
     shared_scores = weigh(shared_measures(profiles, vocabulary), shared_weights)
-    candidates = [word for word in _best(shared_scores) if vocabulary.words[word].mark != USUAL]
+    candidates = [word for word in _best(shared_scores, vocabulary) if vocabulary.words[word].mark != USUAL]
     shared = _shortlist(candidates, shared_scores, coverage.min(0) * fits.all(0), vocabulary)
     is_notable = bool(shared) and bool(fits[:, shared[0]].all())
 
@@ -54,7 +54,7 @@ def search(
     for position, own in enumerate(profiles):
         measures = distinct_measures(own, [other for other in profiles if other is not own], vocabulary)
         scores = weigh(measures, distinct_weights)
-        candidates = [word for word in _best(scores) if measures["contrast"][word] >= 0]
+        candidates = [word for word in _best(scores, vocabulary) if measures["contrast"][word] >= 0]
         if is_notable:
             candidates = [word for word in candidates if not _implies(shared[0], word, vocabulary)]
             candidates[1:] = [word for word in candidates[1:] if word not in shared]
@@ -79,8 +79,8 @@ def different_ideas(ranked: Sequence[int], vocabulary: Vocabulary) -> list[int]:
     return kept
 
 
-def _best(scores: Array) -> list[int]:
-    return np.argsort(-scores, kind="stable")[:_CANDIDATES].tolist()
+def _best(scores: Array, vocabulary: Vocabulary) -> list[int]:
+    return vocabulary.answers[np.argsort(-scores[vocabulary.answers], kind="stable")[:_CANDIDATES]].tolist()
 
 
 def _implies(shared: int, word: int, vocabulary: Vocabulary) -> bool:

@@ -27,11 +27,16 @@ class Vocabulary:
     words: list[Word]
     embeddings: Array  # [words, width], unit rows
     centres: dict[str, Array]  # the mean embedding of each kind's built-in words
+    excluded: frozenset[int] = frozenset()  # no answer, though still rivals to those that may be
 
     @cached_property
     def directions(self) -> Array:
         """What each word says beyond being of its kind: "red" less "some colour". [words, width]"""
         return self.embeddings - np.stack([self.centres[word.kind] for word in self.words])
+
+    @cached_property
+    def answers(self) -> NDArray[np.intp]:
+        return np.setdiff1d(np.arange(len(self.words)), list(self.excluded))
 
     @cached_property
     def centre(self) -> Array:

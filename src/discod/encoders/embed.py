@@ -2,8 +2,10 @@
 
 import hashlib
 import logging
+from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -13,6 +15,7 @@ from PIL import Image
 from discod.concepts import Skipped
 from discod.encoders.cache import Cache
 from discod.encoders.protocol import Array, Encoder
+from discod.encoders.spill import Spill
 from discod.errors import DiscodError
 from discod.images.decode import Header, UnreadableImage, decode, read_header
 from discod.images.find import FoundSet, Source
@@ -24,10 +27,11 @@ T = TypeVar("T")
 
 _DECODER_VERSION = 1  # raise it when `decode` would give other pixels, so that cached embeddings lapse
 _IMAGE_BATCH = 8
+_BATCHES_AHEAD = 2  # more would multiply the memory that huge files take
 _TEXT_BATCH = 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Picture:
     source: Source
     sha256: str
@@ -37,9 +41,11 @@ class Picture:
 @dataclass(frozen=True)
 class EmbeddedSet:
     name: str
-    pictures: list[Picture]
-    embeddings: Array  # [pictures, width]
+    pictures: list[Picture]  # none where the user gave the embeddings, which need not be of unit length
+    embeddings: Array  # [images, width], perhaps mapped from disk
     skipped: list[Skipped]
+    units: Sequence[str] | np.ndarray | None = None
+    rows: np.ndarray | None = None  # where each lies in the user's file, if that holds several sets
 
 
 def require_readable(found: FoundSet) -> None:
@@ -53,52 +59,80 @@ def require_readable(found: FoundSet) -> None:
     raise DiscodError(f"No readable image in {found.origin} ({last}).")
 
 
+@dataclass(frozen=True)
+class _Batch:
+    outcomes: list[Picture | UnreadableImage]  # for each source
+    known: dict[str, bytes]
+    decoded: dict[str, Image.Image]
+
+
+def image_cache(encoder: Encoder) -> Cache:
+    return Cache(f"images/{encoder.fingerprint}/{encoder.precision}/{_DECODER_VERSION}")
+
+
+def load_for(encoder: Encoder, source: Source) -> Image.Image | UnreadableImage:
+    try:
+        # Twice the model's size leaves the last, careful resize something to average.
+        return decode(source, at_least=2 * encoder.input_size)
+    except UnreadableImage as error:
+        return error
+
+
 def embed_set(found: FoundSet, encoder: Encoder, progress: Progress = silent) -> EmbeddedSet:
     """Embed what decodes and list what does not. Each batch is cached as it ends, so a stopped run loses little."""
-    cache = Cache(f"images/{encoder.fingerprint}/{encoder.precision}/{_DECODER_VERSION}")
+    for source in found.sources:
+        if isinstance(source, Image.Image):
+            with suppress(UnreadableImage, OSError, ValueError):  # named below
+                read_header(source)
+                source.load()  # two threads must not read one lazy file
+    cache, vectors, stage = image_cache(encoder), Spill(), f"Embedding {found.name}"
     pictures: list[Picture] = []
     skipped: list[Skipped] = []
-    vectors = bytearray()
-
-    def skip(source: Source, error: UnreadableImage) -> None:
-        log.warning("Skipped %s: %s", _describe(source), error)
-        skipped.append(Skipped(None if isinstance(source, Image.Image) else str(source), str(error)))
-
-    def load(picture: Picture) -> Image.Image | UnreadableImage:
-        try:
-            # Twice the model's size leaves the last, careful resize something to average.
-            return decode(picture.source, at_least=2 * encoder.input_size)
-        except UnreadableImage as error:
-            return error
-
-    stage = f"Embedding {found.name}"
+    positions = []
     progress(stage, 0, len(found.sources))
-    with ThreadPoolExecutor(max_workers=2) as decoders:  # more would multiply the memory that huge files take
-        for sources in _batches(found.sources, _IMAGE_BATCH):
-            batch = []
-            for source in sources:
-                try:
-                    batch.append(_identify(source))
-                except UnreadableImage as error:
-                    skip(source, error)
-            known = cache.get([picture.sha256 for picture in batch])
-            new = [picture for picture in batch if picture.sha256 not in known]
-            decoded = {}
-            for picture, outcome in zip(new, decoders.map(load, new), strict=True):
-                if isinstance(outcome, UnreadableImage):
-                    skip(picture.source, outcome)
-                else:
-                    decoded[picture.sha256] = outcome
-            if decoded:
-                known |= _remember(cache, list(decoded), encoder.embed_images(list(decoded.values())))
-            for picture in batch:
-                if picture.sha256 in known:
-                    pictures.append(picture)
-                    vectors += known[picture.sha256]
-            progress(stage, len(pictures) + len(skipped), len(found.sources))
+    for batch in _prepared(found.sources, encoder, cache):
+        known = batch.known
+        if batch.decoded:
+            known |= remember(cache, list(batch.decoded), encoder.embed_images(list(batch.decoded.values())))
+        for outcome in batch.outcomes:
+            position = len(pictures) + len(skipped)
+            if isinstance(outcome, Picture):
+                pictures.append(outcome)
+                positions.append(position)
+                vectors.add(known[outcome.sha256], 1)
+            else:
+                source = found.sources[position]
+                log.warning("Skipped %s: %s", _describe(source), outcome)
+                skipped.append(Skipped(None if isinstance(source, Image.Image) else str(source), str(outcome)))
+        progress(stage, len(pictures) + len(skipped), len(found.sources))
     if not pictures:
         raise DiscodError(f"No readable image in {found.origin}.")
-    return EmbeddedSet(found.name, pictures, np.frombuffer(vectors, np.float32).reshape(len(pictures), -1), skipped)
+    units = None if found.units is None else [found.units[position] for position in positions]
+    return EmbeddedSet(found.name, pictures, vectors.rows(), skipped, units)
+
+
+def _prepared(sources: Sequence[Source], encoder: Encoder, cache: Cache) -> Iterator[_Batch]:
+    """Batches in order. Threads read and decode the next ones while the caller runs the model."""
+    with ThreadPoolExecutor(_BATCHES_AHEAD) as readers:
+        waiting: deque[Future[_Batch]] = deque()
+        for own in _batches(sources, _IMAGE_BATCH):
+            waiting.append(readers.submit(_prepare, own, encoder, cache))
+            if len(waiting) > _BATCHES_AHEAD:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+
+def _prepare(sources: Sequence[Source], encoder: Encoder, cache: Cache) -> _Batch:
+    outcomes = [_identify(source) for source in sources]
+    known, decoded = cache.get([own.sha256 for own in outcomes if isinstance(own, Picture)]), {}
+    for place, own in enumerate(outcomes):
+        if isinstance(own, Picture) and own.sha256 not in known:
+            if isinstance(loaded := load_for(encoder, own.source), UnreadableImage):
+                outcomes[place] = loaded
+            else:
+                decoded[own.sha256] = loaded
+    return _Batch(outcomes, known, decoded)
 
 
 def embed_texts(texts: Sequence[str], encoder: Encoder, progress: Progress = silent) -> Array:
@@ -106,23 +140,26 @@ def embed_texts(texts: Sequence[str], encoder: Encoder, progress: Progress = sil
     known = cache.get(texts)
     new = [text for text in dict.fromkeys(texts) if text not in known]
     for number, batch in enumerate(_batches(new, _TEXT_BATCH)):
-        known |= _remember(cache, batch, encoder.embed_texts(batch))
+        known |= remember(cache, batch, encoder.embed_texts(batch))
         progress("Embedding words", number * _TEXT_BATCH + len(batch), len(new))
     return np.stack([np.frombuffer(known[text], np.float32) for text in texts])
 
 
-def _remember(cache: Cache, keys: Sequence[str], embeddings: Array) -> dict[str, bytes]:
+def remember(cache: Cache, keys: Sequence[str], embeddings: Array) -> dict[str, bytes]:
     values = {key: row.astype(np.float32).tobytes() for key, row in zip(keys, embeddings, strict=True)}
     cache.put(values)
     return values
 
 
-def _identify(source: Source) -> Picture:
-    header = read_header(source)
-    if isinstance(source, Image.Image):
+def _identify(source: Source) -> Picture | UnreadableImage:
+    try:
+        header = read_header(source)
+        if not isinstance(source, Image.Image):
+            return Picture(source, file_digest(source), header)
         picture = decode(source)
-        return Picture(source, hashlib.sha256(repr(picture.size).encode() + picture.tobytes()).hexdigest(), header)
-    return Picture(source, file_digest(source), header)
+    except UnreadableImage as error:
+        return error
+    return Picture(source, hashlib.sha256(repr(picture.size).encode() + picture.tobytes()).hexdigest(), header)
 
 
 def _describe(source: Source) -> str:

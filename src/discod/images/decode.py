@@ -21,7 +21,7 @@ class UnreadableImage(Exception):
     """One image cannot be used; the message says why."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Header:
     width: int  # as seen upright
     height: int

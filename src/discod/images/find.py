@@ -2,10 +2,11 @@
 
 import glob
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from discod.errors import DiscodError
@@ -29,6 +30,7 @@ class FoundSet:
     name: str
     origin: str  # as the user gave it, for messages
     sources: list[Source]
+    units: Sequence[str] | np.ndarray | None = None  # for each source, where a table names them
 
 
 def find_images(given: SetInput, fallback_name: str) -> FoundSet:

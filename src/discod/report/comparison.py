@@ -48,9 +48,17 @@ def comparison_table(comparison: Comparison) -> RenderableType:
     for found in comparison.sets:
         separation = found.distinct[0].separation if found.distinct else None
         evidence = "" if separation is None else f"separation {separation:.2f}"
+        if found.distinct and (part := found.distinct[0].part):
+            evidence = f"in {part.share:.0%} of it"
         add_row(f"Only {found.name} ({found.image_count})", found.distinct, evidence)
     lines = [
         verdict_sentence(comparison),
+        *(
+            f'Part of {found.name} stands apart as "{concept.label}": {len(concept.part.rows):,} images.'
+            for found in comparison.sets
+            for concept in found.distinct
+            if concept.part
+        ),
         *(f'Check "{check.label}": {check_sentence(check, comparison)}.' for check in comparison.checks),
         *comparison.notes,
     ]

@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import os
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -18,6 +19,9 @@ from discod.images.find import MAX_IMAGES
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq")
 MAX_BYTES = 1_000_000_000
+_PATH = ("path", "file", "filename", "file_name", "filepath", "file_path", "image_path", "img_path", "img_filename")
+_VAGUE_PATH = ("image", "img", "image_id")  # often a number, so a plainer name goes first
+PATH_NAMES = (*_PATH, *_VAGUE_PATH)
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 50  # rows
 
@@ -157,6 +161,23 @@ def _parse(text: str, count_known: Callable[[list[str]], int], path: Path) -> pd
 def _within_limit(rows: int, path: Path) -> None:
     if rows > MAX_IMAGES:
         raise DiscodError(f"{path} has more than {MAX_IMAGES:,} rows, the limit for a table.")
+
+
+def find_path_column(table: Table, wanted: str | None) -> str:
+    return table.find(wanted, _PATH, "--path-column") or table.require(None, PATH_NAMES, "--path-column")
+
+
+def image_paths(table: Table, column: str, image_folder: Path | None) -> list[Path]:
+    root = image_folder.expanduser() if image_folder else table.path.parent
+    paths = []
+    for position, text in enumerate(table.texts(column)):
+        # A table written on Windows has backslashes.
+        tried = [os.path.join(root, os.path.expanduser(form)) for form in (text, text.replace("\\", "/"))]
+        if (found := next(filter(os.path.isfile, tried), None)) is None:
+            advice = " If the images are elsewhere, give their folder with --image-folder." * (position == 0)
+            raise DiscodError(f"{table.where(position, column)}: no such image: {tried[-1]}.{advice}")
+        paths.append(Path(found).absolute())
+    return paths
 
 
 def spreadsheet(rows: Sequence[Mapping[str, object]], columns: Sequence[str]) -> bytes:

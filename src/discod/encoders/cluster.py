@@ -1,0 +1,122 @@
+"""Embedding on a Ray cluster. Workers fill the cache, which is keyed by content: a repeated task counts once."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from discod.encoders.embed import image_cache, load_for, remember
+from discod.errors import DiscodError
+from discod.images.decode import UnreadableImage
+from discod.images.find import FoundSet
+from discod.progress import Progress, counting
+from discod.storage import file_digest
+
+if TYPE_CHECKING:
+    from discod.encoders.pretrained import PretrainedEncoder
+
+log = logging.getLogger("discod")
+
+_TASK_IMAGES, _BATCH, _LOOKUP = 32, 8, 500
+_GB_A_WORKER = 2
+
+
+def require_ray() -> None:
+    if not find_spec("ray"):
+        raise DiscodError("This needs the ray extra: pip install 'discod[ray]'")
+
+
+class Worker:
+    def __init__(self, name: str, fingerprint: str, precision: str, device: str) -> None:
+        from discod.encoders.pretrained import open_encoder
+
+        self.encoder = open_encoder(name, device, precision)
+        if self.encoder.fingerprint != fingerprint:
+            raise DiscodError(f"A worker has another version of {name}.")
+
+    def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
+        digests, rows = [], []
+        for start in range(0, len(batch["path"]), _BATCH):
+            paths = [Path(os.fsdecode(path)) for path in batch["path"][start : start + _BATCH]]
+            loaded = {path: load_for(self.encoder, path) for path in paths}
+            # What a worker cannot read is left to the driver, which names it.
+            if pictures := {path: own for path, own in loaded.items() if not isinstance(own, UnreadableImage)}:
+                digests += map(file_digest, pictures)
+                rows += [row.tolist() for row in self.encoder.embed_images(list(pictures.values()))]
+        return {"sha256": digests, "embedding": rows}
+
+
+def embed_on_cluster(sets: Sequence[FoundSet], encoder: "PretrainedEncoder", address: str, progress: Progress) -> None:
+    cache, new = image_cache(encoder), {}
+    paths = [source for found in sets for source in found.sources if isinstance(source, Path) and source.is_file()]
+    report = counting(progress, "Looking in the cache", len(paths))
+    for start in range(0, len(paths), _LOOKUP):
+        own = {file_digest(path): path for path in paths[start : start + _LOOKUP] if os.access(path, os.R_OK)}
+        known = cache.get(list(own))
+        new |= {digest: path for digest, path in own.items() if digest not in known}
+        report(min(start + _LOOKUP, len(paths)))
+    if not new:
+        return
+    done: set[str] = set()
+    with _connected(address) as ray:
+        resources, tasks = ray.cluster_resources(), -(-len(new) // _TASK_IMAGES)
+        gpus = 0 if encoder.precision == "int8" else int(resources.get("GPU", 0))
+        room = int(resources.get("memory", 0) / 1e9 / _GB_A_WORKER)
+        workers = max(1, min(gpus or min(int(resources.get("CPU", 1)), room), tasks))
+        model = (encoder.checkpoint.name, encoder.fingerprint, encoder.precision, "cuda" if gpus else "cpu")
+        embedded = ray.data.from_arrow(_blocks(list(new.values()))).map_batches(
+            Worker,
+            fn_constructor_args=model,
+            batch_size=None,
+            compute=ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=2),
+            num_cpus=1,
+            num_gpus=1 if gpus else 0,
+        )
+        report = counting(progress, "Embedding on Ray", len(new))
+        for batch in embedded.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+            if batch.num_rows:
+                digests = batch["sha256"].to_pylist()
+                remember(cache, digests, np.array(batch["embedding"].to_pylist()))
+                done.update(digests)
+                report(len(done))
+    if left := len(new.keys() - done):
+        log.warning("The workers could not read %d of the files; trying those here.", left)
+
+
+def _blocks(paths: list[Path]) -> list[Any]:
+    import pyarrow as pa
+
+    names = [os.fsencode(path) for path in paths]
+    return [pa.table({"path": names[start : start + _TASK_IMAGES]}) for start in range(0, len(names), _TASK_IMAGES)]
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    """A program's own connection is used as it is, and left open."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if address == "local":  # Ray's switch for loopback, on any system; it is read at import
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    import ray
+    import ray.data
+
+    is_ours = not ray.is_initialized()
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+    try:
+        with redirect_stdout(sys.stderr):
+            if is_ours:
+                options = {"include_dashboard": False} if address == "local" else {}
+                ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
+            ray.data.DataContext.get_current().enable_progress_bars = False
+            yield ray
+    except (ray.exceptions.RayError, ConnectionError, ValueError) as error:
+        cause = str(error).strip().splitlines()[-1:]
+        raise DiscodError(f"Ray at {address} failed: {''.join(cause)} What was embedded is kept.") from error
+    finally:
+        if is_ours:
+            ray.shutdown()
