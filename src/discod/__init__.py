@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from discod.comparing import compare
     from discod.drawing import draw
     from discod.editing import edit
+    from discod.locating import locate
     from discod.personalizing import personalize
     from discod.refining import refine
     from discod.runs import load
@@ -37,6 +38,7 @@ __all__ = [
     "draw",
     "edit",
     "load",
+    "locate",
     "personalize",
     "refine",
 ]
@@ -47,6 +49,7 @@ _HOMES = {
     "classify": "classifying",
     "compare": "comparing",
     "load": "runs",
+    "locate": "locating",
     "refine": "refining",
     "draw": "drawing",
     "attend": "attending",

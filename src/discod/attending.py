@@ -43,7 +43,8 @@ def attend(
     opened.require_images([image for _, _, image in chosen])
 
     with opened.working_with(diffusion, base, device, precision) as space:
-        from discod.diffusion.attention import attention_maps, overlay
+        from discod.diffusion.attention import attention_maps
+        from discod.images.glow import overlay
 
         model, (concepts, refined) = space.model, space.vectors(before)
         steps = steps or model.steps
@@ -54,7 +55,8 @@ def attend(
             picture = model.fitted(decode(Path(str(image.path)), 2 * model.side))
             maps = attention_maps(model, picture, fill(photo_of(*names), concepts), steps)
             for name, heat in zip(names, maps, strict=True):
-                file = space.keep(overlay(picture, heat), f"attention/{set_letter(position)}{row}-{name}")
+                glowing = overlay(picture, heat, heat.min())  # full strength needs twice the least attention
+                file = space.keep(glowing, f"attention/{set_letter(position)}{row}-{name}")
                 entries.append(Attention(position, row, name, refined, file))
             report(done)
         space.record.attention = entries

@@ -107,7 +107,7 @@ def compare(
     generator = np.random.default_rng(seed)
     samples = [draw_sample(images, generator) for images in embedded]
     seen, units = [own.embeddings for own in samples], sample_units(embedded, samples)
-    p_value, may_have_parts = _test(seen, normalised(vocabulary.directions[vocabulary.answers]), units, generator)
+    p_value, part_p_values = _test(seen, normalised(vocabulary.directions[vocabulary.answers]), units, generator)
     settings: dict[str, object] = {
         "method": method,
         "words": [word.label for word in own_words],
@@ -119,7 +119,7 @@ def compare(
         ideas = ideas_by_pez(seen, vocabulary, model, pez, generator, progress)
         settings["pez"] = asdict(pez) | {"templates": list(pez.templates), "steps_done": ideas.steps_done}
     else:
-        ideas = ideas_by_search(seen, vocabulary, generator, units, may_have_parts)
+        ideas = ideas_by_search(seen, vocabulary, generator, units, [own for own, p in enumerate(part_p_values) if p <= parts.SUSPECT])
 
     lists = {"shared": ideas.shared} | {set_letter(n): ranked for n, ranked in enumerate(ideas.distinct)}
     keyed = {name: {f"{name}-{rank}": idea for rank, idea in enumerate(own, 1)} for name, own in lists.items()}
@@ -140,7 +140,7 @@ def compare(
         for place, concept in enumerate(distinct):
             if concept.id in members[own]:
                 rows = listing.rows[members[own][concept.id]].tolist()
-                distinct[place] = replace(concept, part=Part(concept.coverage[own], rows))
+                distinct[place] = replace(concept, part=Part(concept.coverage[own], part_p_values[own], rows))
         file = scores_file(own) if scores_file(own) in tables else None
         return ImageSet(images.name, listing.count, distinct, listing.records(), images.skipped, file)
 
@@ -172,15 +172,13 @@ def compare(
 
 def _test(
     sets: list[Array], directions: Array, units: list[Indices] | None, generator: np.random.Generator
-) -> tuple[float | None, list[int]]:
-    """The p-value of any difference, whole or in part, and the sets in which to look for parts."""
-    scores = [rows @ directions.T for rows in sets]
-    whole = evidence.permutation_p_value(scores, generator, units)
+) -> tuple[float | None, list[float]]:
+    """The p-value of any difference, whole or in part, and each set's for a part alone."""
+    whole = evidence.permutation_p_value([rows @ directions.T for rows in sets], generator, units)
     if whole is None or min(map(len, sets)) < parts.LEAST_IMAGES:
         return whole, []
-    tails = parts.tail_p_values(scores, Design.of([len(rows) for rows in sets], units), generator)
-    p_value = min(1.0, 2 * whole, 2 * len(sets) * min(tails))  # Bonferroni: half the level for each kind of test
-    return p_value, [own for own, tail in enumerate(tails) if p_value <= evidence.LEVEL and tail <= evidence.LEVEL]
+    partial = parts.part_p_values(sets, Design.of([len(rows) for rows in sets], units), generator)
+    return min(1.0, 2 * whole, 2 * len(sets) * min(partial)), partial  # Bonferroni: half the level for each kind
 
 
 def _members(images: EmbeddedSet, sample: Sample, ideas: dict[str, Idea]) -> dict[str, np.ndarray]:

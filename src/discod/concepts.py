@@ -20,6 +20,7 @@ class Part:
     """The images of a set that have a concept, where the rest do not."""
 
     share: float
+    p_value: float  # of the set having any such part
     rows: list[int] = field(repr=False)  # see `ImageRecord.row`
 
 

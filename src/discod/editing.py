@@ -1,6 +1,5 @@
 """`edit`: change a photo or a drawn picture by changing its prompt."""
 
-import io
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
@@ -12,13 +11,11 @@ from discod.diffusion.prompts import require_phrase, split
 from discod.diffusion.records import Edit
 from discod.diffusion.workspace import Location, Run
 from discod.errors import DiscodError
-from discod.images.decode import UnreadableImage, decode
+from discod.images.single import free_image_file, read_photo, write_strip
 from discod.progress import Progress, silent
 from discod.settings import EditSettings, check_count, check_seed
-from discod.storage import require_free, write_atomically, writing_to
 
 MAX_STRENGTHS = 11
-MAX_SIDE = 2048  # twice the largest model's; a larger picture would hold no more detail
 
 
 def edit(
@@ -71,8 +68,8 @@ def edit(
         require_phrase(phrase, [to], opened.concepts)
     for phrase in only:
         require_phrase(phrase, [prompt, to], opened.concepts)
-    target = None if output is None else _free_image_file(Path(output).expanduser(), overwrite)
-    start, name = (int(seed), None) if photo is None else _read(photo)
+    target = None if output is None else free_image_file(output, overwrite)
+    start, name = (int(seed), None) if photo is None else read_photo(photo)
 
     with opened.working_with(diffusion, base, device, precision) as space:
         from discod.diffusion.edits import describe_change, edited_pictures
@@ -87,35 +84,5 @@ def edit(
             space.record.edits.append(entry)
         space.save()
     if target:
-        _write_strip(target, pictures if len(strengths) > 1 else pictures[1:])
+        write_strip(target, pictures if len(strengths) > 1 else pictures[1:])
     return [space.folder / file for file in files[1:]]
-
-
-def _read(photo: Location | Image.Image) -> tuple[Image.Image, str]:
-    source = photo if isinstance(photo, Image.Image) else Path(photo).expanduser()
-    name = source.name if isinstance(source, Path) else "an image in memory"
-    try:
-        picture = decode(source).copy()
-    except UnreadableImage as error:
-        raise DiscodError(f"Cannot read {name}: {error}") from error
-    picture.thumbnail((MAX_SIDE, MAX_SIDE), Image.Resampling.LANCZOS)
-    return picture, name
-
-
-def _free_image_file(path: Path, overwrite: bool) -> Path:
-    if path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp"):
-        raise DiscodError(f"The output must be a .png, .jpg or .webp file, not {path}.")
-    require_free(path.parent, [path.name], overwrite)
-    return path
-
-
-def _write_strip(path: Path, pictures: list[Image.Image]) -> None:
-    width, height = pictures[0].size
-    strip, file = Image.new("RGB", (width * len(pictures), height)), io.BytesIO()
-    for place, picture in enumerate(pictures):
-        strip.paste(picture, (place * width, 0))
-    if path.suffix.lower() == ".webp":
-        strip.thumbnail((16383, 16383))  # the format's limit
-    strip.save(file, Image.registered_extensions()[path.suffix.lower()], quality=95)
-    with writing_to(path.parent):
-        write_atomically(path, file.getvalue())

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from discod.concepts import ImageRecord, set_letter
-from discod.diffusion.prompts import fill, usual_prompts
+from discod.concepts import Concept, ImageRecord, set_letter
+from discod.diffusion.prompts import fill, ranked_concepts, usual_prompts
 from discod.diffusion.records import Embedding, Refinement
 from discod.diffusion.workspace import Location, Run, Workspace
 from discod.errors import DiscodError
@@ -85,8 +85,10 @@ def _learn(
     overwrite: bool,
     progress: Progress,
 ) -> Refinement:
+    import torch
+
     from discod.diffusion.checkpoints import Checkpoint
-    from discod.diffusion.learning import Learner, refinement_terms, synthesise
+    from discod.diffusion.learning import Learner, best_words, refinement_terms, synthesise
     from discod.diffusion.model import BACKWARD_COST
 
     model, words = space.model, space.words()
@@ -98,29 +100,38 @@ def _learn(
     to_learn = (settings.steps - len(saved.get("losses", ()))) * settings.batch * (len(words) + len(images))
     model.warn_if_slow(len(to_draw) * settings.synthetic_images * model.steps * 2 + to_learn * BACKWARD_COST)
 
+    real = {
+        name: model.to_latents(model.square(decode(Path(str(image.path)), model.side)) for image in own)
+        for name, own in images.items()
+    }
+    ranked = {name: own[: settings.candidates] for name, own in ranked_concepts(space.run.comparison).items()}
+    if "ranks" not in saved:
+        candidates = {name: [model.text.concept_vectors(concept) for concept in own] for name, own in ranked.items()}
+        saved["ranks"] = torch.tensor(list(best_words(model, candidates, real, seed).values()))
+    starts = {name: own[rank] for (name, own), rank in zip(ranked.items(), saved["ranks"].tolist(), strict=True)}
+    for name, concept in starts.items():
+        if concept is not (first := ranked[name][0]):
+            log.warning("This model makes little of %r, so {%s} starts from %r.", first.label, name, concept.label)
+            words[name] = model.text.concept_vectors(concept)
     for name in to_draw:
         count = settings.synthetic_images
         report = counting(progress, f"Drawing {{{name}}}", count)
         saved[f"synthetic/{name}"] = synthesise(model, words, name, count, seed, report)
         checkpoint.write(saved)
     synthetic = {name: saved[f"synthetic/{name}"].to(model.device) for name in words}
-    real = {
-        name: model.to_latents(model.square(decode(Path(str(image.path)), model.side)) for image in own)
-        for name, own in images.items()
-    }
     learner = Learner(model, words, refinement_terms(real, synthetic, settings.anchor), settings, seed)
     checkpoint.train(learner, settings.steps, saved, counting(progress, "Refining", settings.steps))
-    refinement = _export(space, learner)
+    refinement = _export(space, learner, starts)
     checkpoint.remove()
     return refinement
 
 
-def _export(space: Workspace, learner: "Learner") -> Refinement:
+def _export(space: Workspace, learner: "Learner", starts: dict[str, Concept]) -> Refinement:
     from discod.diffusion.embedding_files import file_stem, token_of, write_embedding
 
     embeddings = []
     for name, vectors in learner.concepts.items():
-        label = space.run.concepts[name].label
+        label = starts[name].label
         file = f"embeddings/{file_stem(label, name)}.safetensors"
         write_embedding(space.folder / file, vectors, space.model)
         embeddings.append(Embedding(name, label, token_of(Path(file)), file))

@@ -53,13 +53,15 @@ class RefineSettings:
     batch: int = 2  # images for each loss in a step
     synthetic_images: int = 24  # for each concept
     anchor: float = 0.2  # the weight of the losses on those images
-    shrink: float = 0.15  # the pull of each concept back to its word, as a share of the learning rate
+    shrink: float = 0.3  # the pull of each concept back to its word, as a share of the learning rate
     decay: bool = True  # the rate falls to zero over the second half of the steps
+    candidates: int = 3  # a concept starts from a later one of its words if the model makes nothing of the first
 
     def __post_init__(self) -> None:
         check_count("training steps", self.steps, 1_000_000)
         check_count("images in a batch", self.batch, 256)
         check_count("synthetic images", self.synthetic_images, 1000)
+        check_count("candidates", self.candidates, 5)
         if not 0 <= self.anchor < math.inf:
             raise DiscodError(f"The anchor's weight must be 0 or more, not {self.anchor}.")
         if not 0 <= self.shrink < 1:
@@ -116,7 +118,7 @@ def check_sampling(steps: int | None, guidance: float | None) -> None:
 
 PRESETS = {  # with no model, `refine` takes the run's own or the default
     "default": (None, RefineSettings()),
-    "paper": (PAPER_DIFFUSION, RefineSettings(steps=100, learning_rate=5e-4, batch=1, anchor=1, shrink=0, decay=False)),
+    "paper": (PAPER_DIFFUSION, RefineSettings(100, 5e-4, batch=1, anchor=1, shrink=0, decay=False, candidates=1)),
 }
 
 

@@ -7,13 +7,14 @@ from typing import Annotated
 
 import typer
 
-from discod.cli import applications, audit, bench, compare, diffusion
+from discod.cli import applications, audit, bench, compare, diffusion, web
 from discod.cli.console import WarningHandler, tell
 from discod.errors import DiscodError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(compare.compare)
 app.command()(compare.example)
+app.command()(compare.locate)
 app.command()(audit.audit)
 app.command()(audit.classify)
 app.command()(diffusion.refine)
@@ -21,6 +22,7 @@ app.command()(diffusion.draw)
 app.command()(diffusion.attend)
 app.command()(applications.edit)
 app.command()(applications.personalize)
+app.command("app")(web.serve)
 app.add_typer(bench.app, name="bench")
 
 

@@ -1,4 +1,4 @@
-"""`discod compare` and `discod example`."""
+"""`discod compare`, `discod locate` and `discod example`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 import discod
 from discod.cli import options
 from discod.cli.console import progress_bars, show, show_json, tell
+from discod.report.text import printable
 from discod.settings import DEFAULT_MODEL
 from discod.storage import require_free
 
@@ -87,6 +88,27 @@ def compare(
         tell("Warning: --fail-if-different cannot fail with so few images.")
     if fail_if_different and result.verdict == "different":
         raise Exit(1)
+
+
+def locate(
+    photo: Annotated[Path, Argument(help="An image file.")],
+    text: Annotated[str, Argument(help="What to look for, such as bird.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The heat map.")] = Path("heat.png"),
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace that file.")] = False,
+    json: options.Json = False,
+    encoder: options.Encoder = DEFAULT_MODEL,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+) -> None:
+    """Show where in a photo a concept is."""
+    heat = discod.locate(
+        photo, text, output=output, overwrite=overwrite, encoder=encoder, device=device, precision=precision
+    )
+    y, x = divmod(int(heat.argmax()), heat.shape[1])
+    if json:
+        show_json({"file": str(output), "width": heat.shape[1], "height": heat.shape[0], "peak": {"x": x, "y": y}})
+    else:
+        show(printable(f"{text} is strongest at x = {x}, y = {y}: {output}"))
 
 
 def example(

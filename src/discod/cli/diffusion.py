@@ -38,6 +38,9 @@ def refine(
     shrink: Annotated[
         float | None, Option(help=f"The pull of each concept back to its word.  [default: {_DEFAULT.shrink}]")
     ] = None,
+    candidates: Annotated[
+        int | None, Option(help=f"Words to try as each concept's start.  [default: {_DEFAULT.candidates}]")
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace this model's earlier refinement.")] = False,
     json: options.Json = False,
     seed: options.Seed = 0,
@@ -52,6 +55,7 @@ def refine(
         "synthetic_images": synthetic_images,
         "anchor": anchor,
         "shrink": shrink,
+        "candidates": candidates,
     }
     changes: dict = {name: value for name, value in given.items() if value is not None}
     with progress_bars() as progress:

@@ -61,11 +61,3 @@ def attention_maps(model: DiffusionModel, picture: Image.Image, prompt: Prompt, 
         invert(model, latents, model.text.encode([prompt]), steps)
     maps = functional.interpolate(maps[None], (picture.height, picture.width), mode="bilinear")[0]
     return (maps / maps.mean((1, 2), keepdim=True)).cpu().numpy()
-
-
-def overlay(picture: Image.Image, heat: np.ndarray) -> Image.Image:
-    """The picture in grey under an orange glow. A flat map gives no glow: full strength needs twice the least."""
-    strength = (heat - heat.min()) / max(np.ptp(heat), heat.min())
-    dimmed = picture.convert("L").point(lambda value: 20 + value // 2).convert("RGB")
-    glow = Image.new("RGB", picture.size, (255, 150, 20))
-    return Image.composite(glow, dimmed, Image.fromarray((strength * 190).astype(np.uint8)))

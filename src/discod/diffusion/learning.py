@@ -14,6 +14,10 @@ from discod.settings import RefineSettings
 
 Vectors = Mapping[str, torch.Tensor]  # by placeholder: [tokens, width]
 
+_AUDITION_IMAGES = 48
+_CLEAR_GAIN = 3.5  # standard errors
+_NEXT_TO_NOTHING = 0.25  # of the later word's gain
+
 
 @dataclass(frozen=True)
 class Term:
@@ -31,6 +35,9 @@ class Batch:
     target: torch.Tensor
     names: list[tuple[str, ...]]  # for each row
     weights: torch.Tensor
+
+    def errors(self, predicted: torch.Tensor) -> torch.Tensor:
+        return (predicted - self.target).square().mean((1, 2, 3))
 
 
 Predictor = Callable[[DiffusionModel, Vectors, Batch], torch.Tensor]
@@ -66,6 +73,45 @@ def predict_jointly(model: DiffusionModel, concepts: Vectors, batch: Batch) -> t
     different = list(dict.fromkeys(batch.names))
     condition = model.text.encode([fill(photo_of(*names), concepts) for names in different])
     return model.predict(batch.noisy, batch.times, condition[[different.index(names) for names in batch.names]])
+
+
+@torch.no_grad()
+def best_words(
+    model: DiffusionModel, candidates: Mapping[str, Sequence[torch.Tensor]], sets: Vectors, seed: int
+) -> dict[str, int]:
+    """The rank of the word to start each concept from. The encoder's best may mean nothing to the diffusion model.
+
+    A later word takes over only if it clearly helps to denoise the sets, and the first does next to nothing.
+    """
+    ranks = dict.fromkeys(candidates, 0)
+    for name in sorted(candidates, key=lambda name: name == SHARED):
+        if len(words := candidates[name]) == 1:
+            continue
+        terms = [term for term in real_terms(sets) if name in term.names]
+        batches = noised(model, terms, -(-_AUDITION_IMAGES // len(terms)), np.random.default_rng([seed, 0, 0, 1]))
+        errors = []
+        for vectors in (words[0][:0], *words):
+            concepts = {own: candidates[own][rank] for own, rank in ranks.items()} | {name: vectors}
+            errors.append(torch.cat([batch.errors(predict_jointly(model, concepts, batch)) for batch in batches]))
+        gains = errors[0].log() - torch.stack(errors[1:]).log()  # [words, images], over no word, on the same noise
+        means, errors_of_means = gains.mean(1), gains.std(1) / gains.shape[1] ** 0.5
+        takes_over = (means > _CLEAR_GAIN * errors_of_means) & (means * _NEXT_TO_NOTHING > means[0])
+        ranks[name] = int((means * takes_over).argmax())
+    return ranks
+
+
+def noised(model: DiffusionModel, terms: Sequence[Term], each: int, generator: np.random.Generator) -> list[Batch]:
+    """`each` images of every term, in as few passes of the UNet as memory allows."""
+    clean = torch.cat([term.latents[generator.integers(len(term.latents), size=each)] for term in terms])
+    names = [term.names for term in terms for _ in range(each)]
+    weights = torch.tensor([term.weight for term in terms], device=model.device).repeat_interleave(each)
+    # A term's images are spread over the noise levels, which steadies its gradient.
+    shares = (np.arange(each) + generator.random((len(terms), each))) / each
+    times = torch.from_numpy(shares.ravel() * model.schedule.config.num_train_timesteps).long().to(model.device)
+    noise = torch.from_numpy(generator.standard_normal(clean.shape, dtype=np.float32)).to(model.device)
+    noisy, target = model.schedule.add_noise(clean, noise, times), model.target(clean, noise, times)
+    passes = [slice(start, start + model.pass_size) for start in range(0, len(clean), model.pass_size)]
+    return [Batch(noisy[rows], times[rows], target[rows], names[rows], weights[rows]) for rows in passes]
 
 
 def predict_apart(model: DiffusionModel, concepts: Vectors, batch: Batch) -> torch.Tensor:
@@ -114,9 +160,8 @@ class Learner:
         settings, done = self.settings, len(self.losses)
         self.optimiser.zero_grad()
         total = 0.0
-        for batch in self._batches(done):
-            errors = (self.predictor(self.model, self.concepts, batch) - batch.target).square().mean((1, 2, 3))
-            loss = errors @ batch.weights / settings.batch
+        for batch in noised(self.model, self.terms, settings.batch, np.random.default_rng([self.seed, done])):
+            loss = batch.errors(self.predictor(self.model, self.concepts, batch)) @ batch.weights / settings.batch
             loss.backward()
             total += loss.item()
         if not np.isfinite(total):
@@ -150,17 +195,16 @@ class Learner:
             moments = {key: tensors[f"{key}/{name}"].to(residual.device) for key in ("exp_avg", "exp_avg_sq")}
             self.optimiser.state[residual] = moments | {"step": tensors[f"step/{name}"].cpu()}
 
-    def _batches(self, step: int) -> list[Batch]:
-        """`settings.batch` images of every term, in as few passes of the UNet as memory allows."""
-        model, each = self.model, self.settings.batch
-        generator = np.random.default_rng([self.seed, step])
-        clean = torch.cat([term.latents[generator.integers(len(term.latents), size=each)] for term in self.terms])
-        names = [term.names for term in self.terms for _ in range(each)]
-        weights = torch.tensor([term.weight for term in self.terms], device=model.device).repeat_interleave(each)
-        # A term's images are spread over the noise levels, which steadies its gradient.
-        shares = (np.arange(each) + generator.random((len(self.terms), each))) / each
-        times = torch.from_numpy(shares.ravel() * model.schedule.config.num_train_timesteps).long().to(model.device)
-        noise = torch.from_numpy(generator.standard_normal(clean.shape, dtype=np.float32)).to(model.device)
-        noisy, target = model.schedule.add_noise(clean, noise, times), model.target(clean, noise, times)
-        passes = [slice(start, start + model.pass_size) for start in range(0, len(clean), model.pass_size)]
-        return [Batch(noisy[rows], times[rows], target[rows], names[rows], weights[rows]) for rows in passes]
+
+def refined(
+    model: DiffusionModel,
+    candidates: Mapping[str, Sequence[torch.Tensor]],
+    sets: Vectors,
+    settings: RefineSettings,
+    seed: int,
+) -> dict[str, torch.Tensor]:
+    """The whole of stage 2, with no checkpoint."""
+    ranks = best_words(model, {name: own[: settings.candidates] for name, own in candidates.items()}, sets, seed)
+    words = {name: candidates[name][rank] for name, rank in ranks.items()}
+    synthetic = {name: synthesise(model, words, name, settings.synthetic_images, seed) for name in words}
+    return Learner(model, words, refinement_terms(sets, synthetic, settings.anchor), settings, seed).finish()

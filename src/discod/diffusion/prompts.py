@@ -17,10 +17,14 @@ _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 def first_concepts(comparison: Comparison) -> dict[str, Concept]:
     """The concept behind each placeholder."""
+    return {name: ranked[0] for name, ranked in ranked_concepts(comparison).items()}
+
+
+def ranked_concepts(comparison: Comparison) -> dict[str, list[Concept]]:
     lists = {SHARED: comparison.shared} | {set_letter(n): found.distinct for n, found in enumerate(comparison.sets)}
     if empty := [name for name, ranked in lists.items() if not ranked]:
         raise DiscodError(f"The run has no concept for {{{empty[0]}}}.")
-    return {name: ranked[0] for name, ranked in lists.items()}
+    return lists
 
 
 def photo_of(*names: str) -> str:

@@ -29,6 +29,7 @@ _PEZ_HOLDS_OUT_FROM = 8  # images in a set; smaller sets have none to spare
 _TOKENS_SHOWN_ABOVE = 0.99  # an image shows PEZ's tokens if they fit it better than this share of the vocabulary
 _LEAST_COVERAGE = 0.5
 _WHOLE_SEPARATION = 0.85  # a word below it is not true of the whole set, and goes after its parts
+_LEAST_BESIDE_PARTS = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +86,8 @@ def ideas_by_search(
             if (word := name_slice(part, sets, own, vocabulary, list(ranked))) is not None:
                 ranked[word] = replace(idea(word), coverage=part.shares, part=part)
         rest = [one for word, one in whole.items() if not any(same_idea(word, kept, vocabulary) for kept in ranked)]
+        if any(one.part for one in ranked.values()):
+            rest = [one for one in rest if (one.separation or 0) >= _LEAST_BESIDE_PARTS]
         ideas = [*ranked.values(), *rest]
         distinct[own] = [one for place, one in enumerate(ideas) if place < LIST_LENGTH or one.part]
     return Ideas([idea(index) for index in found.shared], distinct, found.shared_is_notable)

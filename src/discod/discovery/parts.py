@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import hypergeom
 
-from discod.discovery.evidence import own_and_others
+from discod.discovery.evidence import LEVEL, own_and_others
 from discod.discovery.reshuffles import Design
 from discod.discovery.search import same_idea, search
 from discod.discovery.vocabulary import Vocabulary
@@ -16,12 +16,13 @@ from discod.encoders.protocol import Array
 Mask = NDArray[np.bool_]
 
 LEAST_IMAGES = 30  # in each set
-MOST_PARTS = 2
-_PERMUTATIONS = 999
-_TAIL, _TAIL_WORDS = 40, 300
+SUSPECT = 0.25  # a set with a p-value above this is not searched for parts
+_PERMUTATIONS, _CHUNK, _ENOUGH_BEATEN, _ROUNDING = 999, 100, 60, 1e-3
+_AXES, _TEST_ROUNDS = 160, 4
 _SEEDS, _ROUNDS = 12, 8
 _RIDGE = 0.5
-_LEAST_MEMBERS, _MOST_SHARE, _MOST_CHANCE = 4, 0.7, 0.01
+_LEAST_MEMBERS, _MOST_SHARE, _LEAST_ENRICHMENT = 4, 0.7, 6
+_MOST_CHANCE = (1e-2, 1e-4)  # for a set's first part and its second, which the set's p-value does not vouch for
 
 
 @dataclass(frozen=True)
@@ -33,32 +34,56 @@ class Slice:
     members: Mask  # of the set's sample
     shares: list[float]  # of each set's sample
     clarity: float  # the gap between its members and the other sets, in their standard deviations
+    chance: float  # of so few of the other sets' images being in it; too low, as the slice was chosen for this
 
 
 def _bar_rank(others: int) -> int:
-    """A word's bar is the score of this image of the other sets, counted from the top: a few strays set no bar."""
+    """The bar is the score of this image of the other sets, counted from the top: a few strays set no bar."""
     return 1 + others // 150
 
 
-def tail_p_values(scores: Sequence[Array], design: Design, generator: np.random.Generator) -> list[float]:
-    """For each set, the chance that its images would rise so far above all others' on some word."""
-    pooled = np.concatenate(scores)
-    top = np.argsort(-pooled, axis=0, kind="stable")[: _TAIL + _bar_rank(len(pooled))].T  # [words, rank]
-    heights = np.take_along_axis(pooled.T, top, 1)
-    longest = np.argsort(heights[:, -1] - heights[:, 0], kind="stable")[:_TAIL_WORDS]  # chosen blind to the sets
-    blocks, drops = design.blocks[top[longest]], -np.diff(heights[longest], append=heights[longest, -1:])
-    labellings = np.vstack([design.labels, design.labellings(_PERMUTATIONS, generator)]).astype(np.int8)
-
-    def excess(chunk: NDArray[np.int8], own: int) -> Array:
-        is_own = chunk[:, blocks] == own  # [labellings, words, rank]
-        is_above = np.cumsum(~is_own, -1, np.int16) < _bar_rank(len(pooled) - len(scores[own]))
-        return (np.cumsum(is_own, -1, np.int16) * is_above * drops).sum(-1).max(-1)
-
+def part_p_values(sets: Sequence[Array], design: Design, generator: np.random.Generator) -> list[float]:
+    """For each set, the chance that a group of its images would stand so far from all the other sets' images."""
+    basis, count = _ridge_basis(sets), max(_PERMUTATIONS, round(4 * len(sets) / LEVEL))
+    labellings = design.labellings(count, generator).astype(np.int8)
     p_values = []
-    for own in range(len(scores)):
-        seen = np.concatenate([excess(chunk, own) for chunk in np.array_split(labellings, 8)])
-        p_values.append(float(np.mean(seen[1:] >= seen[0] - 1e-9)))
+    for own in range(len(sets)):
+        (seen,), _ = _narrow(design.labels[None, design.blocks] == own, basis)
+        beaten = tried = 0
+        for start in range(0, len(labellings), _CHUNK):
+            chunk, _ = _narrow(labellings[start : start + _CHUNK, design.blocks] == own, basis)
+            beaten, tried = beaten + int(np.sum(chunk >= seen - _ROUNDING)), tried + len(chunk)
+            if beaten >= _ENOUGH_BEATEN:  # far from significant already
+                break
+        p_values.append(max(beaten, 1) / tried)
     return p_values
+
+
+def _ridge_basis(sets: Sequence[Array]) -> Array:
+    """[images, axes]: times its own transpose, it is ridge regression's hat matrix."""
+    centred = np.concatenate(sets).astype(np.float32)
+    centred -= centred.mean(0)
+    variances, axes = (own[..., -_AXES:] for own in np.linalg.eigh(centred.T @ centred))
+    return centred @ (axes / np.sqrt(variances + _RIDGE))
+
+
+def _narrow(is_own: Mask, basis: Array) -> tuple[Array, Mask]:
+    """Fit the own images of each of [labellings, images], then those that stood out, and so on.
+
+    Gives how far they rose above the other images, and which of them stood out at the end.
+    """
+    leverage, others = np.square(basis).sum(1), (~is_own).astype(np.float32)
+    counts, rank = others.sum(1, keepdims=True), _bar_rank(is_own.shape[1] // 2)
+    targets, total = 1 - others, np.zeros(len(is_own))
+    for _ in range(_TEST_ROUNDS):
+        targets -= targets.mean(1, keepdims=True)
+        scores = (targets @ basis @ basis.T - targets * leverage) / (1 - leverage)  # each by the fit without it
+        scores -= (scores * others).sum(1, keepdims=True) / counts
+        scores /= np.sqrt((np.square(scores) * others).sum(1, keepdims=True) / counts) + 1e-6
+        bars = np.partition(np.where(is_own, -np.inf, scores), -rank, axis=1)[:, [-rank]]
+        total += np.log1p((np.maximum(scores - bars, 0) * is_own).sum(1))
+        targets = np.clip(scores - 2, 0, 1.5) * is_own
+    return total, targets > 0
 
 
 def find_slices(sets: Sequence[Array], own: int, directions: Array) -> list[Slice]:
@@ -66,12 +91,15 @@ def find_slices(sets: Sequence[Array], own: int, directions: Array) -> list[Slic
     images, others = own_and_others(sets, own)
     bars = np.sort(others @ directions.T, axis=0)[-_bar_rank(len(others))]
     excess = np.maximum(images @ directions.T - bars, 0)
-    grown = (_grow(excess[:, word] > 0, sets, own) for word in np.argsort(-excess.sum(0), kind="stable")[:_SEEDS])
+    is_own = np.repeat(np.arange(len(sets)), [len(rows) for rows in sets]) == own
+    seeds = [excess[:, word] > 0 for word in np.argsort(-excess.sum(0), kind="stable")[:_SEEDS]]
+    grown = (_grow(seed, sets, own) for seed in [*seeds, _narrow(is_own[None], _ridge_basis(sets))[1][0, is_own]])
     kept: list[Slice] = []
     for found in sorted(filter(None, grown), key=lambda found: -found.clarity * found.members.sum() ** 0.5):
-        if not any((found.members & other.members).sum() > 0.25 * found.members.sum() for other in kept):
+        is_new = not any((found.members & other.members).sum() > 0.25 * found.members.sum() for other in kept)
+        if is_new and len(kept) < len(_MOST_CHANCE) and found.chance <= _MOST_CHANCE[len(kept)]:
             kept.append(found)
-    return [found for found in kept[:MOST_PARTS] if found.shares[own] <= _MOST_SHARE]
+    return [found for found in kept if found.shares[own] <= _MOST_SHARE]
 
 
 def _grow(members: Mask, sets: Sequence[Array], own: int) -> Slice | None:
@@ -94,13 +122,14 @@ def _grow(members: Mask, sets: Sequence[Array], own: int) -> Slice | None:
         if np.array_equal(before, members):
             break
     strays, count = outside > cut, int(members.sum())
-    if hypergeom.sf(count - 1, len(images) + len(others), count + strays.sum(), len(images)) > _MOST_CHANCE:
+    if members.mean() <= _LEAST_ENRICHMENT * strays.mean():
         return None
+    chance = hypergeom.sf(count - 1, len(images) + len(others), count + strays.sum(), len(images))
     sizes = np.cumsum([len(rows) for position, rows in enumerate(sets) if position != own])[:-1]
     shares = [float(part.mean()) for part in np.split(strays, sizes)]
     shares.insert(own, float(members.mean()))
     clarity = float((np.median(inside) - np.median(outside)) / (outside.std() + 1e-6))
-    return Slice(weights, cut - offset, members, shares, clarity)
+    return Slice(weights, cut - offset, members, shares, clarity, float(chance))
 
 
 def _ridge(rows: Array, targets: Array) -> tuple[Array, float, Array]:

@@ -21,7 +21,7 @@ from discod.settings import DEFAULT_MODEL
 
 
 class PretrainedEncoder:
-    """Both an `Encoder` and a `TokenEncoder`."""
+    """An `Encoder`, a `PatchEncoder` and a `TokenEncoder`."""
 
     def __init__(self, checkpoint: Checkpoint, device: torch.device, precision: str) -> None:
         self.checkpoint, self.device, self.precision = checkpoint, device, precision
@@ -31,12 +31,35 @@ class PretrainedEncoder:
         self._is_clip = self.checkpoint.family == "clip"
         self._image_dtype = torch.float32 if self.precision == "int8" else getattr(torch, self.precision)
 
-    @torch.no_grad()
     def embed_images(self, pictures: Sequence[Image.Image]) -> Array:
+        return self.embed_pixels(self.pixels(pictures))
+
+    def pixels(self, pictures: Sequence[Image.Image]) -> torch.Tensor:
         # A picture 1 or 3 pixels high would otherwise be taken for channels first.
         batch = self._processor(images=list(pictures), return_tensors="pt", input_data_format="channels_last")
-        output = self._image_tower(pixel_values=batch["pixel_values"].to(self.device, self._image_dtype))
+        return batch["pixel_values"].to(self.device, self._image_dtype)
+
+    @torch.no_grad()
+    def embed_pixels(self, pixels: torch.Tensor) -> Array:
+        output = self._image_tower(pixel_values=pixels)
         return self._finite(output.image_embeds if self._is_clip else output.pooler_output).cpu().numpy()
+
+    @torch.no_grad()
+    def embed_patches(self, picture: Image.Image) -> Array:
+        # Squeezed to a square first, or CLIP would crop the picture's ends away.
+        pixels = self.pixels([picture.resize((self.input_size, self.input_size), Image.Resampling.BICUBIC)])
+        tower = self._image_tower
+        vision = getattr(tower, "vision_model", tower)
+        if self._is_clip:  # MaskCLIP (Zhou et al., 2022): the last layer's values, with no attention among patches
+            last, seen = vision.encoder.layers[-1], []
+            if isinstance(last, Int8Block):
+                raise DiscodError("CLIP's heat maps need another precision than int8.")
+            with last.self_attn.v_proj.register_forward_hook(lambda _module, _inputs, values: seen.append(values)):
+                tower(pixel_values=pixels)
+            patches = tower.visual_projection(vision.post_layernorm(last.self_attn.out_proj(seen[0][0, 1:])))
+        else:  # the pooling head, shown one patch at a time
+            patches = vision.head(tower(pixel_values=pixels).last_hidden_state[0, :, None])
+        return self._finite(patches).unflatten(0, (round(len(patches) ** 0.5), -1)).cpu().numpy()
 
     @torch.no_grad()
     def embed_texts(self, texts: Sequence[str]) -> Array:

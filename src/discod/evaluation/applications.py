@@ -17,7 +17,7 @@ from discod.diffusion.edits import describe_change, edited_pictures
 from discod.diffusion.inversion import invert, tune_null_text
 from discod.diffusion.model import DiffusionModel
 from discod.diffusion.prompt_to_prompt import draw_edit
-from discod.diffusion.prompts import fill, first_concepts
+from discod.diffusion.prompts import fill, ranked_concepts
 from discod.diffusion.sampling import sample
 from discod.evaluation.checker import Reading, read_picture
 from discod.evaluation.scenes import BACKGROUNDS, COLOURS, OUTLINES, random_scene
@@ -76,11 +76,8 @@ def _refined_colour(
 ) -> learning.Vectors:
     shapes, settings, seed = generator.sample(list(OUTLINES), 2), RefineSettings(), generator.getrandbits(31)
     sets = [[random_scene(own, COLOURS[colour], generator).picture(model.side) for _ in range(10)] for own in shapes]
-    words = {name: model.text.concept_vectors(own) for name, own in first_concepts(compare(*sets)).items()}
-    synthetic = {name: learning.synthesise(model, words, name, settings.synthetic_images, seed) for name in words}
-    real = dict(zip("ab", map(model.to_latents, sets), strict=True))
-    terms = learning.refinement_terms(real, synthetic, settings.anchor)
-    return learning.Learner(model, words, terms, settings, seed).finish()
+    words = {name: list(map(model.text.concept_vectors, own)) for name, own in ranked_concepts(compare(*sets)).items()}
+    return learning.refined(model, words, dict(zip("ab", map(model.to_latents, sets), strict=True)), settings, seed)
 
 
 def inversion_quality(model: DiffusionModel, photo: Image.Image, prompt: str) -> dict[str, float]:

@@ -13,7 +13,7 @@ from PIL import Image
 from discod.concepts import Comparison
 from discod.diffusion import learning
 from discod.diffusion.model import DiffusionModel
-from discod.diffusion.prompts import SHARED, fill, first_concepts, photo_of
+from discod.diffusion.prompts import SHARED, fill, photo_of, ranked_concepts
 from discod.diffusion.sampling import sample
 from discod.encoders.embed import embed_texts
 from discod.encoders.protocol import Encoder
@@ -64,23 +64,21 @@ class Trial:
         return dict(zip(SETS, map(self.bench.model.to_latents, self.sets), strict=True))
 
     def find(self, method: str) -> tuple[learning.Vectors, list[str] | None]:
-        """A method's concepts, and the words that it started from."""
+        """A method's concepts, and the first words of its stage 1."""
         model, settings = self.bench.model, self.bench.settings
         if method in ("ti", "ucd"):
             neutral = model.text.word_vectors("object").mean(0, keepdim=True)
             return self._baseline(method, dict.fromkeys(self.pair.words, neutral)), None
         pez = replace(self.bench.pez, regulariser=0.0) if method == "no_regulariser" else self.bench.pez
         options = {"method": "pez", "pez": pez} if method in PEZ_METHODS else {}
-        concepts = first_concepts(self.bench.compare(*self.sets, **options))
-        words = {name: model.text.concept_vectors(concept) for name, concept in concepts.items()}
-        labels = [concept.label for concept in concepts.values()]
+        ranked = ranked_concepts(self.bench.compare(*self.sets, **options))
+        candidates = {name: list(map(model.text.concept_vectors, own)) for name, own in ranked.items()}
+        words, labels = {name: own[0] for name, own in candidates.items()}, [own[0].label for own in ranked.values()]
         if method == "no_stage2":
             return words, labels
         if method == "ti_from_words":
             return self._baseline(method, words), labels
-        synthetic = {n: learning.synthesise(model, words, n, settings.synthetic_images, self.seed) for n in words}
-        terms = learning.refinement_terms(self.latents, synthetic, settings.anchor)
-        return learning.Learner(model, words, terms, settings, self.seed).finish(), labels
+        return learning.refined(model, candidates, self.latents, settings, self.seed), labels
 
     def judged(self, concepts: learning.Vectors, apart: bool = False) -> dict[str, list[Any]]:
         bench = self.bench

@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from discod.concepts import Check, Comparison, Concept
+from discod.concepts import Check, Comparison, Concept, Part
 from discod.discovery.evidence import LEVEL
 from discod.report.diffusion import sheets
 from discod.report.page import render
@@ -29,6 +29,11 @@ def check_sentence(check: Check, comparison: Comparison) -> str:
         return f"leans to {name} ({figures}; too few images to test)"
     finding = f"stronger in {name}" if check.p_value <= LEVEL else "no difference found"
     return f"{finding} ({figures}, {p_text(check.p_value)})"
+
+
+def part_sentence(part: Part, comparison: Comparison) -> str:
+    doubt = "" if part.p_value <= LEVEL and comparison.verdict == "different" else ", which may be chance"
+    return f"{len(part.rows):,} images{doubt}"
 
 
 def comparison_table(comparison: Comparison) -> RenderableType:
@@ -54,7 +59,7 @@ def comparison_table(comparison: Comparison) -> RenderableType:
     lines = [
         verdict_sentence(comparison),
         *(
-            f'Part of {found.name} stands apart as "{concept.label}": {len(concept.part.rows):,} images.'
+            f'Part of {found.name} stands apart as "{concept.label}": {part_sentence(concept.part, comparison)}.'
             for found in comparison.sets
             for concept in found.distinct
             if concept.part
@@ -73,4 +78,5 @@ def comparison_page(comparison: Comparison, run: Path, thumbnails: bool) -> byte
         sheets=sheets(comparison, run, thumbnails),
         verdict=verdict_sentence(comparison),
         check_sentence=check_sentence,
+        part_sentence=part_sentence,
     )
