@@ -84,7 +84,7 @@ def speed(model: DiffusionModel, _: Path) -> None:
     pictures = [random_scene("star", COLOURS["red"], generator).picture(model.side) for _ in range(settings.batch)]
     words = {name: model.text.word_vectors(word) for name, word in (("shared", "red"), ("a", "star"), ("b", "heart"))}
     latents = model.to_latents(pictures)
-    terms = learning.refinement_terms(dict.fromkeys("ab", latents), dict.fromkeys(words, latents), settings.anchor)
+    terms = learning.refinement_terms(dict.fromkeys("ab", latents), dict.fromkeys(words, latents), settings)
     ours, theirs = (learning.Learner(model, words, terms, settings, 0) for _ in range(2))
     pixels = torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2) / 127.5 - 1
 
@@ -112,7 +112,7 @@ def rates(model: DiffusionModel, _: Path) -> None:
     """The baselines at several learning rates, on pairs of another seed than the benchmark's."""
     world = worlds.shapes_world()
     bench = synthetic.Bench(model, world, open_encoder(), discod.compare, discod.PezSettings(), discod.RefineSettings())
-    grids = {"ti": (1e-3, 3e-3, 1e-2), "ucd": (1e-3, 3e-3, 1e-2), "ti_from_words": (2e-4, 1e-3)}
+    grids = {"ti": (3e-4, 1e-3, 3e-3, 1e-2), "ucd": (3e-4, 1e-3, 3e-3, 1e-2), "ti_from_words": (2e-4, 1e-3)}
     for method, grid in grids.items():
         for rate in grid:
             own, pairs = replace(bench, rates={method: rate}), worlds.choose_pairs(world, 4, seed=1)

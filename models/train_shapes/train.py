@@ -19,7 +19,7 @@ from discod.evaluation.scenes import SIDE, Scene
 
 LATENT_CHANNELS = 8
 SCENES = 24_000
-SAMPLING = {"steps": 12, "guidance": 3.0}
+SAMPLING = {"steps": 12, "guidance": 3.0, "self_attention": 0.8, "null_text_steps": 2}
 
 
 def pixels(scenes: list[Scene]) -> torch.Tensor:

@@ -119,7 +119,9 @@ def compare(
         ideas = ideas_by_pez(seen, vocabulary, model, pez, generator, progress)
         settings["pez"] = asdict(pez) | {"templates": list(pez.templates), "steps_done": ideas.steps_done}
     else:
-        ideas = ideas_by_search(seen, vocabulary, generator, units, [own for own, p in enumerate(part_p_values) if p <= parts.SUSPECT])
+        ideas = ideas_by_search(
+            seen, vocabulary, generator, units, [own for own, p in enumerate(part_p_values) if p <= parts.SUSPECT]
+        )
 
     lists = {"shared": ideas.shared} | {set_letter(n): ranked for n, ranked in enumerate(ideas.distinct)}
     keyed = {name: {f"{name}-{rank}": idea for rank, idea in enumerate(own, 1)} for name, own in lists.items()}

@@ -184,7 +184,7 @@ def _train(job: _Job, captions: Captions, device: str, precision: str, progress:
                 saved["prior"] = sample(model, [[settings.prior]], seeds, on_drawn=report)
                 checkpoint.write(saved)
             sets.append(lora.Examples(saved["prior"].to(model.device), [settings.prior] * settings.prior_images))
-        with lora.adapted(model, settings.rank, job.seed) as weights:
+        with lora.adapted(model, settings, job.seed) as weights:
             trainer = lora.LoraTrainer(model, weights, sets, settings, job.seed)
             checkpoint.train(trainer, settings.steps, saved, counting(progress, "Training", settings.steps))
             contents = dict(zip((DIFFUSERS_FILE, KOHYA_FILE), lora.lora_files(model), strict=True))

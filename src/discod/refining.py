@@ -119,7 +119,7 @@ def _learn(
         saved[f"synthetic/{name}"] = synthesise(model, words, name, count, seed, report)
         checkpoint.write(saved)
     synthetic = {name: saved[f"synthetic/{name}"].to(model.device) for name in words}
-    learner = Learner(model, words, refinement_terms(real, synthetic, settings.anchor), settings, seed)
+    learner = Learner(model, words, refinement_terms(real, synthetic, settings), settings, seed)
     checkpoint.train(learner, settings.steps, saved, counting(progress, "Refining", settings.steps))
     refinement = _export(space, learner, starts)
     checkpoint.remove()

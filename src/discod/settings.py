@@ -52,9 +52,11 @@ class RefineSettings:
     learning_rate: float = 5e-4
     batch: int = 2  # images for each loss in a step
     synthetic_images: int = 24  # for each concept
-    anchor: float = 0.2  # the weight of the losses on those images
-    shrink: float = 0.3  # the pull of each concept back to its word, as a share of the learning rate
+    anchor: float = 1.5  # the weight of the loss on those images, for a set's own concept
+    shared_anchor: float = 0.3  # it needs less: what one set would leak into it, the other pushes out
+    shrink: float = 0.2  # the pull of each concept back to its word, as a share of the learning rate
     decay: bool = True  # the rate falls to zero over the second half of the steps
+    distil: bool = True  # the synthetic images' targets are the words' own predictions, not the true noise
     candidates: int = 3  # a concept starts from a later one of its words if the model makes nothing of the first
 
     def __post_init__(self) -> None:
@@ -62,8 +64,9 @@ class RefineSettings:
         check_count("images in a batch", self.batch, 256)
         check_count("synthetic images", self.synthetic_images, 1000)
         check_count("candidates", self.candidates, 5)
-        if not 0 <= self.anchor < math.inf:
-            raise DiscodError(f"The anchor's weight must be 0 or more, not {self.anchor}.")
+        for weight in (self.anchor, self.shared_anchor):
+            if not 0 <= weight < math.inf:
+                raise DiscodError(f"An anchor's weight must be 0 or more, not {weight}.")
         if not 0 <= self.shrink < 1:
             raise DiscodError(f"The shrinkage must be 0 or more and below 1, not {self.shrink}.")
         if not 0 < self.learning_rate < math.inf:
@@ -72,18 +75,18 @@ class RefineSettings:
 
 @dataclass(frozen=True)
 class EditSettings:
-    """The settings of Prompt-to-Prompt and of inversion."""
+    """The settings of Prompt-to-Prompt and of inversion. None stands for the model's own."""
 
-    steps: int | None = None  # without it, the model's own
+    steps: int | None = None
     guidance: float | None = None
     cross_attention: float = 0.8  # the share of the steps that keep the source's attention to words
-    self_attention: float = 0.4  # and its attention among places, which holds the layout
-    null_text_steps: int = 10  # for each denoising step of a photo
+    self_attention: float | None = None  # and its attention among places, which holds the layout
+    null_text_steps: int | None = None  # for each denoising step of a photo
 
     def __post_init__(self) -> None:
         check_sampling(self.steps, self.guidance)
         for share in (self.cross_attention, self.self_attention):
-            if not 0 <= share <= 1:
+            if share is not None and not 0 <= share <= 1:
                 raise DiscodError(f"Attention is kept for a share of the steps from 0 to 1, not {share}.")
         if self.null_text_steps:
             check_count("null-text steps", self.null_text_steps, 1000)
@@ -99,6 +102,8 @@ class LoraSettings:
     batch: int = 1
     prior: str | None = None  # a prompt for the subject's class, such as "a dog", turns on prior preservation
     prior_images: int = 50
+    text_layers_only: bool = False  # adapt just the keys and values that read the prompt, as Custom Diffusion does
+    decay: bool = False  # the rate falls to zero over the second half of the steps
 
     def __post_init__(self) -> None:
         check_count("training steps", self.steps, 1_000_000)
@@ -118,7 +123,12 @@ def check_sampling(steps: int | None, guidance: float | None) -> None:
 
 PRESETS = {  # with no model, `refine` takes the run's own or the default
     "default": (None, RefineSettings()),
-    "paper": (PAPER_DIFFUSION, RefineSettings(100, 5e-4, batch=1, anchor=1, shrink=0, decay=False, candidates=1)),
+    "paper": (
+        PAPER_DIFFUSION,
+        RefineSettings(
+            100, 5e-4, batch=1, anchor=1, shared_anchor=1, shrink=0, decay=False, distil=False, candidates=1
+        ),
+    ),
 }
 
 

@@ -30,7 +30,7 @@ def test_both_files_draw_in_a_stock_pipeline_as_the_trained_model_does(run, tiny
         return np.asarray(model.to_pictures(sample(model, [["sks toy"]], [1]))[0], int)
 
     untrained = ours()
-    with lora.adapted(model, QUICK.rank, 0) as weights:
+    with lora.adapted(model, QUICK, 0) as weights:
         for name, weight in weights.items():
             weight.data = tensors["unet." + name.replace(".default", "")]
         trained = ours()

@@ -44,10 +44,10 @@ def edit(
         float, Option(help="The share of steps that keep the attention to words.")
     ] = EditSettings.cross_attention,
     self_attention: Annotated[
-        float, Option(help="The share that keep the layout; lower it to change a shape.")
+        float | None, Option(help="The share that keep the layout; lower it to change a shape.  [default: 0.4]")
     ] = EditSettings.self_attention,
     null_text_steps: Annotated[
-        int, Option(help="For each step of inverting a photo; 0 is several times faster.")
+        int | None, Option(help="For each step of inverting a photo; 0 is several times faster.  [default: 10]")
     ] = EditSettings.null_text_steps,
     json: options.Json = False,
     seed: options.Seed = 0,
@@ -112,6 +112,10 @@ def personalize(
     batch: int = LoraSettings.batch,
     prior: Annotated[str | None, Option(metavar="TEXT", help='Preserve what this prompt draws: "a dog".')] = None,
     prior_images: int = LoraSettings.prior_images,
+    text_layers_only: Annotated[
+        bool, Option("--text-layers-only", help="Adapt just the layers that read the prompt.")
+    ] = False,
+    decay: Annotated[bool, Option("--decay", help="Lower the rate to zero over the second half.")] = False,
     json: options.Json = False,
     encoder: options.Encoder = DEFAULT_MODEL,
     seed: options.Seed = 0,
@@ -149,7 +153,7 @@ def personalize(
             overwrite=overwrite,
             diffusion=diffusion,
             base=base,
-            settings=LoraSettings(steps, learning_rate, rank, batch, prior, prior_images),
+            settings=LoraSettings(steps, learning_rate, rank, batch, prior, prior_images, text_layers_only, decay),
             encoder=encoder,
             seed=seed,
             device=device,

@@ -33,7 +33,10 @@ def refine(
         int | None, Option(help=f"Images drawn to anchor each concept.  [default: {_DEFAULT.synthetic_images}]")
     ] = None,
     anchor: Annotated[
-        float | None, Option(help=f"How firmly those hold a concept to its word.  [default: {_DEFAULT.anchor}]")
+        float | None, Option(help=f"How firmly those hold a set's concept to its word.  [default: {_DEFAULT.anchor}]")
+    ] = None,
+    shared_anchor: Annotated[
+        float | None, Option(help=f"The same for the shared concept.  [default: {_DEFAULT.shared_anchor}]")
     ] = None,
     shrink: Annotated[
         float | None, Option(help=f"The pull of each concept back to its word.  [default: {_DEFAULT.shrink}]")
@@ -54,6 +57,7 @@ def refine(
         "batch": batch,
         "synthetic_images": synthetic_images,
         "anchor": anchor,
+        "shared_anchor": shared_anchor,
         "shrink": shrink,
         "candidates": candidates,
     }

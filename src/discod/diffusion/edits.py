@@ -30,7 +30,8 @@ def describe_change(
     with torch.no_grad():
         condition = model.text.encode([source.parts, target.parts])
     shares = token_map(source, target, model.text.length).to(model.device)
-    return Change(condition, shares, factors, local if only else [], settings.cross_attention, settings.self_attention)
+    self_share = model.self_attention if settings.self_attention is None else settings.self_attention
+    return Change(condition, shares, factors, local if only else [], settings.cross_attention, self_share)
 
 
 def edited_pictures(
@@ -43,15 +44,16 @@ def edited_pictures(
 ) -> list[Image.Image]:
     """The photo, or the picture of the seed, followed by its edit at each strength."""
     steps, guidance = settings.steps or model.steps, settings.guidance or model.guidance
-    tuning = 0 if isinstance(start, int) else 3 + settings.null_text_steps * BACKWARD_COST
+    null_steps = model.null_text_steps if settings.null_text_steps is None else settings.null_text_steps
+    tuning = 0 if isinstance(start, int) else 3 + null_steps * BACKWARD_COST
     model.warn_if_slow(steps * (tuning + 4 * len(strengths)))
     walk: SeededWalk | InvertedWalk
     if not isinstance(start, int):
         latents = model.to_latents([start.resize(model.size_for(start), Image.Resampling.LANCZOS)])
         report = counting(progress, "Inverting the photo", steps)
         walk = invert(model, latents, change.condition[[0]], steps)
-        if settings.null_text_steps:
-            tune_null_text(walk, change.condition[[0]], guidance, settings.null_text_steps, report)
+        if null_steps:
+            tune_null_text(walk, change.condition[[0]], guidance, null_steps, report)
         report(steps)
     pictures, report = [], counting(progress, "Editing", len(strengths))
     for done, strength in enumerate(strengths, 1):

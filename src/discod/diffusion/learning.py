@@ -1,7 +1,7 @@
 """Learning residuals on concepts' token vectors through a frozen diffusion model."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from discod.diffusion.model import DiffusionModel
 from discod.diffusion.prompts import SHARED, fill, photo_of
 from discod.diffusion.sampling import composed, sample
 from discod.errors import DiscodError
-from discod.settings import RefineSettings
+from discod.settings import LoraSettings, RefineSettings
 
 Vectors = Mapping[str, torch.Tensor]  # by placeholder: [tokens, width]
 
@@ -48,11 +48,10 @@ def real_terms(sets: Mapping[str, torch.Tensor]) -> list[Term]:
     return [Term(latents, (SHARED, name)) for name, latents in sets.items()]
 
 
-def refinement_terms(
-    sets: Mapping[str, torch.Tensor], synthetic: Mapping[str, torch.Tensor], anchor: float
-) -> list[Term]:
-    """Stage 2: D(A, [s; a]) + D(B, [s; b]) + anchor * (D(A', a) + D(B', b) + D(S, s)). The paper's anchor is 1."""
-    return real_terms(sets) + [Term(latents, (name,), anchor) for name, latents in synthetic.items()]
+def refinement_terms(sets: Vectors, synthetic: Vectors, settings: RefineSettings) -> list[Term]:
+    """Stage 2: D(A, [s; a]) + D(B, [s; b]) + D(A', a) + D(B', b) + D(S, s), with weights on the last three."""
+    weights = dict.fromkeys(synthetic, settings.anchor) | {SHARED: settings.shared_anchor}
+    return real_terms(sets) + [Term(latents, (name,), weights[name]) for name, latents in synthetic.items()]
 
 
 def synthesise(
@@ -95,7 +94,7 @@ def best_words(
             errors.append(torch.cat([batch.errors(predict_jointly(model, concepts, batch)) for batch in batches]))
         gains = errors[0].log() - torch.stack(errors[1:]).log()  # [words, images], over no word, on the same noise
         means, errors_of_means = gains.mean(1), gains.std(1) / gains.shape[1] ** 0.5
-        takes_over = (means > _CLEAR_GAIN * errors_of_means) & (means * _NEXT_TO_NOTHING > means[0])
+        takes_over = (means > _CLEAR_GAIN * errors_of_means) & (means * _NEXT_TO_NOTHING > means[0].abs())
         ranks[name] = int((means * takes_over).argmax())
     return ranks
 
@@ -123,6 +122,10 @@ def predict_apart(model: DiffusionModel, concepts: Vectors, batch: Batch) -> tor
     rows = [[1 + order.index(names[place]) for names in batch.names] for place in range(count)]
     own = [model.predict(batch.noisy, batch.times, condition[places]) for places in rows]
     return composed(torch.stack([empty, *own]), 1 / count)
+
+
+def rate_at(done: int, settings: RefineSettings | LoraSettings) -> float:
+    return settings.learning_rate * (min(1, 2 * (1 - done / settings.steps)) if settings.decay else 1)
 
 
 def shrunk(residual: torch.Tensor, amount: float) -> torch.Tensor:
@@ -161,6 +164,7 @@ class Learner:
         self.optimiser.zero_grad()
         total = 0.0
         for batch in noised(self.model, self.terms, settings.batch, np.random.default_rng([self.seed, done])):
+            batch = self._distilled(batch) if settings.distil else batch
             loss = batch.errors(self.predictor(self.model, self.concepts, batch)) @ batch.weights / settings.batch
             loss.backward()
             total += loss.item()
@@ -168,13 +172,23 @@ class Learner:
             raise DiscodError(
                 f"The loss is NaN at step {done + 1}; try a lower learning rate or the precision float32."
             )
-        remaining = 1 - done / settings.steps
-        rate = settings.learning_rate * (min(1, 2 * remaining) if settings.decay else 1)
-        self.optimiser.param_groups[0]["lr"] = rate
+        rate = self.optimiser.param_groups[0]["lr"] = rate_at(done, settings)
         self.optimiser.step()
         for residual in self.residuals.values():
             residual.data.copy_(shrunk(residual.data, settings.shrink * rate))
         self.losses.append(total)
+
+    @torch.no_grad()
+    def _distilled(self, batch: Batch) -> Batch:
+        """The synthetic images' targets become the words' own predictions, so a word feels no pull until it moves.
+
+        The true noise would pull even then: guidance draws a word more purely than the model expects to see it.
+        """
+        rows = [row for row, names in enumerate(batch.names) if len(names) == 1]
+        if rows:
+            own = replace(batch, noisy=batch.noisy[rows], times=batch.times[rows], names=[batch.names[n] for n in rows])
+            batch.target[rows] = predict_jointly(self.model, self.start, own)
+        return batch
 
     def finish(self) -> dict[str, torch.Tensor]:
         while len(self.losses) < self.settings.steps:
@@ -207,4 +221,4 @@ def refined(
     ranks = best_words(model, {name: own[: settings.candidates] for name, own in candidates.items()}, sets, seed)
     words = {name: candidates[name][rank] for name, rank in ranks.items()}
     synthetic = {name: synthesise(model, words, name, settings.synthetic_images, seed) for name in words}
-    return Learner(model, words, refinement_terms(sets, synthetic, settings.anchor), settings, seed).finish()
+    return Learner(model, words, refinement_terms(sets, synthetic, settings), settings, seed).finish()

@@ -8,11 +8,13 @@ import numpy as np
 import safetensors.torch
 import torch
 
+from discod.diffusion.learning import rate_at
 from discod.diffusion.model import DiffusionModel
 from discod.errors import DiscodError
 from discod.settings import LoraSettings
 
 _LAYERS = ["to_q", "to_k", "to_v", "to_out.0"]
+_TEXT_LAYERS = ["attn2.to_k", "attn2.to_v"]
 
 
 @dataclass(frozen=True)
@@ -22,13 +24,14 @@ class Examples:
 
 
 @contextmanager
-def adapted(model: DiffusionModel, rank: int, seed: int) -> Iterator[dict[str, torch.nn.Parameter]]:
+def adapted(model: DiffusionModel, settings: LoraSettings, seed: int) -> Iterator[dict[str, torch.nn.Parameter]]:
     """The model with a new adapter, whose weights are given by name. Afterwards the model is as it was."""
     from peft import LoraConfig
 
+    rank, layers = settings.rank, _TEXT_LAYERS if settings.text_layers_only else _LAYERS
     with torch.random.fork_rng(devices=[]):
         # Alpha equals the rank, so that a reader that is not told it still gets the strength right.
-        model.unet.add_adapter(LoraConfig(r=rank, lora_alpha=rank, target_modules=_LAYERS))
+        model.unet.add_adapter(LoraConfig(r=rank, lora_alpha=rank, target_modules=layers))
     try:
         generator = torch.Generator().manual_seed(seed)
         weights = {name: weight for name, weight in model.unet.named_parameters() if weight.requires_grad}
@@ -75,6 +78,7 @@ class LoraTrainer:
         if not np.isfinite(total):
             raise DiscodError(f"The loss is NaN at step {len(self.losses) + 1}; try a lower learning rate.")
         torch.nn.utils.clip_grad_norm_(self.weights.values(), 1.0)
+        self.optimiser.param_groups[0]["lr"] = rate_at(len(self.losses), self.settings)
         self.optimiser.step()
         self.losses.append(total)
 

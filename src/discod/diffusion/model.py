@@ -49,6 +49,8 @@ class DiffusionModel:
             self.unet.enable_gradient_checkpointing()
         sampling = {"steps": 30, "guidance": 5.0 if self.text.is_xl else 7.5} | (sampling or {})
         self.steps, self.guidance = int(sampling["steps"]), float(sampling["guidance"])
+        self.self_attention = float(sampling.get("self_attention", 0.4))  # see `EditSettings`
+        self.null_text_steps = int(sampling.get("null_text_steps", 10))
 
     def predict(self, noisy: torch.Tensor, times: torch.Tensor, condition: Condition) -> torch.Tensor:
         """The model's own kind of prediction, noise or velocity, in float32."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from PIL import Image
+from safetensors.torch import load_file
 
 from discod.concepts import Comparison
 from discod.diffusion import learning
@@ -29,8 +30,9 @@ EDITS_A_CONCEPT = 6
 SUBJECT_COLOURS = {"teal": (15, 135, 135), "orange": (245, 130, 25), "pink": (245, 115, 175)}
 SUBJECT_PHOTOS, PICTURES_A_BACKGROUND = 6, 10
 MOST_COLOUR_ERROR, MOST_BACKGROUND_ERROR = 50, 30  # RGB distances; the backgrounds are 65 or more apart
-# The paper's rate and batch suit a UNet over a thousand times as large.
-SMALL_MODEL_LORA = LoraSettings(steps=300, learning_rate=1e-3, batch=4)
+# The paper's rate and batch suit a UNet over a thousand times as large. This one forgets its other
+# backgrounds if its self-attention is adapted, with or without captions.
+SMALL_MODEL_LORA = LoraSettings(steps=400, learning_rate=2e-3, batch=4, text_layers_only=True, decay=True)
 
 
 def is_edited(before: Reading, after: Reading, colour: str) -> bool:
@@ -47,7 +49,7 @@ def bench_edit(
 ) -> dict[str, Any]:
     """Find and refine a colour, then put it on pictures of other colours: drawn ones, and photos through inversion."""
     generator, settings = random.Random(seed), EditSettings()
-    outcomes: dict[str, list[bool]] = {"discod": [], "redraw": [], "discod_photo": []}
+    outcomes: dict[str, list[tuple[bool, bool]]] = {}
     qualities = []
     for number in range(count):
         if number % EDITS_A_CONCEPT == 0:
@@ -56,19 +58,30 @@ def bench_edit(
         shape, old = list(OUTLINES)[number % len(OUTLINES)], generator.choice(sorted(set(COLOURS) - {colour}))
         prompts, own_seed = (f"a {old} {shape}", f"a {{shared}} {shape}"), generator.getrandbits(31)
         change = describe_change(model, concepts, prompts, settings)
-        before, after = map(read_picture, edited_pictures(model, own_seed, change, [1], settings))
-        redrawn = model.to_pictures(sample(model, [fill(prompts[1], concepts)], [own_seed]))[0]
-        outcomes["discod"].append(is_edited(before, after, colour))
-        outcomes["redraw"].append(is_edited(before, read_picture(redrawn), colour))
+        local = describe_change(model, concepts, prompts, settings, only=[shape])
+        source, edited = edited_pictures(model, own_seed, change, [1], settings)
         photo = random_scene(shape, COLOURS[old], generator).picture(model.side)
-        before, after = map(read_picture, edited_pictures(model, photo, change, [1], settings))
-        outcomes["discod_photo"].append(is_edited(before, after, colour))
+        results = {
+            "discod": [source, edited],
+            "redraw": [source, *model.to_pictures(sample(model, [fill(prompts[1], concepts)], [own_seed]))],
+            "discod_local": edited_pictures(model, own_seed, local, [1], settings),
+            "discod_photo": edited_pictures(model, photo, change, [1], settings),
+            "discod_photo_local": edited_pictures(model, photo, local, [1], settings),
+        }
+        for name, pictures in results.items():
+            before, after = map(read_picture, pictures)
+            is_kept = np.linalg.norm(np.subtract(after.background, before.background)) < MOST_BACKGROUND_ERROR
+            outcomes.setdefault(name, []).append((is_edited(before, after, colour), bool(is_kept)))
         if number % 3 == 0:
             qualities.append(inversion_quality(model, photo, prompts[0]))
         progress("Edits", number + 1, count)
     inversion = {name: float(np.mean([own[name] for own in qualities])) for name in qualities[0]}
-    methods = {name: {"success": float(np.mean(own)), "edits": len(own)} for name, own in outcomes.items()}
-    return {"methods": methods, "psnr": inversion, "inversion_loss_db": inversion["vae"] - inversion["discod"]}
+    methods = {
+        name: dict(zip(("success", "background"), np.mean(own, 0).tolist(), strict=True))
+        for name, own in outcomes.items()
+    }
+    loss = inversion["vae"] - inversion["discod"]
+    return {"edits": count, "methods": methods, "psnr": inversion, "inversion_loss_db": loss}
 
 
 def _refined_colour(
@@ -87,7 +100,7 @@ def inversion_quality(model: DiffusionModel, photo: Image.Image, prompt: str) ->
     for name, corrects, tunes in (("discod", True, True), ("null_text_alone", False, True), ("ddim", False, False)):
         walk = replace(invert(model, latents, change.condition[[0]], model.steps), corrects=corrects)
         if tunes:
-            tune_null_text(walk, change.condition[[0]], model.guidance, settings.null_text_steps)
+            tune_null_text(walk, change.condition[[0]], model.guidance, model.null_text_steps)
         found[name] = draw_edit(model, walk, change, 1, model.guidance)[0][1:]
     return {name: psnr(model.to_pictures(own)[0], photo) for name, own in found.items()}
 
@@ -115,7 +128,7 @@ def bench_personalize(
                     folder, options = Path(temporary) / method, {"plain": method == "plain", "seed": seed}
                     result = personalize(photos, subject="sks shape", output=folder, **options)
                     captions += sorted(set(result.captions.values())) if method == "discod" else []
-                    model.pipeline.load_lora_weights(folder, weight_name=result.files[0].name)
+                    model.pipeline.load_lora_into_unet(load_file(result.files[0]), None, model.unet)
                 try:
                     own.append(np.concatenate([_judged(model, shape, rgb, name, seed) for name in others]))
                 finally:

@@ -1,0 +1,60 @@
+import json
+
+import pytest
+
+from discod.evaluation.synthetic import METHODS, lead
+from discod.evaluation.worlds import COLOUR, Pair, choose_pairs, is_composed, is_discovered, paper_world, shapes_world
+from discod.settings import PRESETS, RefineSettings
+
+WORLD = shapes_world()
+PAIR = Pair(COLOUR, {"shared": "red", "a": "star", "b": "heart"})
+SHAPES = ["circle", "square", "triangle", "star", "heart", "cross", "circle", "square"]
+COLOURS = ["red", "yellow", "green", "blue", "purple", "red", "yellow", "green"]
+
+
+@pytest.mark.parametrize(
+    ("name", "colours", "shapes", "expected"),
+    [
+        ("shared", ["red"] * 8, SHAPES, True),
+        ("shared", ["red"] * 5 + ["blue"] * 3, SHAPES, False),
+        ("shared", ["red"] * 8, ["circle"] * 8, False),
+        ("shared", ["red"] * 8, ["star", "heart"] * 3 + ["circle", "cross"], False),
+        ("shared", ["red"] * 8, [None] * 8, False),
+        ("a", COLOURS, ["star"] * 8, True),
+        ("a", COLOURS, ["heart"] * 8, False),
+        ("a", ["red"] * 5 + ["blue", "green", "yellow"], ["star"] * 8, False),
+    ],
+)
+def test_a_leak_fails(name, colours, shapes, expected):
+    assert is_discovered(list(zip(colours, shapes, strict=True)), PAIR, name, WORLD) is expected
+
+
+def test_a_composition_needs_both_parts_in_one_picture():
+    assert is_composed([("red", "star")] * 6 + [(None, None)] * 2, PAIR, "a")
+    assert not is_composed([("red", "star")] * 4 + [("red", "heart")] * 2 + [("blue", "star")] * 2, PAIR, "a")
+
+
+def test_pairs_differ_and_half_share_a_colour():
+    pairs = choose_pairs(WORLD, 30, seed=0)
+    assert len({tuple(pair.words.values()) for pair in pairs}) == 30
+    assert sum(pair.shares == COLOUR for pair in pairs) == 15
+    assert choose_pairs(WORLD, 4, seed=0) == pairs[:4]
+
+
+def test_a_lead_is_paired():
+    ours = [{"x": [value]} for value in (0.2, 0.6, 1.0)]
+    theirs = [{"x": [value]} for value in (0.1, 0.5)]
+    assert lead(ours, theirs, "x") == pytest.approx({"lead": 0.1, "low": 0.1, "high": 0.1})
+
+
+def test_the_papers_world_reads_a_colour(siglip, shapes):
+    assert paper_world(siglip).read(shapes("blue", "square", 1))[0][0] == "blue"
+
+
+def test_the_command_scores_every_method(command, shapes_folder, tiny_clip, monkeypatch):
+    monkeypatch.setitem(PRESETS, "default", (None, RefineSettings(steps=3, synthetic_images=4)))
+    options = ("--pairs", 1, "--pez-steps", 2, "--judge", tiny_clip, "--json")
+    methods = json.loads(command("bench", "synthetic", "--diffusion", shapes_folder, *options).stdout)["methods"]
+    assert list(methods) == list(METHODS)
+    assert (methods["no_stage2"]["discovery"], methods["no_stage2"]["composition"]) == (1, 1)
+    assert methods["ti"]["discovery"] == 0  # three steps from a neutral start teach nothing
