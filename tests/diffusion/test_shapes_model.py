@@ -8,7 +8,7 @@ from PIL import Image
 
 import discod
 from discod.diffusion.attention import attention_maps
-from discod.diffusion.learning import shrunk
+from discod.diffusion.learning import best_words, shrunk
 from discod.diffusion.sampling import sample
 from discod.evaluation.checker import read_picture
 from discod.evaluation.scenes import COLOURS, OUTLINES, random_scene
@@ -52,3 +52,14 @@ def test_shrinking_keeps_a_residuals_direction_and_stops_at_zero():
     assert shrunk(residual, 1).tolist() == [pytest.approx([2, -2])]
     assert not shrunk(residual, 4).any()
     assert not shrunk(0 * residual, 0).any()
+
+
+def test_a_later_word_takes_over_only_from_one_that_the_model_ignores(shapes_model):
+    generator = random.Random(0)
+    sets = {
+        name: shapes_model.to_latents(random_scene(shape, COLOURS["yellow"], generator).picture() for _ in range(8))
+        for name, shape in (("a", "circle"), ("b", "star"))
+    }
+    words = {"shared": ["green", "drawing"], "a": ["egg", "sun", "circle"], "b": ["star", "cartoon"]}
+    candidates = {name: list(map(shapes_model.text.word_vectors, own)) for name, own in words.items()}
+    assert best_words(shapes_model, candidates, sets, 0) == {"shared": 0, "a": 2, "b": 0}

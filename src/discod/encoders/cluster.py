@@ -8,6 +8,7 @@ from contextlib import contextmanager, redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -111,7 +112,10 @@ def _connected(address: str) -> Iterator[Any]:
         with redirect_stdout(sys.stderr):
             if is_ours:
                 options = {"include_dashboard": False} if address == "local" else {}
-                ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
+                # With no dashboard, that process only gathers usage statistics. Even with those off, it asks the
+                # clouds' metadata addresses where it runs, and Ray has no switch for that.
+                with patch("ray._private.node.Node.start_api_server"):
+                    ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
             ray.data.DataContext.get_current().enable_progress_bars = False
             yield ray
     except (ray.exceptions.RayError, ConnectionError, ValueError) as error:

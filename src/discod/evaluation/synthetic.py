@@ -25,7 +25,7 @@ SET_SIZE = 10
 CONCEPT_PICTURES, COMPOSITION_PICTURES = 12, 8  # judged for each; variety takes more to see
 SETS = ("a", "b")
 # Each method's best rate on pairs of another seed; see docs/benchmarks.md.
-BASELINE_RATES = {"ti": 5e-3, "ucd": 5e-3, "ti_from_words": 5e-4}
+BASELINE_RATES = {"ti": 1e-3, "ucd": 1e-3, "ti_from_words": 2e-4}
 PEZ_METHODS = ("paper", "no_regulariser")
 METHODS = ("discod", "no_stage2", *PEZ_METHODS, *BASELINE_RATES)
 _RESAMPLES = 10_000
