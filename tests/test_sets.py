@@ -19,7 +19,9 @@ def firsts(result):
 @pytest.fixture
 def rows(folder_of):
     folders = {name: folder_of(f"{n}", name.lower(), "star") for n, name in enumerate(("Red", "Green", "Blue"))}
-    return [(f"{path.parent.name}/{path.name}", name) for name, own in folders.items() for path in sorted(own.iterdir())]
+    return [
+        (f"{path.parent.name}/{path.name}", name) for name, own in folders.items() for path in sorted(own.iterdir())
+    ]
 
 
 @pytest.fixture(scope="module")

@@ -70,6 +70,7 @@ def test_inversion_is_as_good_as_the_autoencoder_and_null_text_helps(shapes_mode
     quality = inversion_quality(shapes_model, photo(), "a blue star")
     assert quality["discod"] > quality["vae"] - 2
     assert quality["null_text_alone"] > quality["ddim"]
+    assert quality["unguided"] > 28
 
 
 def test_the_command_recolours_a_photo_in_a_sweep(command, run, shapes_folder, tmp_path):

@@ -43,7 +43,11 @@ def test_a_killed_worker_loses_nothing(folder_of, empty_cache, monkeypatch, tmp_
     alone = discod.compare(*sets)
     for ours, theirs in zip(spread.sets, alone.sets, strict=True):
         assert [image.path for image in ours.images] == [image.path for image in theirs.images]
-        assert (ours.image_count, ours.skipped, ours.distinct[0].label) == (50, theirs.skipped, theirs.distinct[0].label)
+        assert (ours.image_count, ours.skipped, ours.distinct[0].label) == (
+            50,
+            theirs.skipped,
+            theirs.distinct[0].label,
+        )
         scores = [[image.scores["a-1"] for image in own.images] for own in (ours, theirs)]
         np.testing.assert_allclose(*scores, atol=0.005)
     assert spread.shared[0].label == alone.shared[0].label == "red"

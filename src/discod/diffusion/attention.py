@@ -58,6 +58,6 @@ def attention_maps(model: DiffusionModel, picture: Image.Image, prompt: Prompt, 
         return process if ".attn2." in name else usual
 
     with processed_by(model.unet, recording):
-        invert(model, latents, model.text.encode([prompt]), steps)
+        invert(model, latents, model.text.encode([prompt]), steps, rounds=0)
     maps = functional.interpolate(maps[None], (picture.height, picture.width), mode="bilinear")[0]
     return (maps / maps.mean((1, 2), keepdim=True)).cpu().numpy()

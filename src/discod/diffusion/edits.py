@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 
 from discod.diffusion.alignment import read_words, token_map
-from discod.diffusion.inversion import InvertedWalk, SeededWalk, invert, tune_null_text
+from discod.diffusion.inversion import FIXED_POINT_ROUNDS, InvertedWalk, SeededWalk, invert, tune_null_text
 from discod.diffusion.learning import Vectors
 from discod.diffusion.model import BACKWARD_COST, DiffusionModel
 from discod.diffusion.prompt_to_prompt import Change, draw_edit
@@ -45,7 +45,7 @@ def edited_pictures(
     """The photo, or the picture of the seed, followed by its edit at each strength."""
     steps, guidance = settings.steps or model.steps, settings.guidance or model.guidance
     null_steps = model.null_text_steps if settings.null_text_steps is None else settings.null_text_steps
-    tuning = 0 if isinstance(start, int) else 3 + null_steps * BACKWARD_COST
+    tuning = 0 if isinstance(start, int) else 3 + FIXED_POINT_ROUNDS + null_steps * BACKWARD_COST
     model.warn_if_slow(steps * (tuning + 4 * len(strengths)))
     walk: SeededWalk | InvertedWalk
     if not isinstance(start, int):

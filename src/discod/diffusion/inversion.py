@@ -13,6 +13,7 @@ from discod.diffusion.model import DiffusionModel
 from discod.diffusion.sampling import composed
 from discod.diffusion.text import Condition
 
+FIXED_POINT_ROUNDS = 8
 _NULL_TEXT_RATE = 0.01
 _CLOSE_ENOUGH = 1e-5
 
@@ -103,13 +104,25 @@ def ddim_step(
 
 
 @torch.no_grad()
-def invert(model: DiffusionModel, latents: torch.Tensor, condition: Condition, steps: int) -> InvertedWalk:
-    """DDIM inversion: the noise from which the model, without guidance, draws these latents."""
+def invert(
+    model: DiffusionModel, latents: torch.Tensor, condition: Condition, steps: int, rounds: int = FIXED_POINT_ROUNDS
+) -> InvertedWalk:
+    """DDIM inversion: the noise from which the model, without guidance, draws these latents.
+
+    A step up only guesses where the step down would start. Fixed-point rounds mend the guess while they help.
+    """
     last = model.schedule.config.num_train_timesteps
     times = (torch.arange(steps, 0, -1) * last // steps - 1).to(model.device)
     pivots = [latents]
     for time, (signal, to) in zip(times.flip(0), pairwise(signals_at(model, times).flip(0)), strict=True):
-        pivots.append(ddim_step(model, pivots[-1], model.predict(pivots[-1], time, condition), signal, to))
+        best = guess = ddim_step(model, pivots[-1], model.predict(pivots[-1], time, condition), signal, to)
+        least = torch.inf
+        for _ in range(rounds):
+            miss = pivots[-1] - ddim_step(model, guess, model.predict(guess, time, condition), to, signal)
+            if (size := miss.square().mean().item()) >= least:
+                break
+            best, least, guess = guess, size, guess + miss
+        pivots.append(best)
     return InvertedWalk(model, times, pivots[::-1], [model.text.encode_with_empty([])] * steps)
 
 

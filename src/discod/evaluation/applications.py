@@ -94,14 +94,15 @@ def _refined_colour(
 
 
 def inversion_quality(model: DiffusionModel, photo: Image.Image, prompt: str) -> dict[str, float]:
-    """PSNR of an edit that changes nothing: ours, then without its correction, then without null-text as well."""
+    """PSNR of an edit that changes nothing: ours, then without its correction, null-text and guidance in turn."""
     settings, latents = EditSettings(), model.to_latents([photo])
     change, found = describe_change(model, {}, (prompt, prompt), settings), {"vae": latents}
-    for name, corrects, tunes in (("discod", True, True), ("null_text_alone", False, True), ("ddim", False, False)):
-        walk = replace(invert(model, latents, change.condition[[0]], model.steps), corrects=corrects)
-        if tunes:
+    inverted = invert(model, latents, change.condition[[0]], model.steps)
+    for name in ("discod", "null_text_alone", "ddim", "unguided"):
+        walk = replace(inverted, empties=list(inverted.empties), corrects=name == "discod")
+        if name in ("discod", "null_text_alone"):
             tune_null_text(walk, change.condition[[0]], model.guidance, model.null_text_steps)
-        found[name] = draw_edit(model, walk, change, 1, model.guidance)[0][1:]
+        found[name] = draw_edit(model, walk, change, 1, 1 if name == "unguided" else model.guidance)[0][1:]
     return {name: psnr(model.to_pictures(own)[0], photo) for name, own in found.items()}
 
 
