@@ -83,11 +83,13 @@ def ideas_by_search(
         whole = dict(zip(found.distinct[own], distinct[own], strict=True))
         ranked = {word: one for word, one in whole.items() if (one.separation or 0) >= _WHOLE_SEPARATION}
         for part in find_slices(sets, own, unit(vocabulary.directions[vocabulary.answers])):
-            if (word := name_slice(part, sets, own, vocabulary, list(ranked))) is not None:
-                ranked[word] = replace(idea(word), coverage=part.shares, part=part)
+            for rank, word in enumerate(name_slice(part, sets, own, vocabulary, list(ranked))):
+                # A runner-up that the whole set's search found too is another name for this part.
+                if rank == 0 or word in whole:
+                    (whole if rank else ranked)[word] = replace(idea(word), coverage=part.shares, part=part)
         rest = [one for word, one in whole.items() if not any(same_idea(word, kept, vocabulary) for kept in ranked)]
         if any(one.part for one in ranked.values()):
-            rest = [one for one in rest if (one.separation or 0) >= _LEAST_BESIDE_PARTS]
+            rest = [one for one in rest if one.part or (one.separation or 0) >= _LEAST_BESIDE_PARTS]
         ideas = [*ranked.values(), *rest]
         distinct[own] = [one for place, one in enumerate(ideas) if place < LIST_LENGTH or one.part]
     return Ideas([idea(index) for index in found.shared], distinct, found.shared_is_notable)

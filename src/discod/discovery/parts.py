@@ -20,7 +20,8 @@ SUSPECT = 0.25  # a set with a p-value above this is not searched for parts
 _PERMUTATIONS, _CHUNK, _ENOUGH_BEATEN, _ROUNDING = 999, 100, 60, 1e-3
 _AXES, _TEST_ROUNDS = 160, 4
 _SEEDS, _ROUNDS = 12, 8
-_RIDGE = 0.5
+_TEST_RIDGE, _RIDGE = 0.5, 0.2
+_CUT = 0.58  # of the way from the other sets' median to the members'; halfway lets in the set's own look-alikes
 _LEAST_MEMBERS, _MOST_SHARE, _LEAST_ENRICHMENT = 4, 0.7, 6
 _MOST_CHANCE = (1e-2, 1e-4)  # for a set's first part and its second, which the set's p-value does not vouch for
 
@@ -64,7 +65,7 @@ def _ridge_basis(sets: Sequence[Array]) -> Array:
     centred = np.concatenate(sets).astype(np.float32)
     centred -= centred.mean(0)
     variances, axes = (own[..., -_AXES:] for own in np.linalg.eigh(centred.T @ centred))
-    return centred @ (axes / np.sqrt(variances + _RIDGE))
+    return centred @ (axes / np.sqrt(variances + _TEST_RIDGE))
 
 
 def _narrow(is_own: Mask, basis: Array) -> tuple[Array, Mask]:
@@ -115,7 +116,7 @@ def _grow(members: Mask, sets: Sequence[Array], own: int) -> Slice | None:
         targets = (np.arange(len(rows)) < members.sum()).astype(np.float32)
         weights, offset, unseen = _ridge(rows, targets)
         inside, outside = unseen[targets == 1], unseen[targets == 0]
-        cut = float(np.median(inside) + np.median(outside)) / 2
+        cut = float(_CUT * np.median(inside) + (1 - _CUT) * np.median(outside))
         scores = images @ weights + offset
         scores[members] = inside
         before, members = members, scores > cut
@@ -146,8 +147,8 @@ def _ridge(rows: Array, targets: Array) -> tuple[Array, float, Array]:
     return weights, float(targets.mean() - centre @ weights), targets - errors / (1 - leverage)
 
 
-def name_slice(found: Slice, sets: Sequence[Array], own: int, vocabulary: Vocabulary, taken: list[int]) -> int | None:
-    """The best word for its members against the other sets, leaving out the ideas already `taken`."""
+def name_slice(found: Slice, sets: Sequence[Array], own: int, vocabulary: Vocabulary, taken: list[int]) -> list[int]:
+    """The best words for its members against the other sets, leaving out the ideas already `taken`."""
     images, others = own_and_others(sets, own)
     words = search([images[found.members], others], vocabulary).distinct[0]
-    return next((word for word in words if not any(same_idea(word, other, vocabulary) for other in taken)), None)
+    return [word for word in words if not any(same_idea(word, other, vocabulary) for other in taken)]

@@ -1,5 +1,6 @@
 """A comparison for the terminal and as a page."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from rich import box
@@ -36,6 +37,14 @@ def part_sentence(part: Part, comparison: Comparison) -> str:
     return f"{len(part.rows):,} images{doubt}"
 
 
+def _part_lines(comparison: Comparison) -> Iterator[str]:
+    for found in comparison.sets:
+        parts = [concept.part for concept in found.distinct if concept.part]
+        for part in (part for place, part in enumerate(parts) if part not in parts[:place]):
+            names = " or ".join(f'"{concept.label}"' for concept in found.distinct if concept.part == part)
+            yield f"Part of {found.name} stands apart as {names}: {part_sentence(part, comparison)}."
+
+
 def comparison_table(comparison: Comparison) -> RenderableType:
     table = Table("", "Concept", "Evidence", "Also", box=box.SIMPLE_HEAD, pad_edge=False)
 
@@ -58,12 +67,7 @@ def comparison_table(comparison: Comparison) -> RenderableType:
         add_row(f"Only {found.name} ({found.image_count})", found.distinct, evidence)
     lines = [
         verdict_sentence(comparison),
-        *(
-            f'Part of {found.name} stands apart as "{concept.label}": {part_sentence(concept.part, comparison)}.'
-            for found in comparison.sets
-            for concept in found.distinct
-            if concept.part
-        ),
+        *_part_lines(comparison),
         *(f'Check "{check.label}": {check_sentence(check, comparison)}.' for check in comparison.checks),
         *comparison.notes,
     ]
