@@ -40,7 +40,7 @@ print("parameters:", *(f"{part.num_parameters():,}" for part in (unet, text_enco
 
 latents = model.to_latents([random_scene("star", COLOURS["red"], random.Random(0)).picture(model.side)])
 words = {name: model.text.word_vectors(word) for name, word in (("shared", "red"), ("a", "star"), ("b", "heart"))}
-terms = refinement_terms(dict.fromkeys("ab", latents), dict.fromkeys(words, latents), anchor=1.0)
+terms = refinement_terms(dict.fromkeys("ab", latents), dict.fromkeys(words, latents), PRESETS["paper"][1])
 learner = Learner(model, words, terms, PRESETS["paper"][1], seed=0)
 start = time.perf_counter()
 learner.step()
