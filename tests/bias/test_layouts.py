@@ -8,8 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from discod import DiscodError
-from discod.bias import tables
+from discod import DiscodError, tables
 from discod.bias.dataset import Columns
 from discod.bias.layouts import read_dataset
 
