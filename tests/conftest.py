@@ -12,15 +12,20 @@ from discod.examples import draw_shape
 
 SHARED = Path(__file__).parents[2] / "shared"
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # two processes that each take every core are many times slower
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // 2)))
+
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def session_cache(tmp_path_factory):
+def session_cache(tmp_path_factory, worker_id):
     """Tests share one new cache, so each real photo is embedded once and the user's cache is left alone."""
+    own = tmp_path_factory.getbasetemp()
+    cache = (own if worker_id == "master" else own.parent) / "cache"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("DISCOD_CACHE", os.environ.get("DISCOD_TEST_CACHE") or str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("DISCOD_CACHE", os.environ.get("DISCOD_TEST_CACHE") or str(cache))
         yield
 
 

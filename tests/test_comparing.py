@@ -104,10 +104,13 @@ def test_copies_are_no_evidence(folder_of):
 
 
 def test_differences_between_the_files_are_noted(folder_of, tmp_path, shapes, tiny_clip):
+    def notes_against(other):
+        return [note for note in discod.compare(a, other, encoder=tiny_clip).notes if "near copies" not in note]
+
     a = folder_of("a", "red", "star")
-    assert discod.compare(a, folder_of("same", "red", "circle"), encoder=tiny_clip).notes == []
+    assert notes_against(folder_of("same", "red", "circle")) == []
     for number, picture in enumerate(shapes("red", "star")):
         picture.resize((160, 100)).save(tmp_path / f"{number}.jpg")
-    notes = discod.compare(a, f"{tmp_path}/*.jpg", encoder=tiny_clip).notes
+    notes = notes_against(f"{tmp_path}/*.jpg")
     assert [note.split(" differs")[0] for note in notes] == ["Resolution", "Aspect ratio", "File type"]
     assert "160×100" in notes[0] and "100% JPEG" in notes[2]

@@ -31,12 +31,12 @@ def test_a_stopped_refinement_resumes_to_the_same_bytes(tiny, run, quick, stop, 
     straight = discod.refine(shutil.copytree(run, tmp_path / "other"), diffusion=tiny["sd1"], settings=quick)
     with pytest.raises(KeyboardInterrupt):
         discod.refine(run, diffusion=tiny["sd1"], settings=quick, progress=stop_at(*stop))
-    with pytest.raises(DiscodError, match="unfinished refinement with other settings"):
+    with pytest.raises(DiscodError, match="unfinished work with other settings"):
         discod.refine(run, diffusion=tiny["sd1"], settings=quick, seed=1)
     calls = []
     resumed = discod.refine(run, diffusion=tiny["sd1"], settings=quick, progress=lambda *call: calls.append(call[:2]))
     assert contents(resumed) == contents(straight)
-    assert calls[0] == (("Refining", 3) if stop[0] == "Refining" else stop)
+    assert calls[1] == (("Refining", 3) if stop[0] == "Refining" else ("Drawing {a}", 2))
     assert not list(run.glob("diffusion/*/checkpoint*"))
 
 
@@ -94,6 +94,10 @@ def test_the_commands_fill_the_report(tiny, run, command):
     assert refined["settings"] == {
         "steps": 2,
         "learning_rate": 5e-4,
+        "shared_anchor": 1,
+        "shrink": 0,
+        "distil": False,
+        "candidates": 1,
         "batch": 1,
         "synthetic_images": 1,
         "anchor": 1,

@@ -87,13 +87,13 @@ def test_the_command_recolours_a_photo_in_a_sweep(command, run, shapes_folder, t
 
 def test_a_local_edit_leaves_the_background(shapes_model):
     prompts, corners = ("a blue star, white", "a red star, grey"), np.ix_([0, -1], [0, -1])
-    start = random_scene("star", COLOURS["blue"], random.Random(1), (246, 246, 246)).picture()
-    moved = {}
+    scene, moved = random_scene("star", COLOURS["blue"], random.Random(1), (246, 246, 246)), {}
+    start, inside = scene.picture(), np.asarray(scene.mask()) > 127
     for only in ((), ("star",)):
         change = describe_change(shapes_model, {}, prompts, QUICK, only=only)
         edited = edited_pictures(shapes_model, start, change, [1], QUICK)[1]
         moved[only] = np.median(np.abs(pixels(edited) - pixels(start))[corners])
-        assert read_picture(edited).colour == "red"
+        assert np.linalg.norm(np.median(pixels(edited)[inside], axis=0) - COLOURS["red"]) < 50
     assert moved["star",] < 5 < 30 < moved[()]
 
 
@@ -134,6 +134,6 @@ def test_a_moved_shape_is_no_success():
 
 
 def test_the_benchmark_runs(command, shapes_folder):
-    figures = json.loads(command("bench", "edit", "--diffusion", shapes_folder, "--edits", 4, "--json").stdout)
-    assert figures["methods"]["discod"]["success"] >= 0.75
+    figures = json.loads(command("bench", "edit", "--diffusion", shapes_folder, "--edits", 2, "--json").stdout)
+    assert figures["methods"]["discod"]["success"] == 1
     assert figures["inversion_loss_db"] < 2

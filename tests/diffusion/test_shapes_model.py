@@ -60,6 +60,6 @@ def test_a_later_word_takes_over_only_from_one_that_the_model_ignores(shapes_mod
         name: shapes_model.to_latents(random_scene(shape, COLOURS["yellow"], generator).picture() for _ in range(8))
         for name, shape in (("a", "circle"), ("b", "star"))
     }
-    words = {"shared": ["green", "drawing"], "a": ["egg", "sun", "circle"], "b": ["star", "cartoon"]}
+    words = {"shared": ["yellow", "drawing"], "a": ["egg", "sun", "circle"], "b": ["star", "cartoon"]}
     candidates = {name: list(map(shapes_model.text.word_vectors, own)) for name, own in words.items()}
     assert best_words(shapes_model, candidates, sets, 0) == {"shared": 0, "a": 2, "b": 0}

@@ -43,7 +43,7 @@ def test_ctrl_c_keeps_the_best_so_far(tiny_clip, shapes):
 
     def run(**options):
         return discod.compare(
-            shapes("red", "star", 8), shapes("red", "circle", 8), encoder=tiny_clip, method="pez", **options
+            shapes("red", "star", 14), shapes("red", "triangle", 14), encoder=tiny_clip, method="pez", **options
         )
 
     stopped, short = run(progress=interrupt), run(pez=discod.PezSettings(steps=7))

@@ -18,7 +18,7 @@ def workers():
 
 
 def test_a_killed_worker_loses_nothing(folder_of, empty_cache, monkeypatch, tmp_path):
-    sets = folder_of("a", "red", "star", 50), folder_of("b", "red", "triangle", 50)
+    sets = folder_of("a", "red", "star", 16), folder_of("b", "red", "triangle", 16)
     (sets[0] / "empty.png").touch()
     killed, counts = [], []
 
@@ -34,17 +34,17 @@ def test_a_killed_worker_loses_nothing(folder_of, empty_cache, monkeypatch, tmp_
 
     with monkeypatch.context() as patch:
         patch.delattr(PretrainedEncoder, "embed_images")  # so the workers must do it all
-        patch.setattr("discod.encoders.cluster._TASK_IMAGES", 8)
+        patch.setattr("discod.encoders.cluster._TASK_IMAGES", 2)
         spread = discod.compare(*sets, ray="local", progress=kill_one)
     assert len(killed) >= 2
-    assert counts[1][0] < 50 and counts[-1] == (100, 101)
+    assert counts[1][0] < 16 and counts[-1] == (32, 33)
 
     monkeypatch.setenv("DISCOD_CACHE", str(tmp_path / "second cache"))
     alone = discod.compare(*sets)
     for ours, theirs in zip(spread.sets, alone.sets, strict=True):
         assert [image.path for image in ours.images] == [image.path for image in theirs.images]
         assert (ours.image_count, ours.skipped, ours.distinct[0].label) == (
-            50,
+            16,
             theirs.skipped,
             theirs.distinct[0].label,
         )

@@ -19,9 +19,11 @@ LEAST_IMAGES = 30  # in each set
 SUSPECT = 0.25  # a set with a p-value above this is not searched for parts
 _PERMUTATIONS, _CHUNK, _ENOUGH_BEATEN, _ROUNDING = 999, 100, 60, 1e-3
 _AXES, _TEST_ROUNDS = 160, 4
-_SEEDS, _ROUNDS = 12, 8
+_SEEDS = 12
 _TEST_RIDGE, _RIDGE = 0.5, 0.2
-_CUT = 0.58  # of the way from the other sets' median to the members'; halfway lets in the set's own look-alikes
+# For each round, as a share of the way from the other sets' median to the members'. A low cut reaches all of a varied
+# group, and a higher one then sheds the look-alikes.
+_CUTS = (0.5,) * 4 + (0.58,) * 4
 _LEAST_MEMBERS, _MOST_SHARE, _LEAST_ENRICHMENT = 4, 0.7, 6
 _MOST_CHANCE = (1e-2, 1e-4)  # for a set's first part and its second, which the set's p-value does not vouch for
 
@@ -109,18 +111,18 @@ def _grow(members: Mask, sets: Sequence[Array], own: int) -> Slice | None:
     Every image is scored by a fit that has not seen it, or the first members would only confirm themselves.
     """
     images, others = own_and_others(sets, own)
-    for _ in range(_ROUNDS):
+    for height in _CUTS:
         if members.sum() < _LEAST_MEMBERS:
             return None
         rows = np.concatenate([images[members], others])
         targets = (np.arange(len(rows)) < members.sum()).astype(np.float32)
         weights, offset, unseen = _ridge(rows, targets)
         inside, outside = unseen[targets == 1], unseen[targets == 0]
-        cut = float(_CUT * np.median(inside) + (1 - _CUT) * np.median(outside))
+        cut = float(height * np.median(inside) + (1 - height) * np.median(outside))
         scores = images @ weights + offset
         scores[members] = inside
         before, members = members, scores > cut
-        if np.array_equal(before, members):
+        if height == _CUTS[-1] and np.array_equal(before, members):
             break
     strays, count = outside > cut, int(members.sum())
     if members.mean() <= _LEAST_ENRICHMENT * strays.mean():

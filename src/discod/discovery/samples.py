@@ -16,6 +16,7 @@ SAMPLE_SIZE = 2000
 _LEAST_COSINE = 0.85
 # Embeddings alone cannot tell a saved-again copy from another shot of the same thing, so pixels get a say.
 _MOST_JOINT_DISTANCE = 0.002  # (1 - the embeddings' cosine) * (1 - the thumbnails' correlation)
+_LEAST_DISTANCE = 0.02  # or a model that sees all images as alike would overrule the pixels
 _COSINE_WITHOUT_PIXELS = 0.985
 _THUMBNAIL = (12, 12)
 
@@ -42,7 +43,7 @@ def draw_sample(images: EmbeddedSet, generator: np.random.Generator) -> Sample:
         looks = np.zeros((len(positions), 3 * _THUMBNAIL[0] * _THUMBNAIL[1]), np.float32)
         for row, look in zip(wanted, _looks([images.pictures[n] for n in positions[wanted]]), strict=True):
             looks[row] = unit(look - look.mean())
-        is_copy = is_close & ((1 - cosines) * (1 - looks @ looks.T) <= _MOST_JOINT_DISTANCE)
+        is_copy = is_close & (np.maximum(1 - cosines, _LEAST_DISTANCE) * (1 - looks @ looks.T) <= _MOST_JOINT_DISTANCE)
     else:
         is_copy = cosines >= _COSINE_WITHOUT_PIXELS
     kept = np.ones(len(positions), bool)

@@ -42,7 +42,8 @@ class Worker:
             raise DiscodError(f"A worker has another version of {name}.")
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
-        digests, rows = [], []
+        digests: list[str] = []
+        rows = []
         for start in range(0, len(batch["path"]), _BATCH):
             paths = [Path(os.fsdecode(path)) for path in batch["path"][start : start + _BATCH]]
             loaded = {path: load_for(self.encoder, path) for path in paths}
@@ -54,7 +55,8 @@ class Worker:
 
 
 def embed_on_cluster(sets: Sequence[FoundSet], encoder: "PretrainedEncoder", address: str, progress: Progress) -> None:
-    cache, new = image_cache(encoder), {}
+    cache = image_cache(encoder)
+    new: dict[str, Path] = {}
     paths = [source for found in sets for source in found.sources if isinstance(source, Path) and source.is_file()]
     report = counting(progress, "Looking in the cache", len(paths))
     for start in range(0, len(paths), _LOOKUP):
@@ -111,7 +113,7 @@ def _connected(address: str) -> Iterator[Any]:
     try:
         with redirect_stdout(sys.stderr):
             if is_ours:
-                options = {"include_dashboard": False} if address == "local" else {}
+                options: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
                 # With no dashboard, that process only gathers usage statistics. Even with those off, it asks the
                 # clouds' metadata addresses where it runs, and Ray has no switch for that.
                 with patch("ray._private.node.Node.start_api_server"):
