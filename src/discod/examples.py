@@ -15,12 +15,14 @@ COLOURS = {"red": (215, 35, 35), "yellow": (248, 210, 25), "green": (40, 160, 65
 SHAPES = {"circle": [1.0] * 90, "triangle": [1.1] * 3, "square": [1.1] * 4, "star": [1.15, 0.47] * 5}
 
 
-def draw_shape(colour: str, shape: str, generator: random.Random, size: int = 256) -> Image.Image:
+def draw_shape(
+    colour: str, shape: str, generator: random.Random, size: int = 256, largest: float = 0.34
+) -> Image.Image:
     side = 2 * size  # drawn large and reduced, for smooth edges
     paper = generator.randint(215, 255)
     picture = Image.new("RGB", (side, side), (paper, paper, paper))
-    radius = side * generator.uniform(0.24, 0.34)
-    x, y = (side * generator.uniform(0.41, 0.59) for _ in range(2))
+    radius = side * generator.uniform(largest - 0.1, largest)
+    x, y = (side * generator.uniform(largest + 0.07, 0.93 - largest) for _ in range(2))
     reaches = SHAPES[shape]
     turn = generator.uniform(-0.15, 0.15) + (math.pi / 4 if shape == "square" else 0)
     angles = [turn + 2 * math.pi * corner / len(reaches) for corner in range(len(reaches))]
@@ -40,7 +42,7 @@ def write_example(folder: Path, overwrite: bool = False) -> tuple[Path, Path]:
     for name, shape in (("a", "star"), ("b", "triangle")):
         for number in range(10):
             file = io.BytesIO()
-            draw_shape("yellow", shape, generator).save(file, "PNG")
+            draw_shape("yellow", shape, generator, largest=0.28).save(file, "PNG")  # large ones are near copies
             files[f"{name}/{number}.png"] = file.getvalue()
     # The same pictures may be there already, from a run whose download failed.
     others = [
