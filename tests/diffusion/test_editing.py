@@ -133,7 +133,9 @@ def test_a_moved_shape_is_no_success():
     assert not is_edited(before, read_picture(photo("heart", "red")), "red")
 
 
-def test_the_benchmark_runs(command, shapes_folder):
+def test_the_benchmark_runs(command, shapes_folder, monkeypatch):
+    short = discod.RefineSettings(steps=10, synthetic_images=4)
+    monkeypatch.setattr("discod.evaluation.applications.RefineSettings", lambda: short)
     figures = json.loads(command("bench", "edit", "--diffusion", shapes_folder, "--edits", 2, "--json").stdout)
     assert figures["methods"]["discod"]["success"] == 1
     assert figures["inversion_loss_db"] < 2

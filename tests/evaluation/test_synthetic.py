@@ -53,6 +53,7 @@ def test_the_papers_world_reads_a_colour(siglip, shapes):
 
 def test_the_command_scores_every_method(command, shapes_folder, tiny_clip, monkeypatch):
     monkeypatch.setitem(PRESETS, "default", (None, RefineSettings(steps=3, synthetic_images=4)))
+    monkeypatch.setattr("discod.evaluation.synthetic.COMPOSITION_PICTURES", 2)
     options = ("--pairs", 1, "--pez-steps", 2, "--judge", tiny_clip, "--json")
     methods = json.loads(command("bench", "synthetic", "--diffusion", shapes_folder, *options).stdout)["methods"]
     assert list(methods) == list(METHODS)

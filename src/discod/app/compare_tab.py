@@ -33,7 +33,7 @@ def build_compare_tab(site: Site) -> None:
             word = gr.Textbox(
                 label="Try your own word", placeholder="blurry", submit_btn="Try", max_length=200, min_width=280
             )
-            finding = gr.Textbox(label="What the sets say", interactive=False, max_lines=4, min_width=280)
+            finding = gr.Textbox(label="What the sets say", interactive=False, lines=2, max_lines=4, min_width=280)
         with gr.Column(visible=site.models.diffusion is not None):
             with gr.Row(equal_height=True):
                 refine = gr.Checkbox(label="Refine them first (slow without a GPU)")

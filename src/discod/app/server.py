@@ -19,7 +19,7 @@ _STYLE = """
 .found { display: grid; gap: .7rem; grid-template-columns: repeat(auto-fit, minmax(11rem, 1fr)); margin: .5rem 0; }
 .found > div { border: 1px solid var(--border-color-primary); border-radius: 8px; padding: .6rem .9rem; }
 .found b { display: block; font-size: 1.8rem; line-height: 1.25; color: var(--color-accent); }
-.grid-wrap { min-height: 0 !important; max-height: none !important; }
+.grid-wrap { min-height: 0 !important; max-height: none !important; padding-top: 2rem !important; }
 .grid-container { grid-template-columns: repeat(4, minmax(0, 1fr)) !important; grid-template-rows: none !important;
   grid-auto-rows: auto !important; }
 @media (max-width: 40rem) {
