@@ -84,9 +84,11 @@ def ideas_by_search(
         ranked = {word: one for word, one in whole.items() if (one.separation or 0) >= _WHOLE_SEPARATION}
         for part in find_slices(sets, own, unit(vocabulary.directions[vocabulary.answers])):
             for rank, word in enumerate(name_slice(part, sets, own, vocabulary, list(ranked))):
-                # A runner-up that the whole set's search found too is another name for this part.
-                if rank == 0 or word in whole:
-                    (whole if rank else ranked)[word] = replace(idea(word), coverage=part.shares, part=part)
+                named = replace(idea(word), coverage=part.shares, part=part)
+                if rank == 0:
+                    ranked[word] = named
+                elif word in whole:  # the whole set's search found it too, so it is another name for this part
+                    whole[word] = named
         rest = [one for word, one in whole.items() if not any(same_idea(word, kept, vocabulary) for kept in ranked)]
         if any(one.part for one in ranked.values()):
             rest = [one for one in rest if one.part or (one.separation or 0) >= _LEAST_BESIDE_PARTS]

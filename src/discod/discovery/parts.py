@@ -111,19 +111,19 @@ def _grow(members: Mask, sets: Sequence[Array], own: int) -> Slice | None:
     Every image is scored by a fit that has not seen it, or the first members would only confirm themselves.
     """
     images, others = own_and_others(sets, own)
+    fitted = None
     for height in _CUTS:
         if members.sum() < _LEAST_MEMBERS:
             return None
-        rows = np.concatenate([images[members], others])
-        targets = (np.arange(len(rows)) < members.sum()).astype(np.float32)
-        weights, offset, unseen = _ridge(rows, targets)
-        inside, outside = unseen[targets == 1], unseen[targets == 0]
+        if fitted is None or not np.array_equal(fitted, members):
+            rows = np.concatenate([images[members], others])
+            targets = (np.arange(len(rows)) < members.sum()).astype(np.float32)
+            weights, offset, unseen = _ridge(rows, targets)
+            inside, outside = unseen[targets == 1], unseen[targets == 0]
+            scores = images @ weights + offset
+            scores[members] = inside
         cut = float(height * np.median(inside) + (1 - height) * np.median(outside))
-        scores = images @ weights + offset
-        scores[members] = inside
-        before, members = members, scores > cut
-        if height == _CUTS[-1] and np.array_equal(before, members):
-            break
+        fitted, members = members, scores > cut
     strays, count = outside > cut, int(members.sum())
     if members.mean() <= _LEAST_ENRICHMENT * strays.mean():
         return None

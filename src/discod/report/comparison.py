@@ -40,7 +40,7 @@ def part_sentence(part: Part, comparison: Comparison) -> str:
 def _part_lines(comparison: Comparison) -> Iterator[str]:
     for found in comparison.sets:
         parts = [concept.part for concept in found.distinct if concept.part]
-        for part in (part for place, part in enumerate(parts) if part not in parts[:place]):
+        for part in {tuple(part.rows): part for part in parts}.values():
             names = " or ".join(f'"{concept.label}"' for concept in found.distinct if concept.part == part)
             yield f"Part of {found.name} stands apart as {names}: {part_sentence(part, comparison)}."
 
