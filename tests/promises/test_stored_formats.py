@@ -1,0 +1,86 @@
+"""What release aec276d stored opens whole."""
+
+import json
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+from PIL import Image
+
+import discod
+from discod.app.study import tally
+
+
+def assert_holds(opened, written):
+    """Every stored value is in what was opened, which may have gained fields since."""
+    if isinstance(written, dict):
+        for key in written.keys() - {"format", "kind", "path", "thumbnails"}:
+            assert_holds(opened[key], written[key])
+    elif isinstance(written, list):
+        for pair in zip(opened, written, strict=True):
+            assert_holds(*pair)
+    else:
+        assert opened == written
+
+
+def test_a_run_opens_with_its_images(stored, caplog):
+    run = discod.load("run")
+    assert_holds(asdict(run), json.loads((stored / "run/concepts.json").read_text()))
+    assert [run.shared[0].label, *(found.distinct[0].label for found in run.sets)] == ["yellow", "star", "triangle"]
+    assert (run.verdict, run.p_value, run.checks[0].label) == ("different", 0.0005, "star")
+    assert run.sets[0].images[0].path == str(stored / "pictures/stars/0.jpg")
+    assert not caplog.records
+
+
+def test_a_run_is_saved_again_with_its_scores_file(stored):
+    discod.load("large-run").save("again")
+    run, scores = discod.load("again"), pd.read_parquet("again/scores-a.parquet")
+    assert_holds(asdict(run), json.loads((stored / "large-run/concepts.json").read_text()))
+    assert (run.sets[0].image_count, len(run.sets[0].images), len(scores)) == (120, 34, 120)
+    assert scores["a-1"].mean() == pytest.approx(0.3242, abs=1e-4)
+    assert "star" in (stored / "again/report.html").read_text()
+
+
+def test_an_audits_classifier_gives_the_answers_that_the_audit_recorded(stored):
+    recorded = json.loads((stored / "audit/audit.json").read_text())
+    answers = [(answer.label, answer.found_group) for answer in discod.classify("audit", "audited.csv")]
+    assert answers == [(image["mended_prediction"], image["found_group"]) for image in recorded["images"]]
+    assert answers[15] == ("star", "blue")
+    assert (recorded["biases"][0]["label"], recorded["images"][15]["prediction"]) == ("blue", "square")
+
+
+def test_a_diffusion_record_draws_its_picture_again_and_keeps_what_it_held(stored):
+    (folder,) = (stored / "run/diffusion").iterdir()
+    before = json.loads((folder / "record.json").read_text())
+    then = np.asarray(Image.open(folder / before["drawings"][0]["files"][0]), float)
+    (file,) = discod.draw("run", "a {shared} heart", count=1, precision="float32")
+    after = json.loads((folder / "record.json").read_text())
+    assert file.name.startswith("refined-")
+    assert np.abs(np.asarray(Image.open(file)) - then).mean() < 2
+    for section in ("comparison", "refinement", "attention", "edits"):
+        assert_holds(after[section], before[section])
+    vectors = safetensors.numpy.load_file(folder / "embeddings/star-a.safetensors")["<star-a>"]
+    assert vectors[0, :2] == pytest.approx([-0.02329613, 0.00237025])
+
+
+def test_a_lora_loads_and_is_not_replaced_unasked(stored, shapes_folder):
+    from diffusers import StableDiffusionPipeline
+
+    record = json.loads((stored / "lora/lora.json").read_text())
+    assert (record["subject"], discod.LoraSettings(**record["settings"]).rank) == ("sks triangle", 1)
+    pipeline = StableDiffusionPipeline.from_pretrained(shapes_folder)
+    pipeline.load_lora_weights(stored / "lora", weight_name="pytorch_lora_weights.safetensors", adapter_name="subject")
+    assert pipeline.unet.peft_config["subject"].r == 1
+    with pytest.raises(discod.DiscodError, match="already exists"):
+        discod.personalize("pictures/triangles", subject="sks triangle", output="lora", diffusion=shapes_folder)
+
+
+def test_a_study_response_is_counted(stored):
+    (question,) = (stored / "study").iterdir()
+    assert [(row.label, row.people, row.alignment, row.agreement) for row in tally(question)] == [
+        ("yellow", 1, 1.0, 1.0),
+        ("star", 1, 1.0, 0.75),
+        ("triangle", 1, 0.0, 0.25),
+    ]

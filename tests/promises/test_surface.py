@@ -1,0 +1,38 @@
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tests.promises import surface
+
+RELEASED = {line for file in Path(__file__).parent.glob("surface-*.txt") for line in file.read_text().splitlines()}
+
+
+def test_no_released_name_parameter_field_command_or_flag_is_lost():
+    released = {line for line in RELEASED if not line.startswith("json")}
+    assert "flag discod compare --fail-if-different" in released
+    assert released - {*surface.python_surface(), *surface.command_surface()} == set()
+
+
+def test_no_call_gains_a_required_parameter():
+    def required(lines):
+        named = {line.split()[1] for line in lines if line.startswith("parameter")}
+        return named - {line.split()[1] for line in lines if line.startswith("optional")}
+
+    calls = {name.partition("(")[0] for name in required(RELEASED)}
+    assert {name for name in required([*surface.python_surface()]) if name.partition("(")[0] in calls} <= required(
+        RELEASED
+    )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [*surface.JSON_COMMANDS, *(pytest.param(line, marks=pytest.mark.slow) for line in surface.SLOW_JSON_COMMANDS)],
+    ids=surface.command_name,
+)
+def test_no_released_json_key_is_lost(line, stored, command):
+    released = {key for key in RELEASED if key.startswith(f"json {surface.command_name(line)}:")}
+    done = command(*shlex.split(line), "--json")
+    assert done.returncode == 0, done.stderr
+    assert released
+    assert released - surface.json_surface(line, done.stdout) == set()
