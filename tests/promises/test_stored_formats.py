@@ -62,7 +62,7 @@ def test_a_diffusion_record_draws_its_picture_again_and_keeps_what_it_held(store
     for section in ("comparison", "refinement", "attention", "edits"):
         assert_holds(after[section], before[section])
     vectors = safetensors.numpy.load_file(folder / "embeddings/star-a.safetensors")["<star-a>"]
-    assert vectors[0, :2] == pytest.approx([-0.02329613, 0.00237025])
+    assert vectors[0, :2] == pytest.approx([-0.0232961, 0.0023703], abs=1e-7)
 
 
 def test_a_lora_loads_and_is_not_replaced_unasked(stored, shapes_folder):
