@@ -13,12 +13,12 @@ from scipy.special import logsumexp, softmax
 from discod.discovery.profile import profile
 from discod.discovery.ranking import distinct_measures, shared_measures
 from discod.discovery.search import search
-from discod.discovery.vocabulary import Vocabulary, load_vocabulary
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
 from discod.evaluation.pairs import Pair, is_right, read_pairs, score_labels
-from discod.images.find import find_images
+from discod.inputs.find import find_images
 from discod.settings import DEFAULT_MODEL
+from discod.vocabulary.table import Vocabulary, load_vocabulary
 
 PENALTY = 0.1
 Question = tuple[dict[str, np.ndarray], np.ndarray]  # each word's measures, and which words are right

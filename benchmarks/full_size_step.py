@@ -10,8 +10,8 @@ import torch
 from diffusers import AutoencoderKL, PNDMScheduler, StableDiffusionPipeline, UNet2DConditionModel
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
-from discod.diffusion.learning import Learner, refinement_terms
 from discod.diffusion.model import DiffusionModel
+from discod.diffusion.stage2 import Learner, refinement_terms
 from discod.encoders.hardware import choose_device
 from discod.evaluation.scenes import COLOURS, random_scene
 from discod.settings import PRESETS

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
-from discod.examples import COLOURS, draw_shape
+from discod.evaluation.examples import COLOURS, draw_shape
 
 TUX_PAINT = Path("/usr/share/tuxpaint")
 SET_SIZE = 6

@@ -19,16 +19,16 @@ import numpy as np
 import pandas as pd
 
 import discod
-from discod.bias.dataset import Columns
-from discod.bias.layouts import read_dataset
+from discod.inputs.dataset import Columns
+from discod.inputs.layouts import read_dataset
 
 TRIALS = 100
 EMBED = """import sys
-from discod.bias.dataset import Columns
-from discod.bias.layouts import read_dataset
+from discod.inputs.dataset import Columns
+from discod.inputs.layouts import read_dataset
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
-from discod.images.find import find_images
+from discod.inputs.find import find_images
 embed_set(find_images(read_dataset(sys.argv[1], (), (), Columns(), None).paths, "images"), open_encoder())"""
 
 

@@ -18,7 +18,7 @@ from PIL import Image
 import discod
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
-from discod.images.find import find_images
+from discod.inputs.find import find_images
 from discod.settings import DEFAULT_MODEL
 
 SHARES = (0.05, 0.05, 0.1, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4)
@@ -33,7 +33,7 @@ PLANTED = ("dress", "mark", "dog", "blur", "shoe", "grey", "dark", "bird", "sket
 # Anonymous memory alone, as the pages of a mapped file are the system's to drop.
 WATCHED_COMPARISON = """
 import re, sys, threading, time, discod
-from discod.discovery.vocabulary import load_vocabulary
+from discod.vocabulary.table import load_vocabulary
 from discod.encoders.pretrained import open_encoder
 def held():
     return int(re.search(r"RssAnon:\\s+(\\d+)", open("/proc/self/status").read())[1]) * 1024 / 1e9

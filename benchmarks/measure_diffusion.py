@@ -15,7 +15,7 @@ from PIL import Image
 from torch.nn import functional
 
 import discod
-from discod.diffusion import learning
+from discod.diffusion import stage2
 from discod.diffusion.attention import attention_maps
 from discod.diffusion.model import DiffusionModel, open_model
 from discod.diffusion.prompts import fill, photo_of
@@ -84,8 +84,8 @@ def speed(model: DiffusionModel, _: Path) -> None:
     pictures = [random_scene("star", COLOURS["red"], generator).picture(model.side) for _ in range(settings.batch)]
     words = {name: model.text.word_vectors(word) for name, word in (("shared", "red"), ("a", "star"), ("b", "heart"))}
     latents = model.to_latents(pictures)
-    terms = learning.refinement_terms(dict.fromkeys("ab", latents), dict.fromkeys(words, latents), settings)
-    ours, theirs = (learning.Learner(model, words, terms, settings, 0) for _ in range(2))
+    terms = stage2.refinement_terms(dict.fromkeys("ab", latents), dict.fromkeys(words, latents), settings)
+    ours, theirs = (stage2.Learner(model, words, terms, settings, 0) for _ in range(2))
     pixels = torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2) / 127.5 - 1
 
     def plain_step() -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from discod.examples import draw_shape
+from discod.evaluation.examples import draw_shape
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -51,7 +51,7 @@ def siglip():
 
 @pytest.fixture(scope="session")
 def vocabulary(siglip):
-    from discod.discovery.vocabulary import load_vocabulary
+    from discod.vocabulary.table import load_vocabulary
 
     return load_vocabulary(siglip)
 

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from wordfreq import zipf_frequency
 
-from discod.discovery.vocabulary import WORDS_FILE, write_shipped_table
-from discod.discovery.words import OBJECT, Word, read_words
 from discod.encoders.pretrained import open_encoder
-from discod.storage import write_atomically
+from discod.files import write_atomically
+from discod.vocabulary.table import WORDS_FILE, write_shipped_table
+from discod.vocabulary.words import OBJECT, Word, read_words
 
 HERE = Path(__file__).parent
 # WordNet's lexicographer files, each with the least Zipf frequency taken. Names of species are rare in text and

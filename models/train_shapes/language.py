@@ -12,8 +12,8 @@ import torch
 from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
-from discod.discovery.vocabulary import built_in_words
 from discod.evaluation.scenes import BACKGROUNDS, COLOURS, OUTLINES, RADII, Rgb, Scene, random_scene
+from discod.vocabulary.table import built_in_words
 
 WIDTH = 64
 TOKEN_SCALE = 0.02  # about that of Stable Diffusion's token table, so that learning rates carry over

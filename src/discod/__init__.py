@@ -3,23 +3,23 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from discod.bias.results import Audit
-from discod.concepts import Comparison, Concept
-from discod.diffusion.records import Refinement
 from discod.errors import DiscodError
+from discod.records.audit import Audit
+from discod.records.comparison import Comparison, Concept
+from discod.records.diffusion import Refinement
 from discod.settings import EditSettings, LoraSettings, PezSettings, RefineSettings
 
 if TYPE_CHECKING:
-    from discod.attending import attend
-    from discod.auditing import audit
-    from discod.classifying import classify
-    from discod.comparing import compare
-    from discod.drawing import draw
-    from discod.editing import edit
-    from discod.locating import locate
-    from discod.personalizing import personalize
-    from discod.refining import refine
-    from discod.runs import load
+    from discod.api.attend import attend
+    from discod.api.audit import audit
+    from discod.api.classify import classify
+    from discod.api.compare import compare
+    from discod.api.draw import draw
+    from discod.api.edit import edit
+    from discod.api.locate import locate
+    from discod.api.personalize import personalize
+    from discod.api.refine import refine
+    from discod.store.runs import load
 
 __all__ = [
     "Audit",
@@ -43,25 +43,12 @@ __all__ = [
     "refine",
 ]
 
-# Imported on first use, so that `import discod` and `discod --help` stay instant.
-_HOMES = {
-    "audit": "auditing",
-    "classify": "classifying",
-    "compare": "comparing",
-    "load": "runs",
-    "locate": "locating",
-    "refine": "refining",
-    "draw": "drawing",
-    "attend": "attending",
-    "edit": "editing",
-    "personalize": "personalizing",
-}
-
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """Import a call on its first use, so that `import discod` and `discod --help` stay instant."""
+    if name not in __all__:
         raise AttributeError(f"module 'discod' has no attribute {name!r}")
-    return getattr(import_module(f"discod.{_HOMES[name]}"), name)
+    return getattr(import_module("discod.store.runs" if name == "load" else f"discod.api.{name}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,8 @@
 """Settings that users choose, checked before any work starts."""
 
 import math
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -142,3 +144,30 @@ def check_method(method: str, pez: PezSettings | None) -> None:
 def check_seed(seed: int) -> None:
     if not isinstance(seed, Integral) or not 0 <= int(seed) < 2**63:
         raise DiscodError(f"The seed must be a whole number, 0 or more and below 2**63, not {seed!r}.")
+
+
+@dataclass(frozen=True)
+class EncoderOptions:
+    """Which image-text model to use, and where and how it runs."""
+
+    name: str | os.PathLike[str] = DEFAULT_MODEL
+    device: str = "auto"
+    precision: str = "auto"
+
+
+@dataclass(frozen=True)
+class Stage1Options:
+    """How the concepts are found."""
+
+    method: str = "search"
+    pez: PezSettings | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_method(self.method, self.pez)
+        check_seed(self.seed)
+
+
+def as_list(given: str | Sequence[str]) -> list[str]:
+    """An option that takes one text or several."""
+    return [given] if isinstance(given, str) else [str(entry) for entry in given]

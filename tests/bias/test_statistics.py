@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from discod.bias.scoring import score_methods
-from discod.bias.significance import chance_of_pattern, holm
 from discod.bias.splits import assign_splits, related
+from discod.stats.corrections import holm
+from discod.stats.patterns import chance_of_pattern
 
 
 @given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 12), st.integers(0, 2)), max_size=60), st.integers(0, 9))

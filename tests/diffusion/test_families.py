@@ -12,10 +12,10 @@ from safetensors.torch import load_file
 
 import discod
 from discod.diffusion.attention import attention_maps
-from discod.diffusion.learning import Learner, real_terms
 from discod.diffusion.model import open_model
 from discod.diffusion.prompts import first_concepts
 from discod.diffusion.source import locate
+from discod.diffusion.stage2 import Learner, real_terms
 
 every_family = pytest.mark.parametrize("family", ["sd1", "sd2", "sdxl"])
 

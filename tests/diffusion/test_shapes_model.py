@@ -8,8 +8,8 @@ from PIL import Image
 
 import discod
 from discod.diffusion.attention import attention_maps
-from discod.diffusion.learning import best_words, shrunk
 from discod.diffusion.sampling import sample
+from discod.diffusion.stage2 import best_words, shrunk
 from discod.evaluation.checker import read_picture
 from discod.evaluation.scenes import COLOURS, OUTLINES, random_scene
 

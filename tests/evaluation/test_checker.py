@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFilter
 
 from discod.evaluation.checker import read_picture
+from discod.evaluation.examples import COLOURS as EXAMPLE_COLOURS
+from discod.evaluation.examples import SHAPES, draw_shape
 from discod.evaluation.scenes import COLOURS, OUTLINES, random_scene
-from discod.examples import COLOURS as EXAMPLE_COLOURS
-from discod.examples import SHAPES, draw_shape
 
 
 @pytest.mark.parametrize("shape", OUTLINES)

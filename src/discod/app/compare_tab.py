@@ -6,11 +6,11 @@ from typing import Any
 import gradio as gr
 
 from discod.app.events import ONE_AT_A_TIME, Site, refusal, reporting
-from discod.app.visit import Visit
+from discod.app.session import Session
 from discod.diffusion.prompts import first_concepts
 from discod.report.comparison import verdict_sentence
 from discod.report.page import render
-from discod.runs import REPORT
+from discod.store.runs import REPORT
 
 
 def gallery(label: str, **options: Any) -> gr.Gallery:
@@ -45,34 +45,34 @@ def build_compare_tab(site: Site) -> None:
 
     def compare(first: list[str] | None, second: list[str] | None, bar: gr.Progress = gr.Progress()) -> dict:
         with reporting(bar) as progress:
-            visit = Visit.start(site.models, [first or [], second or []], site.folder, progress)
+            visit = Session.start(site.models, [first or [], second or []], site.folder, progress)
         page = render("summary.html", result=visit.comparison, verdict=verdict_sentence(visit.comparison)).decode()
         shown = {state: visit, summary: page, results: gr.update(visible=True), finding: "", drawn: []}
         return shown | offered(visit, next(iter(visit.concepts), None))
 
-    def offered(visit: Visit, chosen: str | None) -> dict:
+    def offered(visit: Session, chosen: str | None) -> dict:
         choices = [(title, key) for key, (title, *_) in visit.concepts.items()]
         return {concept: gr.update(choices=choices, value=chosen), report: str(visit.run / REPORT)}
 
-    def show(visit: Visit | None, key: str | None, bar: gr.Progress = gr.Progress()) -> tuple[list, list]:
+    def show(visit: Session | None, key: str | None, bar: gr.Progress = gr.Progress()) -> tuple[list, list]:
         with reporting(bar):
             pictures = visit.pictures(key) if visit and key else []
         return [(own, caption) for own, _, caption in pictures], [glow for _, glow, _ in pictures]
 
-    def try_word(visit: Visit | None, text: str, bar: gr.Progress = gr.Progress()) -> dict:
+    def try_word(visit: Session | None, text: str, bar: gr.Progress = gr.Progress()) -> dict:
         visit = _required(visit)
         with reporting(bar) as progress:
             sentence = visit.try_word(text, progress)
         return {finding: sentence} | offered(visit, visit.comparison.checks[-1].id)
 
-    def draw_concepts(visit: Visit | None, refined: bool, bar: gr.Progress = gr.Progress()) -> tuple[list, str]:
+    def draw_concepts(visit: Session | None, refined: bool, bar: gr.Progress = gr.Progress()) -> tuple[list, str]:
         visit = _required(visit)
         with reporting(bar) as progress:
             visit.draw(refined, progress)
         labels = {name: own.label for name, own in first_concepts(visit.comparison).items()}
         return [(str(file), labels[name]) for name, own in visit.drawn.items() for file in own], str(visit.run / REPORT)
 
-    def offer_in_study(visit: Visit | None) -> None:
+    def offer_in_study(visit: Session | None) -> None:
         title = f"Pair {1 + len(site.studied)}"
         site.studied[title] = replace(_required(visit))
         gr.Info(f"The Study tab now offers these sets as {title}, to everyone who opens this app.")
@@ -89,7 +89,7 @@ def build_compare_tab(site: Site) -> None:
     offer.click(offer_in_study, state, **ONE_AT_A_TIME)
 
 
-def _required(visit: Visit | None) -> Visit:
+def _required(visit: Session | None) -> Session:
     if visit is None:
         raise refusal("Compare two sets first.")
     return visit

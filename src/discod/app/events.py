@@ -10,7 +10,7 @@ from typing import Any
 import gradio as gr
 
 from discod.app.examples import Examples
-from discod.app.visit import Models, Visit
+from discod.app.session import Models, Session
 from discod.errors import DiscodError
 from discod.progress import Progress
 
@@ -26,7 +26,7 @@ class Site:
     folder: Path  # temporary, for uploads and results
     answers: Path
     examples: Examples
-    studied: dict[str, Visit] = field(default_factory=dict)
+    studied: dict[str, Session] = field(default_factory=dict)
 
 
 def refusal(message: str) -> gr.Error:

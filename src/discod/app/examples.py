@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PIL import ImageFilter
 
-from discod.examples import draw_shape
+from discod.evaluation.examples import draw_shape
 
 Examples = dict[str, list[list[str]]]
 

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from discod.app.examples import write_examples
-from discod.app.visit import Models
+from discod.app.session import Models
 from discod.diffusion.source import locate
 from discod.encoders.pretrained import open_encoder
 from discod.errors import DiscodError
-from discod.storage import require_free
+from discod.files import require_free
 
 MAX_UPLOAD = "200mb"  # for each file
 _STYLE = """

@@ -12,9 +12,9 @@ from typing import Literal
 
 import pydantic
 
-from discod.concepts import Comparison
 from discod.diffusion.prompts import first_concepts
-from discod.storage import write_atomically, writing_to
+from discod.files import write_atomically, writing_to
+from discod.records.comparison import Comparison
 
 log = logging.getLogger("discod")
 

@@ -7,10 +7,10 @@ import gradio as gr
 
 from discod.app.compare_tab import gallery
 from discod.app.events import ONE_AT_A_TIME, Site, refusal, reporting
+from discod.app.session import SHOWN_SIDE, Session
 from discod.app.study import Answer, save_response, tally
-from discod.app.visit import SHOWN_SIDE, Visit
 from discod.diffusion.prompts import first_concepts
-from discod.images.single import read_photo
+from discod.inputs.photo import read_photo
 from discod.report.page import render
 
 _QUESTIONS = {"shared": "What do the sets share?", "a": "What sets A apart?", "b": "What sets B apart?"}
@@ -19,7 +19,7 @@ _SHOWN = 8  # of each set
 
 @dataclass
 class _Turn:
-    visit: Visit
+    visit: Session
     written: list[str] = field(default_factory=list)
     is_saved: bool = False
 
@@ -49,7 +49,7 @@ def build_study_tab(site: Site, tab: gr.Tab) -> None:
 
     def start(title: str, bar: gr.Progress = gr.Progress()) -> dict:
         with reporting(bar) as progress:
-            visit = site.studied.get(title) or Visit.start(site.models, examples[title], site.folder, progress)
+            visit = site.studied.get(title) or Session.start(site.models, examples[title], site.folder, progress)
             first_concepts(visit.comparison)
             if site.models.diffusion and not visit.drawn:
                 visit.draw(False, progress)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discod.bias.dataset import Indices, Mask
+from discod.arrays import Array, Indices, Mask, unit
 from discod.bias.sample import Sample
-from discod.encoders.protocol import Array, unit
 
 MAX_CONFUSIONS = 10
 LEAST_MISTAKES = 3

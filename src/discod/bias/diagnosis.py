@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from discod.bias.class_words import Family
 from discod.bias.confusions import Clue, Confusion, largest_confusions
-from discod.bias.family import Family
 from discod.bias.naming import word_scores
 from discod.bias.sample import Sample
-from discod.bias.significance import chance_of_pattern, holm
-from discod.discovery.evidence import LEVEL
 from discod.discovery.profile import profile
-from discod.discovery.vocabulary import Vocabulary
+from discod.stats.corrections import holm
+from discod.stats.patterns import chance_of_pattern
+from discod.stats.permutation import LEVEL
+from discod.vocabulary.table import Vocabulary
 
 _MOST_KINDS = 3
 _KIND_EXPLAINS = 0.3  # the share of mistakes that show a kind, less the share of correct images

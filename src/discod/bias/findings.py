@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from discod.arrays import Mask
 from discod.bias.confusions import Confusion
-from discod.bias.dataset import Mask
 from discod.bias.groups import Divide
-from discod.bias.results import AuditVerdict, Bias, Rate
 from discod.bias.sample import Sample
+from discod.records.audit import AuditVerdict, Bias, Rate
 
 _EXAMPLES = 6
 _BELOW_CHANCE = 0.8  # as a share of chance accuracy

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from discod.arrays import Array, Indices, Mask, unit
 from discod.bias.confusions import Clue, Confusion
-from discod.bias.dataset import Indices, Mask
 from discod.bias.sample import Sample
-from discod.encoders.protocol import Array, unit
 
 MAX_DIVIDES = 3
 _SAME_DIVIDE = 0.5  # the correlation above which two concepts divide the images alike

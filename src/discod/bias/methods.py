@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from discod.arrays import Array, Indices, Mask
 from discod.bias import prompts
 from discod.bias.confusions import Confusion
-from discod.bias.dataset import Dataset, Indices, Mask
 from discod.bias.groups import Divide, cells_of, sides_of
-from discod.bias.mending import Kinds, Mended, kinds_of, mend, probe
+from discod.bias.mitigation import Kinds, Mended, kinds_of, mend, probe
 from discod.bias.sample import Sample
-from discod.encoders.protocol import Array, Encoder
+from discod.encoders.protocol import Encoder
+from discod.inputs.dataset import Dataset
 from discod.progress import Progress
 
 AGREEMENT = 0.95

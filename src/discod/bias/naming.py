@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from discod.arrays import Array, unit
+from discod.bias.class_words import Family
 from discod.bias.confusions import Clue, Confusion
-from discod.bias.family import Family
 from discod.bias.groups import failing_slice
 from discod.discovery.profile import profile
 from discod.discovery.ranking import DISTINCT_WEIGHTS, distinct_measures, effect_size, weigh
-from discod.discovery.search import different_ideas
-from discod.discovery.vocabulary import Vocabulary
-from discod.discovery.words import USUAL
-from discod.encoders.protocol import Array, unit
+from discod.discovery.search import without_synonyms
+from discod.vocabulary.table import Vocabulary
+from discod.vocabulary.words import USUAL
 
 _CANDIDATES = 40
 # Mistakes and correct images are much alike, so how far a word moves between them counts for more than in `compare`.
@@ -77,4 +77,4 @@ def _best(
         return []
     absent, least = ranked[0][0], scores[ranked[0]] - _RUNNER_UP_MARGIN
     close = [word for own, word in ranked if own == absent and scores[own, word] > least]
-    return [clue(absent, word) for word in different_ideas(close, vocabulary)]
+    return [clue(absent, word) for word in without_synonyms(close, vocabulary)]

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discod.concepts import Model
-from discod.encoders.protocol import Array
+from discod.arrays import Array
 from discod.errors import DiscodError
+from discod.records.comparison import Model
 
 _LEAST_PROBABILITY = 1e-6  # tables round, and the log of 0 is no use
 

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from discod.bias.class_words import Family
 from discod.bias.confusions import Clue, Confusion
-from discod.bias.family import Family
-from discod.discovery.ideas import Idea, ideas_by_pez
-from discod.discovery.vocabulary import Vocabulary
+from discod.discovery.candidates import Candidate, candidates_by_pez
 from discod.progress import Progress
 from discod.settings import PezSettings
+from discod.vocabulary.table import Vocabulary
 
 if TYPE_CHECKING:
     from discod.encoders.pretrained import PretrainedEncoder
@@ -27,14 +27,14 @@ class PezNamer:
     settings: PezSettings
     generator: np.random.Generator
     progress: Progress
-    _found: dict[tuple[int, int], list[Idea]] = field(default_factory=dict)  # one run names both directions
+    _found: dict[tuple[int, int], list[Candidate]] = field(default_factory=dict)  # one run names both directions
 
     def __call__(self, confusion: Confusion, opposite: Confusion | None) -> list[Clue]:
         key = confusion.truth, confusion.taken_for
         if key not in self._found:
             mistakes, correct = confusion.sides
             sets = [mistakes, opposite.sides[0] if opposite else correct]
-            ideas = ideas_by_pez(sets, self.vocabulary, self.encoder, self.settings, self.generator, self.progress)
+            ideas = candidates_by_pez(sets, self.vocabulary, self.encoder, self.settings, self.generator, self.progress)
             self._found[key] = ideas.distinct[0]
             if opposite:
                 self._found[key[1], key[0]] = ideas.distinct[1]

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from discod.arrays import Array, unit
 from discod.encoders.embed import embed_texts
-from discod.encoders.protocol import Array, Encoder, unit
+from discod.encoders.protocol import Encoder
 from discod.progress import Progress
 
 _PICTURES = (

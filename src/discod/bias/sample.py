@@ -3,8 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Self
 
-from discod.bias.dataset import Indices, Mask
-from discod.encoders.protocol import Array
+from discod.arrays import Array, Indices, Mask
 
 
 @dataclass(frozen=True)

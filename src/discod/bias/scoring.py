@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from discod.bias.dataset import Indices
-from discod.bias.results import GroupScore, MethodScore
-from discod.encoders.protocol import Array
+from discod.arrays import Array, Indices
+from discod.records.audit import GroupScore, MethodScore
 
 _RESAMPLES = 1000
 

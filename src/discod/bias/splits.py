@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from discod.bias.dataset import TEST, TRAIN, VALIDATION, Dataset, Indices, Mask
+from discod.arrays import Indices, Mask
 from discod.errors import DiscodError
+from discod.inputs.dataset import TEST, TRAIN, VALIDATION, Dataset
+from discod.stats.folds import deal
 
 
 def require_units_apart(dataset: Dataset) -> None:
@@ -62,18 +64,3 @@ def each_once(hashes: Sequence[str], chosen: Mask) -> Indices:
     """The chosen images without exact copies, in an order that owes nothing to file names or rows."""
     rows = np.flatnonzero(chosen)
     return rows[np.unique(np.array(hashes)[rows], return_index=True)[1]]
-
-
-def deal(strata: Indices, units: Indices, parts: int, generator: np.random.Generator) -> Indices:
-    """Each image's part. Units stay whole; the largest go first, each to the part that has least of its strata."""
-    _, units = np.unique(units, return_inverse=True)
-    holdings = sparse.csr_array((np.ones(len(units)), (units, strata)))  # [units, strata]
-    shares = 1 / np.maximum(np.bincount(strata), 1)
-    filled, chosen = np.zeros((parts, holdings.shape[1])), np.zeros(holdings.shape[0], np.intp)
-    shuffled = generator.permutation(len(chosen))
-    for unit in shuffled[np.argsort(-np.bincount(units)[shuffled], kind="stable")]:
-        own = slice(holdings.indptr[unit], holdings.indptr[unit + 1])
-        held, amounts = holdings.indices[own], holdings.data[own] * shares[holdings.indices[own]]
-        chosen[unit] = np.argmin(filled[:, held] @ amounts)
-        filled[chosen[unit], held] += amounts
-    return chosen[units]

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from discod.arrays import Array
 from discod.captions.backdrop import plain_backdrop
-from discod.discovery.vocabulary import Vocabulary
-from discod.discovery.words import USUAL
-from discod.encoders.embed import EmbeddedSet, embed_texts
-from discod.encoders.protocol import Array, Encoder
-from discod.images.decode import decode
+from discod.encoders.embed import embed_texts
+from discod.encoders.protocol import Encoder
+from discod.inputs.decode import decode
+from discod.inputs.embedded import EmbeddedSet
 from discod.progress import Progress, counting
+from discod.vocabulary.table import Vocabulary
+from discod.vocabulary.words import USUAL
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from discod.errors import DiscodError
-from discod.storage import file_digest, write_atomically, writing_to
+from discod.files import file_digest, write_atomically, writing_to
 
 METADATA = "metadata.jsonl"
 _MAX_CAPTION_BYTES = 100_000

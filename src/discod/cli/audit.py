@@ -9,8 +9,8 @@ from typer import Argument, Option
 import discod
 from discod.cli import options
 from discod.cli.console import progress_bars, show, show_json, tell
+from discod.files import require_free, write_atomically, writing_to
 from discod.settings import DEFAULT_MODEL
-from discod.storage import require_free, write_atomically, writing_to
 
 _PathColumn = Annotated[str | None, Option(metavar="COLUMN", help="The column of image paths.")]
 _ImageFolder = Annotated[Path | None, Option(metavar="FOLDER", help="Where the table's paths start from.")]
@@ -61,8 +61,8 @@ def audit(
     templates: options.Templates = None,
 ) -> None:
     """Name the bias behind a classifier's mistakes, and mend it."""
-    from discod.bias.folder import AUDIT_FILES, REPORT, to_json
     from discod.report.audit import audit_table
+    from discod.store.audits import AUDIT_FILES, REPORT, to_json
 
     if output:
         output = output.expanduser()
@@ -114,8 +114,8 @@ def classify(
     precision: options.Precision = "auto",
 ) -> None:
     """Classify new images with the classifier that an audit mended."""
+    from discod.inputs.tables import spreadsheet
     from discod.report.audit import predictions_table
-    from discod.tables import spreadsheet
 
     if output:
         output = output.expanduser()

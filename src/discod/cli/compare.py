@@ -8,9 +8,9 @@ from typer import Argument, Exit, Option
 import discod
 from discod.cli import options
 from discod.cli.console import progress_bars, show, show_json, tell
+from discod.files import require_free
 from discod.report.text import printable
 from discod.settings import DEFAULT_MODEL
-from discod.storage import require_free
 
 
 def compare(
@@ -50,7 +50,7 @@ def compare(
 ) -> None:
     """Say what sets of images share and what sets each apart."""
     from discod.report.comparison import comparison_table
-    from discod.runs import REPORT, RUN_FILES, to_json
+    from discod.store.runs import REPORT, RUN_FILES, to_json
 
     if output:
         output = output.expanduser()
@@ -116,7 +116,7 @@ def example(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Draw yellow stars and yellow triangles, and compare them."""
-    from discod.examples import write_example
+    from discod.evaluation.examples import write_example
 
     folder = folder.expanduser()
     first, second = write_example(folder, overwrite)

@@ -146,7 +146,7 @@ def attend(
 
 
 def show_files(kind: str, files: list[Path], json: bool) -> None:
-    from discod.runs import REPORT
+    from discod.store.runs import REPORT
 
     names = [os.path.relpath(file) for file in files]
     if json:

@@ -27,6 +27,6 @@ def serve(
         raise DiscodError("This needs the app extra: pip install 'discod[app]'")
 
     from discod.app.server import run_server
-    from discod.app.visit import Models
+    from discod.app.session import Models
 
     run_server(Models(encoder, device, precision, diffusion, base), answers.expanduser(), host, port, tell)

@@ -11,7 +11,7 @@ import safetensors.torch
 import torch
 
 from discod.errors import DiscodError
-from discod.storage import write_atomically
+from discod.files import write_atomically
 
 log = logging.getLogger("discod")
 

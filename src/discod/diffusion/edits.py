@@ -7,9 +7,9 @@ from PIL import Image
 
 from discod.diffusion.alignment import read_words, token_map
 from discod.diffusion.inversion import FIXED_POINT_ROUNDS, InvertedWalk, SeededWalk, invert, tune_null_text
-from discod.diffusion.learning import Vectors
 from discod.diffusion.model import BACKWARD_COST, DiffusionModel
 from discod.diffusion.prompt_to_prompt import Change, draw_edit
+from discod.diffusion.stage2 import Vectors
 from discod.progress import Progress, counting, silent
 from discod.settings import EditSettings
 

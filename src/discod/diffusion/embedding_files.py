@@ -8,7 +8,7 @@ import torch
 
 from discod.diffusion.model import DiffusionModel
 from discod.errors import DiscodError
-from discod.storage import write_atomically
+from discod.files import write_atomically
 
 _XL_KEYS = ("clip_l", "clip_g")
 

@@ -8,8 +8,8 @@ import numpy as np
 import safetensors.torch
 import torch
 
-from discod.diffusion.learning import rate_at
 from discod.diffusion.model import DiffusionModel
+from discod.diffusion.stage2 import rate_at
 from discod.errors import DiscodError
 from discod.settings import LoraSettings
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from discod.concepts import Comparison, Concept, set_letter
 from discod.errors import DiscodError
+from discod.records.comparison import Comparison, Concept, set_letter
 
 T = TypeVar("T")
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from discod.concepts import Concept
 from discod.errors import DiscodError
+from discod.records.comparison import Concept
 
 Prompt = Sequence[str | torch.Tensor]
 Span = tuple[int, torch.Tensor]  # where a concept starts among a prompt's tokens, and its vectors

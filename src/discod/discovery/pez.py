@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch.nn import functional
 
-from discod.encoders.protocol import Array, TokenEncoder
+from discod.arrays import Array
+from discod.encoders.protocol import TokenEncoder
 from discod.errors import DiscodError
 from discod.progress import Progress, silent
 from discod.settings import PezSettings

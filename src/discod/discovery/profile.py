@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from discod.discovery.vocabulary import Vocabulary
-from discod.discovery.words import OBJECT
-from discod.encoders.protocol import Array
+from discod.arrays import Array
+from discod.vocabulary.table import Vocabulary
+from discod.vocabulary.words import OBJECT
 
 _OBJECT_TEMPERATURE = 0.012
 _ATTRIBUTE_TEMPERATURE = 0.016

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from discod.arrays import Array
 from discod.discovery.profile import Profile
-from discod.discovery.vocabulary import Vocabulary
-from discod.encoders.protocol import Array
+from discod.vocabulary.table import Vocabulary
 
 Weights = Mapping[str, float]
 

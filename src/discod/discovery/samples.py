@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from discod.discovery.reshuffles import Indices
+from discod.arrays import Array, Indices, unit
 from discod.encoders.cache import Cache
-from discod.encoders.embed import EmbeddedSet, Picture
-from discod.encoders.protocol import Array, unit
-from discod.images.decode import decode
+from discod.inputs.decode import decode
+from discod.inputs.embedded import EmbeddedSet, Picture
 
 SAMPLE_SIZE = 2000
 _LEAST_COSINE = 0.85
@@ -26,6 +25,21 @@ class Sample:
     positions: Indices  # in the set
     embeddings: Array
     near_copies: int  # left out
+
+
+@dataclass(frozen=True)
+class Samples:
+    sets: list[Sample]
+    units: list[Indices] | None  # a number for each sampled image's unit, the same in every set
+
+    @property
+    def embeddings(self) -> list[Array]:
+        return [sample.embeddings for sample in self.sets]
+
+
+def draw_samples(sets: Sequence[EmbeddedSet], generator: np.random.Generator) -> Samples:
+    samples = [draw_sample(images, generator) for images in sets]
+    return Samples(samples, _unit_numbers(sets, samples))
 
 
 def draw_sample(images: EmbeddedSet, generator: np.random.Generator) -> Sample:
@@ -65,14 +79,13 @@ def _looks(pictures: Sequence[Picture]) -> list[Array]:
     return [np.frombuffer(known[picture.sha256], np.uint8).astype(np.float32) for picture in pictures]
 
 
-def sample_units(sets: Sequence[EmbeddedSet], samples: Sequence[Sample]) -> list[Indices] | None:
-    """A number for each sampled image's unit, the same in every set."""
+def _unit_numbers(sets: Sequence[EmbeddedSet], samples: Sequence[Sample]) -> list[Indices] | None:
     names = [
-        [images.units[position] for position in own.positions]
-        for images, own in zip(sets, samples, strict=True)
+        [images.units[position] for position in sample.positions]
+        for images, sample in zip(sets, samples, strict=True)
         if images.units is not None
     ]
     if not names:
         return None
     numbers = np.unique(np.concatenate(names), return_inverse=True)[1]
-    return np.split(numbers, np.cumsum([len(own) for own in names])[:-1])
+    return np.split(numbers, np.cumsum(list(map(len, names)))[:-1])

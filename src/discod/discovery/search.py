@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from discod.arrays import Array
 from discod.discovery.profile import profile
 from discod.discovery.ranking import (
     DISTINCT_WEIGHTS,
@@ -14,13 +15,12 @@ from discod.discovery.ranking import (
     shared_measures,
     weigh,
 )
-from discod.discovery.vocabulary import Vocabulary
-from discod.discovery.words import USUAL
-from discod.encoders.protocol import Array
+from discod.vocabulary.relations import implies, same_meaning
+from discod.vocabulary.table import Vocabulary
+from discod.vocabulary.words import USUAL
 
 LIST_LENGTH = 5
 _CANDIDATES = 100
-_SYNONYM_COSINE = 0.62
 _NOTABLE_COSINE = 0.078  # the least mean cosine between a set's images and a word that is true of it
 # After the first, a word is listed only if it ran the first close, or if enough images bear it out.
 _CLOSE_MARGIN = 3.0
@@ -56,7 +56,7 @@ def search(
         scores = weigh(measures, distinct_weights)
         candidates = [word for word in _best(scores, vocabulary) if measures["contrast"][word] >= 0]
         if is_notable:
-            candidates = [word for word in candidates if not _implies(shared[0], word, vocabulary)]
+            candidates = [word for word in candidates if not implies(shared[0], word, vocabulary)]
             candidates[1:] = [word for word in candidates[1:] if word not in shared]
         support = fits[position] * (coverage[position] - np.delete(coverage, position, axis=0).max(0))
         distinct.append(_shortlist(candidates, scores, support, vocabulary))
@@ -66,35 +66,18 @@ def search(
 
 def _shortlist(ranked: list[int], scores: Array, support: Array, vocabulary: Vocabulary) -> list[int]:
     close = [word for word in ranked if scores[ranked[0]] - scores[word] < _CLOSE_MARGIN]
-    return different_ideas(
+    return without_synonyms(
         close + [word for word in ranked[len(close) :] if support[word] >= _LEAST_SUPPORT], vocabulary
     )
 
 
-def different_ideas(ranked: Sequence[int], vocabulary: Vocabulary) -> list[int]:
+def without_synonyms(ranked: Sequence[int], vocabulary: Vocabulary) -> list[int]:
     kept: list[int] = []
     for word in ranked:
-        if len(kept) < LIST_LENGTH and not any(same_idea(word, other, vocabulary) for other in kept):
+        if len(kept) < LIST_LENGTH and not any(same_meaning(word, other, vocabulary) for other in kept):
             kept.append(word)
     return kept
 
 
 def _best(scores: Array, vocabulary: Vocabulary) -> list[int]:
     return vocabulary.answers[np.argsort(-scores[vocabulary.answers], kind="stable")[:_CANDIDATES]].tolist()
-
-
-def _implies(shared: int, word: int, vocabulary: Vocabulary) -> bool:
-    """Whether `word` repeats the shared word: with "pepper" shared, "vegetable" and "bell pepper" are leaks."""
-    return word in vocabulary.ancestors[shared] or _terms(shared, vocabulary) <= _terms(word, vocabulary)
-
-
-def same_idea(first: int, second: int, vocabulary: Vocabulary) -> bool:
-    """Whether one word is a kind of the other, contains it, or is its synonym."""
-    if _implies(first, second, vocabulary) or _implies(second, first, vocabulary):
-        return True
-    lengths = vocabulary.lengths[first] * vocabulary.lengths[second]
-    return bool(vocabulary.directions[first] @ vocabulary.directions[second] > _SYNONYM_COSINE * lengths)
-
-
-def _terms(word: int, vocabulary: Vocabulary) -> set[str]:
-    return {term.removesuffix("s") for term in vocabulary.words[word].label.casefold().split()}

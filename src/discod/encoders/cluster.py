@@ -14,10 +14,10 @@ import numpy as np
 
 from discod.encoders.embed import image_cache, load_for, remember
 from discod.errors import DiscodError
-from discod.images.decode import UnreadableImage
-from discod.images.find import FoundSet
+from discod.files import file_digest
+from discod.inputs.decode import UnreadableImage
+from discod.inputs.find import FoundSet
 from discod.progress import Progress, counting
-from discod.storage import file_digest
 
 if TYPE_CHECKING:
     from discod.encoders.pretrained import PretrainedEncoder

@@ -12,15 +12,17 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image
 
-from discod.concepts import Skipped
+from discod.arrays import Array
 from discod.encoders.cache import Cache
-from discod.encoders.protocol import Array, Encoder
-from discod.encoders.spill import Spill
+from discod.encoders.protocol import Encoder
 from discod.errors import DiscodError
-from discod.images.decode import Header, UnreadableImage, decode, read_header
-from discod.images.find import FoundSet, Source
+from discod.files import file_digest
+from discod.inputs.decode import UnreadableImage, decode, describe_source, read_header
+from discod.inputs.disk_array import DiskArray
+from discod.inputs.embedded import EmbeddedSet, Picture
+from discod.inputs.find import FoundSet, Source
 from discod.progress import Progress, silent
-from discod.storage import file_digest
+from discod.records.comparison import Skipped
 
 log = logging.getLogger("discod")
 T = TypeVar("T")
@@ -29,34 +31,6 @@ _DECODER_VERSION = 1  # raise it when `decode` would give other pixels, so that 
 _IMAGE_BATCH = 8
 _BATCHES_AHEAD = 2  # more would multiply the memory that huge files take
 _TEXT_BATCH = 16
-
-
-@dataclass(frozen=True, slots=True)
-class Picture:
-    source: Source
-    sha256: str
-    header: Header
-
-
-@dataclass(frozen=True)
-class EmbeddedSet:
-    name: str
-    pictures: list[Picture]  # none where the user gave the embeddings, which need not be of unit length
-    embeddings: Array  # [images, width], perhaps mapped from disk
-    skipped: list[Skipped]
-    units: Sequence[str] | np.ndarray | None = None
-    rows: np.ndarray | None = None  # where each lies in the user's file, if that holds several sets
-
-
-def require_readable(found: FoundSet) -> None:
-    """Fail now, before a model is fetched, if not one image of the set decodes."""
-    for source in found.sources:
-        try:
-            decode(source, at_least=64)
-            return
-        except UnreadableImage as error:
-            last = f"{_describe(source)}: {error}"
-    raise DiscodError(f"No readable image in {found.origin} ({last}).")
 
 
 @dataclass(frozen=True)
@@ -85,7 +59,7 @@ def embed_set(found: FoundSet, encoder: Encoder, progress: Progress = silent) ->
             with suppress(UnreadableImage, OSError, ValueError):  # named below
                 read_header(source)
                 source.load()  # two threads must not read one lazy file
-    cache, vectors, stage = image_cache(encoder), Spill(), f"Embedding {found.name}"
+    cache, vectors, stage = image_cache(encoder), DiskArray(), f"Embedding {found.name}"
     pictures: list[Picture] = []
     skipped: list[Skipped] = []
     positions = []
@@ -102,7 +76,7 @@ def embed_set(found: FoundSet, encoder: Encoder, progress: Progress = silent) ->
                 vectors.add(known[outcome.sha256], 1)
             else:
                 source = found.sources[position]
-                log.warning("Skipped %s: %s", _describe(source), outcome)
+                log.warning("Skipped %s: %s", describe_source(source), outcome)
                 skipped.append(Skipped(None if isinstance(source, Image.Image) else str(source), str(outcome)))
         progress(stage, len(pictures) + len(skipped), len(found.sources))
     if not pictures:
@@ -160,10 +134,6 @@ def _identify(source: Source) -> Picture | UnreadableImage:
     except UnreadableImage as error:
         return error
     return Picture(source, hashlib.sha256(repr(picture.size).encode() + picture.tobytes()).hexdigest(), header)
-
-
-def _describe(source: Source) -> str:
-    return "an image in memory" if isinstance(source, Image.Image) else str(source)
 
 
 def _batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:

@@ -8,7 +8,7 @@ from types import ModuleType
 
 from discod.encoders.cache import Cache
 from discod.errors import DiscodError
-from discod.storage import file_digest
+from discod.files import file_digest
 
 
 def snapshot(

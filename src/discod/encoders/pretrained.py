@@ -10,13 +10,13 @@ import torch
 from PIL import Image
 from torch.nn import functional
 
-from discod.concepts import Model
+from discod.arrays import Array
 from discod.encoders.checkpoint import Checkpoint, locate
 from discod.encoders.hardware import choose_device, choose_precision
 from discod.encoders.int8 import Int8Block
 from discod.encoders.model_files import loading
-from discod.encoders.protocol import Array
 from discod.errors import DiscodError
+from discod.records.comparison import Model
 from discod.settings import DEFAULT_MODEL
 
 

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
+
+from discod.arrays import Array
 
 if TYPE_CHECKING:
     import torch
-
-Array = NDArray[np.floating]
 
 
 class Encoder(Protocol):
@@ -58,7 +56,3 @@ class TokenEncoder(Protocol):
 
     def embed_token_vectors(self, prompts: Sequence["torch.Tensor"]) -> "torch.Tensor":
         """Prompts of [tokens, token width] to unit vectors [prompts, width]."""
-
-
-def unit(vectors: Array) -> Array:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)

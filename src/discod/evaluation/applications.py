@@ -12,8 +12,7 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file
 
-from discod.concepts import Comparison
-from discod.diffusion import learning
+from discod.diffusion import stage2
 from discod.diffusion.edits import describe_change, edited_pictures
 from discod.diffusion.inversion import invert, tune_null_text
 from discod.diffusion.model import DiffusionModel
@@ -23,6 +22,7 @@ from discod.diffusion.sampling import sample
 from discod.evaluation.checker import Reading, read_picture
 from discod.evaluation.scenes import BACKGROUNDS, COLOURS, OUTLINES, random_scene
 from discod.progress import Progress
+from discod.records.comparison import Comparison
 from discod.settings import EditSettings, LoraSettings, RefineSettings
 
 LEAST_OVERLAP = 0.8  # of the shape before and after an edit, as intersection over union
@@ -86,11 +86,11 @@ def bench_edit(
 
 def _refined_colour(
     model: DiffusionModel, compare: Callable[..., Comparison], colour: str, generator: random.Random
-) -> learning.Vectors:
+) -> stage2.Vectors:
     shapes, settings, seed = generator.sample(list(OUTLINES), 2), RefineSettings(), generator.getrandbits(31)
     sets = [[random_scene(own, COLOURS[colour], generator).picture(model.side) for _ in range(10)] for own in shapes]
     words = {name: list(map(model.text.concept_vectors, own)) for name, own in ranked_concepts(compare(*sets)).items()}
-    return learning.refined(model, words, dict(zip("ab", map(model.to_latents, sets), strict=True)), settings, seed)
+    return stage2.refined(model, words, dict(zip("ab", map(model.to_latents, sets), strict=True)), settings, seed)
 
 
 def inversion_quality(model: DiffusionModel, photo: Image.Image, prompt: str) -> dict[str, float]:

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from discod.concepts import Comparison
-from discod.discovery.vocabulary import built_in_words
 from discod.errors import DiscodError
-from discod.images.find import find_images
+from discod.inputs.find import find_images
 from discod.progress import Progress
+from discod.records.comparison import Comparison
+from discod.vocabulary.table import built_in_words
 
 ROLES = ("shared", "only_a", "only_b")
 _NULL_SET_SIZE = 10

@@ -14,17 +14,17 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from discod.discovery.ideas import ideas_by_search
+from discod.discovery.candidates import candidates_by_search
 from discod.discovery.pez import pez
-from discod.discovery.vocabulary import load_vocabulary
 from discod.encoders.pretrained import PretrainedEncoder, open_encoder
 from discod.errors import DiscodError
 from discod.evaluation import bare
-from discod.examples import COLOURS, SHAPES, draw_shape
-from discod.images.decode import UnreadableImage, decode
-from discod.images.find import find_images
+from discod.evaluation.examples import COLOURS, SHAPES, draw_shape
+from discod.inputs.decode import UnreadableImage, decode
+from discod.inputs.find import find_images
 from discod.progress import Progress
 from discod.settings import PezSettings
+from discod.vocabulary.table import load_vocabulary
 
 _SET_SIZE = 10
 _PEZ_STEPS = 20  # every step does the same work, so 1,000 are extrapolated
@@ -68,7 +68,7 @@ def _search(model: PretrainedEncoder, pictures: list[Image.Image]) -> dict[str, 
     sets = [model.embed_images(pictures[:_SET_SIZE]), model.embed_images(pictures[_SET_SIZE:])]
     load_vocabulary(model)
     pez(sets, model, PezSettings(steps=1), seed=0)
-    (search,) = _best_times(lambda: ideas_by_search(sets, load_vocabulary(model), np.random.default_rng(0)))
+    (search,) = _best_times(lambda: candidates_by_search(sets, load_vocabulary(model), np.random.default_rng(0)))
     steps = _seconds(lambda: pez(sets, model, PezSettings(steps=_PEZ_STEPS), seed=0)) * 1000 / _PEZ_STEPS
     return {"search_seconds": search, "pez_1000_steps_seconds": steps, "search_speedup": steps / search}
 

@@ -10,8 +10,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from discod.concepts import Comparison
-from discod.diffusion import learning
+from discod.diffusion import stage2
 from discod.diffusion.model import DiffusionModel
 from discod.diffusion.prompts import SHARED, fill, photo_of, ranked_concepts
 from discod.diffusion.sampling import sample
@@ -19,6 +18,7 @@ from discod.encoders.embed import embed_texts
 from discod.encoders.protocol import Encoder
 from discod.evaluation.worlds import Pair, World, is_composed, is_discovered
 from discod.progress import Progress
+from discod.records.comparison import Comparison
 from discod.settings import PezSettings, RefineSettings
 
 SET_SIZE = 10
@@ -63,7 +63,7 @@ class Trial:
     def latents(self) -> dict[str, torch.Tensor]:
         return dict(zip(SETS, map(self.bench.model.to_latents, self.sets), strict=True))
 
-    def find(self, method: str) -> tuple[learning.Vectors, list[str] | None]:
+    def find(self, method: str) -> tuple[stage2.Vectors, list[str] | None]:
         """A method's concepts, and the first words of its stage 1."""
         model, settings = self.bench.model, self.bench.settings
         if method in ("ti", "ucd"):
@@ -78,9 +78,9 @@ class Trial:
             return words, labels
         if method == "ti_from_words":
             return self._baseline(method, words), labels
-        return learning.refined(model, candidates, self.latents, settings, self.seed), labels
+        return stage2.refined(model, candidates, self.latents, settings, self.seed), labels
 
-    def judged(self, concepts: learning.Vectors, apart: bool = False) -> dict[str, list[Any]]:
+    def judged(self, concepts: stage2.Vectors, apart: bool = False) -> dict[str, list[Any]]:
         bench = self.bench
         outcome: dict[str, list[Any]] = {"discovery": [], "composition": [], "clip_score": []}
         for number, (name, truth) in enumerate(self.pair.words.items()):
@@ -93,14 +93,14 @@ class Trial:
             outcome["composition"].append(is_composed(bench.world.read(pictures), self.pair, name))
         return outcome
 
-    def _baseline(self, method: str, start: learning.Vectors) -> learning.Vectors:
+    def _baseline(self, method: str, start: stage2.Vectors) -> stage2.Vectors:
         # Two losses in place of five, so a larger batch gives them as many passes of the UNet as stage 2 has.
         settings, passes = self.bench.settings, 4 if method == "ucd" else 2
         batch = -(-5 * settings.batch // passes)
         own = replace(settings, learning_rate=self.bench.rates[method], batch=batch, shrink=0)
-        predictor = learning.predict_apart if method == "ucd" else learning.predict_jointly
-        terms = learning.real_terms(self.latents)
-        return learning.Learner(self.bench.model, start, terms, own, self.seed, predictor).finish()
+        predictor = stage2.predict_apart if method == "ucd" else stage2.predict_jointly
+        terms = stage2.real_terms(self.latents)
+        return stage2.Learner(self.bench.model, start, terms, own, self.seed, predictor).finish()
 
 
 def clip_score(judge: Encoder, picture: Image.Image, word: str) -> float:

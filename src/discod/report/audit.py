@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from discod.bias.results import Audit, MethodScore, Prediction, Rate
+from discod.records.audit import Audit, MethodScore, Prediction, Rate
 from discod.report.page import render
 from discod.report.text import p_text, printable
 

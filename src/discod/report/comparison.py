@@ -8,11 +8,12 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from discod.concepts import Check, Comparison, Concept, Part
-from discod.discovery.evidence import LEVEL
+from discod.records.comparison import Check, Comparison, Concept, Part
+from discod.records.diffusion import Record
 from discod.report.diffusion import sheets
 from discod.report.page import render
 from discod.report.text import p_text, printable
+from discod.stats.permutation import LEVEL
 
 
 def verdict_sentence(comparison: Comparison) -> str:
@@ -74,12 +75,12 @@ def comparison_table(comparison: Comparison) -> RenderableType:
     return Group(table, *(Text(printable(line)) for line in lines))
 
 
-def comparison_page(comparison: Comparison, run: Path, thumbnails: bool) -> bytes:
+def comparison_page(comparison: Comparison, records: dict[Path, Record], thumbnails: bool) -> bytes:
     return render(
         "comparison.html",
         result=comparison,
         thumbnails=thumbnails,
-        sheets=sheets(comparison, run, thumbnails),
+        sheets=sheets(comparison, records, thumbnails),
         verdict=verdict_sentence(comparison),
         check_sentence=check_sentence,
         part_sentence=part_sentence,

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from discod.concepts import Comparison
-from discod.diffusion import records
 from discod.diffusion.prompts import first_concepts
+from discod.records.comparison import Comparison
+from discod.records.diffusion import FOLDER, Record, digest
 from discod.report.page import data_url
 
 _PICTURES_A_ROW = 12
@@ -20,7 +20,7 @@ class Figure:
 
 @dataclass(frozen=True)
 class Sheet:
-    record: records.Record
+    record: Record
     folder: str
     labels: dict[str, str]  # by placeholder
     drawings: dict[str, list[Figure]]  # by prompt
@@ -28,16 +28,16 @@ class Sheet:
     edits: list[tuple[str, Figure]]
 
 
-def sheets(comparison: Comparison, run: Path, thumbnails: bool) -> list[Sheet]:
-    own = records.digest(comparison)
+def sheets(comparison: Comparison, records: dict[Path, Record], thumbnails: bool) -> list[Sheet]:
+    wanted = digest(comparison)
     return [
         _sheet(comparison, folder, record, thumbnails)
-        for folder, record in records.read_records(run).items()
-        if record.comparison == own
+        for folder, record in records.items()
+        if record.comparison == wanted
     ]
 
 
-def _sheet(comparison: Comparison, folder: Path, record: records.Record, thumbnails: bool) -> Sheet:
+def _sheet(comparison: Comparison, folder: Path, record: Record, thumbnails: bool) -> Sheet:
     labels = {name: concept.label for name, concept in first_concepts(comparison).items()}
 
     def figure(caption: str, refined: bool, files: list[str], is_shown: bool = True) -> Figure:
@@ -59,4 +59,4 @@ def _sheet(comparison: Comparison, folder: Path, record: records.Record, thumbna
         caption = f"{edit.photo or f'seed {edit.seed}'}, then at strength {strengths}"
         strip = figure(caption, edit.refined, edit.files, thumbnails or edit.photo is None)
         edits.append((f"{edit.prompt} → {edit.to}", strip))
-    return Sheet(record, f"{records.FOLDER}/{folder.name}", labels, drawings, attention, edits)
+    return Sheet(record, f"{FOLDER}/{folder.name}", labels, drawings, attention, edits)

@@ -9,8 +9,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import ImageOps
 
-from discod.images.decode import UnreadableImage, decode
-from discod.storage import is_unchanged
+from discod.files import is_unchanged
+from discod.inputs.decode import UnreadableImage, decode
 
 _THUMBNAIL_SIDE = 200
 

@@ -1,0 +1,64 @@
+"""`attend`: where a diffusion model sees each concept in the run's own images."""
+
+from pathlib import Path
+
+from discod.diffusion.prompts import SHARED, fill, photo_of
+from discod.inputs.decode import decode
+from discod.progress import Progress, counting, silent
+from discod.records.comparison import set_letter
+from discod.records.diffusion import Attention
+from discod.settings import check_count, check_sampling
+from discod.store.workspace import Location, Run
+
+MAX_IMAGES = 200  # of each set
+
+
+def attend(
+    run: Location,
+    *,
+    diffusion: Location | None = None,
+    base: Location | None = None,
+    before: bool = False,
+    count: int = 3,
+    steps: int | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    progress: Progress | None = None,
+) -> list[Path]:
+    """Lay attention maps over the run's images, in the run and its report, and give the files.
+
+    Each set gives the `count` images that show its concept most. Each image gets a map of the shared concept, then
+    one of its set's. The other arguments are as for `draw`.
+
+    Raises:
+        DiscodError: For input that cannot be used; the message names the cause.
+    """
+    check_count("images of a set", count, MAX_IMAGES)
+    check_sampling(steps, None)
+    opened = Run(run)
+    chosen = []
+    for position, found in enumerate(opened.comparison.sets):
+        ranked = sorted(enumerate(found.images), key=lambda entry: -entry[1].scores[f"{set_letter(position)}-1"])
+        chosen += [(position, row, image) for row, image in ranked[:count]]
+    opened.require_images([image for _, _, image in chosen])
+
+    with opened.working_with(diffusion, base, device, precision) as space:
+        from discod.diffusion.attention import attention_maps
+        from discod.report.heat_map import overlay
+
+        model, (concepts, refined) = space.model, space.vectors(before)
+        steps = steps or model.steps
+        model.warn_if_slow(len(chosen) * steps)
+        report, entries = counting(progress or silent, "Inverting images", len(chosen)), []
+        for done, (position, row, image) in enumerate(chosen, 1):
+            names = (SHARED, set_letter(position))
+            picture = model.fitted(decode(Path(str(image.path)), 2 * model.side))
+            maps = attention_maps(model, picture, fill(photo_of(*names), concepts), steps)
+            for name, heat in zip(names, maps, strict=True):
+                with_heat_map = overlay(picture, heat, heat.min())  # full strength needs twice the least attention
+                file = space.keep(with_heat_map, f"attention/{set_letter(position)}{row}-{name}")
+                entries.append(Attention(position, row, name, refined, file))
+            report(done)
+        space.record.attention = entries
+        space.save()
+    return [space.folder / entry.file for entry in entries]

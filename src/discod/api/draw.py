@@ -1,0 +1,71 @@
+"""`draw`: pictures of a run's concepts."""
+
+import re
+from pathlib import Path
+
+from discod.diffusion.prompts import fill, usual_prompts
+from discod.progress import Progress, counting, silent
+from discod.records.diffusion import Drawing
+from discod.settings import check_count, check_sampling, check_seed
+from discod.store.workspace import Location, Run
+
+MAX_PICTURES = 1000  # for each prompt
+
+
+def draw(
+    run: Location,
+    *prompts: str,
+    diffusion: Location | None = None,
+    base: Location | None = None,
+    before: bool = False,
+    count: int = 4,
+    steps: int | None = None,
+    guidance: float | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    precision: str = "auto",
+    progress: Progress | None = None,
+) -> list[Path]:
+    """Draw prompts such as "a photo of a {shared} cat" into the run and its report, and give the files in order.
+
+    Args:
+        run: The folder of a saved comparison.
+        prompts: Without any, each concept is drawn alone, then the shared one with each of the others.
+        diffusion: As for `refine`. Without it, the model that the run was last refined with.
+        before: Use the plain words, even if the run has been refined.
+        count: Pictures for each prompt, with the seeds `seed`, `seed` + 1, ...
+
+    Raises:
+        DiscodError: For input that cannot be used; the message names the cause.
+    """
+    check_seed(seed)
+    check_count("pictures for a prompt", count, MAX_PICTURES)
+    check_sampling(steps, guidance)
+    opened = Run(run)
+    texts = list(prompts) or usual_prompts(list(opened.concepts))
+    labels = {name: concept.label for name, concept in opened.concepts.items()}
+    stems = ["-".join(re.findall(r"[a-z0-9]+", "".join(fill(text, labels)).lower()[:60])) for text in texts]
+
+    with opened.working_with(diffusion, base, device, precision) as space:
+        from discod.diffusion.sampling import sample
+
+        model, (concepts, refined) = space.model, space.vectors(before)
+        steps, guidance, seeds = steps or model.steps, guidance or model.guidance, range(seed, seed + count)
+        for text in texts:
+            model.text.spans(fill(text, concepts))
+        model.warn_if_slow(len(texts) * count * steps * 2)
+        paths = []
+        for number, (text, stem) in enumerate(zip(texts, stems, strict=True), 1):
+            report = counting(progress or silent, f"Drawing prompt {number} of {len(texts)}", count)
+            latents = sample(model, [fill(text, concepts)], seeds, steps, guidance, report)
+            start = f"drawn/{'refined' if refined else 'words'}-{stem}"
+            files = [
+                space.keep(model.to_pictures(row[None])[0], f"{start}-{own}")
+                for row, own in zip(latents, seeds, strict=True)
+            ]
+            drawing = Drawing(text, refined, int(seed), int(steps), float(guidance), files)
+            if drawing not in space.record.drawings:
+                space.record.drawings.append(drawing)
+            space.save()
+            paths += [space.folder / file for file in files]
+    return paths

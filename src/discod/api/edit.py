@@ -1,0 +1,88 @@
+"""`edit`: change a photo or a drawn picture by changing its prompt."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from pathlib import Path
+
+from PIL import Image
+
+from discod.diffusion.prompts import require_phrase, split
+from discod.errors import DiscodError
+from discod.inputs.photo import free_image_file, read_photo, write_strip
+from discod.progress import Progress, silent
+from discod.records.diffusion import Edit
+from discod.settings import EditSettings, check_count, check_seed
+from discod.store.workspace import Location, Run
+
+MAX_STRENGTHS = 11
+
+
+def edit(
+    run: Location,
+    photo: Location | Image.Image | None = None,
+    *,
+    prompt: str,
+    to: str | None = None,
+    strength: float | Sequence[float] = 1.0,
+    weights: Mapping[str, float] | None = None,
+    only: str | Sequence[str] = (),
+    output: Location | None = None,
+    overwrite: bool = False,
+    diffusion: Location | None = None,
+    base: Location | None = None,
+    before: bool = False,
+    settings: EditSettings | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    precision: str = "auto",
+    progress: Progress | None = None,
+) -> list[Path]:
+    """Edit a picture into the run and its report, and give a file for each strength.
+
+    Args:
+        photo: Without one, the picture that `prompt` draws from `seed` is edited.
+        prompt: What the picture shows, such as "a {a} dog".
+        to: What it should show, such as "a {b} dog".
+        strength: 0 changes nothing and 1 is the whole edit. Several give a sweep.
+        weights: Factors for the attention to words of `to`, such as {"{shared}": 2}.
+        only: Words of either prompt. Just the places that attend to them change.
+        output: Also write the result to this image file. A sweep is written as a strip, after the original.
+
+    The other arguments are as for `draw`.
+
+    Raises:
+        DiscodError: For input that cannot be used; the message names the cause.
+    """
+    check_seed(seed)
+    settings, to, weights = settings or EditSettings(), prompt if to is None else to, dict(weights or {})
+    strengths = [float(strength)] if isinstance(strength, Real) else [float(own) for own in strength]  # type: ignore[union-attr]
+    only = [only] if isinstance(only, str) else list(only)
+    check_count("strengths", len(strengths), MAX_STRENGTHS)
+    if not all(map(math.isfinite, [*strengths, *weights.values()])):
+        raise DiscodError("Strengths and weights must be finite numbers.")
+    opened = Run(run)
+    for text in (prompt, to):
+        split(text, opened.concepts)
+    for phrase in weights:
+        require_phrase(phrase, [to], opened.concepts)
+    for phrase in only:
+        require_phrase(phrase, [prompt, to], opened.concepts)
+    target = None if output is None else free_image_file(output, overwrite)
+    start, name = (int(seed), None) if photo is None else read_photo(photo)
+
+    with opened.working_with(diffusion, base, device, precision) as space:
+        from discod.diffusion.edits import describe_change, edited_pictures
+
+        concepts, refined = space.vectors(before)
+        change = describe_change(space.model, concepts, (prompt, to), settings, weights, only)
+        pictures = edited_pictures(space.model, start, change, strengths, settings, progress or silent)
+        stems = ["before", *(f"strength-{own:g}" for own in strengths)]
+        files = [space.keep(picture, f"edited/{stem}") for picture, stem in zip(pictures, stems, strict=True)]
+        entry = Edit(prompt, to, name, refined, int(seed), settings, weights, only, strengths, files)
+        if entry not in space.record.edits:
+            space.record.edits.append(entry)
+        space.save()
+    if target:
+        write_strip(target, pictures if len(strengths) > 1 else pictures[1:])
+    return [space.folder / file for file in files[1:]]

@@ -1,0 +1,79 @@
+"""Notes on the files themselves: copies, and differences that resizing hides from the embeddings."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from discod.discovery.samples import Sample, Samples
+from discod.inputs.decode import Header
+from discod.inputs.embedded import EmbeddedSet
+from discod.stats.auc import separation, set_and_rest
+
+log = logging.getLogger("discod")
+
+# A note is for a gap that a classifier could learn from: most images ordered one way, by a visible margin.
+_LEAST_SEPARATION = 0.8
+_LEAST_RATIO = {"Resolution": 1.2, "Aspect ratio": 1.1}
+_LEAST_TYPE_GAP = 0.4
+
+
+def notes_on(sets: Sequence[EmbeddedSet], samples: Samples) -> list[str]:
+    has_files = all(images.pictures for images in sets)
+    return [*_copy_notes(sets, samples.sets), *(_file_notes(sets) if has_files else ())]
+
+
+def _copy_notes(sets: Sequence[EmbeddedSet], samples: Sequence[Sample]) -> Iterator[str]:
+    hashes = [{picture.sha256 for picture in images.pictures} for images in sets]
+    sets_holding = Counter(sha256 for different in hashes for sha256 in different)
+    if repeated := {sha256 for sha256, count in sets_holding.items() if count > 1}:
+        first = next(picture for images in sets for picture in images.pictures if picture.sha256 in repeated)
+        name = f", such as {first.source.name}" if isinstance(first.source, Path) else ""
+        note = (
+            f"The same image is in {'both sets' if len(sets) == 2 else 'several sets'} ({len(repeated)} in all{name})."
+        )
+        log.warning("%s", note)
+        yield note
+    for images, different, sample in zip(sets, hashes, samples, strict=True):
+        if copies := len(images.pictures) - len(different):
+            yield f"{images.name} holds exact copies ({copies} in all); the evidence counts each image once."
+        if sample.near_copies:
+            yield f"{images.name} holds near copies; the evidence leaves out {sample.near_copies} of them."
+
+
+def _file_notes(sets: Sequence[EmbeddedSet]) -> Iterator[str]:
+    headers = [[picture.header for picture in found.pictures] for found in sets]
+
+    def note(what: str, descriptions: list[str]) -> str:
+        each = (f"{text} in {found.name}" for text, found in zip(descriptions, sets, strict=True))
+        return f"{what} differs: {'; '.join(each)}."
+
+    # Images of one short side and two shapes differ in aspect, not in resolution.
+    sides = [np.array([min(header.width, header.height) for header in rows], float) for rows in headers]
+    aspects = [np.array([header.width / header.height for header in rows]) for rows in headers]
+    for what, measures in (("Resolution", sides), ("Aspect ratio", aspects)):
+        if _differ(measures, _LEAST_RATIO[what]):
+            yield note(what, [_typical_size(rows, values) for rows, values in zip(headers, measures, strict=True)])
+
+    types = [Counter(header.file_type for header in rows if header.file_type != "memory") for rows in headers]
+    if all(types):
+        gaps = {name: np.ptp([counts[name] / counts.total() for counts in types]) for name in sum(types, Counter())}
+        if max(gaps.values()) >= _LEAST_TYPE_GAP:
+            shares = [
+                [f"{count / counts.total():.0%} {name}" for name, count in counts.most_common(3)] for counts in types
+            ]
+            yield note("File type", [", ".join(parts) for parts in shares])
+
+
+def _differ(measures: list[np.ndarray], least_ratio: float) -> bool:
+    medians = [float(np.median(values)) for values in measures]
+    largest = int(np.argmax(medians))
+    ordered = separation(*set_and_rest(measures, largest)) >= _LEAST_SEPARATION
+    return ordered and max(medians) / min(medians) >= least_ratio
+
+
+def _typical_size(headers: list[Header], values: np.ndarray) -> str:
+    middle = headers[int(np.argsort(values, kind="stable")[len(values) // 2])]
+    return f"typically {middle.width}×{middle.height}"

@@ -1,0 +1,55 @@
+"""Pictures of plain shapes, drawn on demand, to try the tool on."""
+
+import io
+import math
+import random
+from hashlib import sha256
+from pathlib import Path
+
+from PIL import Image, ImageDraw
+
+from discod.files import is_unchanged, require_free, write_atomically, writing_to
+
+COLOURS = {"red": (215, 35, 35), "yellow": (248, 210, 25), "green": (40, 160, 65), "blue": (35, 85, 215)}
+# The distance of each corner from the centre, going round.
+SHAPES = {"circle": [1.0] * 90, "triangle": [1.1] * 3, "square": [1.1] * 4, "star": [1.15, 0.47] * 5}
+
+
+def draw_shape(
+    colour: str, shape: str, generator: random.Random, size: int = 256, largest: float = 0.34
+) -> Image.Image:
+    side = 2 * size  # drawn large and reduced, for smooth edges
+    paper = generator.randint(215, 255)
+    picture = Image.new("RGB", (side, side), (paper, paper, paper))
+    radius = side * generator.uniform(largest - 0.1, largest)
+    x, y = (side * generator.uniform(largest + 0.07, 0.93 - largest) for _ in range(2))
+    reaches = SHAPES[shape]
+    turn = generator.uniform(-0.15, 0.15) + (math.pi / 4 if shape == "square" else 0)
+    angles = [turn + 2 * math.pi * corner / len(reaches) for corner in range(len(reaches))]
+    corners = [
+        (x + radius * reach * math.sin(angle), y - radius * reach * math.cos(angle))
+        for reach, angle in zip(reaches, angles, strict=True)
+    ]
+    fill = tuple(min(255, channel + generator.randint(-14, 14)) for channel in COLOURS[colour])
+    ImageDraw.Draw(picture).polygon(corners, fill=fill)
+    return picture.reduce(2)
+
+
+def write_example(folder: Path, overwrite: bool = False) -> tuple[Path, Path]:
+    """Ten yellow stars in `folder`/a and ten yellow triangles in `folder`/b."""
+    generator = random.Random(0)
+    files = {}
+    for name, shape in (("a", "star"), ("b", "triangle")):
+        for number in range(10):
+            file = io.BytesIO()
+            draw_shape("yellow", shape, generator, largest=0.28).save(file, "PNG")  # large ones are near copies
+            files[f"{name}/{number}.png"] = file.getvalue()
+    # The same pictures may be there already, from a run whose download failed.
+    others = [
+        name for name, content in files.items() if not is_unchanged(str(folder / name), sha256(content).hexdigest())
+    ]
+    require_free(folder, others, overwrite)
+    with writing_to(folder):
+        for name in others:
+            write_atomically(folder / name, files[name])
+    return folder / "a", folder / "b"

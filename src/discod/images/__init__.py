@@ -1,1 +1,0 @@
-"""Finding image files and decoding them."""

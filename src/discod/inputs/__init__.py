@@ -1,0 +1,1 @@
+"""Finding and decoding images, and reading tables, sets and labelled layouts."""

@@ -1,0 +1,154 @@
+"""What the columns of a table mean."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from discod.arrays import Array, Indices
+from discod.errors import DiscodError
+from discod.inputs.dataset import (
+    MAX_GROUPS,
+    SPLIT_NAMES,
+    TEST,
+    TRAIN,
+    VALIDATION,
+    Columns,
+    Dataset,
+    Naming,
+    canonical,
+    check_classes,
+    is_name,
+    usual_spellings,
+)
+from discod.inputs.tables import PATH_NAMES, Table, find_path_column, image_paths
+
+_LABEL = ("label", "class", "y", "target", "y_true", "true_label")
+_SPLIT = ("split", "partition")
+_GROUP = ("group", "place")
+_PREDICTION = ("prediction", "pred", "predicted", "y_pred", "predicted_label", "predicted_class")
+_SCORE_PREFIXES = ("score", "prob", "probability", "logit")
+_SPLITS = SPLIT_NAMES | {"0": TRAIN, "1": VALIDATION, "2": TEST}
+
+
+def header_names(columns: Columns) -> list[str]:
+    named = (columns.path, columns.label, columns.split, columns.group, columns.unit, columns.prediction)
+    return [*filter(None, named), *columns.scores, *PATH_NAMES, *_LABEL, *_SPLIT]
+
+
+def dataset_from_table(
+    table: Table, classes: Sequence[str], group_names: Sequence[str], columns: Columns, image_folder: Path | None
+) -> Dataset:
+    path_column = find_path_column(table, columns.path)
+    label_column = table.require(columns.label, _LABEL, "--label-column")
+    if classes:
+        naming = Naming.parse(classes, "class")
+    else:
+        found = sorted(set(usual_spellings(table.texts(label_column)).values()), key=_in_natural_order)
+        naming = Naming.of([(name, name) for name in found], "class")
+    check_classes(naming.names, "--class" if classes else f"the column {label_column!r} of {table.path}")
+    labels = _positions(table, label_column, naming, "class")
+    for position in set(range(len(naming.names))) - set(labels.tolist()):
+        raise DiscodError(f"No row of {table.path} has the class {naming.names[position]!r} in {label_column!r}.")
+
+    splits = _splits(table, columns.split)
+    # A model is seldom run on its own training images, and they are needed only where nothing else can validate.
+    optional = [split == TRAIN for split in splits] if splits and VALIDATION in splits else []
+    prediction_column = table.find(columns.prediction, _PREDICTION, "--prediction-column")
+    score_columns = _score_columns(table, columns.scores, naming)
+    unit_column = table.find(columns.unit)
+    groups = _groups(table, columns.group, group_names)
+    known = sorted(set(groups or ()) - {""})
+    return Dataset(
+        name=table.path.parent.name if table.path.stem.lower() in ("metadata", "list_attr_celeba") else table.path.name,
+        classes=naming.names,
+        labels=labels,
+        splits=splits,
+        groups=groups,
+        group_names=Naming.parse(group_names, "group").names or (known if all(map(is_name, known)) else []),
+        units=list(map(canonical, table.texts(unit_column))) if unit_column else None,
+        predictions=_positions(table, prediction_column, naming, "class", optional) if prediction_column else None,
+        scores=read_scores(table, score_columns, optional) if score_columns else None,
+        score_columns=score_columns,
+        paths=image_paths(table, path_column, image_folder),
+    )
+
+
+def read_scores(table: Table, columns: Sequence[str], may_be_empty: Sequence[bool] = ()) -> Array:
+    return np.column_stack([table.numbers(column, may_be_empty) for column in columns])
+
+
+def _in_natural_order(name: str) -> tuple[int, str]:
+    text = canonical(name)
+    return len(text) if text.isdigit() else 0, text
+
+
+def _positions(table: Table, column: str, naming: Naming, what: str, may_be_empty: Sequence[bool] = ()) -> Indices:
+    values = table.texts(column, may_be_empty)
+    positions = {value: naming.position(value) if value else -1 for value in dict.fromkeys(values)}
+    # -1 is the first of two classes only in CelebA's manner, against 1. Beside 0 it marks a row with no label.
+    has_zero = any(canonical(value) == "0" for value in positions) and naming.position("0") == naming.position("-1")
+    for value, position in positions.items():
+        if position is None or (has_zero and canonical(value) == "-1"):
+            raise DiscodError(
+                f"{table.where(values.index(value), column)}: unknown {what} {value!r}; expected "
+                f"{', '.join(naming.names[:20])}. A value is given a name as VALUE=NAME."
+            )
+    return np.array([positions[value] for value in values])
+
+
+def _splits(table: Table, wanted: str | None) -> list[str] | None:
+    if (column := table.find(wanted, _SPLIT, "--split-column")) is None:
+        return None
+    values = table.texts(column)
+    meanings = {value: _SPLITS.get(canonical(value), "") for value in dict.fromkeys(values)}
+    for value in (value for value, meaning in meanings.items() if not meaning):
+        where = table.where(values.index(value), column)
+        raise DiscodError(f"{where}: unknown split {value!r}; expected train, validation or test, or 0, 1 or 2.")
+    return [meanings[value] for value in values]
+
+
+def _groups(table: Table, wanted: str | None, names: Sequence[str]) -> list[str] | None:
+    """An empty cell is an image whose group nobody has labelled."""
+    if (column := table.find(wanted, _GROUP, "--group-column")) is None:
+        return None
+    values = table.cells[column].tolist()
+    spellings = usual_spellings(values)
+    if len(set(spellings.values())) > MAX_GROUPS:
+        raise DiscodError(
+            f"The column {column!r} of {table.path} has over {MAX_GROUPS} groups, the limit. "
+            "If it says which images belong together, rename it and give it as --unit."
+        )
+    naming = Naming.parse(names, "group")
+    named = {value: naming.position(value) for value in spellings}
+    return [spellings[value] if (found := named[value]) is None else naming.names[found] for value in values]
+
+
+def _score_columns(table: Table, wanted: Sequence[str], naming: Naming) -> list[str]:
+    count = len(naming.names)
+    spellings = [[value for value, own in naming.positions.items() if own == position] for position in range(count)]
+    if wanted:
+        if len(wanted) != count and (len(wanted), count) != (1, 2):
+            raise DiscodError(f"Give a score column for each of the {count} classes, not {len(wanted)}.")
+        columns = [table.require(name, (), "--score-column") for name in wanted]
+        # Columns named after the classes go with them, in whatever order they were given.
+        owners = [_class_named_in(column, naming) for column in columns]
+        if owners == [0]:
+            raise DiscodError(
+                f"A single score column belongs to the second class, and {columns[0]!r} names the first: "
+                "give the classes in the other order."
+            )
+        return [columns[owners.index(own)] for own in range(count)] if set(owners) == set(range(count)) else columns
+    for prefix in _SCORE_PREFIXES:
+        found = [table.find(None, [f"{prefix}_{value}" for value in own], "--score-column") for own in spellings]
+        if all(found) or (count == 2 and found[1]):
+            return [column for column in found if column]
+        if any(found):
+            raise DiscodError(f"{table.path} has no column '{prefix}_{naming.names[found.index(None)]}'.")
+    return []
+
+
+def _class_named_in(column: str, naming: Naming) -> int | None:
+    words = canonical(column).split()
+    endings = (naming.position(" ".join(words[start:])) for start in range(len(words)))
+    return next((position for position in endings if position is not None), None)

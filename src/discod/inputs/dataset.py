@@ -1,0 +1,127 @@
+"""Labelled images, from whichever layout they came in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from discod.arrays import Array, Indices
+from discod.errors import DiscodError
+from discod.inputs.tables import plain
+
+TRAIN, VALIDATION, TEST = "train", "validation", "test"
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), VALIDATION),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
+MAX_CLASSES = 1000
+MAX_GROUPS = 100
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that the user named. Others are looked for under their usual names."""
+
+    path: str | None = None
+    label: str | None = None
+    split: str | None = None
+    group: str | None = None
+    unit: str | None = None
+    prediction: str | None = None
+    scores: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Lists and arrays have an entry for each image."""
+
+    name: str
+    classes: list[str]
+    paths: list[Path]
+    labels: Indices
+    splits: list[str] | None = None
+    groups: list[str] | None = None
+    group_names: list[str] = field(default_factory=list)  # for the baseline that is told them
+    units: list[str] | None = None
+    predictions: Indices | None = None  # of the user's model; -1 where a training row has none
+    scores: Array | None = None  # [images, classes], or [images, 1] for the second of two; NaN like the -1 above
+    score_columns: list[str] = field(default_factory=list)
+    published: str | None = None  # "waterbirds" or "celeba", for the baselines published with them
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def has_named_classes(self) -> bool:
+        return all(map(is_name, self.classes))
+
+    def where(self, kept: Sequence[bool]) -> "Dataset":
+        changes: dict[str, Any] = {}
+        for name in ("paths", "labels", "splits", "groups", "units", "predictions", "scores"):
+            if (values := getattr(self, name)) is not None:
+                changes[name] = list(compress(values, kept)) if isinstance(values, list) else values[np.array(kept)]
+        return replace(self, **changes)
+
+
+@dataclass(frozen=True)
+class Naming:
+    """Names for the values of a column, each given as NAME or VALUE=NAME."""
+
+    names: list[str]
+    positions: dict[str, int]  # by the plain form of a value
+
+    @classmethod
+    def parse(cls, given: Sequence[str], what: str) -> "Naming":
+        pairs = [(text.partition("=")[0].strip(), text.split("=", 1)[-1].strip()) for text in given]
+        if not all(value and name for value, name in pairs):
+            raise DiscodError(f"A {what} name is empty.")
+        return cls.of(pairs, what)
+
+    @classmethod
+    def of(cls, pairs: Sequence[tuple[str, str]], what: str) -> "Naming":
+        positions: dict[str, int] = {}
+        names: set[str] = set()
+        for position, (value, name) in enumerate(pairs):
+            if canonical(value) in positions or canonical(name) in names:
+                raise DiscodError(f"The {what} {name!r} is given twice.")
+            positions[canonical(value)] = position
+            names.add(canonical(name))
+        by_name = {canonical(name): position for position, (_, name) in enumerate(pairs)}
+        # 0, 1, ... stand for the names in their order, unless numbers were given a meaning.
+        counted = not any(value.removeprefix("-").isdigit() for value in positions)
+        by_number = {str(position): position for position in range(len(pairs) if counted else 0)}
+        known = by_number | by_name | positions
+        if len(pairs) == 2:
+            for spellings in (("0", "false", "-1"), ("1", "true")):
+                meant = [known[spelling] for spelling in spellings if spelling in known]
+                known = dict.fromkeys(spellings, meant[0]) | known if meant else known
+        return cls([name for _, name in pairs], known)
+
+    def position(self, value: str) -> int | None:
+        return self.positions.get(canonical(value))
+
+
+def canonical(value: str) -> str:
+    """One form for a value however it was typed or saved: "Land_Bird" is "land bird", and "1.0" is "1"."""
+    whole, point, decimals = value.strip().replace(",", ".").partition(".")
+    is_whole = whole.removeprefix("-").isdigit() and point and not decimals.strip("0")
+    return whole if is_whole else plain(value)
+
+
+def is_name(value: str) -> bool:
+    """Whether a value says something to a model, as "3" and "true" do not."""
+    return any(map(str.isalpha, value)) and canonical(value) not in ("true", "false", "yes", "no")
+
+
+def usual_spellings(values: Sequence[str]) -> dict[str, str]:
+    """For each value, the spelling that most rows use for it."""
+    spellings, counts = np.unique(values, return_counts=True)
+    usual = {canonical(text): str(text) for text in spellings[np.argsort(-counts, kind="stable")[::-1]]}
+    return {str(text): usual[canonical(text)] for text in spellings}
+
+
+def check_classes(classes: Sequence[str], origin: object) -> None:
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise DiscodError(f"An audit needs 2 to {MAX_CLASSES:,} classes; {origin} has {len(classes):,}.")

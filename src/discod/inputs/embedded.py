@@ -1,0 +1,28 @@
+"""A set of images together with their embeddings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from discod.arrays import Array
+from discod.inputs.decode import Header
+from discod.inputs.find import Source
+from discod.records.comparison import Skipped
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    source: Source
+    sha256: str
+    header: Header
+
+
+@dataclass(frozen=True)
+class EmbeddedSet:
+    name: str
+    pictures: list[Picture]  # none where the user gave the embeddings, which need not be of unit length
+    embeddings: Array  # [images, width], perhaps mapped from disk
+    skipped: list[Skipped]
+    units: Sequence[str] | np.ndarray | None = None
+    rows: np.ndarray | None = None  # where each lies in the user's file, if that holds several sets

@@ -1,0 +1,1 @@
+"""Results as plain data, with the fields of their stored forms."""

@@ -1,0 +1,99 @@
+"""The result of an audit: plain data, with the fields of its JSON form. See docs/audit-folder.md."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from discod.records.comparison import Model, Skipped
+
+AuditVerdict = Literal["biased", "no_pattern", "no_mistakes", "too_few_mistakes"]
+
+
+@dataclass(frozen=True)
+class Rate:
+    images: int
+    error_rate: float | None  # None if there are no such images
+
+
+@dataclass(frozen=True)
+class Bias:
+    """What the mistakes of one class have in common. Rates are of that class's test images."""
+
+    label: str  # the word, after "no" or "not" if the mistakes lack it
+    class_name: str  # "class" in JSON
+    taken_for: str
+    word: str
+    kind: str
+    absent: bool  # whether the mistakes lack the word's concept
+    also: list[str]  # other words for the same mistakes
+    p_value: float
+    with_it: Rate  # of images that `label` is true of
+    without_it: Rate
+    examples: list[int]  # positions in `Audit.images`: the mistakes that `label` fits best
+    counterexamples: list[int]  # the correct images that it fits least
+
+
+@dataclass(frozen=True)
+class GroupScore:
+    class_name: str
+    group: str
+    size: int
+    accuracy: float
+    interval: list[float]
+
+
+@dataclass(frozen=True)
+class MethodScore:
+    worst: float
+    average: float
+    gap: float
+    intervals: dict[str, list[float]]  # 95%, for the three figures above
+    groups: list[GroupScore]
+    variant: str | None = None  # what was chosen on the validation split
+
+
+@dataclass(frozen=True)
+class AuditedImage:
+    path: str
+    sha256: str
+    class_name: str
+    split: str
+    found_group: str  # empty if no bias was found
+    prediction: str | None  # None for a training image that the user's model has no answer for
+    mended_prediction: str | None
+
+
+@dataclass(frozen=True)
+class Audit:
+    """A classifier's biases, largest confusion first, and how each way of mending them does on the test split."""
+
+    name: str
+    verdict: AuditVerdict
+    classes: list[str]
+    biases: list[Bias]
+    methods: dict[str, MethodScore]
+    scored_by: Literal["given_groups", "found_groups", "classes"]
+    notes: list[str]
+    images: list[AuditedImage] = field(repr=False)
+    skipped: list[Skipped]
+    model: Model
+    classifier: Model | None  # None for the user's own
+    settings: dict[str, Any]
+    seed: int
+    _mended: bytes | None = field(default=None, repr=False, compare=False)  # the classifier file
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False, thumbnails: bool = True) -> None:
+        """Write the record, the report, the table of groups and the mended classifier."""
+        from discod.store.audits import save
+
+        save(self, Path(folder).expanduser(), overwrite, thumbnails)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The mended classifier's answer for one image."""
+
+    path: str | None  # None for an image given in memory
+    label: str | None  # None if the image could not be read
+    found_group: str | None

@@ -1,0 +1,118 @@
+"""The result of a comparison: plain data, with the same fields as its JSON form. See docs/run-folder.md."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+Verdict = Literal["different", "no_difference_found", "too_few_images"]
+
+
+@dataclass(frozen=True)
+class Tokens:
+    ids: list[int]
+    tokenizer: str
+    pieces: list[str] = field(default_factory=list)  # each id's entry in that tokenizer's vocabulary
+
+
+@dataclass(frozen=True)
+class Part:
+    """The images of a set that have a concept, where the rest do not."""
+
+    share: float
+    p_value: float  # of the set having any such part
+    rows: list[int] = field(repr=False)  # see `ImageRecord.row`
+
+
+@dataclass(frozen=True)
+class Concept:
+    """One idea. Lists with an entry for each set are in the order of `Comparison.sets`."""
+
+    id: str
+    label: str
+    kind: str
+    coverage: list[float]  # the share of each set that shows it
+    examples: list[list[int]]  # for each set, the positions of the images that show it most
+    separation: float | None = None  # distinct concepts: AUC on images not used for the choice
+    stability: float | None = None  # distinct concepts: the share of searches on fewer images that also list it
+    tokens: Tokens | None = None  # PEZ's concepts
+    part: Part | None = None
+
+
+@dataclass(frozen=True)
+class Check:
+    """The user's own idea, tested against the sets."""
+
+    id: str
+    label: str
+    strongest_in: int  # the position of a set
+    separation: float
+    p_value: float | None
+    examples: list[list[int]]
+
+
+@dataclass(frozen=True)
+class ImageRecord:
+    path: str | None  # None for an image given in memory and not yet saved
+    sha256: str
+    width: int
+    height: int
+    file_type: str
+    scores: dict[str, float]  # by concept or check id
+    kept_in_run: bool = False  # given in memory, so the run folder holds the only copy
+    row: int = 0  # its position among the images of its set, or in the file of embeddings
+
+
+@dataclass(frozen=True)
+class Skipped:
+    path: str | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    name: str
+    image_count: int
+    distinct: list[Concept]
+    images: list[ImageRecord] = field(repr=False)
+    skipped: list[Skipped]
+    scores_file: str | None = None  # in the run folder, for a set too large to list
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    revision: str | None
+    fingerprint: str
+    precision: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What sets of images share and what sets each apart. Lists of concepts are ranked, best first."""
+
+    verdict: Verdict
+    p_value: float | None
+    shared: list[Concept]
+    shared_is_notable: bool
+    sets: list[ImageSet]
+    checks: list[Check]
+    notes: list[str]
+    model: Model
+    settings: dict[str, Any]
+    seed: int
+    _in_memory: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)  # to save: images and tables
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False, thumbnails: bool = True) -> None:
+        """Write `concepts.json` and `report.html`. An earlier run is replaced only with `overwrite`."""
+        from discod.store.runs import save
+
+        save(self, Path(folder).expanduser(), overwrite, thumbnails)
+
+
+def set_letter(position: int) -> str:
+    return chr(ord("a") + position)
+
+
+def scores_file(position: int) -> str:
+    return f"scores-{set_letter(position)}.parquet"

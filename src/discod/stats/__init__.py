@@ -1,0 +1,1 @@
+"""Tests, AUC, corrections and folds: arrays in, numbers out."""

@@ -1,0 +1,10 @@
+"""Corrections for testing several things at once."""
+
+import numpy as np
+
+
+def holm(p_values: list[float]) -> list[float]:
+    """P-values adjusted so that the chance of any false claim among them stays within the level."""
+    order = np.argsort(p_values, kind="stable")
+    adjusted = np.maximum.accumulate(np.array(p_values)[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)[np.argsort(order)].tolist()

@@ -1,0 +1,1 @@
+"""Run and audit folders on disk."""

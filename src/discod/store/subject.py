@@ -1,0 +1,75 @@
+"""The photos of one subject, from a run or a folder, and the captions that they get."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from discod.captions.companions import find_companions
+from discod.captions.files import CaptionFolder
+from discod.encoders.embed import embed_set
+from discod.errors import DiscodError
+from discod.inputs.decode import require_readable
+from discod.inputs.find import FoundSet, find_images
+from discod.progress import Progress
+from discod.store import runs
+from discod.store.workspace import Location, Run
+from discod.vocabulary.table import load_vocabulary
+
+MAX_PHOTOS = 10_000
+
+
+@dataclass(frozen=True)
+class Subject:
+    run: Run | None
+    folders: list[CaptionFolder]
+
+    @property
+    def photos(self) -> list[Path]:
+        return [image for folder in self.folders for image in folder.images]
+
+    def captions_given(self) -> dict[Path, str]:
+        found = {image: folder.caption_of(image) for folder in self.folders for image in folder.images}
+        return {image: caption for image, caption in found.items() if caption}
+
+    def companions(self, encoder: Location, device: str, progress: Progress) -> dict[Path, list[str]]:
+        """For each photo that can be read."""
+        from discod.encoders.pretrained import open_encoder
+
+        model = open_encoder(encoder, device)
+        images = embed_set(FoundSet("the subject", "the subject's photos", list(self.photos)), model, progress)
+        lists = [self.run.comparison.shared, *(own.distinct for own in self.run.comparison.sets)] if self.run else []
+        labels = {concept.label for ranked in lists for concept in ranked}
+        words = find_companions(images, load_vocabulary(model, progress=progress), model, labels, progress)
+        return {Path(str(picture.source)): own for picture, own in zip(images.pictures, words, strict=True)}
+
+
+def open_subject(location: Location) -> Subject:
+    path = Path(os.path.abspath(os.path.expanduser(location)))
+    run, groups = None, []
+    if path.name == runs.RECORD or (path / runs.RECORD).is_file():
+        run = Run(path)
+        images = [image for found in run.comparison.sets for image in found.images]
+        run.require_images(images)
+        groups = [[Path(str(image.path)) for image in found.images] for found in run.comparison.sets]
+    elif path.is_dir():
+        found = find_images(path, "the subject")
+        require_readable(found)
+        groups = [[Path(str(source)) for source in found.sources]]
+    else:
+        raise DiscodError(f"{location} is neither a run nor a folder of photos.")
+    if sum(map(len, groups)) > MAX_PHOTOS:
+        raise DiscodError(f"{location} holds more than {MAX_PHOTOS:,} photos, the limit for one subject.")
+    return Subject(run, _by_folder(groups, [_common_folder(group) for group in groups] if run else [path]))
+
+
+def _common_folder(images: Sequence[Path]) -> Path:
+    return Path(os.path.commonpath([image.parent for image in images]))
+
+
+def _by_folder(groups: list[list[Path]], roots: list[Path]) -> list[CaptionFolder]:
+    homes = {image: root for group, root in zip(groups, roots, strict=True) for image in group}
+    return [
+        CaptionFolder(root, [image for image, home in homes.items() if home == root])
+        for root in dict.fromkeys(homes.values())
+    ]

@@ -1,0 +1,155 @@
+"""A run and a diffusion model, opened together for `refine`, `draw`, `attend` or `edit`."""
+
+import hashlib
+import io
+import logging
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import filelock
+from PIL import Image
+
+from discod.diffusion.prompts import first_concepts
+from discod.diffusion.source import Source, locate
+from discod.errors import DiscodError
+from discod.files import is_unchanged, write_atomically, writing_to
+from discod.records.comparison import Comparison, Concept, ImageRecord
+from discod.records.diffusion import FOLDER, ModelRecord, Record, digest
+from discod.settings import DEFAULT_DIFFUSION
+from discod.store import runs
+from discod.store.diffusion_records import read_records, write_record
+
+if TYPE_CHECKING:
+    import torch
+
+    from discod.diffusion.model import DiffusionModel
+
+log = logging.getLogger("discod")
+Location = str | os.PathLike[str]
+
+
+class Run:
+    """Opening one loads no model, so that mistakes are reported at once."""
+
+    def __init__(self, location: Location) -> None:
+        if isinstance(location, Comparison):
+            raise DiscodError("Save the comparison first, and give its folder.")
+        path = Path(location).expanduser().resolve()
+        self.folder = path.parent if path.is_file() else path
+        self.comparison = runs.load(self.folder, verify=False)
+        self.concepts: dict[str, Concept] = first_concepts(self.comparison)
+        self.digest = digest(self.comparison)
+
+    @property
+    def records(self) -> dict[Path, Record]:
+        """Those of this comparison: refined ones first, and the most recently used first among them."""
+        own = [entry for entry in read_records(self.folder).items() if entry[1].comparison == self.digest]
+        return dict(sorted(own, key=lambda entry: entry[1].refinement is None))
+
+    def require_images(self, images: Sequence[ImageRecord]) -> None:
+        if not all(image.sha256 for image in images):
+            raise DiscodError("This needs images, and the run was made from embeddings.")
+        if lost := [image.path for image in images if not is_unchanged(image.path, image.sha256)]:
+            raise DiscodError(f"Missing or changed since the run: {len(lost)} of the images needed, first {lost[0]}")
+
+    def latest_model(self, base: Location | None) -> tuple[Location | None, Location | None]:
+        """The name of the run's own model, if it has one, and its base unless one is given."""
+        if latest := next(iter(self.records.values()), None):
+            return self._resolved(latest.model.name), base or self._resolved(latest.model.base)
+        return None, base
+
+    @contextmanager
+    def working_with(
+        self, diffusion: Location | None, base: Location | None, device: str, precision: str
+    ) -> Iterator["Workspace"]:
+        """Without a model's name, takes the run's own, or else the default."""
+        if diffusion is None:
+            diffusion, base = self.latest_model(base)
+        source = locate(diffusion or DEFAULT_DIFFUSION, base)
+
+        from discod.diffusion.model import open_model
+
+        with writing_to(self.folder):
+            try:
+                lock = filelock.FileLock(self.folder / ".lock").acquire(blocking=False)
+            except filelock.Timeout as error:
+                raise DiscodError(f"Another discod command is working on {self.folder}.") from error
+            with lock:
+                yield Workspace(self, source, open_model(source, device, precision))
+
+    def stored(self, name: str) -> str:
+        return f"./{runs.relative_path(name, self.folder)}" if os.path.isabs(name) else name
+
+    def _resolved(self, name: str | None) -> str | None:
+        return os.path.normpath(self.folder / name) if name and name.startswith(".") else name
+
+
+@dataclass
+class Workspace:
+    run: Run
+    source: Source
+    model: "DiffusionModel"
+
+    @cached_property
+    def folder(self) -> Path:
+        """One for each model and comparison, so that nothing made earlier is replaced."""
+        for folder, record in self.run.records.items():
+            if record.model.fingerprint == self.source.fingerprint:
+                return folder
+        name = re.sub(r"[^a-z0-9]+", "-", Path(self.source.name).name.removesuffix(".safetensors").lower())
+        key = hashlib.sha256((self.source.fingerprint + self.run.digest).encode()).hexdigest()
+        return self.run.folder / FOLDER / f"{name[:60]}-{key[:8]}".lstrip("-")
+
+    @cached_property
+    def record(self) -> Record:
+        source, stored = self.source, self.run.stored
+        base = source.base and stored(source.base)
+        model = ModelRecord(stored(source.name), base, self.model.family, self.model.text.widths, source.fingerprint)
+        record = self.run.records.get(self.folder, Record(self.run.digest, model))
+        record.model = model
+        return record
+
+    def words(self) -> dict[str, "torch.Tensor"]:
+        """The concepts as stage 1 left them."""
+        return {name: self.model.text.concept_vectors(concept) for name, concept in self.run.concepts.items()}
+
+    def vectors(self, before: bool) -> tuple[dict[str, "torch.Tensor"], bool]:
+        """The concepts, and whether they are refined. Embeddings from another model of the same family will do."""
+        from discod.diffusion.embedding_files import read_embedding
+
+        refined = [(folder, own.model, own.refinement) for folder, own in self.run.records.items() if own.refinement]
+        if before or not refined:
+            return self.words(), False
+        wanted = self.record.model
+        fitting = [entry for entry in refined if (entry[1].family, entry[1].widths) == (wanted.family, wanted.widths)]
+        if not fitting:
+            other = refined[0][1]
+            raise DiscodError(
+                f"The concepts were refined for another family, {other.family} ({other.name}, width "
+                f"{sum(other.widths)}), and this model is {wanted.family} (width {sum(wanted.widths)}). "
+                "Refine them with it, or use the plain words (--before)."
+            )
+        folder, made_with, refinement = min(fitting, key=lambda entry: entry[0] != self.folder)
+        if folder != self.folder:
+            log.warning("Using the embeddings that were refined with %s.", made_with.name)
+        return {own.placeholder: read_embedding(folder / own.file, self.model) for own in refinement.embeddings}, True
+
+    def keep(self, picture: Image.Image, stem: str) -> str:
+        """Save a picture under a name that ends in its digest, so that no other is ever overwritten."""
+        file = io.BytesIO()
+        picture.info.clear()
+        picture.save(file, "PNG")
+        name = f"{stem}-{hashlib.sha256(file.getvalue()).hexdigest()[:8]}.png"
+        write_atomically(self.folder / name, file.getvalue())
+        return name
+
+    def save(self) -> None:
+        self.record.order = 1 + max((own.order for own in self.run.records.values()), default=0)
+        write_record(self.folder, self.record)
+        runs.renew_report(self.run.comparison, self.run.folder)

@@ -1,0 +1,1 @@
+"""The words and phrases that can be an answer, and their embeddings."""

@@ -1,0 +1,117 @@
+"""Many sets, parts of sets, related images and steering."""
+
+import json
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageFilter
+
+import discod
+from discod.discovery.subgroups import subgroup_p_values
+from discod.settings import DEFAULT_MODEL
+from discod.stats.design import Design
+
+
+@pytest.fixture(scope="module")
+def pool(shared):
+    return random.Random(0).sample(
+        sorted([*shared.glob("pairs/clothing/*/*.jpg"), *shared.glob("pairs/grocery/*/*.jpg")]), 120
+    )
+
+
+def test_three_peppers(shared):
+    result = discod.compare(*(shared / f"pairs/grocery/{name}_pepper" for name in ("red", "yellow", "green")))
+    assert "pepper" in " ".join(concept.label for concept in result.shared)
+    assert [found.distinct[0].label for found in result.sets] == ["red", "yellow", "green"]
+
+
+def test_a_thing_in_part_of_a_set_is_named_counted_and_listed(shared, pool, command, tmp_path):
+    dogs = sorted(shared.glob("pairs/dreambooth/dog*/0[01].jpg"))[:14]
+    table = pd.DataFrame({"path": map(str, [*dogs, *pool[:116]]), "stage": ["live"] * 70 + ["train"] * 60})
+    table.to_csv(tmp_path / "table.csv")
+    done = command("compare", tmp_path / "table.csv", "--by", "stage", "--fail-if-different", "-o", tmp_path / "run")
+    assert (done.returncode, 'stands apart as "dog": 14 images.' in done.stdout) == (1, True)
+    part = discod.load(tmp_path / "run").sets[0].distinct[0].part
+    assert (part.rows, part.share) == (list(range(14)), 0.2)
+    assert "Only part of the set" in (tmp_path / "run/report.html").read_text()
+
+
+def test_blur_in_part_of_a_set(pool):
+    blurred = [Image.open(path).convert("RGB").filter(ImageFilter.GaussianBlur(4)) for path in pool[:15]]
+    first = discod.compare(pool[60:], blurred + pool[15:60]).sets[1].distinct[0]
+    assert (first.label, first.part.share) == ("blurry", pytest.approx(0.25, abs=0.05))
+
+
+def test_alike_sets_pass_whatever_their_sizes(pool):
+    shuffles = [random.Random(seed).sample(pool, 120) for seed in range(24)]
+    verdicts = [
+        discod.compare(own[:size], own[size:]).verdict for own, size in zip(shuffles, [60, 32, 8, 100] * 6, strict=True)
+    ]
+    assert verdicts.count("different") <= 3
+
+
+def test_near_copies_are_no_evidence(shared, pool, tmp_path):
+    dog = Image.open(shared / "pairs/dreambooth/dog/00.jpg")
+    for number in range(15):
+        dog.resize((dog.width - 3 * number, dog.height - 3 * number)).save(
+            tmp_path / f"{number}.jpg", quality=90 - number
+        )
+    result = discod.compare([*tmp_path.iterdir(), *pool[:45]], pool[45:105])
+    assert result.verdict == "no_difference_found"
+    assert any("near copies" in note for note in result.notes)
+
+
+def test_units_turn_look_alikes_into_one_observation(tmp_path):
+    generator = np.random.default_rng(0)
+    patients = np.repeat(np.arange(12), 8)
+    rows = generator.standard_normal((12, 768))[patients] + 0.6 * generator.standard_normal((96, 768))
+    table = pd.DataFrame({"embedding": list(rows), "site": patients // 6, "patient": patients})
+    table.to_parquet(tmp_path / "table.parquet")
+    verdicts = [
+        discod.compare(tmp_path / "table.parquet", by="site", unit=unit, encoder=DEFAULT_MODEL).verdict
+        for unit in (None, "patient")
+    ]
+    assert verdicts == ["different", "no_difference_found"]
+
+
+def test_the_test_for_parts_keeps_its_level_on_clustered_data():
+    p_values = []
+    for seed in range(40):
+        generator = np.random.default_rng(seed)
+        rows = generator.standard_normal((20, 16))[generator.integers(20, size=100)]
+        sets = np.split(rows + 0.2 * generator.standard_normal(rows.shape), [30])
+        p_values += subgroup_p_values(sets, Design.of([30, 70]), generator)
+    assert np.mean(np.array(p_values) <= 0.05) <= 0.1
+    assert np.mean(np.array(p_values) <= 0.3) > 0.15
+
+
+@given(st.lists(st.lists(st.integers(0, 5), min_size=1, max_size=8), min_size=2, max_size=3))
+def test_a_reshuffle_keeps_the_sizes_and_what_each_spread_unit_holds(units):
+    design = Design.of([len(own) for own in units], [np.array(own) for own in units])
+    assert design.labels[design.blocks].tolist() == [n for n, own in enumerate(units) for _ in own]
+    for labelling in design.labellings(20, np.random.default_rng(0)):
+        assert all(sorted(labelling[own]) == sorted(design.labels[own]) for own in design.pools)
+
+
+def test_steering(shapes):
+    sets = shapes("red", "star"), shapes("blue", "triangle")
+
+    def labels(**options):
+        return [[concept.label for concept in found.distinct] for found in discod.compare(*sets, **options).sets]
+
+    assert [own[0] for own in labels(about="Colors")] == ["red", "blue"]
+    assert [own[0] for own in labels(about="shape")] == ["star-shaped", "triangular"]
+    assert {"star", "blue"} <= {*labels()[0], *labels()[1]}
+    assert not {"star", "blue"} & {label for own in labels(ignore=["Stars", "blue"]) for label in own}
+    with pytest.raises(discod.DiscodError, match="leave no word"):
+        labels(about="colour", ignore="colour")
+
+
+def test_a_pipeline_goes_on_when_nothing_differs(command, folder_of):
+    same = folder_of("a", "red", "star")
+    done = command("compare", same, same, "--fail-if-different", "--json")
+    assert (done.returncode, json.loads(done.stdout)["verdict"]) == (0, "no_difference_found")

@@ -1,0 +1,201 @@
+import csv
+import io
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from discod import DiscodError
+from discod.inputs import tables
+from discod.inputs.dataset import Columns
+from discod.inputs.layouts import read_dataset
+
+CLEAN = """path,label,split,group,prediction,score_cat,score_dog
+a/0.png,cat,validation,sofa,cat,0.75,0.25
+a/1.png,dog,validation,lawn,cat,0.5,0.5
+a/2.png,cat,test,lawn,dog,0.125,0.875
+a/3.png,dog,test,sofa,dog,0.0,1.0
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    (tmp_path / "a").mkdir()
+    for number in range(4):
+        (tmp_path / f"a/{number}.png").touch()
+
+    def read(content, name="table.csv", classes=(), group_names=(), folder=None, **columns):
+        if content is not None:
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_dataset(tmp_path / name, classes, group_names, Columns(**columns), folder)
+
+    return read
+
+
+def meaning(dataset):
+    return (
+        [name.lower() for name in dataset.classes],
+        [path.name for path in dataset.paths],
+        dataset.labels.tolist(),
+        dataset.splits,
+        [group.lower() for group in dataset.groups],
+        dataset.predictions.tolist(),
+        dataset.scores.tolist(),
+    )
+
+
+EXPECTED = (
+    ["cat", "dog"],
+    ["0.png", "1.png", "2.png", "3.png"],
+    [0, 1, 0, 1],
+    ["validation", "validation", "test", "test"],
+    ["sofa", "lawn", "lawn", "sofa"],
+    [0, 0, 1, 1],
+    [[0.75, 0.25], [0.5, 0.5], [0.125, 0.875], [0.0, 1.0]],
+)
+SAVED_AS = {
+    "clean": CLEAN,
+    "excel": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "european": re.sub(r"(\d)\.(\d)", r"\1,\2", CLEAN.replace(",", ";")),
+    "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "title": "Pets, by class,,,,,,\n\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n,,,,,,\n\n"),
+    "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
+    "spaces": CLEAN.replace(",", " , "),
+    "quotes": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
+    "letter case": CLEAN.replace("path,label", "Path,LABEL")
+    .replace("score_c", "Score C")
+    .replace("png,cat,t", "png,Cat,T"),
+    "typed loosely": CLEAN.replace("3.png,dog", "3.png,dog.").replace("0.png,cat", "0.png,\uff43\uff41\uff54"),
+    "backslashes": CLEAN.replace("/", "\\"),
+    "percentages": CLEAN.replace("0.75,0.25", "75%,25%"),
+    "joined": CLEAN.replace("a/2", CLEAN.splitlines()[0] + "\na/2"),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_table_as_spreadsheets_save_it(read, form):
+    assert meaning(read(SAVED_AS[form])) == EXPECTED
+
+
+def test_parquet_with_categories_and_columns_of_no_use(read):
+    frame = pd.read_csv(io.StringIO(CLEAN)).astype({"label": "category"}).assign(boxes=[[1]] * 4, raw=[b"\xff"] * 4)
+    assert meaning(read(frame.to_parquet(), "table.parquet")) == EXPECTED
+
+
+@pytest.mark.parametrize(("cat", "dog"), [("0", "1"), ("0.0", "1.0"), ("FALSE", "TRUE"), ("-1", "1")])
+def test_numbers_stand_for_the_classes_in_order(read, cat, dog):
+    numbered = CLEAN.replace(",cat,", f",{cat},").replace(",dog,", f",{dog},")
+    assert meaning(read(numbered, classes=["cat", "dog"])) == EXPECTED
+
+
+def test_values_can_be_named(read):
+    coded = CLEAN.replace(",cat,", ",2,").replace(",dog,", ",1,")
+    assert meaning(read(coded, classes=["2=cat", "1=dog"])) == EXPECTED
+
+
+def test_score_columns_follow_their_names_and_not_their_order(read):
+    assert meaning(read(CLEAN, scores=["score_dog", "score_cat"])) == EXPECTED
+
+
+def test_training_rows_need_no_answers(read):
+    dataset = read(CLEAN + "a/0.png,cat,train,,,,\n")
+    assert dataset.predictions[-1] == -1 and np.isnan(dataset.scores[-1]).all()
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "cause"),
+    [
+        (CLEAN.replace("a/2", "a/9"), {}, "row 4, column 'path': no such image"),
+        ("Title\n\n" + CLEAN.replace("a/2", "a/9"), {}, "row 6, column 'path'"),
+        (CLEAN.replace("3.png,dog", "3.png,fox"), {"classes": ["cat", "dog"]}, "row 5, column 'label'.*'fox'"),
+        (CLEAN.replace("lawn,dog", "lawn,fox"), {}, "row 4, column 'prediction'.*'fox'"),
+        (CLEAN, {"classes": ["cat", "dog", "fox"]}, "No row.*'fox'"),
+        (CLEAN, {"classes": ["cat", "Cat"]}, "twice"),
+        (CLEAN, {"classes": ["cat"]}, "2 to"),
+        (CLEAN, {"unit": "patient"}, "no column 'patient'"),
+        (CLEAN, {"scores": ["score_cat"]}, "second class"),
+        (CLEAN.replace("label", "animal"), {}, "no column 'label'.*--label-column"),
+        (CLEAN.replace("group", "class"), {}, "'label' and 'class'"),
+        (CLEAN.replace("score_dog", "other"), {}, "no column 'score_dog'"),
+        (CLEAN.replace("0.5,0.5", "0.5,#N/A"), {}, "row 3, column 'score_dog'"),
+        (CLEAN.replace("0.5,0.5", "0,5,0,5"), {}, "row 3 has more cells"),
+        (CLEAN.replace("3.png,dog", "3.png,"), {}, "row 5, column 'label' is empty"),
+        (CLEAN.replace("dog,test", "dog,later"), {}, "row 5.*'later'"),
+        ("path,label\na/0.png,0\na/1.png,1\na/2.png,-1", {"classes": ["cat", "dog"]}, "row 4.*'-1'"),
+        (CLEAN.encode("utf-16"), {}, "UTF-8"),
+        (CLEAN.splitlines()[0], {}, "no rows"),
+        ("", {}, "no rows"),
+        (CLEAN, {"name": "table.parquet"}, "Parquet"),
+        (CLEAN, {"name": "table.pkl"}, "save it as .csv"),
+    ],
+)
+def test_errors_name_the_row_or_column(read, content, options, cause):
+    with pytest.raises(DiscodError, match=cause):
+        read(content, **options)
+
+
+def test_the_row_limit(read, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_IMAGES", 3)
+    with pytest.raises(DiscodError, match="more than 3 rows"):
+        read(CLEAN)
+
+
+@pytest.mark.parametrize("classes", [(), ("landbird", "waterbird"), ("Waterbird", "land bird")])
+def test_waterbirds(read, classes):
+    rows = "".join(f"{n},a/{n}.png,{n % 2},{min(n, 2)},{n // 2},/o/ocean/1.jpg\n" for n in range(4))
+    read("img_id,img_filename,y,split,place,place_filename\n" + rows, "metadata.csv")
+    dataset = read(None, ".", classes)
+    assert [dataset.classes[label] for label in dataset.labels] == ["landbird", "waterbird"] * 2
+    assert dataset.groups == ["land", "land", "water", "water"]
+    assert (dataset.splits, dataset.published) == (["train", "validation", "test", "test"], "waterbirds")
+
+
+@pytest.mark.parametrize("kaggle", [False, True])
+def test_celeba(tmp_path, kaggle):
+    images = tmp_path / "img_align_celeba" / ("img_align_celeba" if kaggle else "")
+    images.mkdir(parents=True)
+    values = {"000001.jpg": (1, -1, 1), "000002.jpg": (1, 1, -1), "000003.jpg": (-1, -1, -1)}
+    for name in values:
+        (images / name).touch()
+    mark, suffix = (",", "csv") if kaggle else ("  ", "txt")
+    head = "image_id,Bald,Blond_Hair,Male\n" if kaggle else "3\nBald Blond_Hair Male \n"
+    rows = "".join(mark.join(map(str, (name, *own))) + "\n" for name, own in values.items())
+    (tmp_path / f"list_attr_celeba.{suffix}").write_text(head + rows)
+    parts = "".join(f"{name}{mark}{split}\n" for split, name in enumerate(reversed(values)))
+    (tmp_path / f"list_eval_partition.{suffix}").write_text("image_id,partition\n" * kaggle + parts)
+
+    dataset = read_dataset(tmp_path, (), (), Columns(), None)
+    assert (dataset.labels.tolist(), dataset.groups) == ([0, 1, 0], ["male", "female", "female"])
+    assert (dataset.splits, dataset.published) == (["test", "validation", "train"], "celeba")
+    swapped = read_dataset(tmp_path, ["blond", "not blond"], (), Columns(), None)
+    assert swapped.classes[swapped.labels[1]] == "blond"
+
+
+def test_class_folders(tmp_path):
+    for name in ("val/Cat/1.png", "val/dog/deep/2.png", "test/cat/3.png", "test/fox/4.png", "test/.hidden/5.png"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    dataset = read_dataset(tmp_path, ["dog=hound", "cat"], (), Columns(), None)
+    rows = zip(dataset.paths, dataset.labels, dataset.splits, strict=True)
+    assert sorted((path.name, dataset.classes[label], split) for path, label, split in rows) == [
+        ("1.png", "cat", "validation"),
+        ("2.png", "hound", "validation"),
+        ("3.png", "cat", "test"),
+    ]
+    assert "fox" in dataset.notes[0]
+    assert read_dataset(tmp_path / "val", (), (), Columns(), None).splits is None
+    with pytest.raises(DiscodError, match="no folder for the class 'cow'"):
+        read_dataset(tmp_path, ["cat", "cow"], (), Columns(), None)
+
+
+@given(st.text(st.sampled_from('=+-@ \t\r\n",;a'), min_size=1))
+def test_no_text_becomes_a_formula_or_a_second_cell(text):
+    written = tables.spreadsheet([{"name": text}], ["name"]).decode("utf-8-sig")
+    _, (cell,) = csv.reader(io.StringIO(written, newline=""))
+    assert cell in (text, f"'{text}") and not cell.lstrip().startswith(tuple("=+-@"))

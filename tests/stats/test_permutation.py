@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from discod.arrays import unit
+from discod.discovery.candidates import candidates_by_search
+from discod.discovery.evidence import verdict_of
+from discod.stats.auc import separation, separation_along
+from discod.stats.folds import folds
+from discod.stats.permutation import permutation_p_value
+
+scores = st.lists(st.integers(0, 5), min_size=1, max_size=12).map(np.array)
+
+
+@given(scores, scores)
+def test_separation_is_the_mann_whitney_share(own, others):
+    expected = stats.mannwhitneyu(own, others).statistic / (len(own) * len(others))
+    assert separation(own, others) == pytest.approx(expected)
+
+
+@given(st.integers(0, 1000), st.integers(4, 6), st.integers(4, 6))
+def test_one_column_gives_scipys_exact_test(seed, first, second):
+    generator = np.random.default_rng(seed)
+    a, b = generator.normal(size=first), generator.normal(1, size=second)
+    expected = stats.permutation_test((a, b), lambda x, y: abs(x.mean() - y.mean()), alternative="greater").pvalue
+    assert permutation_p_value([a[:, None], b[:, None]], generator) == pytest.approx(expected)
+
+
+def test_many_words_buy_no_false_alarms_and_one_real_word_is_found():
+    generator = np.random.default_rng(0)
+
+    def p_value(shift):
+        a, b = generator.normal(size=(2, 10, 300))
+        a[:, 0] += shift
+        return permutation_p_value([a, b], generator)
+
+    assert sum(p_value(0) <= 0.05 for _ in range(100)) <= 10
+    assert sum(p_value(4) <= 0.05 for _ in range(20)) == 20
+
+
+@pytest.mark.parametrize(
+    ("sizes", "verdict"),
+    [
+        ((1, 1), "too_few_images"),
+        ((1, 50), "too_few_images"),
+        ((3, 3), "too_few_images"),
+        ((3, 4), "different"),
+        ((4, 4), "different"),
+    ],
+)
+def test_too_few_images_means_that_no_outcome_could_reach_the_level(sizes, verdict):
+    sets = [np.full((size, 1), float(position)) for position, size in enumerate(sizes)]
+    assert verdict_of(permutation_p_value(sets, np.random.default_rng(0))) == verdict
+
+
+@given(st.integers(2, 12), st.integers(2, 12))
+def test_folds_judge_each_image_once_and_never_on_itself(first, second):
+    sets = [np.arange(first), np.arange(second)]
+    parts = list(folds(sets, np.random.default_rng(0)))
+    for own, rows in enumerate(sets):
+        assert sorted(np.concatenate([unseen[own] for _, unseen in parts])) == list(rows)
+        assert all(sorted([*seen[own], *unseen[own]]) == list(rows) for seen, unseen in parts)
+
+
+def test_separation_of_chance_words_is_chance(vocabulary):
+    generator = np.random.default_rng(0)
+    held_out, in_sample = [], []
+    for _ in range(15):
+        sets = list(unit(generator.normal(size=(2, 10, 768))).astype(np.float32))
+        for own, ideas in enumerate(candidates_by_search(sets, vocabulary, generator).distinct):
+            held_out.append(ideas[0].separation)
+            in_sample.append(separation_along(ideas[0].direction, sets, own))
+    assert abs(np.mean(held_out) - 0.5) < 0.1 < np.mean(in_sample) - 0.6
