@@ -91,7 +91,7 @@ def audit(
     if len(keywords) > MAX_KEYWORDS:
         raise DiscodError(f"{len(keywords)} keywords were given; the limit is {MAX_KEYWORDS}.")
     columns = Columns(
-        path_column, label_column, split_column, group_column, unit, prediction_column, _listed(score_columns)
+        path_column, label_column, split_column, group_column, unit, prediction_column, (*_listed(score_columns),)
     )
     dataset = read_dataset(
         data, _listed(classes), _listed(group_names), columns, Path(image_folder) if image_folder else None

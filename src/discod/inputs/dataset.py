@@ -32,7 +32,7 @@ class Columns:
     group: str | None = None
     unit: str | None = None
     prediction: str | None = None
-    scores: Sequence[str] = ()
+    scores: tuple[str, ...] = ()  # never a list, which would not equal the default
 
 
 @dataclass(frozen=True)
