@@ -18,9 +18,9 @@ import discod
 from discod.diffusion import stage2
 from discod.diffusion.attention import attention_maps
 from discod.diffusion.model import DiffusionModel, open_model
+from discod.diffusion.pipeline_files import find_pipeline
 from discod.diffusion.prompts import fill, photo_of
 from discod.diffusion.sampling import sample
-from discod.diffusion.source import locate
 from discod.encoders.pretrained import open_encoder
 from discod.evaluation import synthetic, worlds
 from discod.evaluation.checker import read_picture
@@ -127,4 +127,4 @@ if __name__ == "__main__":
     parser.add_argument("--model", type=Path, default=Path(__file__).parents[1] / "models" / "shapes")
     arguments = parser.parse_args()
     for chosen in arguments.measures:
-        measures[chosen](open_model(locate(arguments.model), "cpu"), arguments.model)
+        measures[chosen](open_model(find_pipeline(arguments.model), "cpu"), arguments.model)

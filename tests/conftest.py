@@ -123,6 +123,6 @@ def shapes_folder():
 @pytest.fixture(scope="session")
 def shapes_model(shapes_folder):
     from discod.diffusion.model import open_model
-    from discod.diffusion.source import locate
+    from discod.diffusion.pipeline_files import find_pipeline
 
-    return open_model(locate(shapes_folder))
+    return open_model(find_pipeline(shapes_folder))

@@ -13,8 +13,8 @@ from safetensors.torch import load_file
 import discod
 from discod.diffusion.attention import attention_maps
 from discod.diffusion.model import open_model
+from discod.diffusion.pipeline_files import find_pipeline
 from discod.diffusion.prompts import first_concepts
-from discod.diffusion.source import locate
 from discod.diffusion.stage2 import Learner, real_terms
 
 every_family = pytest.mark.parametrize("family", ["sd1", "sd2", "sdxl"])
@@ -52,7 +52,7 @@ def test_a_stock_pipeline_draws_the_same_picture_from_the_exported_files(tiny, r
 
 @every_family
 def test_the_loss_is_zero_for_the_prediction_that_the_scheduler_expects(tiny, family):
-    model = open_model(locate(tiny[family]))
+    model = open_model(find_pipeline(tiny[family]))
     assert model.family == family
     clean, noise = torch.randn(2, 1, *model.latent_shape, generator=torch.Generator().manual_seed(0))
     times = torch.tensor([601])
@@ -63,7 +63,7 @@ def test_the_loss_is_zero_for_the_prediction_that_the_scheduler_expects(tiny, fa
 
 @every_family
 def test_small_passes_and_gradient_checkpointing_leave_the_gradient_alone(tiny, quick, family, monkeypatch):
-    model = open_model(locate(tiny[family]))
+    model = open_model(find_pipeline(tiny[family]))
     start = {name: model.text.word_vectors(name) for name in ("shared", "a", "b")}
     terms = real_terms({name: torch.randn(3, *model.latent_shape) for name in "ab"})
 
@@ -91,7 +91,7 @@ def test_mixed_precision_follows_float32(tiny, run, quick, family):
 
 @every_family
 def test_attention_keeps_a_photos_proportions_and_restores_the_processors(tiny, family):
-    model = open_model(locate(tiny[family]))
+    model = open_model(find_pipeline(tiny[family]))
     usual = model.unet.attn_processors
     picture = model.fitted(Image.effect_noise((300, 200), 60).convert("RGB"))
     maps = attention_maps(model, picture, ["a", model.text.word_vectors("red"), model.text.word_vectors("cat")], 2)
@@ -105,7 +105,7 @@ def test_pez_tokens_carry_over_only_to_the_same_tokenizer(tiny, tiny_clip, shape
     sets = shapes("red", "star", 2), shapes("red", "circle", 2)
     options = {"words": ["cat"], "only_words": True, "method": "pez", "pez": discod.PezSettings(steps=2, tokens=4)}
     concept = first_concepts(discod.compare(*sets, encoder=tiny_clip, **options))["shared"]
-    text = open_model(locate(tiny["sd1"])).text
+    text = open_model(find_pipeline(tiny["sd1"])).text
     assert torch.equal(
         text.concept_vectors(concept), text.encoders[0].get_input_embeddings().weight[concept.tokens.ids]
     )

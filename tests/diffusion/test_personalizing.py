@@ -11,8 +11,8 @@ import torch
 import discod
 from discod.diffusion import lora
 from discod.diffusion.model import open_model
+from discod.diffusion.pipeline_files import find_pipeline, load_pipeline
 from discod.diffusion.sampling import sample
-from discod.diffusion.source import load_pipeline, locate
 
 QUICK = discod.LoraSettings(steps=4, learning_rate=0.02)
 
@@ -24,7 +24,7 @@ def train(photos, model, **options):
 @pytest.mark.parametrize("family", ["sd1", "sd2", "sdxl"])
 def test_both_files_draw_in_a_stock_pipeline_as_the_trained_model_does(run, tiny, family):
     files = train(run, tiny[family]).files
-    model, tensors = open_model(locate(tiny[family])), safetensors.torch.load_file(files[0])
+    model, tensors = open_model(find_pipeline(tiny[family])), safetensors.torch.load_file(files[0])
 
     def ours():
         return np.asarray(model.to_pictures(sample(model, [["sks toy"]], [1]))[0], int)
@@ -38,7 +38,7 @@ def test_both_files_draw_in_a_stock_pipeline_as_the_trained_model_does(run, tiny
     assert np.abs(trained - untrained).max() > 5
     assert all(key.startswith("lora_unet_") for key in safetensors.torch.load_file(files[1]))
     for file in files[:2]:
-        stock = load_pipeline(locate(tiny[family]), torch.float32)
+        stock = load_pipeline(find_pipeline(tiny[family]), torch.float32)
         stock.load_lora_weights(file.parent, weight_name=file.name)
         options = {"num_inference_steps": 3, "generator": torch.Generator().manual_seed(1)}
         assert np.abs(np.asarray(stock("sks toy", **options).images[0], int) - trained).max() <= 1

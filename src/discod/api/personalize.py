@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 from discod.captions.files import CaptionFolder, copy_images, extended, require_own_stems
+from discod.diffusion.pipeline_files import PipelineFiles, find_pipeline
 from discod.diffusion.prompts import fill
-from discod.diffusion.source import Source, locate
 from discod.errors import DiscodError
 from discod.files import file_digest, require_free, write_atomically, writing_to
 from discod.inputs.decode import decode
@@ -115,7 +115,7 @@ def personalize(
     require_free(folder, [RECORD, DIFFUSERS_FILE, KOHYA_FILE], overwrite)
     if opened.run and diffusion is None:
         diffusion, base = opened.run.latest_model(base)
-    source = locate(diffusion or XL_DIFFUSION, base)
+    source = find_pipeline(diffusion or XL_DIFFUSION, base)
     if not find_spec("peft"):
         raise DiscodError("This needs the diffusion extra: pip install 'discod[diffusion]'")
     job = _Job(name, folder, source, settings or LoraSettings(), int(seed), overwrite)
@@ -148,7 +148,7 @@ def _save_captions(subject: Subject, captions: Captions, copies: Path | None, re
 class _Job:
     subject: str
     folder: Path
-    source: Source
+    source: PipelineFiles
     settings: LoraSettings
     seed: int
     overwrite: bool

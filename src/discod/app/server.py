@@ -8,7 +8,7 @@ from pathlib import Path
 
 from discod.app.examples import write_examples
 from discod.app.session import Models
-from discod.diffusion.source import locate
+from discod.diffusion.pipeline_files import find_pipeline
 from discod.encoders.pretrained import open_encoder
 from discod.errors import DiscodError
 from discod.files import require_free
@@ -34,7 +34,7 @@ def run_server(models: Models, answers: Path, host: str, port: int, tell: Callab
     require_free(answers, [], overwrite=False)
     open_encoder(models.encoder, models.device, models.precision)
     if models.diffusion:
-        locate(models.diffusion, models.base)
+        find_pipeline(models.diffusion, models.base)
     with tempfile.TemporaryDirectory(prefix="discod-app-") as folder:
         # Gradio serves everything in this folder, and its usual one is shared with other apps.
         os.environ.update(GRADIO_TEMP_DIR=folder, GRADIO_ANALYTICS_ENABLED="False", GRADIO_ALLOWED_PATHS="")

@@ -108,7 +108,7 @@ def synthetic(
 ) -> None:
     """Run the paper's benchmark: of shapes for a model that draws under 256 pixels, else of the paper's objects."""
     from discod.diffusion.model import open_model
-    from discod.diffusion.source import locate
+    from discod.diffusion.pipeline_files import find_pipeline
     from discod.encoders.pretrained import open_encoder
     from discod.evaluation import worlds
     from discod.evaluation.synthetic import METHODS, Bench, run_benchmark
@@ -120,7 +120,7 @@ def synthetic(
         raise DiscodError(f"Unknown method {min(unknown)!r}: use {', '.join(METHODS)}.")
     if judge == encoder:
         raise DiscodError("The judge must be another model than the one that discovers.")
-    model = open_model(locate(diffusion or DEFAULT_DIFFUSION, base), device, precision)
+    model = open_model(find_pipeline(diffusion or DEFAULT_DIFFUSION, base), device, precision)
     second = open_encoder(judge, device)
     world = worlds.shapes_world() if model.side < 256 else worlds.paper_world(second)
     with progress_bars() as progress:
@@ -183,9 +183,9 @@ def personalize(
 
 def _shapes_model(name: str, device: str) -> "DiffusionModel":
     from discod.diffusion.model import open_model
-    from discod.diffusion.source import locate
+    from discod.diffusion.pipeline_files import find_pipeline
 
-    model = open_model(locate(name), device)
+    model = open_model(find_pipeline(name), device)
     if model.side >= 256:
         raise DiscodError(f"This benchmark judges flat shapes, and {name} is a full model: use models/shapes.")
     return model

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 
-from discod.diffusion.source import SUPPORTED, Source, load_pipeline
+from discod.diffusion.pipeline_files import SUPPORTED, PipelineFiles, load_pipeline
 from discod.diffusion.text import Condition, TextEncoders
 from discod.encoders.hardware import choose_device
 from discod.errors import DiscodError
@@ -107,7 +107,7 @@ class DiffusionModel:
             log.warning("This will take about %s on the CPU. A GPU (--device cuda) is much faster.", estimate)
 
 
-def open_model(source: Source, device: str = "auto", precision: str = "auto") -> DiffusionModel:
+def open_model(files: PipelineFiles, device: str = "auto", precision: str = "auto") -> DiffusionModel:
     chosen = choose_device(device)
     if precision == "auto":
         is_native = chosen.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
@@ -116,13 +116,13 @@ def open_model(source: Source, device: str = "auto", precision: str = "auto") ->
         raise DiscodError(
             f"Diffusion runs in float32 or bfloat16, not {precision!r}. float16 overflows in SD 2.1's attention."
         )
-    return _recent_model(source, chosen, precision)
+    return _recent_model(files, chosen, precision)
 
 
 @lru_cache(maxsize=1)
-def _recent_model(source: Source, device: torch.device, precision: str) -> DiffusionModel:
-    pipeline, path = load_pipeline(source, getattr(torch, precision)), source.folder / "sampling.json"
+def _recent_model(files: PipelineFiles, device: torch.device, precision: str) -> DiffusionModel:
+    pipeline, path = load_pipeline(files, getattr(torch, precision)), files.folder / "sampling.json"
     try:
         return DiffusionModel(pipeline, device, json.loads(path.read_bytes()) if path.exists() else None)
     except (ValueError, TypeError) as error:
-        raise DiscodError(f"The settings of {source.name} are damaged: {error}") from error
+        raise DiscodError(f"The settings of {files.name} are damaged: {error}") from error

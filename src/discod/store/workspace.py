@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING
 import filelock
 from PIL import Image
 
+from discod.diffusion.pipeline_files import PipelineFiles, find_pipeline
 from discod.diffusion.prompts import first_concepts
-from discod.diffusion.source import Source, locate
 from discod.errors import DiscodError
 from discod.files import is_unchanged, write_atomically, writing_to
 from discod.records.comparison import Comparison, Concept, ImageRecord
@@ -71,7 +71,7 @@ class Run:
         """Without a model's name, takes the run's own, or else the default."""
         if diffusion is None:
             diffusion, base = self.latest_model(base)
-        source = locate(diffusion or DEFAULT_DIFFUSION, base)
+        pipeline_files = find_pipeline(diffusion or DEFAULT_DIFFUSION, base)
 
         from discod.diffusion.model import open_model
 
@@ -81,7 +81,7 @@ class Run:
             except filelock.Timeout as error:
                 raise DiscodError(f"Another discod command is working on {self.folder}.") from error
             with lock:
-                yield Workspace(self, source, open_model(source, device, precision))
+                yield Workspace(self, pipeline_files, open_model(pipeline_files, device, precision))
 
     def stored(self, name: str) -> str:
         return f"./{runs.relative_path(name, self.folder)}" if os.path.isabs(name) else name
@@ -93,24 +93,26 @@ class Run:
 @dataclass
 class Workspace:
     run: Run
-    source: Source
+    pipeline_files: PipelineFiles
     model: "DiffusionModel"
 
     @cached_property
     def folder(self) -> Path:
         """One for each model and comparison, so that nothing made earlier is replaced."""
         for folder, record in self.run.records.items():
-            if record.model.fingerprint == self.source.fingerprint:
+            if record.model.fingerprint == self.pipeline_files.fingerprint:
                 return folder
-        name = re.sub(r"[^a-z0-9]+", "-", Path(self.source.name).name.removesuffix(".safetensors").lower())
-        key = hashlib.sha256((self.source.fingerprint + self.run.digest).encode()).hexdigest()
+        name = re.sub(r"[^a-z0-9]+", "-", Path(self.pipeline_files.name).name.removesuffix(".safetensors").lower())
+        key = hashlib.sha256((self.pipeline_files.fingerprint + self.run.digest).encode()).hexdigest()
         return self.run.folder / FOLDER / f"{name[:60]}-{key[:8]}".lstrip("-")
 
     @cached_property
     def record(self) -> Record:
-        source, stored = self.source, self.run.stored
-        base = source.base and stored(source.base)
-        model = ModelRecord(stored(source.name), base, self.model.family, self.model.text.widths, source.fingerprint)
+        pipeline_files, stored = self.pipeline_files, self.run.stored
+        base = pipeline_files.base and stored(pipeline_files.base)
+        model = ModelRecord(
+            stored(pipeline_files.name), base, self.model.family, self.model.text.widths, pipeline_files.fingerprint
+        )
         record = self.run.records.get(self.folder, Record(self.run.digest, model))
         record.model = model
         return record

@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 import discod
 from discod import DiscodError
 from discod.diffusion.model import open_model
-from discod.diffusion.source import locate
+from discod.diffusion.pipeline_files import find_pipeline
 
 # From diffusers' names to those of a single checkpoint, for a model of two levels with one layer each.
 UNET_NAMES = [
@@ -76,9 +76,9 @@ def test_a_single_checkpoint_draws_what_its_folder_draws(tiny, run, tmp_path):
     assert discod.draw(run, "{a}", count=1) == [drawn]
 
     marked = single_file(tiny["sd1"], tmp_path / "v.safetensors", v_pred=torch.zeros(0))
-    assert open_model(locate(marked, tiny["sd1"])).schedule.config.prediction_type == "v_prediction"
+    assert open_model(find_pipeline(marked, tiny["sd1"])).schedule.config.prediction_type == "v_prediction"
     with pytest.raises(DiscodError, match="different families"):
-        locate(path, tiny["sdxl"])
+        find_pipeline(path, tiny["sdxl"])
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_a_single_checkpoint_draws_what_its_folder_draws(tiny, run, tmp_path):
 def test_other_files_are_refused(tmp_path, name, keys, message):
     save_file({key: torch.zeros(1) for key in keys}, tmp_path / name)
     with pytest.raises(DiscodError, match=message):
-        locate(tmp_path / name)
+        find_pipeline(tmp_path / name)
 
 
 @pytest.mark.parametrize(
@@ -111,22 +111,22 @@ def test_other_families_are_refused(tiny, tmp_path, change, message):
     index = shutil.copytree(tiny["sd1"], tmp_path / "other") / "model_index.json"
     index.write_text(json.dumps(json.loads(index.read_text()) | change))
     with pytest.raises(DiscodError, match=message):
-        locate(index.parent)
+        find_pipeline(index.parent)
 
 
 def test_damaged_and_pickled_weights_are_refused(tiny, tmp_path):
     weights = shutil.copytree(tiny["sd1"], tmp_path / "copy") / "unet/diffusion_pytorch_model.safetensors"
     weights.write_bytes(b"cut off")
     with pytest.raises(DiscodError, match="Cannot load"):
-        open_model(locate(tmp_path / "copy"))
+        open_model(find_pipeline(tmp_path / "copy"))
     weights.rename(weights.with_suffix(".bin"))
     with pytest.raises(DiscodError, match="pickled weights are never loaded"):
-        locate(tmp_path / "copy")
+        find_pipeline(tmp_path / "copy")
 
 
 def test_a_folder_with_only_half_precision_files_loads(tiny, tmp_path):
     DiffusionPipeline.from_pretrained(tiny["sdxl"]).to(torch.float16).save_pretrained(tmp_path, variant="fp16")
-    model = open_model(locate(tmp_path), "cpu")
+    model = open_model(find_pipeline(tmp_path), "cpu")
     assert {part.dtype for part in (model.unet, model.vae, *model.text.encoders)} == {torch.float32}
 
 
@@ -137,10 +137,10 @@ def test_a_hub_name_is_read_from_the_hub_cache(tiny, tmp_path, monkeypatch):
     (repository / "refs/main").write_text(commit)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
-    assert locate("someone/model").fingerprint == locate(tiny["sd2"]).fingerprint
+    assert find_pipeline("someone/model").fingerprint == find_pipeline(tiny["sd2"]).fingerprint
 
 
 def test_a_missing_extra_gives_the_line_that_installs_it(monkeypatch, tiny):
     monkeypatch.setitem(sys.modules, "diffusers", None)
     with pytest.raises(DiscodError, match=r"pip install 'discod\[diffusion\]'"):
-        locate(tiny["sd1"])
+        find_pipeline(tiny["sd1"])

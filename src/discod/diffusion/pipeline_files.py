@@ -20,7 +20,7 @@ _SETTINGS = ["model_index.json", "sampling.json", "*/*config.json", "tokenizer*/
 _WEIGHTS = {"unet": "diffusion_pytorch_model", "vae": "diffusion_pytorch_model", "text_encoder": "model"}
 _LIBRARIES = (None, "diffusers", "transformers", "stable_diffusion")
 # A checkpoint holds no settings or tokenizer. They come from the model of its family, known by its text encoder's keys.
-_CHECKPOINTS = {
+_SINGLE_FILE_FAMILIES = {
     "conditioner.embedders.1.model.": (SDXL, XL_DIFFUSION),
     "cond_stage_model.transformer.": (SD, DEFAULT_DIFFUSION),
     "cond_stage_model.model.": (SD, None),
@@ -28,20 +28,20 @@ _CHECKPOINTS = {
 
 
 @dataclass(frozen=True)
-class Source:
+class PipelineFiles:
     name: str  # a hub name, or an absolute path
     base: str | None  # for a checkpoint, the model whose settings it uses
     folder: Path  # the settings, and the weights unless there is a checkpoint
-    checkpoint: Path | None
+    single_file: Path | None
     fingerprint: str
 
 
-def locate(name: str | os.PathLike[str], base: str | os.PathLike[str] | None = None) -> Source:
+def find_pipeline(name: str | os.PathLike[str], base: str | os.PathLike[str] | None = None) -> PipelineFiles:
     if not find_spec("diffusers"):
         raise DiscodError("This needs the diffusion extra: pip install 'discod[diffusion]'")
     name = _absolute(name)
     if os.path.isfile(name):
-        return _locate_checkpoint(Path(name), _absolute(base) if base else None)
+        return _find_single_file(Path(name), _absolute(base) if base else None)
     if base:
         raise DiscodError(f"A base model is only for a single checkpoint, and {name} is not a file.")
     folder = _folder(name, with_weights=True)
@@ -49,29 +49,29 @@ def locate(name: str | os.PathLike[str], base: str | os.PathLike[str] | None = N
     if absent := [part[0] for part in weights if not matching(folder, part)]:
         raise DiscodError(f"{name} has no {absent[0]}; pickled weights are never loaded.")
     files = [path for patterns in (_SETTINGS, *weights) for path in matching(folder, patterns)]
-    return Source(name, None, folder, None, fingerprint(files))
+    return PipelineFiles(name, None, folder, None, fingerprint(files))
 
 
-def load_pipeline(source: Source, dtype: Any) -> Any:
+def load_pipeline(files: PipelineFiles, dtype: Any) -> Any:
     """The stock pipeline, with its UNet in `dtype` and all else in float32."""
     import diffusers
     import torch
     import transformers
 
-    with loading(source.name, transformers.logging), loading(source.name, diffusers.utils.logging):
-        family = _pipeline_name(source.name, source.folder)
+    with loading(files.name, transformers.logging), loading(files.name, diffusers.utils.logging):
+        family = _pipeline_name(files.name, files.folder)
         kind = getattr(diffusers, family)
         unused = {"feature_extractor": None} | ({"safety_checker": None} if family == SD else {})
-        if source.checkpoint is None:
-            variant = "fp16" if _is_half_only(source.folder) else None
+        if files.single_file is None:
+            variant = "fp16" if _is_half_only(files.folder) else None
             types = {"unet": dtype, "default": torch.float32}
-            return kind.from_pretrained(source.folder, dtype=types, variant=variant, use_safetensors=True, **unused)
-        pipeline = kind.from_single_file(str(source.checkpoint), config=str(source.folder), **unused)
+            return kind.from_pretrained(files.folder, dtype=types, variant=variant, use_safetensors=True, **unused)
+        pipeline = kind.from_single_file(str(files.single_file), config=str(files.folder), **unused)
         for name, part in pipeline.components.items():
             if isinstance(part, torch.nn.Module):
                 part.to(dtype if name == "unet" else torch.float32)
         # Community checkpoints mark velocity prediction and a zero terminal SNR with empty tensors of these names.
-        keys = _keys(source.checkpoint)
+        keys = _keys(files.single_file)
         marks: dict[str, dict] = {
             "v_pred": {"prediction_type": "v_prediction"},
             "ztsnr": {"rescale_betas_zero_snr": True},
@@ -98,11 +98,13 @@ def _folder(name: str, with_weights: bool) -> Path:
     return snapshot(name, _SETTINGS, lambda _: [["model_index.json"]])
 
 
-def _locate_checkpoint(path: Path, base: str | None) -> Source:
+def _find_single_file(path: Path, base: str | None) -> PipelineFiles:
     if path.suffix != ".safetensors":
         raise DiscodError(f"{path} is not a .safetensors checkpoint; pickled weights are never loaded.")
     keys = _keys(path)
-    family = next((found for start, found in _CHECKPOINTS.items() if any(key.startswith(start) for key in keys)), None)
+    family = next(
+        (found for start, found in _SINGLE_FILE_FAMILIES.items() if any(key.startswith(start) for key in keys)), None
+    )
     if family is None or "model.diffusion_model.input_blocks.0.0.weight" not in keys:
         raise DiscodError(f"{path} is not a whole Stable Diffusion checkpoint; {SUPPORTED}.")
     pipeline, usual_base = family
@@ -115,7 +117,7 @@ def _locate_checkpoint(path: Path, base: str | None) -> Source:
     folder = _folder(base, with_weights=False)
     if _pipeline_name(base, folder) != pipeline:
         raise DiscodError(f"{path} and its base model {base} are of different families.")
-    return Source(str(path), base, folder, path, fingerprint([path, *matching(folder, _SETTINGS)]))
+    return PipelineFiles(str(path), base, folder, path, fingerprint([path, *matching(folder, _SETTINGS)]))
 
 
 def _keys(path: Path) -> set[str]:
