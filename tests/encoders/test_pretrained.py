@@ -15,7 +15,7 @@ TEXTS = ["a red star", "A Photo of a much longer, striped thing"]
 
 @pytest.mark.parametrize("family", ["clip", "siglip"])
 def test_embeddings_are_those_of_transformers(family, tiny_clip, siglip, shapes):
-    folder = tiny_clip if family == "clip" else siglip.checkpoint.folder
+    folder = tiny_clip if family == "clip" else siglip.files.folder
     pictures = [shapes("red", "star")[0].resize((300, 200)), shapes("blue", "circle")[0]]
     padding = {"padding": True} if family == "clip" else {"padding": "max_length", "max_length": 64}
     inputs = transformers.AutoProcessor.from_pretrained(folder)(

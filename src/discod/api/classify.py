@@ -108,5 +108,5 @@ def _reopen(model: Model, moved: str | os.PathLike[str] | None, device: str, pre
 
     encoder = open_encoder(moved or model.name, device, precision)
     if encoder.fingerprint != model.fingerprint:
-        raise DiscodError(f"{encoder.checkpoint.name} is not the model that the audit used ({model.name} as it was).")
+        raise DiscodError(f"{encoder.files.name} is not the model that the audit used ({model.name} as it was).")
     return encoder

@@ -122,7 +122,7 @@ def candidates_by_pez(
         embedding = encoder.embed_token_vectors([encoder.token_table[list(ids)]])[0].cpu().numpy()
         coverage = [float(np.mean(images @ embedding >= bar)) for images, bar in zip(sets, bars, strict=True)]
         label = " ".join(map(encoder.token_text, ids))
-        tokens = Tokens(list(ids), encoder.checkpoint.name, encoder.token_pieces(ids))
+        tokens = Tokens(list(ids), encoder.files.name, encoder.token_pieces(ids))
         return Candidate(label, "tokens", unit(embedding - vocabulary.centre), coverage, tokens=tokens)
 
     def judged(found: Candidate, own: int) -> Candidate:

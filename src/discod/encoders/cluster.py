@@ -72,7 +72,7 @@ def embed_on_cluster(sets: Sequence[FoundSet], encoder: "PretrainedEncoder", add
         gpus = 0 if encoder.precision == "int8" else int(resources.get("GPU", 0))
         room = int(resources.get("memory", 0) / 1e9 / _GB_A_WORKER)
         workers = max(1, min(gpus or min(int(resources.get("CPU", 1)), room), tasks))
-        model = (encoder.checkpoint.name, encoder.fingerprint, encoder.precision, "cuda" if gpus else "cpu")
+        model = (encoder.files.name, encoder.fingerprint, encoder.precision, "cuda" if gpus else "cpu")
         embedded = ray.data.from_arrow(_blocks(list(new.values()))).map_batches(
             Worker,
             fn_constructor_args=model,

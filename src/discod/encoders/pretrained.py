@@ -11,7 +11,7 @@ from PIL import Image
 from torch.nn import functional
 
 from discod.arrays import Array
-from discod.encoders.checkpoint import Checkpoint, locate
+from discod.encoders.encoder_files import EncoderFiles, find_encoder_files
 from discod.encoders.hardware import choose_device, choose_precision
 from discod.encoders.int8 import Int8Block
 from discod.encoders.model_files import loading
@@ -23,12 +23,12 @@ from discod.settings import DEFAULT_MODEL
 class PretrainedEncoder:
     """An `Encoder`, a `PatchEncoder` and a `TokenEncoder`."""
 
-    def __init__(self, checkpoint: Checkpoint, device: torch.device, precision: str) -> None:
-        self.checkpoint, self.device, self.precision = checkpoint, device, precision
-        self.fingerprint = self.checkpoint.fingerprint
-        self.record = Model(checkpoint.name, checkpoint.revision, checkpoint.fingerprint, precision)
-        self.input_size = self.checkpoint.input_size
-        self._is_clip = self.checkpoint.family == "clip"
+    def __init__(self, files: EncoderFiles, device: torch.device, precision: str) -> None:
+        self.files, self.device, self.precision = files, device, precision
+        self.fingerprint = self.files.fingerprint
+        self.record = Model(files.name, files.revision, files.fingerprint, precision)
+        self.input_size = self.files.input_size
+        self._is_clip = self.files.family == "clip"
         self._image_dtype = torch.float32 if self.precision == "int8" else getattr(torch, self.precision)
 
     def embed_images(self, pictures: Sequence[Image.Image]) -> Array:
@@ -118,7 +118,7 @@ class PretrainedEncoder:
 
     def _finite(self, embeddings: torch.Tensor) -> torch.Tensor:
         if not embeddings.isfinite().all():
-            raise DiscodError(f"{self.checkpoint.name} gave NaN in {self.precision}; try the precision float32.")
+            raise DiscodError(f"{self.files.name} gave NaN in {self.precision}; try the precision float32.")
         return functional.normalize(embeddings.float(), dim=-1)
 
     @cached_property
@@ -141,26 +141,26 @@ class PretrainedEncoder:
     def _processor(self) -> Any:
         with self._loading() as transformers:
             kind = transformers.CLIPImageProcessorPil if self._is_clip else transformers.SiglipImageProcessorPil
-            return kind.from_pretrained(self.checkpoint.folder)
+            return kind.from_pretrained(self.files.folder)
 
     @cached_property
     def _tokenizer(self) -> Any:
         with self._loading() as transformers:
-            return transformers.AutoTokenizer.from_pretrained(self.checkpoint.folder, trust_remote_code=False)
+            return transformers.AutoTokenizer.from_pretrained(self.files.folder, trust_remote_code=False)
 
     def _load_tower(self, class_name: str, section: str, dtype: torch.dtype) -> Any:
         with self._loading() as transformers:
             whole = (transformers.CLIPConfig if self._is_clip else transformers.SiglipConfig).from_pretrained(
-                self.checkpoint.folder
+                self.files.folder
             )
             config = getattr(whole, section)
             if self._is_clip:  # the towers' own sections often keep a default that the weights do not have
                 config.projection_dim = whole.projection_dim
             tower, report = getattr(transformers, class_name).from_pretrained(
-                self.checkpoint.folder, config=config, dtype=dtype, use_safetensors=True, output_loading_info=True
+                self.files.folder, config=config, dtype=dtype, use_safetensors=True, output_loading_info=True
             )
         if report["missing_keys"]:
-            raise DiscodError(f"{self.checkpoint.name} lacks weights, such as {min(report['missing_keys'])}.")
+            raise DiscodError(f"{self.files.name} lacks weights, such as {min(report['missing_keys'])}.")
         return tower.to(self.device).eval().requires_grad_(False)
 
     @contextmanager
@@ -168,7 +168,7 @@ class PretrainedEncoder:
         import transformers
 
         # Loading one tower makes transformers list the other as unused.
-        with loading(self.checkpoint.name, transformers.logging):
+        with loading(self.files.name, transformers.logging):
             yield transformers
 
 
@@ -181,4 +181,4 @@ def open_encoder(
 ) -> PretrainedEncoder:
     chosen = choose_device(device)
     precision = choose_precision(precision, chosen, int8_is_proven=name == DEFAULT_MODEL)
-    return _recent_encoder(locate(name), chosen, precision)
+    return _recent_encoder(find_encoder_files(name), chosen, precision)

@@ -48,7 +48,7 @@ def measure_speed(images: str | None, encoder: str, device: str, precision: str,
 
 
 def _embedding(model: PretrainedEncoder, pictures: list[Image.Image]) -> dict[str, float]:
-    plain = bare.load(model.checkpoint.folder, str(model.device))
+    plain = bare.load(model.files.folder, str(model.device))
     model.embed_images(pictures[:1])
     bare.embed(*plain, pictures[:1])
 
@@ -78,7 +78,7 @@ def _commands(model: PretrainedEncoder, pictures: list[Image.Image]) -> dict[str
         folder = Path(name)
         runs = itertools.count()
         memory: dict[int, int] = {}
-        options = ["--encoder", model.checkpoint.name, "--device", str(model.device), "--precision", model.precision]
+        options = ["--encoder", model.files.name, "--device", str(model.device), "--precision", model.precision]
         environment = os.environ | {"DISCOD_CACHE": str(folder / "cache")}
 
         def compare(size: int) -> float:
@@ -92,7 +92,7 @@ def _commands(model: PretrainedEncoder, pictures: list[Image.Image]) -> dict[str
         files = [
             str(file) for own in _write_new_sets(pictures, folder / "bare", _SET_SIZE) for file in Path(own).iterdir()
         ]
-        script = [sys.executable, "-P", bare.__file__, str(model.checkpoint.folder), str(model.device), *files]
+        script = [sys.executable, "-P", bare.__file__, str(model.files.folder), str(model.device), *files]
         own, baseline = np.min([(compare(_SET_SIZE), _run(script, environment)[0]) for _ in range(2)], axis=0)
         compare(10 * _SET_SIZE)
     return {

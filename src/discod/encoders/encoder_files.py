@@ -19,7 +19,7 @@ _WEIGHTS = ["model.safetensors", "model-*.safetensors", "model.safetensors.index
 
 
 @dataclass(frozen=True)
-class Checkpoint:
+class EncoderFiles:
     name: str
     folder: Path
     revision: str | None  # the hub's commit; a folder has none
@@ -28,7 +28,7 @@ class Checkpoint:
     fingerprint: str
 
 
-def locate(name: str | os.PathLike[str]) -> Checkpoint:
+def find_encoder_files(name: str | os.PathLike[str]) -> EncoderFiles:
     name = os.fspath(name)
     folder = Path(os.path.expanduser(name))
     revision = None
@@ -40,7 +40,7 @@ def locate(name: str | os.PathLike[str]) -> Checkpoint:
     if not matching(folder, _WEIGHTS):
         raise DiscodError(f"{name} has no model.safetensors; pickled weights are never loaded.")
     size = (config.get("vision_config") or {}).get("image_size", 224)
-    return Checkpoint(
+    return EncoderFiles(
         name, folder, revision, config["model_type"], size, fingerprint(matching(folder, _SETTINGS + _WEIGHTS))
     )
 
