@@ -45,10 +45,12 @@ def write_birds(out: Path, generator: random.Random) -> None:
     rows = []
     for y, names in enumerate(BIRDS.values()):
         birds = generator.sample(names.split(), len(names.split()))
-        for split, own in ((1, birds[::2]), (2, birds[1::2])):
+        for split, split_birds in ((1, birds[::2]), (2, birds[1::2])):
             for number in range(2 * GROUP_SIZE):
                 place, file = number % 2, f"{len(rows)}.jpg"
-                bird_on(generator.choice(own), BACKGROUNDS[out.name][place], generator).save(out / file, quality=92)
+                bird_on(generator.choice(split_birds), BACKGROUNDS[out.name][place], generator).save(
+                    out / file, quality=92
+                )
                 rows.append({"img_filename": file, "y": y, "split": split, "place": place})
     pd.DataFrame(rows).to_csv(out / "metadata.csv", index=False)
 

@@ -1,6 +1,6 @@
 """Measure `discod audit`: its figures in docs/benchmarks.md.
 
-python benchmarks/measure_audits.py accuracy FOLDER...   what it names and how far it mends
+python benchmarks/measure_audits.py accuracy FOLDER...   what it names and how far it mitigates
 python benchmarks/measure_audits.py chance FOLDER        how often it claims a bias in random mistakes
 python benchmarks/measure_audits.py time FOLDER          its time against embedding the images alone
 """
@@ -19,17 +19,15 @@ import numpy as np
 import pandas as pd
 
 import discod
-from discod.inputs.dataset import Columns
-from discod.inputs.layouts import read_dataset
+from discod.inputs.layouts import LayoutOptions, read_dataset
 
 TRIALS = 100
 EMBED = """import sys
-from discod.inputs.dataset import Columns
-from discod.inputs.layouts import read_dataset
+from discod.inputs.layouts import LayoutOptions, read_dataset
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
 from discod.inputs.find import find_images
-embed_set(find_images(read_dataset(sys.argv[1], (), (), Columns(), None).paths, "images"), open_encoder())"""
+embed_set(find_images(read_dataset(sys.argv[1], LayoutOptions()).paths, "images"), open_encoder())"""
 
 
 def accuracy(folder: Path) -> None:
@@ -40,7 +38,7 @@ def accuracy(folder: Path) -> None:
 
 
 def chance(folder: Path) -> None:
-    dataset = read_dataset(folder, (), (), Columns(), None)
+    dataset = read_dataset(folder, LayoutOptions())
     generator, claims = np.random.default_rng(0), 0
     with tempfile.TemporaryDirectory() as scratch:
         table = Path(scratch) / "table.csv"
@@ -63,13 +61,13 @@ def timing(folder: Path) -> None:
         audit = ("-m", "discod", "audit", str(folder), "-o", f"{scratch}/audit", "--overwrite")
         embedding, cold, again = (
             seconds("bare", "-c", EMBED, str(folder)),
-            seconds("own", *audit),
-            seconds("own", *audit),
+            seconds("audit", *audit),
+            seconds("audit", *audit),
         )
         forget_images = "DELETE FROM entries WHERE namespace LIKE 'images/%'"
-        with closing(sqlite3.connect(next(Path(scratch).glob("own/*.sqlite")))) as cache, cache:
+        with closing(sqlite3.connect(next(Path(scratch).glob("audit/*.sqlite")))) as cache, cache:
             cache.execute(forget_images)
-        prompts_cached = seconds("own", *audit)
+        prompts_cached = seconds("audit", *audit)
     for name, value in (("embedding", embedding), ("prompts cached", prompts_cached), ("cold", cold), ("again", again)):
         print(f"{name:15} {value:6.1f} s  {value / embedding:.2f}")
 

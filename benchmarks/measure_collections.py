@@ -52,7 +52,7 @@ print(time.perf_counter() - start, max(seen) - seen[0], first.label, first.part)
 
 
 def planted(shared: Path, seed: int) -> None:
-    """Two sets of 200 from one pool, with a thing or an effect planted in part of the first."""
+    """Two sets of 200 from one pool, with a thing or an effect planted in a subgroup of the first."""
     generator, found = random.Random(seed), []
     for name, share in zip(generator.sample(PLANTED, 10) if seed else PLANTED, SHARES, strict=True):
         photos, birds = sorted(shared.glob("pairs/*/*/*.jpg")), sorted(shared.glob("birds/images/*.jpg"))
@@ -67,13 +67,12 @@ def planted(shared: Path, seed: int) -> None:
         result = discod.compare(chosen + pool[len(chosen) : 200], pool[200:])
         answers, truth = set((THINGS | EFFECTS)[name][1].split()), len(chosen) / 200
         top = result.sets[0].distinct[:3]
-        hit = next((own for own in top if answers & set(own.label.split())), None)
-        part = hit.part if hit else None
-        found.append((hit is not None, part is not None and abs(part.share - truth) <= 0.05))
-        right = (
-            f"{part.share:.3f}, {sum(row < len(chosen) for row in part.rows)} of {len(part.rows)} right" if part else ""
-        )
-        labels = [own.label + (f" {own.part.share:.2f}" if own.part else "") for own in top]
+        hit = next((concept for concept in top if answers & set(concept.label.split())), None)
+        subgroup = hit.part if hit else None
+        found.append((hit is not None, subgroup is not None and abs(subgroup.share - truth) <= 0.05))
+        right = sum(row < len(chosen) for row in subgroup.rows) if subgroup else 0
+        right = f"{subgroup.share:.3f}, {right} of {len(subgroup.rows)} right" if subgroup else ""
+        labels = [concept.label + (f" {concept.part.share:.2f}" if concept.part else "") for concept in top]
         print(f"{name:7} {truth:.3f} p={result.p_value:.3f} {labels} {right}", flush=True)
     print("in the top three: {}; with its share within 5 points: {}; of 10".format(*np.sum(found, 0)))
 
@@ -102,7 +101,7 @@ def million(shared: Path, seed: int) -> None:
     """Real embeddings with noise, 100,000 and then 1,000,000 of them, with birds in a tenth of the first set."""
     model, generator, seconds = open_encoder(), np.random.default_rng(seed), []
     photos, birds = (
-        embed_set(find_images(f"{shared}/{own}/**/*.jpg", ""), model).embeddings for own in ("pairs", "birds")
+        embed_set(find_images(f"{shared}/{name}/**/*.jpg", ""), model).embeddings for name in ("pairs", "birds")
     )
     for count in (50_000, 500_000):
         with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from discod.bias.class_words import class_family
+from discod.bias.class_words import find_class_words
 from discod.bias.prompts import TEMPLATES
 
 
@@ -16,15 +16,15 @@ from discod.bias.prompts import TEMPLATES
     ],
 )
 def test_a_class_and_its_kinds_are_no_bias(vocabulary, classes, banned, allowed):
-    family = class_family(classes, np.zeros((0, 768)), np.zeros(0), vocabulary)
-    found = {vocabulary.words[word].label for word in np.flatnonzero(family.banned)}
+    class_words = find_class_words(classes, np.zeros((0, 768)), np.zeros(0), vocabulary)
+    found = {vocabulary.words[word].label for word in np.flatnonzero(class_words.banned)}
     assert set(banned.split()) <= found and not set(allowed.split()) & found
 
 
 def test_a_class_without_a_name_is_known_by_its_images(vocabulary, siglip, shapes):
     embeddings = siglip.embed_images([*shapes("red", "star", 2), *shapes("red", "triangle", 2)])
-    family = class_family(["0", "1"], embeddings, np.array([0, 0, 1, 1]), vocabulary)
-    found = {vocabulary.words[word].label for word in np.flatnonzero(family.banned)}
+    class_words = find_class_words(["0", "1"], embeddings, np.array([0, 0, 1, 1]), vocabulary)
+    found = {vocabulary.words[word].label for word in np.flatnonzero(class_words.banned)}
     assert {"star", "triangle"} <= found and "red" not in found
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from discod import DiscodError
 from discod.inputs import tables
 from discod.inputs.dataset import Columns
-from discod.inputs.layouts import read_dataset
+from discod.inputs.layouts import LayoutOptions, read_dataset
 
 CLEAN = """path,label,split,group,prediction,score_cat,score_dog
 a/0.png,cat,validation,sofa,cat,0.75,0.25
@@ -30,7 +30,7 @@ def read(tmp_path):
     def read(content, name="table.csv", classes=(), group_names=(), folder=None, **columns):
         if content is not None:
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_dataset(tmp_path / name, classes, group_names, Columns(**columns), folder)
+        return read_dataset(tmp_path / name, LayoutOptions(classes, group_names, Columns(**columns), folder))
 
     return read
 
@@ -170,10 +170,10 @@ def test_celeba(tmp_path, kaggle):
     parts = "".join(f"{name}{mark}{split}\n" for split, name in enumerate(reversed(values)))
     (tmp_path / f"list_eval_partition.{suffix}").write_text("image_id,partition\n" * kaggle + parts)
 
-    dataset = read_dataset(tmp_path, (), (), Columns(), None)
+    dataset = read_dataset(tmp_path, LayoutOptions())
     assert (dataset.labels.tolist(), dataset.groups) == ([0, 1, 0], ["male", "female", "female"])
     assert (dataset.splits, dataset.published) == (["test", "validation", "train"], "celeba")
-    swapped = read_dataset(tmp_path, ["blond", "not blond"], (), Columns(), None)
+    swapped = read_dataset(tmp_path, LayoutOptions(["blond", "not blond"]))
     assert swapped.classes[swapped.labels[1]] == "blond"
 
 
@@ -181,7 +181,7 @@ def test_class_folders(tmp_path):
     for name in ("val/Cat/1.png", "val/dog/deep/2.png", "test/cat/3.png", "test/fox/4.png", "test/.hidden/5.png"):
         (tmp_path / name).parent.mkdir(parents=True)
         (tmp_path / name).touch()
-    dataset = read_dataset(tmp_path, ["dog=hound", "cat"], (), Columns(), None)
+    dataset = read_dataset(tmp_path, LayoutOptions(["dog=hound", "cat"]))
     rows = zip(dataset.paths, dataset.labels, dataset.splits, strict=True)
     assert sorted((path.name, dataset.classes[label], split) for path, label, split in rows) == [
         ("1.png", "cat", "validation"),
@@ -189,9 +189,9 @@ def test_class_folders(tmp_path):
         ("3.png", "cat", "test"),
     ]
     assert "fox" in dataset.notes[0]
-    assert read_dataset(tmp_path / "val", (), (), Columns(), None).splits is None
+    assert read_dataset(tmp_path / "val", LayoutOptions()).splits is None
     with pytest.raises(DiscodError, match="no folder for the class 'cow'"):
-        read_dataset(tmp_path, ["cat", "cow"], (), Columns(), None)
+        read_dataset(tmp_path, LayoutOptions(["cat", "cow"]))
 
 
 @given(st.text(st.sampled_from('=+-@ \t\r\n",;a'), min_size=1))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,34 +10,52 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from discod.arrays import Array, Indices
-from discod.bias import methods, pez_clues, prompts
-from discod.bias.class_words import class_family
-from discod.bias.diagnosis import Namer, diagnose
-from discod.bias.findings import confusion_notes, describe_bias, input_notes, verdict_of
-from discod.bias.groups import distinct_divides, divide_by, found_groups
-from discod.bias.mitigation import probe
+from discod.bias.class_words import find_class_words
+from discod.bias.classified import Audited, Classified
+from discod.bias.diagnosis import Diagnosis, Namer, diagnose
+from discod.bias.methods import Mitigation, fitted_methods, prompt_methods
 from discod.bias.naming import name_by_search
-from discod.bias.original import OwnScores, ZeroShot
-from discod.bias.sample import Sample
-from discod.bias.scoring import score_methods
-from discod.bias.splits import assign_splits, each_once, related, require_units_apart
+from discod.bias.original import UserScores, ZeroShot
+from discod.bias.pez_clues import PezNamer, with_audit_templates
+from discod.bias.prompts import class_vectors
+from discod.bias.splits import DataSplit, related, require_units_apart, split_data
 from discod.encoders.embed import embed_set
 from discod.errors import DiscodError
-from discod.inputs.dataset import TEST, TRAIN, VALIDATION, Columns, Dataset
+from discod.inputs.dataset import TRAIN, VALIDATION, Columns, Dataset
 from discod.inputs.decode import require_readable
 from discod.inputs.find import FoundSet
-from discod.inputs.layouts import read_dataset
+from discod.inputs.layouts import LayoutOptions, read_dataset
 from discod.progress import Progress, silent
-from discod.records.audit import Audit, AuditedImage
-from discod.settings import DEFAULT_MODEL, PezSettings, check_method, check_seed
-from discod.store.classifier import Classifier, to_bytes
-from discod.vocabulary.table import load_vocabulary
-from discod.vocabulary.words import WordsInput, users_words
+from discod.records.audit import Audit
+from discod.settings import DEFAULT_MODEL, EncoderOptions, PezSettings, Stage1Options, as_list
+from discod.store.audit_assembly import assemble_audit
+from discod.vocabulary.table import Vocabulary, load_vocabulary
+from discod.vocabulary.words import Word, WordsInput, users_words
 
 if TYPE_CHECKING:
     from discod.encoders.pretrained import PretrainedEncoder
 
 MAX_KEYWORDS = 200
+
+
+@dataclass(frozen=True)
+class _Wording:
+    """The words that the user gave."""
+
+    words: list[Word]
+    only_words: bool
+    keywords: list[str]
+
+    def __post_init__(self) -> None:
+        if len(self.keywords) > MAX_KEYWORDS:
+            raise DiscodError(f"{len(self.keywords)} keywords were given; the limit is {MAX_KEYWORDS}.")
+
+
+@dataclass(frozen=True)
+class _Models:
+    encoder: "PretrainedEncoder"  # finds and mitigates biases
+    classifier: "PretrainedEncoder"  # the zero-shot model; the encoder itself unless another is named
+    vocabulary: Vocabulary  # the encoder's
 
 
 def audit(
@@ -66,7 +84,7 @@ def audit(
     precision: str = "auto",
     progress: Progress | None = None,
 ) -> Audit:
-    """Name the biases behind a classifier's mistakes, and mend them.
+    """Name the biases behind a classifier's mistakes, and mitigate them.
 
     Args:
         data: A CSV, TSV or Parquet table, a folder for each class, or the folder of Waterbirds or CelebA.
@@ -78,122 +96,41 @@ def audit(
         skip_train: Leave out the training split, which is embedded only to give its images their found groups.
         group_names: Names for the group column's values, as NAME or VALUE=NAME, for the `group_prompt` baseline.
         keywords: Words for the `keywords` baseline.
-        encoder: The model that finds and mends biases. It and the options after `classifier` are as in `compare`.
+        encoder: The model that finds and mitigates biases. It and the options after `classifier` are as in `compare`.
         classifier: The zero-shot model to audit, in place of any predictions in the table. The default is `encoder`.
 
     Raises:
         DiscodError: For input that cannot be used; the message names the cause.
     """
     progress = progress or silent
-    check_method(method, pez)
-    check_seed(seed)
-    own_words, keywords = users_words(words, required=only_words), _listed(keywords)
-    if len(keywords) > MAX_KEYWORDS:
-        raise DiscodError(f"{len(keywords)} keywords were given; the limit is {MAX_KEYWORDS}.")
-    columns = Columns(
-        path_column, label_column, split_column, group_column, unit, prediction_column, (*_listed(score_columns),)
+    stage1 = Stage1Options(method, pez, seed)
+    wording = _Wording(users_words(words, only_words), only_words, as_list(keywords))
+    scores = tuple(as_list(score_columns))
+    columns = Columns(path_column, label_column, split_column, group_column, unit, prediction_column, scores)
+    layout = LayoutOptions(
+        as_list(classes), as_list(group_names), columns, Path(image_folder) if image_folder else None
     )
-    dataset = read_dataset(
-        data, _listed(classes), _listed(group_names), columns, Path(image_folder) if image_folder else None
-    )
-    dataset = _ready(dataset, columns, skip_train, zero_shot=classifier is not None, keywords=keywords)
+    dataset = _load(data, layout, wording, skip_train, is_zero_shot=classifier is not None)
 
-    from discod.encoders.pretrained import open_encoder  # torch takes seconds, so mistakes are reported first
-
-    finder = open_encoder(encoder, device, precision)
-    judge = finder if classifier is None else open_encoder(classifier, device, precision)
-    vocabulary = load_vocabulary(finder, own_words, only_words, progress)
-    embedded = embed_set(_images(dataset), finder, progress)
-    readable = {picture.source for picture in embedded.pictures}
-    dataset = dataset.where([path in readable for path in dataset.paths])
-    hashes = [picture.sha256 for picture in embedded.pictures]
-    judged = embedded.embeddings if judge is finder else embed_set(_images(dataset), judge, progress).embeddings
-    original, scores, predictions = _classify(dataset, judge, judged, progress)
+    models = _open_models(EncoderOptions(encoder, device, precision), classifier, wording, progress)
+    audited = _embed_and_classify(dataset, models, progress)
 
     generator = np.random.default_rng(seed)
-    sample = Sample(embedded.embeddings, dataset.labels, predictions, scores, related(hashes, dataset.units))
-    splits, split_notes = assign_splits(dataset.splits, sample.labels, sample.units, generator)
-    validation, test = each_once(hashes, splits == VALIDATION), np.flatnonzero(splits == TEST)
-    seen = sample[validation]
-    if original is None and dataset.splits is None:  # with nothing to mend, holding half back would only cost power
-        seen = sample[each_once(hashes, splits != TRAIN)]
-        split_notes.append("With no scores to mend, biases were looked for in both, so their error rates may flatter.")
-
-    family = class_family(dataset.classes, seen.embeddings, seen.labels, vocabulary)
-    settings: dict[str, object] = {"method": method, "words": [word.label for word in own_words], "unit": unit}
-    namer: Namer = partial(name_by_search, vocabulary=vocabulary, family=family)
-    if method == "pez":
-        pez = pez or PezSettings()
-        pez = replace(pez, templates=pez_clues.TEMPLATES) if pez.templates == PezSettings().templates else pez
-        namer = pez_clues.PezNamer(dataset.classes, vocabulary, family, finder, pez, generator, progress)
-        settings["pez"] = asdict(pez) | {"templates": list(pez.templates)}
-    confusions = diagnose(seen, vocabulary, family, namer, generator)
-    biased = [confusion for confusion in confusions if confusion.clues]
-    own_divides = [divide_by(confusion.clues[0], confusion) for confusion in biased]
-    divides = distinct_divides(own_divides, seen.embeddings)
-
-    outcomes, mended_file = {"model": methods.Outcome(predictions)}, None
-    if isinstance(original, ZeroShot):
-        prompted = methods.prompter(dataset.classes, judge, judged, progress)
-        outcomes = {"zero_shot": methods.Outcome(predictions)} | methods.told_baselines(dataset, keywords, prompted)
-        if biased:
-            outcomes["discod_prompt"] = methods.concept_prompt(biased, divides, sample, validation, prompted)
-    if biased and original:
-        kinds = methods.class_kinds(dataset, vocabulary.embeddings[family.kinds], finder, progress)
-        learned, mended = methods.learned(biased[0], divides, kinds, sample, validation, generator)
-        outcomes |= learned
-        mended_file = to_bytes(Classifier(dataset.classes, finder.record, original, mended))
-    else:
-        outcomes["probe"] = methods.Outcome(probe(sample[validation], sample.embeddings))
-
-    notes = [*dataset.notes, *input_notes(sample[splits != TRAIN], dataset.classes), *split_notes]
-    notes += confusion_notes(confusions, dataset.classes)
-    if biased and not original:
-        notes.append("Mending needs the model's scores, and the table has only its predictions.")
-    found = found_groups(divides, sample.embeddings)
-    given = dataset.groups if dataset.groups and any(dataset.groups[row] for row in test) else None
-    results = score_methods(
-        {name: outcome.predictions[test] for name, outcome in outcomes.items()},
-        sample.labels[test],
-        np.array(given or found)[test].tolist(),
-        sample.units[test],
-        dataset.classes,
-        np.random.default_rng(seed),
-    )
-    return Audit(
-        name=dataset.name,
-        verdict=verdict_of(confusions, bool(sample.wrong[splits != TRAIN].any())),
-        classes=dataset.classes,
-        biases=[
-            describe_bias(confusion, divide, sample, splits == TEST, dataset.classes)
-            for confusion, divide in zip(biased, own_divides, strict=True)
-        ],
-        methods={name: replace(score, variant=outcomes[name].variant) for name, score in results.items()},
-        scored_by="given_groups" if given else "found_groups" if divides else "classes",
-        notes=notes,
-        images=_records(dataset, hashes, splits.tolist(), found, sample, outcomes.get("discod")),
-        skipped=embedded.skipped,
-        model=finder.record,
-        classifier=original.model if isinstance(original, ZeroShot) else None,
-        settings=settings | {"only_words": only_words},
-        seed=int(seed),
-        _mended=mended_file,
-    )
+    split = split_data(audited, generator)
+    diagnosis = _diagnose(audited, split, models, stage1, generator, progress)
+    mitigation = _mitigate(audited, split, diagnosis, models, wording, generator, progress)
+    settings = _settings(stage1, wording, columns)
+    return assemble_audit(audited, split, diagnosis, mitigation, models.encoder.record, settings, seed)
 
 
-def _listed(given: str | Sequence[str]) -> list[str]:
-    return [given] if isinstance(given, str) else [str(entry) for entry in given]
-
-
-def _images(dataset: Dataset) -> FoundSet:
-    return FoundSet(dataset.name, dataset.name, list(dataset.paths))
-
-
-def _ready(dataset: Dataset, columns: Columns, skip_train: bool, zero_shot: bool, keywords: list[str]) -> Dataset:
+def _load(
+    data: str | os.PathLike[str], layout: LayoutOptions, wording: _Wording, skip_train: bool, is_zero_shot: bool
+) -> Dataset:
     """The rows and columns to audit, checked before any model loads."""
-    if zero_shot and (columns.prediction or columns.scores):
-        raise DiscodError("Audit either a zero-shot model (--classifier) or your own model's columns, not both.")
-    if zero_shot:
+    dataset = read_dataset(data, layout)
+    if is_zero_shot:
+        if layout.columns.prediction or layout.columns.scores:
+            raise DiscodError("Audit either a zero-shot model (--classifier) or your model's columns, not both.")
         dataset = replace(dataset, predictions=None, scores=None)
     if dataset.predictions is None and dataset.scores is None:
         if not dataset.has_named_classes:
@@ -201,44 +138,97 @@ def _ready(dataset: Dataset, columns: Columns, skip_train: bool, zero_shot: bool
                 f"A zero-shot model needs names for the classes {', '.join(dataset.classes[:20])}: "
                 "give them with --class, or name your model's column with --prediction-column."
             )
-    elif keywords:
-        raise DiscodError("Keywords go into a zero-shot model's prompts, and this table has your own model's answers.")
+    elif wording.keywords:
+        raise DiscodError("Keywords go into a zero-shot model's prompts, and this table has your model's answers.")
     if skip_train and dataset.splits and VALIDATION in dataset.splits:
         dataset = dataset.where([split != TRAIN for split in dataset.splits])
     require_units_apart(dataset)
-    require_readable(_images(dataset))
+    require_readable(_files(dataset))
     return dataset
 
 
+def _files(dataset: Dataset) -> FoundSet:
+    return FoundSet(dataset.name, dataset.name, list(dataset.paths))
+
+
+def _open_models(
+    options: EncoderOptions, classifier: str | os.PathLike[str] | None, wording: _Wording, progress: Progress
+) -> _Models:
+    from discod.encoders.pretrained import open_encoder  # torch takes seconds, so mistakes are reported first
+
+    encoder = open_encoder(options.name, options.device, options.precision)
+    zero_shot = encoder if classifier is None else open_encoder(classifier, options.device, options.precision)
+    return _Models(encoder, zero_shot, load_vocabulary(encoder, wording.words, wording.only_words, progress))
+
+
+def _embed_and_classify(dataset: Dataset, models: _Models, progress: Progress) -> Audited:
+    embedded = by_classifier = embed_set(_files(dataset), models.encoder, progress)
+    readable = {picture.source for picture in embedded.pictures}
+    dataset = dataset.where([path in readable for path in dataset.paths])
+    if models.classifier is not models.encoder:
+        by_classifier = embed_set(_files(dataset), models.classifier, progress)
+    original, scores, predictions = _classify(dataset, models.classifier, by_classifier.embeddings, progress)
+    hashes = [picture.sha256 for picture in embedded.pictures]
+    images = Classified(embedded.embeddings, dataset.labels, predictions, scores, related(hashes, dataset.units))
+    return Audited(dataset, hashes, embedded.skipped, images, original, by_classifier.embeddings)
+
+
 def _classify(
-    dataset: Dataset, judge: "PretrainedEncoder", embeddings: Array, progress: Progress
-) -> tuple[ZeroShot | OwnScores | None, Array, Indices]:
+    dataset: Dataset, zero_shot: "PretrainedEncoder", embeddings: Array, progress: Progress
+) -> tuple[ZeroShot | UserScores | None, Array, Indices]:
     """The classifier under audit, its scores and its predictions, with -1 where it has none."""
     if dataset.scores is not None:
-        own = OwnScores.like(dataset.score_columns, dataset.scores)
-        scores = own.logits(dataset.scores)
+        user_model = UserScores.like(dataset.score_columns, dataset.scores)
+        scores = user_model.logits(dataset.scores)
         best = np.where(np.isnan(scores).any(1), -1, scores.argmax(1))
-        return own, scores, best if dataset.predictions is None else dataset.predictions
+        return user_model, scores, best if dataset.predictions is None else dataset.predictions
     if dataset.predictions is not None:
         return None, np.zeros((len(embeddings), 0)), dataset.predictions
-    vectors = prompts.class_vectors(dataset.classes, judge, progress)
+    vectors = class_vectors(dataset.classes, zero_shot, progress)
     scores = embeddings @ vectors.T
-    return ZeroShot(judge.record, vectors), scores, scores.argmax(1)
+    return ZeroShot(zero_shot.record, vectors), scores, scores.argmax(1)
 
 
-def _records(
-    dataset: Dataset,
-    hashes: list[str],
-    splits: list[str],
-    found: list[str],
-    sample: Sample,
-    mended: methods.Outcome | None,
-) -> list[AuditedImage]:
-    names = [*dataset.classes, None]  # so -1 has no name
-    unanswered = np.isnan(sample.scores).any(1)
-    answers = np.where(unanswered, -1, mended.predictions) if mended else np.full(len(hashes), -1)
-    rows = zip(dataset.paths, hashes, sample.labels, splits, found, sample.predictions, answers, strict=True)
-    return [
-        AuditedImage(str(path), sha256, dataset.classes[label], split, group, names[before], names[after])
-        for path, sha256, label, split, group, before, after in rows
-    ]
+def _diagnose(
+    audited: Audited,
+    split: DataSplit,
+    models: _Models,
+    stage1: Stage1Options,
+    generator: np.random.Generator,
+    progress: Progress,
+) -> Diagnosis:
+    searched, classes, vocabulary = audited.images[split.searched], audited.dataset.classes, models.vocabulary
+    class_words = find_class_words(classes, searched.embeddings, searched.labels, vocabulary)
+    namer: Namer = partial(name_by_search, vocabulary=vocabulary, class_words=class_words)
+    if stage1.method == "pez":
+        pez = with_audit_templates(stage1.pez)
+        namer = PezNamer(classes, vocabulary, class_words, models.encoder, pez, generator, progress)
+    return diagnose(searched, vocabulary, class_words, namer, generator)
+
+
+def _mitigate(
+    audited: Audited,
+    split: DataSplit,
+    diagnosis: Diagnosis,
+    models: _Models,
+    wording: _Wording,
+    generator: np.random.Generator,
+    progress: Progress,
+) -> Mitigation:
+    validation = split.validation
+    prompted = prompt_methods(audited, diagnosis, validation, wording.keywords, models.classifier, progress)
+    fitted = fitted_methods(audited, diagnosis, validation, models.vocabulary, models.encoder, generator, progress)
+    return Mitigation(prompted | fitted.outcomes, fitted.ensemble)
+
+
+def _settings(stage1: Stage1Options, wording: _Wording, columns: Columns) -> dict[str, object]:
+    settings: dict[str, object] = {
+        "method": stage1.method,
+        "words": [word.label for word in wording.words],
+        "unit": columns.unit,
+        "only_words": wording.only_words,
+    }
+    if stage1.method == "pez":
+        pez = with_audit_templates(stage1.pez)
+        settings["pez"] = asdict(pez) | {"templates": list(pez.templates)}
+    return settings

@@ -1,4 +1,4 @@
-"""`classify`: apply an audit's mended classifier to new images."""
+"""`classify`: apply an audit's mitigated classifier to new images."""
 
 import os
 from pathlib import Path
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from discod.arrays import Array
 from discod.bias.groups import found_groups
-from discod.bias.original import OwnScores, ZeroShot
+from discod.bias.original import UserScores, ZeroShot
 from discod.encoders.embed import embed_set
 from discod.errors import DiscodError
 from discod.inputs import columns
@@ -40,12 +40,12 @@ def classify(
     precision: str = "auto",
     progress: Progress | None = None,
 ) -> list[Prediction]:
-    """Classify images with the classifier that an audit mended. There is one answer for each image, in order.
+    """Classify images with the classifier that an audit saved. There is one answer for each image, in order.
 
     Args:
         mended: An audit's folder, or its classifier.safetensors.
         images: A folder, a glob, a list of paths or PIL images, or a table with a column of paths.
-        scores: If your own model was audited: its scores for these images, a row each, unless the table has them.
+        scores: If your model was audited: its scores for these images, a row each, unless the table has them.
         encoder: Where the audit's encoder is now, if it has moved; `classifier` likewise.
 
     Raises:
@@ -54,21 +54,21 @@ def classify(
     progress = progress or silent
     path = Path(mended).expanduser()
     stored = read_classifier(path / CLASSIFIER if path.is_dir() else path)
-    found, own_scores = _inputs(stored, images, scores, path_column, Path(image_folder) if image_folder else None)
+    found, user_scores = _inputs(stored, images, scores, path_column, Path(image_folder) if image_folder else None)
     require_readable(found)
 
     embedded = embed_set(found, _reopen(stored.encoder, encoder, device, precision), progress)
     readable = {id(picture.source) for picture in embedded.pictures}
     rows = [row for row, source in enumerate(found.sources) if id(source) in readable]
-    original = np.zeros((len(rows), len(stored.classes))) if own_scores is None else own_scores[rows]
-    if isinstance(stored.original, ZeroShot) and stored.mended.original:
-        judged = embedded
+    original = np.zeros((len(rows), len(stored.classes))) if user_scores is None else user_scores[rows]
+    if isinstance(stored.original, ZeroShot) and stored.ensemble.original:
+        by_classifier = embedded
         if stored.original.model != stored.encoder:
-            judged = embed_set(found, _reopen(stored.original.model, classifier, device, precision), progress)
-        original = judged.embeddings @ stored.original.class_vectors.T
+            by_classifier = embed_set(found, _reopen(stored.original.model, classifier, device, precision), progress)
+        original = by_classifier.embeddings @ stored.original.class_vectors.T
 
-    labels = [stored.classes[label] for label in stored.mended.scores(embedded.embeddings, original).argmax(1)]
-    groups = found_groups(stored.mended.divides, embedded.embeddings)
+    labels = [stored.classes[label] for label in stored.ensemble.scores(embedded.embeddings, original).argmax(1)]
+    groups = found_groups(stored.ensemble.splits, embedded.embeddings)
     answers = dict(zip(rows, zip(labels, groups, strict=True), strict=True))
     return [
         Prediction(str(source) if isinstance(source, Path) else None, *answers.get(row, (None, None)))
@@ -79,28 +79,32 @@ def classify(
 def _inputs(
     stored: Classifier, images: SetInput, scores: ArrayLike | None, path_column: str | None, image_folder: Path | None
 ) -> tuple[FoundSet, Array | None]:
-    """The images, and the logits of the user's model for them if it has a vote."""
-    own = stored.original if isinstance(stored.original, OwnScores) and stored.mended.original else None
+    """The images, and the logits of the user's model for them if it is a member of the ensemble."""
+    user_model = stored.original if isinstance(stored.original, UserScores) and stored.ensemble.original else None
     if isinstance(images, str | os.PathLike) and Path(images).suffix.lower() in SUFFIXES:
         table = read_table(Path(images).expanduser(), columns.header_names(Columns(path=path_column)))
         paths = columns.image_paths(table, columns.find_path_column(table, path_column), image_folder)
         found = FoundSet(table.path.name, str(table.path), list(paths))
-        if own and scores is None:
-            scores = columns.read_scores(table, [table.require(name, (), "") for name in own.columns])
+        if user_model and scores is None:
+            scores = columns.read_scores(table, [table.require(name, (), "") for name in user_model.columns])
     else:
         found = find_images(images, "images")
-    if own is None:
+    if user_model is None:
         return found, None
     if scores is None:
-        raise DiscodError(f"This classifier mends your model's scores: give a table with {', '.join(own.columns)}.")
-    wanted = f"The scores must be finite numbers: {len(own.columns)} for each of the {len(found.sources)} images."
+        raise DiscodError(
+            f"This classifier builds on your model's scores: give a table with {', '.join(user_model.columns)}."
+        )
+    wanted = (
+        f"The scores must be finite numbers: {len(user_model.columns)} for each of the {len(found.sources)} images."
+    )
     try:
         values = np.column_stack([np.asarray(scores, float)])
     except (TypeError, ValueError) as error:
         raise DiscodError(wanted) from error
-    if values.shape != (len(found.sources), len(own.columns)) or not np.isfinite(values).all():
+    if values.shape != (len(found.sources), len(user_model.columns)) or not np.isfinite(values).all():
         raise DiscodError(wanted)
-    return found, own.logits(values)
+    return found, user_model.logits(values)
 
 
 def _reopen(model: Model, moved: str | os.PathLike[str] | None, device: str, precision: str) -> "PretrainedEncoder":

@@ -45,36 +45,38 @@ def build_compare_tab(site: Site) -> None:
 
     def compare(first: list[str] | None, second: list[str] | None, bar: gr.Progress = gr.Progress()) -> dict:
         with reporting(bar) as progress:
-            visit = Session.start(site.models, [first or [], second or []], site.folder, progress)
-        page = render("summary.html", result=visit.comparison, verdict=verdict_sentence(visit.comparison)).decode()
-        shown = {state: visit, summary: page, results: gr.update(visible=True), finding: "", drawn: []}
-        return shown | offered(visit, next(iter(visit.concepts), None))
+            session = Session.start(site.models, [first or [], second or []], site.folder, progress)
+        page = render("summary.html", result=session.comparison, verdict=verdict_sentence(session.comparison)).decode()
+        shown = {state: session, summary: page, results: gr.update(visible=True), finding: "", drawn: []}
+        return shown | offered(session, next(iter(session.concepts), None))
 
-    def offered(visit: Session, chosen: str | None) -> dict:
-        choices = [(title, key) for key, (title, *_) in visit.concepts.items()]
-        return {concept: gr.update(choices=choices, value=chosen), report: str(visit.run / REPORT)}
+    def offered(session: Session, chosen: str | None) -> dict:
+        choices = [(title, key) for key, (title, *_) in session.concepts.items()]
+        return {concept: gr.update(choices=choices, value=chosen), report: str(session.run / REPORT)}
 
-    def show(visit: Session | None, key: str | None, bar: gr.Progress = gr.Progress()) -> tuple[list, list]:
+    def show(session: Session | None, key: str | None, bar: gr.Progress = gr.Progress()) -> tuple[list, list]:
         with reporting(bar):
-            pictures = visit.pictures(key) if visit and key else []
-        return [(own, caption) for own, _, caption in pictures], [glow for _, glow, _ in pictures]
+            pictures = session.pictures(key) if session and key else []
+        return [(picture, caption) for picture, _, caption in pictures], [heat_map for _, heat_map, _ in pictures]
 
-    def try_word(visit: Session | None, text: str, bar: gr.Progress = gr.Progress()) -> dict:
-        visit = _required(visit)
+    def try_word(session: Session | None, text: str, bar: gr.Progress = gr.Progress()) -> dict:
+        session = _required(session)
         with reporting(bar) as progress:
-            sentence = visit.try_word(text, progress)
-        return {finding: sentence} | offered(visit, visit.comparison.checks[-1].id)
+            sentence = session.try_word(text, progress)
+        return {finding: sentence} | offered(session, session.comparison.checks[-1].id)
 
-    def draw_concepts(visit: Session | None, refined: bool, bar: gr.Progress = gr.Progress()) -> tuple[list, str]:
-        visit = _required(visit)
+    def draw_concepts(session: Session | None, refined: bool, bar: gr.Progress = gr.Progress()) -> tuple[list, str]:
+        session = _required(session)
         with reporting(bar) as progress:
-            visit.draw(refined, progress)
-        labels = {name: own.label for name, own in first_concepts(visit.comparison).items()}
-        return [(str(file), labels[name]) for name, own in visit.drawn.items() for file in own], str(visit.run / REPORT)
+            session.draw(refined, progress)
+        labels = {name: found.label for name, found in first_concepts(session.comparison).items()}
+        return [(str(file), labels[name]) for name, files in session.drawn.items() for file in files], str(
+            session.run / REPORT
+        )
 
-    def offer_in_study(visit: Session | None) -> None:
+    def offer_in_study(session: Session | None) -> None:
         title = f"Pair {1 + len(site.studied)}"
-        site.studied[title] = replace(_required(visit))
+        site.studied[title] = replace(_required(session))
         gr.Info(f"The Study tab now offers these sets as {title}, to everyone who opens this app.")
 
     outputs = [state, summary, results, finding, drawn, concept, report]
@@ -89,7 +91,7 @@ def build_compare_tab(site: Site) -> None:
     offer.click(offer_in_study, state, **ONE_AT_A_TIME)
 
 
-def _required(visit: Session | None) -> Session:
-    if visit is None:
+def _required(session: Session | None) -> Session:
+    if session is None:
         raise refusal("Compare two sets first.")
-    return visit
+    return session

@@ -20,7 +20,7 @@ ONE_AT_A_TIME: dict[str, Any] = {"concurrency_id": "models", "api_visibility": "
 
 @dataclass
 class Site:
-    """What all visitors share."""
+    """What all sessions share."""
 
     models: Models
     folder: Path  # temporary, for uploads and results

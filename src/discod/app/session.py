@@ -1,4 +1,4 @@
-"""One visitor's comparison, and what they can ask of it. Nothing here knows of Gradio."""
+"""One browser session's comparison, and what can be asked of it. Nothing here knows of Gradio."""
 
 import tempfile
 from dataclasses import dataclass, field
@@ -42,9 +42,9 @@ class Session:
     def start(cls, models: Models, sets: list[list[str]], folder: Path, progress: Progress) -> "Session":
         if not all(sets):
             raise DiscodError("Add images to both sets, or choose an example.")
-        visit = cls(models, sets, Path(tempfile.mkdtemp(dir=folder)), _compare(models, sets, [], progress))
-        visit.comparison.save(visit.run)
-        return visit
+        session = cls(models, sets, Path(tempfile.mkdtemp(dir=folder)), _compare(models, sets, [], progress))
+        session.comparison.save(session.run)
+        return session
 
     @property
     def concepts(self) -> dict[str, tuple[str, Concept | Check, list[int]]]:
@@ -52,7 +52,7 @@ class Session:
         result, both = self.comparison, [0, 1]
         groups: list[tuple[str, list[Concept] | list[Check], list[int]]] = [
             ("Shared", result.shared if result.shared_is_notable else [], both),
-            *((f"Only {found.name}", found.distinct, [own]) for own, found in enumerate(result.sets)),
+            *((f"Only {found.name}", found.distinct, [position]) for position, found in enumerate(result.sets)),
             ("Yours", result.checks, both),
         ]
         return {one.id: (f"{title}: {one.label}", one, sets) for title, ranked, sets in groups for one in ranked}
@@ -98,7 +98,7 @@ class Session:
 
 def _compare(models: Models, sets: list[list[str]], checks: list[str], progress: Progress) -> Comparison:
     return discod.compare(
-        *([Path(file) for file in own] for own in sets),
+        *([Path(file) for file in files] for files in sets),
         check=checks,
         encoder=models.encoder,
         device=models.device,

@@ -52,11 +52,13 @@ def save_response(folder: Path, comparison: Comparison, as_images: bool, answers
     images = [sorted(image.sha256 for image in found.images) for found in comparison.sets]
     time = datetime.now(UTC).isoformat(timespec="seconds")
     response = Response(1, "study_response", time, "images" if as_images else "words", images, answers)
-    question = json.dumps([images, [own.label for own in first_concepts(comparison).values()], response.shown_as])
-    own = folder / hashlib.sha256(question.encode()).hexdigest()[:12]
+    question = json.dumps(
+        [images, [concept.label for concept in first_concepts(comparison).values()], response.shown_as]
+    )
+    subfolder = folder / hashlib.sha256(question.encode()).hexdigest()[:12]
     with writing_to(folder):
-        write_atomically(own / f"{uuid.uuid4().hex}.json", json.dumps(asdict(response), indent=1).encode())
-    return own
+        write_atomically(subfolder / f"{uuid.uuid4().hex}.json", json.dumps(asdict(response), indent=1).encode())
+    return subfolder
 
 
 def tally(folder: Path) -> list[Tally]:
@@ -70,6 +72,6 @@ def tally(folder: Path) -> list[Tally]:
         for answer in answers:
             by_concept.setdefault((answer.placeholder, answer.label), []).append(answer)
     return [
-        Tally(*key, len(own), fmean(one.matches for one in own), fmean((one.rating - 1) / 4 for one in own))
-        for key, own in by_concept.items()
+        Tally(*key, len(answers), fmean(one.matches for one in answers), fmean((one.rating - 1) / 4 for one in answers))
+        for key, answers in by_concept.items()
     ]

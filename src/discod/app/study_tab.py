@@ -1,4 +1,4 @@
-"""The second tab: a person answers blind, then judges each concept."""
+"""The second tab: a person answers blind, then rates each concept."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,7 +19,7 @@ _SHOWN = 8  # of each set
 
 @dataclass
 class _Turn:
-    visit: Session
+    session: Session
     written: list[str] = field(default_factory=list)
     is_saved: bool = False
 
@@ -28,7 +28,7 @@ def build_study_tab(site: Site, tab: gr.Tab) -> None:
     # Numbered, as their titles would give the answer away.
     examples = {f"Example {number}": sets for number, sets in enumerate(site.examples.values(), 1)}
     state = gr.State()
-    gr.Markdown("Say what you see in two sets, then judge what discod found. Your answers are saved, without a name.")
+    gr.Markdown("Say what you see in two sets, then rate what discod found. Your answers are saved, without a name.")
     pair = gr.Radio(list(examples), value="Example 1", label="Sets")
     begin = gr.Button("Start", variant="primary")
     thanks = gr.HTML(elem_id="tally", min_height=40)
@@ -37,44 +37,44 @@ def build_study_tab(site: Site, tab: gr.Tab) -> None:
             sets = [gallery(f"Set {name}") for name in "AB"]
         written = [gr.Textbox(label=question, max_length=500) for question in _QUESTIONS.values()]
         reveal = gr.Button("Show the concepts", variant="primary")
-    with gr.Column(visible=False) as judging:
-        words, pictures, judgements = [], [], []
+    with gr.Column(visible=False) as rating_panel:
+        words, pictures, choices = [], [], []
         for name, question in _QUESTIONS.items():
-            with gr.Column(variant="panel", elem_id=f"judge-{name}"):
+            with gr.Column(variant="panel", elem_id=f"rate-{name}"):
                 words.append(gr.Textbox(label=question, interactive=False, max_lines=4))
                 pictures.append(gallery("What discod found"))
-                judgements.append(gr.Radio(["Yes", "No"], label="Does it match what you wrote?"))
-                judgements.append(gr.Radio([1, 2, 3, 4, 5], label="How well does it answer? 1: not at all, 5: fully"))
+                choices.append(gr.Radio(["Yes", "No"], label="Does it match what you wrote?"))
+                choices.append(gr.Radio([1, 2, 3, 4, 5], label="How well does it answer? 1: not at all, 5: fully"))
         save = gr.Button("Save my answers", variant="primary")
 
     def start(title: str, bar: gr.Progress = gr.Progress()) -> dict:
         with reporting(bar) as progress:
-            visit = site.studied.get(title) or Session.start(site.models, examples[title], site.folder, progress)
-            first_concepts(visit.comparison)
-            if site.models.diffusion and not visit.drawn:
-                visit.draw(False, progress)
+            session = site.studied.get(title) or Session.start(site.models, examples[title], site.folder, progress)
+            first_concepts(session.comparison)
+            if site.models.diffusion and not session.drawn:
+                session.draw(False, progress)
             shown = [
                 [read_photo(str(image.path), SHOWN_SIDE)[0] for image in found.images[:_SHOWN]]
-                for found in visit.comparison.sets
+                for found in session.comparison.sets
             ]
         return {
-            state: _Turn(visit),
+            state: _Turn(session),
             thanks: "",
             blind: gr.update(visible=True),
-            judging: gr.update(visible=False),
+            rating_panel: gr.update(visible=False),
             reveal: gr.update(visible=True),
             **dict(zip(sets, shown, strict=True)),
             **{box: gr.update(value="", interactive=True) for box in written},
-            **dict.fromkeys(judgements),
+            **dict.fromkeys(choices),
         }
 
     def show_concepts(turn: _Turn | None, *texts: str) -> dict:
         if turn is None or not all(text.strip() for text in texts):
             raise refusal("Answer all three questions first.")
         turn.written = turn.written or [text.strip() for text in texts]
-        updates: dict = {judging: gr.update(visible=True), reveal: gr.update(visible=False)}
-        for place, (name, concept) in enumerate(first_concepts(turn.visit.comparison).items()):
-            drawn = [str(file) for file in turn.visit.drawn.get(name, [])]
+        updates: dict = {rating_panel: gr.update(visible=True), reveal: gr.update(visible=False)}
+        for place, (name, concept) in enumerate(first_concepts(turn.session.comparison).items()):
+            drawn = [str(file) for file in turn.session.drawn.get(name, [])]
             found = "" if drawn else f"\ndiscod found: {concept.label}"
             updates[words[place]] = f"You wrote: {turn.written[place]}{found}"
             updates[pictures[place]] = gr.update(value=drawn, visible=bool(drawn))
@@ -85,18 +85,20 @@ def build_study_tab(site: Site, tab: gr.Tab) -> None:
         if turn is None or turn.is_saved or not turn.written:
             raise refusal("Press Start to take part.")
         if None in given:
-            raise refusal("Judge and rate all three concepts first.")
-        comparison = turn.visit.comparison
+            raise refusal("Answer both questions for all three concepts first.")
+        comparison = turn.session.comparison
         rows = zip(first_concepts(comparison).items(), turn.written, given[::2], given[1::2], strict=True)
-        answers = [Answer(name, own.label, text, match == "Yes", rating) for (name, own), text, match, rating in rows]
+        answers = [
+            Answer(name, concept.label, text, match == "Yes", rating) for (name, concept), text, match, rating in rows
+        ]
         with reporting(gr.Progress()):
-            folder = save_response(site.answers, comparison, bool(turn.visit.drawn), answers)
+            folder = save_response(site.answers, comparison, bool(turn.session.drawn), answers)
         turn.is_saved = True
         page = render("tally.html", tallies=tally(folder), questions=_QUESTIONS).decode()
-        return {thanks: page, blind: gr.update(visible=False), judging: gr.update(visible=False)}
+        return {thanks: page, blind: gr.update(visible=False), rating_panel: gr.update(visible=False)}
 
-    everything = [state, thanks, blind, judging, reveal, *sets, *written, *words, *pictures, *judgements]
+    everything = [state, thanks, blind, rating_panel, reveal, *sets, *written, *words, *pictures, *choices]
     tab.select(lambda: gr.update(choices=[*examples, *site.studied]), None, pair, api_visibility="private")
     begin.click(start, pair, everything, show_progress_on=thanks, **ONE_AT_A_TIME)
     reveal.click(show_concepts, [state, *written], everything, show_progress="hidden", **ONE_AT_A_TIME)
-    save.click(finish, [state, *judgements], everything, show_progress="hidden", **ONE_AT_A_TIME)
+    save.click(finish, [state, *choices], everything, show_progress="hidden", **ONE_AT_A_TIME)

@@ -1,1 +1,1 @@
-"""Find the bias behind the mistakes of a classifier, and mend it."""
+"""Find the bias behind the mistakes of a classifier, and mitigate it."""

@@ -1,4 +1,4 @@
-"""The words that say what a class is. However well they mark its mistakes, they are no bias."""
+"""The words that say what a class is. They never count as a bias, however well they mark its mistakes."""
 
 import re
 from collections.abc import Sequence
@@ -13,33 +13,35 @@ from discod.vocabulary.table import Vocabulary
 _SURROUNDINGS = ("place", "background")  # a "water bird" is not water
 _SHORTEST_ENDING = 4  # letters; "landbird" ends in a word, but "carpet" is no "pet"
 _SEEN_IN = 0.8
-_SAMPLE = 200
+_MOST_IMAGES = 200
 _AKIN_COSINE = 0.4
 
 
 @dataclass(frozen=True)
-class Family:
+class ClassWords:
+    """The words that name the classes, their kinds and their ancestors."""
+
     banned: Mask  # [words]
     kinds: Indices  # the narrowest banned objects: for "waterbird", every bird
 
 
-def class_family(classes: Sequence[str], embeddings: Array, labels: Indices, vocabulary: Vocabulary) -> Family:
+def find_class_words(classes: Sequence[str], embeddings: Array, labels: Indices, vocabulary: Vocabulary) -> ClassWords:
     spellings = [_terms(word.label) for word in vocabulary.words]
     roots, wider = set(), set()
     for position, name in enumerate(classes):
         terms = _terms(name)
-        named = [word for word, own in enumerate(spellings) if "".join(own) == "".join(terms)]
+        named = [word for word, spelling in enumerate(spellings) if "".join(spelling) == "".join(terms)]
         traits = [] if named else _traits(terms, spellings, vocabulary)
         heads = named or _heads(terms, spellings, vocabulary)
         if traits:  # "blond person": the hair makes the class, so the kinds of person remain possible biases
             roots.update(traits)
             wider.update(heads)
-        elif named:  # a corgi taken for a terrier is a look-alike, so its nearest kin are included
+        elif named:  # a corgi taken for a terrier is a look-alike, so the parent word and its kinds are banned too
             roots.update(named)
             parents = (parent for word in named for parent in vocabulary.ancestors[word][:1])
             roots.update(parent for parent in parents if vocabulary.is_object[parent] > vocabulary.is_broad[parent])
         else:
-            roots.update(heads or _seen(embeddings[labels == position][:_SAMPLE], vocabulary))
+            roots.update(heads or _seen(embeddings[labels == position][:_MOST_IMAGES], vocabulary))
 
     banned = np.array([bool(roots.intersection([word, *chain])) for word, chain in enumerate(vocabulary.ancestors)])
     parents_of_any = {chain[0] for chain in vocabulary.ancestors if chain}
@@ -49,7 +51,7 @@ def class_family(classes: Sequence[str], embeddings: Array, labels: Indices, voc
     for word in (word for word in roots if not vocabulary.is_object[word]):
         cosines = vocabulary.directions @ vocabulary.directions[word] / vocabulary.lengths / vocabulary.lengths[word]
         banned |= cosines > _AKIN_COSINE
-    return Family(banned, np.array(kinds, np.intp))
+    return ClassWords(banned, np.array(kinds, np.intp))
 
 
 def _terms(text: str) -> list[str]:
@@ -59,9 +61,9 @@ def _terms(text: str) -> list[str]:
 def _traits(terms: list[str], spellings: list[list[str]], vocabulary: Vocabulary) -> list[int]:
     return [
         word
-        for word, own in enumerate(spellings)
-        if own
-        and set(own) <= set(terms)
+        for word, spelling in enumerate(spellings)
+        if spelling
+        and set(spelling) <= set(terms)
         and not vocabulary.is_object[word]
         and vocabulary.words[word].kind not in _SURROUNDINGS
     ]
@@ -71,9 +73,9 @@ def _heads(terms: list[str], spellings: list[list[str]], vocabulary: Vocabulary)
     """The object that a name ends in, the longest if there are several."""
     name = "".join(terms)
     endings = {
-        word: "".join(own)
-        for word, own in enumerate(spellings)
-        if own and vocabulary.is_object[word] and name.endswith("".join(own))
+        word: "".join(spelling)
+        for word, spelling in enumerate(spellings)
+        if spelling and vocabulary.is_object[word] and name.endswith("".join(spelling))
     }
     fitting = [word for word in endings if len(endings[word]) >= _SHORTEST_ENDING or spellings[word] == terms[-1:]]
     return sorted(fitting, key=lambda word: -len(endings[word]))[:1]

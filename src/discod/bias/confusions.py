@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discod.arrays import Array, Indices, Mask, unit
-from discod.bias.sample import Sample
+from discod.bias.classified import Classified
 
 MAX_CONFUSIONS = 10
 LEAST_MISTAKES = 3
@@ -40,8 +40,8 @@ class Clue:
 class Confusion:
     truth: int
     taken_for: int
-    images: Sample  # these mistakes, and the correct images of their class
-    surroundings: Sample  # images of both classes, whatever they were taken for
+    images: Classified  # these mistakes, and the correct images of their class
+    surroundings: Classified  # images of both classes, whatever they were taken for
     p_value: float = 1.0
     clues: Sequence[Clue] = ()
     hard_kinds: Sequence[str] = ()  # kinds of the class that account for mistakes
@@ -70,12 +70,12 @@ class Confusion:
         if not reverse.is_testable:
             return False
         between = unit(self.images.embeddings.mean(0) - reverse.images.embeddings.mean(0))
-        own, other = (unit(shift - between * (shift @ between)) for shift in (self.shift, reverse.shift))
-        return bool(own @ other < _OPPOSED_COSINE)
+        forward, backward = (unit(shift - between * (shift @ between)) for shift in (self.shift, reverse.shift))
+        return bool(forward @ backward < _OPPOSED_COSINE)
 
 
-def largest_confusions(sample: Sample, generator: np.random.Generator) -> list[Confusion]:
-    counts = Counter(zip(sample.labels[sample.wrong].tolist(), sample.predictions[sample.wrong].tolist(), strict=True))
+def largest_confusions(images: Classified, generator: np.random.Generator) -> list[Confusion]:
+    counts = Counter(zip(images.labels[images.wrong].tolist(), images.predictions[images.wrong].tolist(), strict=True))
     ranked = sorted((key for key in counts if counts[key] >= LEAST_MISTAKES), key=lambda key: (-counts[key], key))
 
     def some(mask: Mask) -> Indices:
@@ -83,8 +83,8 @@ def largest_confusions(sample: Sample, generator: np.random.Generator) -> list[C
 
     def confusion(truth: int, taken_for: int) -> Confusion:
         pair = taken_for, truth
-        own = [some((sample.labels == truth) & (sample.predictions == answer)) for answer in pair]
-        both = [some((sample.labels == label) & wrong) for label in pair for wrong in (sample.wrong, ~sample.wrong)]
-        return Confusion(truth, taken_for, sample[np.concatenate(own)], sample[np.concatenate(both)])
+        of_class = [some((images.labels == truth) & (images.predictions == answer)) for answer in pair]
+        both = [some((images.labels == label) & wrong) for label in pair for wrong in (images.wrong, ~images.wrong)]
+        return Confusion(truth, taken_for, images[np.concatenate(of_class)], images[np.concatenate(both)])
 
     return [confusion(*key) for key in ranked[:MAX_CONFUSIONS]]

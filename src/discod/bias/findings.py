@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from discod.arrays import Mask
+from discod.bias.classified import Classified
 from discod.bias.confusions import Confusion
-from discod.bias.groups import Divide
-from discod.bias.sample import Sample
+from discod.bias.groups import ConceptSplit
 from discod.records.audit import AuditVerdict, Bias, Rate
 
 _EXAMPLES = 6
@@ -15,18 +15,20 @@ _BELOW_CHANCE = 0.8  # as a share of chance accuracy
 _DISAGREEMENT = 0.25  # a tuned threshold moves fewer predictions than this
 
 
-def describe_bias(confusion: Confusion, divide: Divide, sample: Sample, is_test: Mask, classes: Sequence[str]) -> Bias:
+def describe_bias(
+    confusion: Confusion, split: ConceptSplit, images: Classified, is_test: Mask, classes: Sequence[str]
+) -> Bias:
     clue, *others = confusion.clues
-    own = sample.labels == confusion.truth
-    applies = divide.has(sample.embeddings) != clue.absent
-    best_first = np.argsort(sample.embeddings @ divide.direction * (1 if clue.absent else -1), kind="stable")
+    in_class = images.labels == confusion.truth
+    applies = split.has(images.embeddings) != clue.absent
+    best_first = np.argsort(images.embeddings @ split.direction * (1 if clue.absent else -1), kind="stable")
 
     def rate(side: Mask) -> Rate:
-        wrong = sample.wrong[own & is_test & side]
+        wrong = images.wrong[in_class & is_test & side]
         return Rate(len(wrong), round(float(wrong.mean()), 4) if len(wrong) else None)
 
     def predicted(answer: int) -> list[int]:
-        return best_first[(own & (sample.predictions == answer))[best_first]].tolist()
+        return best_first[(in_class & (images.predictions == answer))[best_first]].tolist()
 
     return Bias(
         label=clue.label,
@@ -50,13 +52,13 @@ def verdict_of(confusions: Sequence[Confusion], any_mistake: bool) -> AuditVerdi
     return "no_pattern" if confusions else "too_few_mistakes" if any_mistake else "no_mistakes"
 
 
-def input_notes(sample: Sample, classes: Sequence[str]) -> Iterator[str]:
+def input_notes(images: Classified, classes: Sequence[str]) -> Iterator[str]:
     """Signs that the table does not mean what it was read to mean."""
-    if lonely := [name for name, count in zip(classes, np.bincount(sample.labels), strict=False) if count == 1]:
+    if lonely := [name for name, count in zip(classes, np.bincount(images.labels), strict=False) if count == 1]:
         yield f"Only one image is labelled {', '.join(map(repr, lonely[:20]))}: check the spelling."
-    if sample.wrong.mean() > 1 - _BELOW_CHANCE / len(classes):
+    if images.wrong.mean() > 1 - _BELOW_CHANCE / len(classes):
         yield "The classifier does worse than chance: check that the classes are given in the order of their labels."
-    if sample.scores.size and np.mean(sample.scores.argmax(1) != sample.predictions) > _DISAGREEMENT:
+    if images.scores.size and np.mean(images.scores.argmax(1) != images.predictions) > _DISAGREEMENT:
         yield "Many predictions are not the class with the highest score: check that each score is its class's."
 
 

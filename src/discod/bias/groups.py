@@ -1,4 +1,4 @@
-"""Divide images by the concepts found, with no group label."""
+"""Split images into groups by the concepts found, with no group label."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discod.arrays import Array, Indices, Mask, unit
+from discod.bias.classified import Classified
 from discod.bias.confusions import Clue, Confusion
-from discod.bias.sample import Sample
 
-MAX_DIVIDES = 3
-_SAME_DIVIDE = 0.5  # the correlation above which two concepts divide the images alike
+MAX_SPLITS = 3
+_SAME_SPLIT = 0.5  # the correlation above which two concepts split the images alike
 _COMPONENTS = (3, 8)
 _REFINEMENTS = 3
 _CUTS = 100
@@ -20,7 +20,7 @@ _SHRINKAGE = 10.0
 
 
 @dataclass(frozen=True, eq=False)
-class Divide:
+class ConceptSplit:
     """An image has the concept if its cosine with `direction` is above `threshold`."""
 
     names: tuple[str, str]  # without it, with it
@@ -31,45 +31,45 @@ class Divide:
         return embeddings @ self.direction > self.threshold
 
 
-def divide_by(clue: Clue, confusion: Confusion) -> Divide:
-    """Of the natural divides that agree with the word, the one that marks the mistakes best."""
+def split_by(clue: Clue, confusion: Confusion) -> ConceptSplit:
+    """Of the candidate splits that agree with the word, the one that marks the mistakes best."""
     images = confusion.surroundings
     scores = images.embeddings @ clue.direction
     seeds = [seed * (-1 if clue.absent else 1) for seed in _main_shifts(confusion)]
     plain, *others = _candidates([clue.direction, *seeds], images)
-    agreeing = [divide for divide in others if _correlation(divide.has(images.embeddings), scores) > _SAME_DIVIDE]
+    agreeing = [split for split in others if _correlation(split.has(images.embeddings), scores) > _SAME_SPLIT]
     return replace(_most_telling([plain, *agreeing], images), names=(clue.negation, clue.word))
 
 
-def failing_slice(seeds: Sequence[Array], confusion: Confusion) -> Mask:
-    """The side of a natural divide on which the class fails, for each image of the confusion's surroundings."""
+def failing_subgroup(seeds: Sequence[Array], confusion: Confusion) -> Mask:
+    """Which images of the confusion's surroundings lie on the side of the best split where the class fails."""
     images = confusion.surroundings
     has = _most_telling(_candidates([*seeds, *_main_shifts(confusion)], images), images).has(images.embeddings)
-    own = images.labels == confusion.truth
-    return has if _correlation(has[own], images.wrong[own]) >= 0 else ~has
+    in_class = images.labels == confusion.truth
+    return has if _correlation(has[in_class], images.wrong[in_class]) >= 0 else ~has
 
 
-def distinct_divides(divides: Sequence[Divide], embeddings: Array) -> list[Divide]:
-    """Concepts that mirror each other, as water and forest may, become the two sides of one divide."""
-    kept: list[Divide] = []
-    for divide in divides:
-        agreement = [_correlation(divide.has(embeddings), other.has(embeddings)) for other in kept]
-        alike = next((position for position, own in enumerate(agreement) if abs(own) > _SAME_DIVIDE), None)
+def distinct_splits(splits: Sequence[ConceptSplit], embeddings: Array) -> list[ConceptSplit]:
+    """Concepts that mirror each other, as water and forest may, become the two sides of one split."""
+    kept: list[ConceptSplit] = []
+    for split in splits:
+        agreement = [_correlation(split.has(embeddings), other.has(embeddings)) for other in kept]
+        alike = next((position for position, value in enumerate(agreement) if abs(value) > _SAME_SPLIT), None)
         if alike is None:
-            kept += [divide] * (len(kept) < MAX_DIVIDES)
+            kept += [split] * (len(kept) < MAX_SPLITS)
         elif agreement[alike] < 0 and kept[alike].names[0].endswith(f" {kept[alike].names[1]}"):
-            kept[alike] = replace(kept[alike], names=(divide.names[1], kept[alike].names[1]))
+            kept[alike] = replace(kept[alike], names=(split.names[1], kept[alike].names[1]))
     return kept
 
 
-def sides_of(divides: Sequence[Divide], embeddings: Array) -> Array:
-    """[images, divides]: 1 where the image has the concept."""
-    return np.array([divide.has(embeddings) for divide in divides], np.float32).reshape(-1, len(embeddings)).T
+def sides_of(splits: Sequence[ConceptSplit], embeddings: Array) -> Array:
+    """[images, splits]: 1 where the image has the concept."""
+    return np.array([split.has(embeddings) for split in splits], np.float32).reshape(-1, len(embeddings)).T
 
 
-def found_groups(divides: Sequence[Divide], embeddings: Array) -> list[str]:
-    rows = sides_of(divides, embeddings).astype(int).tolist()
-    return [", ".join(divide.names[side] for divide, side in zip(divides, row, strict=True)) for row in rows]
+def found_groups(splits: Sequence[ConceptSplit], embeddings: Array) -> list[str]:
+    rows = sides_of(splits, embeddings).astype(int).tolist()
+    return [", ".join(split.names[side] for split, side in zip(splits, row, strict=True)) for row in rows]
 
 
 def cells_of(labels: Indices, sides: Array) -> Indices:
@@ -80,7 +80,7 @@ def cells_of(labels: Indices, sides: Array) -> Indices:
 def _main_shifts(confusion: Confusion) -> list[Array]:
     """How the mistakes differ, along the few ways in which the classes' images vary most.
 
-    Over all dimensions it would set apart any mistakes, even random ones.
+    A shift over all dimensions would set apart any mistakes, even random ones.
     """
     images = confusion.surroundings
     within = images.embeddings.copy()
@@ -91,8 +91,8 @@ def _main_shifts(confusion: Confusion) -> list[Array]:
     return [unit(components[:count].T @ (components[:count] @ towards_other)) for count in _COMPONENTS]
 
 
-def _candidates(seeds: Sequence[Array], images: Sample) -> list[Divide]:
-    """Each seed's own divide, then sharper ones: the discriminant between the sides of the one before."""
+def _candidates(seeds: Sequence[Array], images: Classified) -> list[ConceptSplit]:
+    """The split along each seed, then sharper ones: the discriminant between the sides of the one before."""
     candidates = []
     for seed in seeds:
         candidates.append(_along(seed, images))
@@ -102,20 +102,20 @@ def _candidates(seeds: Sequence[Array], images: Sample) -> list[Divide]:
     return candidates
 
 
-def _most_telling(divides: Sequence[Divide], images: Sample) -> Divide:
-    sides = np.array([divide.has(images.embeddings) for divide in divides])
-    return divides[int(np.argmax(_association(sides, images)))]
+def _most_telling(splits: Sequence[ConceptSplit], images: Classified) -> ConceptSplit:
+    sides = np.array([split.has(images.embeddings) for split in splits])
+    return splits[int(np.argmax(_association(sides, images)))]
 
 
 def _correlation(first: Array | Mask, second: Array | Mask) -> float:
     return float(unit(first - first.mean()) @ unit(second - second.mean()))
 
 
-def _along(direction: Array, images: Sample) -> Divide:
+def _along(direction: Array, images: Classified) -> ConceptSplit:
     """Cut where the scores fall into two clusters (Otsu), unless another cut marks the mistakes clearly better."""
     scores = images.embeddings @ direction
     ranked = np.sort(scores)
-    # Cuts lie midway between images, and the widest gaps are always tried: a cut at a cluster's edge splits new ones.
+    # Cuts lie midway between images. The widest gaps are always tried, as a cut near a cluster misplaces new images.
     evenly = np.linspace(0, len(ranked) - 2, _CUTS).astype(int)
     after = np.union1d(evenly, np.argsort(np.diff(ranked))[-_CUTS // 10 :])
     cuts = (ranked[after] + ranked[after + 1]) / 2
@@ -124,10 +124,10 @@ def _along(direction: Array, images: Sample) -> Divide:
     association = _association(above, images)
     natural, telling = np.argmax(between), np.argmax(association)
     cut = telling if association[telling] > _CLEARLY_BETTER * association[natural] + _CHANCE_GAIN else natural
-    return Divide(("", ""), direction, float(cuts[cut]))
+    return ConceptSplit(("", ""), direction, float(cuts[cut]))
 
 
-def _association(above: Mask, images: Sample) -> Array:
+def _association(above: Mask, images: Classified) -> Array:
     """For each row of [cuts, images], the chi-squared between side and mistake, summed over the classes."""
     total = np.zeros(len(above))
     for label in np.unique(images.labels):
@@ -136,7 +136,7 @@ def _association(above: Mask, images: Sample) -> Array:
     return total
 
 
-def _discriminant(has: Mask, images: Sample) -> Array | None:
+def _discriminant(has: Mask, images: Classified) -> Array | None:
     """Fisher's direction between the two sides, blind to the class, or None if no class is on both sides."""
     design = np.column_stack([images.labels[:, None] == np.unique(images.labels), has]).astype(np.float32)
     effects, _, rank, _ = np.linalg.lstsq(design, images.embeddings)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from discod.arrays import Array, unit
-from discod.bias.class_words import Family
+from discod.bias.class_words import ClassWords
 from discod.bias.confusions import Clue, Confusion
-from discod.bias.groups import failing_slice
+from discod.bias.groups import failing_subgroup
 from discod.discovery.profile import profile
 from discod.discovery.ranking import DISTINCT_WEIGHTS, distinct_measures, effect_size, weigh
 from discod.discovery.search import without_synonyms
@@ -25,46 +25,46 @@ _RUNNER_UP_MARGIN = 3.0
 
 
 def name_by_search(
-    confusion: Confusion, opposite: Confusion | None, vocabulary: Vocabulary, family: Family
+    confusion: Confusion, opposite: Confusion | None, vocabulary: Vocabulary, class_words: ClassWords
 ) -> list[Clue]:
     """Words for the mistakes, best first.
 
-    What misleads one class helps the other, so an opposite confusion is read too, with its sides exchanged. The
-    correct images include some that have the cause and survived it, which blurs the contrast; so the words are
-    scored a second time, on the natural slice of the images that the mistakes lie in.
+    A concept that misleads one class helps the other, so an opposite confusion counts too, with its sides exchanged.
+    Some correct images have the concept as well, which blurs the contrast. So the words are
+    scored a second time, on the subgroup of the images that the mistakes lie in.
     """
     scores = word_scores([confusion.sides, *([opposite.sides[::-1]] if opposite else [])], vocabulary)
-    seeds = [clue.direction for clue in _best(scores, confusion, opposite, vocabulary, family)[:2]]
-    inside, images = failing_slice(seeds, confusion), confusion.surroundings
-    owners = [images.labels == label for label in (confusion.truth, confusion.taken_for)]
-    contrasts = [(images.embeddings[own & inside], images.embeddings[own & ~inside]) for own in owners]
+    seeds = [clue.direction for clue in _best(scores, confusion, opposite, vocabulary, class_words)[:2]]
+    inside, images = failing_subgroup(seeds, confusion), confusion.surroundings
+    classes = [images.labels == label for label in (confusion.truth, confusion.taken_for)]
+    contrasts = [(images.embeddings[rows & inside], images.embeddings[rows & ~inside]) for rows in classes]
     if contrasts := [sides for sides in contrasts if min(map(len, sides)) > 1]:
         scores = (scores + word_scores(contrasts, vocabulary)) / 2
-    return _best(scores, confusion, opposite, vocabulary, family)
+    return _best(scores, confusion, opposite, vocabulary, class_words)
 
 
 def word_scores(contrasts: Sequence[tuple[Array, Array]], vocabulary: Vocabulary) -> Array:
     """[2, words]: each word's score as the distinct concept of the first sets, then of the second sets."""
 
-    def both_ways(own: Array, other: Array) -> list[Array]:
-        first, second = profile(own, vocabulary), profile(other, vocabulary)
+    def both_ways(images: Array, others: Array) -> list[Array]:
+        first, second = profile(images, vocabulary), profile(others, vocabulary)
         effect = _EFFECT_WEIGHT * effect_size(first.scores, second.scores)
         return [
             weigh(distinct_measures(first, [second], vocabulary), DISTINCT_WEIGHTS) + effect,
             weigh(distinct_measures(second, [first], vocabulary), DISTINCT_WEIGHTS) - effect,
         ]
 
-    information = [1 / (1 / len(own) + 1 / len(other)) for own, other in contrasts]
+    information = [1 / (1 / len(images) + 1 / len(others)) for images, others in contrasts]
     return np.average([both_ways(*sides) for sides in contrasts], 0, information)
 
 
 def _best(
-    scores: Array, confusion: Confusion, opposite: Confusion | None, vocabulary: Vocabulary, family: Family
+    scores: Array, confusion: Confusion, opposite: Confusion | None, vocabulary: Vocabulary, class_words: ClassWords
 ) -> list[Clue]:
     scores = scores - _USUAL_HANDICAP * np.array([word.mark == USUAL for word in vocabulary.words])
     scores -= _NARROW_HANDICAP * np.array([bool(word.parent) for word in vocabulary.words]) * ~vocabulary.is_object
     scores[1] -= _REPETITION_HANDICAP if opposite else _ABSENCE_HANDICAP
-    scores[:, family.banned] = -np.inf
+    scores[:, class_words.banned] = -np.inf
 
     def clue(absent: int, word: int) -> Clue:
         entry = vocabulary.words[word]
@@ -76,5 +76,5 @@ def _best(
     if not ranked:
         return []
     absent, least = ranked[0][0], scores[ranked[0]] - _RUNNER_UP_MARGIN
-    close = [word for own, word in ranked if own == absent and scores[own, word] > least]
+    close = [word for side, word in ranked if side == absent and scores[side, word] > least]
     return [clue(absent, word) for word in without_synonyms(close, vocabulary)]

@@ -1,4 +1,4 @@
-"""The classifier under audit: a zero-shot model, or the user's own through its scores."""
+"""The classifier under audit: a zero-shot model, or the user's model, known by its scores."""
 
 from dataclasses import dataclass
 
@@ -18,12 +18,14 @@ class ZeroShot:
 
 
 @dataclass(frozen=True)
-class OwnScores:
+class UserScores:
+    """How to read the scores of the user's model."""
+
     columns: list[str]
     are_probabilities: bool
 
     @classmethod
-    def like(cls, columns: list[str], scores: Array) -> "OwnScores":
+    def like(cls, columns: list[str], scores: Array) -> "UserScores":
         return cls(columns, not ((scores < 0) | (scores > 1)).any())
 
     def logits(self, scores: Array) -> Array:

@@ -1,6 +1,7 @@
-"""Divide images between validation, where biases are found and mended, and test, which is only reported."""
+"""Split images between validation, where biases are found and mitigated, and test, which is only reported."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,9 +9,31 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from discod.arrays import Indices, Mask
+from discod.bias.classified import Audited
 from discod.errors import DiscodError
 from discod.inputs.dataset import TEST, TRAIN, VALIDATION, Dataset
-from discod.stats.folds import deal
+from discod.stats.folds import balanced_folds
+
+
+@dataclass(frozen=True)
+class DataSplit:
+    names: NDArray[np.str_]  # for each image: train, validation or test
+    validation: Indices  # without exact copies
+    searched: Indices  # the images in which biases are looked for, without exact copies
+    notes: list[str]
+
+
+def split_data(audited: Audited, generator: np.random.Generator) -> DataSplit:
+    given, images = audited.dataset.splits, audited.images
+    names, notes = assign_splits(given, images.labels, images.units, generator)
+    validation = searched = _each_once(audited.hashes, names == VALIDATION)
+    if audited.original is None and given is None:  # nothing is fitted, so holding half back would only cost power
+        searched = _each_once(audited.hashes, names != TRAIN)
+        notes.append(
+            "There are no scores to mitigate with, so biases were looked for in both splits, "
+            "and their error rates may be overstated."
+        )
+    return DataSplit(names, validation, searched, notes)
 
 
 def require_units_apart(dataset: Dataset) -> None:
@@ -24,7 +47,7 @@ def require_units_apart(dataset: Dataset) -> None:
     if both := seen & tested:
         raise DiscodError(
             f"The unit {min(both)!r} is in both the {learns_from} and the test split ({len(both)} units are). "
-            "Mend the split column, or remove it to get a seeded split."
+            "Correct the split column, or remove it to get a seeded split."
         )
 
 
@@ -50,17 +73,17 @@ def assign_splits(
         notes.append("There is no validation split, so the training one serves.")
     elif not {VALIDATION, TEST} <= present:
         pool = np.flatnonzero(splits == (VALIDATION if VALIDATION in present else min(present)))
-        splits[pool] = np.array([VALIDATION, TEST])[deal(labels[pool], units[pool], 2, generator)]
+        splits[pool] = np.array([VALIDATION, TEST])[balanced_folds(labels[pool], units[pool], 2, generator)]
         which = "The images" if len(present) == 1 else "The validation images"
-        notes.append(f"{which} were divided at random between validation and test.")
+        notes.append(f"{which} were split at random between validation and test.")
     if not {VALIDATION, TEST} <= set(splits.tolist()):
-        raise DiscodError("The images cannot be divided between validation and test: too few are unrelated.")
+        raise DiscodError("The images cannot be split between validation and test: too few are unrelated.")
     if copies := np.isin(units[splits == TEST], units[splits == VALIDATION]).sum():
         notes.append(f"Test images that are copies of validation images flatter the figures ({copies} in all).")
     return splits, notes
 
 
-def each_once(hashes: Sequence[str], chosen: Mask) -> Indices:
+def _each_once(hashes: Sequence[str], chosen: Mask) -> Indices:
     """The chosen images without exact copies, in an order that owes nothing to file names or rows."""
     rows = np.flatnonzero(chosen)
     return rows[np.unique(np.array(hashes)[rows], return_index=True)[1]]

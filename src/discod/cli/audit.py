@@ -60,7 +60,7 @@ def audit(
     regulariser: options.Regulariser = None,
     templates: options.Templates = None,
 ) -> None:
-    """Name the bias behind a classifier's mistakes, and mend it."""
+    """Name the bias behind a classifier's mistakes, and mitigate it."""
     from discod.report.audit import audit_table
     from discod.store.audits import AUDIT_FILES, REPORT, to_json
 
@@ -101,7 +101,7 @@ def audit(
 
 
 def classify(
-    mended: Annotated[Path, Argument(metavar="AUDIT", help="An audit's folder, or its classifier.safetensors.")],
+    audit_folder: Annotated[Path, Argument(metavar="AUDIT", help="An audit's folder, or its classifier.safetensors.")],
     images: Annotated[list[str], Argument(help="Folders, image files, globs in quotes, or one table.")],
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Save the answers as CSV.")] = None,
     json: options.Json = False,
@@ -113,7 +113,7 @@ def classify(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
 ) -> None:
-    """Classify new images with the classifier that an audit mended."""
+    """Classify new images with the classifier that an audit saved."""
     from discod.inputs.tables import spreadsheet
     from discod.report.audit import predictions_table
 
@@ -122,7 +122,7 @@ def classify(
         require_free(output.parent, [output.name], overwrite)
     with progress_bars() as progress:
         predictions = discod.classify(
-            mended,
+            audit_folder,
             images[0] if len(images) == 1 else images,
             path_column=path_column,
             image_folder=image_folder,

@@ -64,12 +64,12 @@ def pez(
             ids = nearest_tokens(continuous.detach(), unit_table, allowed)
             snapped = table[ids].requires_grad_()
             template = templates[draw(len(templates))]
-            texts = encoder.embed_token_vectors([_fill(template, snapped[0], own) for own in snapped[1:]])
+            texts = encoder.embed_token_vectors([_fill(template, snapped[0], distinct) for distinct in snapped[1:]])
             penalty = settings.regulariser * information_loss(snapped[1:], unit_table) if settings.regulariser else 0
             sampled = torch.stack([embeddings[draw(len(embeddings))] for embeddings in images])
             (continuous.grad,) = torch.autograd.grad(fit_loss(texts, sampled) + penalty, snapped)
             optimiser.step()
-            # Steps are judged on the whole sets, or the best would be the one that drew the easiest images.
+            # Steps are scored on the whole sets, or the best would be the one that drew the easiest images.
             history.append(((fit_loss(texts, means) + penalty).item(), ids.tolist()))
             progress("PEZ", step + 1, settings.steps)
     except KeyboardInterrupt:

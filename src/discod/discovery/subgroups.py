@@ -1,4 +1,4 @@
-"""Differences that only part of a set has. docs/method.md explains the steps."""
+"""Subgroups: differences that only some images of a set have. docs/method.md explains the steps."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from discod.vocabulary.relations import same_meaning
 from discod.vocabulary.table import Vocabulary
 
 LEAST_IMAGES = 30  # in each set
-SUSPECT = 0.25  # a set with a p-value above this is not searched for parts
+SUSPECT = 0.25  # a set with a p-value above this is not searched for subgroups
 _PERMUTATIONS, _CHUNK, _ENOUGH_BEATEN, _ROUNDING = 999, 100, 60, 1e-3
 _AXES, _TEST_ROUNDS = 160, 4
 _SEEDS = 12
@@ -24,7 +24,7 @@ _TEST_RIDGE, _RIDGE = 0.5, 0.2
 # group, and a higher one then sheds the look-alikes.
 _CUTS = (0.5,) * 4 + (0.58,) * 4
 _LEAST_MEMBERS, _MOST_SHARE, _LEAST_ENRICHMENT = 4, 0.7, 6
-_MOST_CHANCE = (1e-2, 1e-4)  # for a set's first part and its second, which the set's p-value does not vouch for
+_MOST_CHANCE = (1e-2, 1e-4)  # for a set's first subgroup and its second, which the set's p-value does not vouch for
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Subgroup:
     members: Mask  # of the set's sample
     shares: list[float]  # of each set's sample
     clarity: float  # the gap between its members and the other sets, in their standard deviations
-    chance: float  # of so few of the other sets' images being in it; too low, as the slice was chosen for this
+    chance: float  # of so few of the other sets' images being in it; too low, as the subgroup was chosen for this
 
 
 def _bar_rank(others: int) -> int:
@@ -49,11 +49,11 @@ def subgroup_p_values(sets: Sequence[Array], design: Design, generator: np.rando
     basis, count = _ridge_basis(sets), max(_PERMUTATIONS, round(4 * len(sets) / LEVEL))
     labellings = design.labellings(count, generator).astype(np.int8)
     p_values = []
-    for own in range(len(sets)):
-        (seen,), _ = _narrow(design.labels[None, design.blocks] == own, basis)
+    for chosen in range(len(sets)):
+        (seen,), _ = _narrow(design.labels[None, design.blocks] == chosen, basis)
         beaten = tried = 0
         for start in range(0, len(labellings), _CHUNK):
-            chunk, _ = _narrow(labellings[start : start + _CHUNK, design.blocks] == own, basis)
+            chunk, _ = _narrow(labellings[start : start + _CHUNK, design.blocks] == chosen, basis)
             beaten, tried = beaten + int(np.sum(chunk >= seen - _ROUNDING)), tried + len(chunk)
             if beaten >= _ENOUGH_BEATEN:  # far from significant already
                 break
@@ -62,54 +62,54 @@ def subgroup_p_values(sets: Sequence[Array], design: Design, generator: np.rando
 
 
 def _ridge_basis(sets: Sequence[Array]) -> Array:
-    """[images, axes]: times its own transpose, it is ridge regression's hat matrix."""
+    """[images, axes]: times its chosen transpose, it is ridge regression's hat matrix."""
     centred = np.concatenate(sets).astype(np.float32)
     centred -= centred.mean(0)
-    variances, axes = (own[..., -_AXES:] for own in np.linalg.eigh(centred.T @ centred))
+    variances, axes = (values[..., -_AXES:] for values in np.linalg.eigh(centred.T @ centred))
     return centred @ (axes / np.sqrt(variances + _TEST_RIDGE))
 
 
-def _narrow(is_own: Mask, basis: Array) -> tuple[Array, Mask]:
-    """Fit the own images of each of [labellings, images], then those that stood out, and so on.
+def _narrow(in_set: Mask, basis: Array) -> tuple[Array, Mask]:
+    """For each of [labellings, images], fit the set's images, then those that stood out, and so on.
 
     Gives how far they rose above the other images, and which of them stood out at the end.
     """
-    leverage, others = np.square(basis).sum(1), (~is_own).astype(np.float32)
-    counts, rank = others.sum(1, keepdims=True), _bar_rank(is_own.shape[1] // 2)
-    targets, total = 1 - others, np.zeros(len(is_own))
+    leverage, others = np.square(basis).sum(1), (~in_set).astype(np.float32)
+    counts, rank = others.sum(1, keepdims=True), _bar_rank(in_set.shape[1] // 2)
+    targets, total = 1 - others, np.zeros(len(in_set))
     for _ in range(_TEST_ROUNDS):
         targets -= targets.mean(1, keepdims=True)
         scores = (targets @ basis @ basis.T - targets * leverage) / (1 - leverage)  # each by the fit without it
         scores -= (scores * others).sum(1, keepdims=True) / counts
         scores /= np.sqrt((np.square(scores) * others).sum(1, keepdims=True) / counts) + 1e-6
-        bars = np.partition(np.where(is_own, -np.inf, scores), -rank, axis=1)[:, [-rank]]
-        total += np.log1p((np.maximum(scores - bars, 0) * is_own).sum(1))
-        targets = np.clip(scores - 2, 0, 1.5) * is_own
+        bars = np.partition(np.where(in_set, -np.inf, scores), -rank, axis=1)[:, [-rank]]
+        total += np.log1p((np.maximum(scores - bars, 0) * in_set).sum(1))
+        targets = np.clip(scores - 2, 0, 1.5) * in_set
     return total, targets > 0
 
 
-def find_subgroups(sets: Sequence[Array], own: int, directions: Array) -> list[Subgroup]:
-    """Groups of a set's images that the other sets lack, the clearest first. `directions` are the words' own."""
-    images, others = set_and_rest(sets, own)
+def find_subgroups(sets: Sequence[Array], chosen: int, directions: Array) -> list[Subgroup]:
+    """Groups of a set's images that the other sets lack, the clearest first. `directions` is [words, width]."""
+    images, others = set_and_rest(sets, chosen)
     bars = np.sort(others @ directions.T, axis=0)[-_bar_rank(len(others))]
     excess = np.maximum(images @ directions.T - bars, 0)
-    is_own = np.repeat(np.arange(len(sets)), [len(rows) for rows in sets]) == own
+    in_set = np.repeat(np.arange(len(sets)), [len(rows) for rows in sets]) == chosen
     seeds = [excess[:, word] > 0 for word in np.argsort(-excess.sum(0), kind="stable")[:_SEEDS]]
-    grown = (_grow(seed, sets, own) for seed in [*seeds, _narrow(is_own[None], _ridge_basis(sets))[1][0, is_own]])
+    grown = (_grow(seed, sets, chosen) for seed in [*seeds, _narrow(in_set[None], _ridge_basis(sets))[1][0, in_set]])
     kept: list[Subgroup] = []
     for found in sorted(filter(None, grown), key=lambda found: -found.clarity * found.members.sum() ** 0.5):
         is_new = not any((found.members & other.members).sum() > 0.25 * found.members.sum() for other in kept)
         if is_new and len(kept) < len(_MOST_CHANCE) and found.chance <= _MOST_CHANCE[len(kept)]:
             kept.append(found)
-    return [found for found in kept if found.shares[own] <= _MOST_SHARE]
+    return [found for found in kept if found.shares[chosen] <= _MOST_SHARE]
 
 
-def _grow(members: Mask, sets: Sequence[Array], own: int) -> Subgroup | None:
+def _grow(members: Mask, sets: Sequence[Array], chosen: int) -> Subgroup | None:
     """Tell the members from the other sets by ridge regression, take what it picks as the members, and repeat.
 
     Every image is scored by a fit that has not seen it, or the first members would only confirm themselves.
     """
-    images, others = set_and_rest(sets, own)
+    images, others = set_and_rest(sets, chosen)
     fitted = None
     for height in _CUTS:
         if members.sum() < _LEAST_MEMBERS:
@@ -127,9 +127,9 @@ def _grow(members: Mask, sets: Sequence[Array], own: int) -> Subgroup | None:
     if members.mean() <= _LEAST_ENRICHMENT * strays.mean():
         return None
     chance = hypergeom.sf(count - 1, len(images) + len(others), count + strays.sum(), len(images))
-    sizes = np.cumsum([len(rows) for position, rows in enumerate(sets) if position != own])[:-1]
-    shares = [float(part.mean()) for part in np.split(strays, sizes)]
-    shares.insert(own, float(members.mean()))
+    sizes = np.cumsum([len(rows) for position, rows in enumerate(sets) if position != chosen])[:-1]
+    shares = [float(of_set.mean()) for of_set in np.split(strays, sizes)]
+    shares.insert(chosen, float(members.mean()))
     clarity = float((np.median(inside) - np.median(outside)) / (outside.std() + 1e-6))
     return Subgroup(weights, cut - offset, members, shares, clarity, float(chance))
 
@@ -149,9 +149,9 @@ def _ridge(rows: Array, targets: Array) -> tuple[Array, float, Array]:
 
 
 def name_subgroup(
-    found: Subgroup, sets: Sequence[Array], own: int, vocabulary: Vocabulary, taken: list[int]
+    found: Subgroup, sets: Sequence[Array], chosen: int, vocabulary: Vocabulary, taken: list[int]
 ) -> list[int]:
-    """The best words for its members against the other sets, leaving out the ideas already `taken`."""
-    images, others = set_and_rest(sets, own)
+    """The best words for its members against the other sets, without synonyms of those already `taken`."""
+    images, others = set_and_rest(sets, chosen)
     words = search([images[found.members], others], vocabulary).distinct[0]
     return [word for word in words if not any(same_meaning(word, other, vocabulary) for other in taken)]

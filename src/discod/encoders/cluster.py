@@ -48,7 +48,7 @@ class Worker:
             paths = [Path(os.fsdecode(path)) for path in batch["path"][start : start + _BATCH]]
             loaded = {path: load_for(self.encoder, path) for path in paths}
             # What a worker cannot read is left to the driver, which names it.
-            if pictures := {path: own for path, own in loaded.items() if not isinstance(own, UnreadableImage)}:
+            if pictures := {path: image for path, image in loaded.items() if not isinstance(image, UnreadableImage)}:
                 digests += map(file_digest, pictures)
                 rows += [row.tolist() for row in self.encoder.embed_images(list(pictures.values()))]
         return {"sha256": digests, "embedding": rows}
@@ -60,9 +60,9 @@ def embed_on_cluster(sets: Sequence[FoundSet], encoder: "PretrainedEncoder", add
     paths = [source for found in sets for source in found.sources if isinstance(source, Path) and source.is_file()]
     report = counting(progress, "Looking in the cache", len(paths))
     for start in range(0, len(paths), _LOOKUP):
-        own = {file_digest(path): path for path in paths[start : start + _LOOKUP] if os.access(path, os.R_OK)}
-        known = cache.get(list(own))
-        new |= {digest: path for digest, path in own.items() if digest not in known}
+        by_digest = {file_digest(path): path for path in paths[start : start + _LOOKUP] if os.access(path, os.R_OK)}
+        known = cache.get(list(by_digest))
+        new |= {digest: path for digest, path in by_digest.items() if digest not in known}
         report(min(start + _LOOKUP, len(paths)))
     if not new:
         return
@@ -101,7 +101,7 @@ def _blocks(paths: list[Path]) -> list[Any]:
 
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
-    """A program's own connection is used as it is, and left open."""
+    """A connection that the calling program made is used as it is, and left open."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     if address == "local":  # Ray's switch for loopback, on any system; it is read at import
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")

@@ -89,8 +89,8 @@ def _prepared(sources: Sequence[Source], encoder: Encoder, cache: Cache) -> Iter
     """Batches in order. Threads read and decode the next ones while the caller runs the model."""
     with ThreadPoolExecutor(_BATCHES_AHEAD) as readers:
         waiting: deque[Future[_Batch]] = deque()
-        for own in _batches(sources, _IMAGE_BATCH):
-            waiting.append(readers.submit(_prepare, own, encoder, cache))
+        for batch in _batches(sources, _IMAGE_BATCH):
+            waiting.append(readers.submit(_prepare, batch, encoder, cache))
             if len(waiting) > _BATCHES_AHEAD:
                 yield waiting.popleft().result()
         while waiting:
@@ -99,13 +99,13 @@ def _prepared(sources: Sequence[Source], encoder: Encoder, cache: Cache) -> Iter
 
 def _prepare(sources: Sequence[Source], encoder: Encoder, cache: Cache) -> _Batch:
     outcomes = [_identify(source) for source in sources]
-    known, decoded = cache.get([own.sha256 for own in outcomes if isinstance(own, Picture)]), {}
-    for place, own in enumerate(outcomes):
-        if isinstance(own, Picture) and own.sha256 not in known:
-            if isinstance(loaded := load_for(encoder, own.source), UnreadableImage):
+    known, decoded = cache.get([outcome.sha256 for outcome in outcomes if isinstance(outcome, Picture)]), {}
+    for place, outcome in enumerate(outcomes):
+        if isinstance(outcome, Picture) and outcome.sha256 not in known:
+            if isinstance(loaded := load_for(encoder, outcome.source), UnreadableImage):
                 outcomes[place] = loaded
             else:
-                decoded[own.sha256] = loaded
+                decoded[outcome.sha256] = loaded
     return _Batch(outcomes, known, decoded)
 
 

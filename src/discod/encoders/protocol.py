@@ -31,7 +31,7 @@ class Encoder(Protocol):
 
 
 class PatchEncoder(Protocol):
-    """Embeds the parts of a picture, as heat maps need."""
+    """Embeds the patches of a picture, as heat maps need."""
 
     def embed_patches(self, picture: Image.Image) -> Array:
         """Unit vectors [rows, columns, width] that cover the whole picture."""

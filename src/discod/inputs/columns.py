@@ -52,7 +52,7 @@ def dataset_from_table(
         raise DiscodError(f"No row of {table.path} has the class {naming.names[position]!r} in {label_column!r}.")
 
     splits = _splits(table, columns.split)
-    # A model is seldom run on its own training images, and they are needed only where nothing else can validate.
+    # A model is seldom run on its values training images, and they are needed only where nothing else can validate.
     optional = [split == TRAIN for split in splits] if splits and VALIDATION in splits else []
     prediction_column = table.find(columns.prediction, _PREDICTION, "--prediction-column")
     score_columns = _score_columns(table, columns.scores, naming)
@@ -126,7 +126,7 @@ def _groups(table: Table, wanted: str | None, names: Sequence[str]) -> list[str]
 
 def _score_columns(table: Table, wanted: Sequence[str], naming: Naming) -> list[str]:
     count = len(naming.names)
-    spellings = [[value for value, own in naming.positions.items() if own == position] for position in range(count)]
+    spellings = [[value for value, meant in naming.positions.items() if meant == position] for position in range(count)]
     if wanted:
         if len(wanted) != count and (len(wanted), count) != (1, 2):
             raise DiscodError(f"Give a score column for each of the {count} classes, not {len(wanted)}.")
@@ -138,9 +138,9 @@ def _score_columns(table: Table, wanted: Sequence[str], naming: Naming) -> list[
                 f"A single score column belongs to the second class, and {columns[0]!r} names the first: "
                 "give the classes in the other order."
             )
-        return [columns[owners.index(own)] for own in range(count)] if set(owners) == set(range(count)) else columns
+        return [columns[owners.index(label)] for label in range(count)] if set(owners) == set(range(count)) else columns
     for prefix in _SCORE_PREFIXES:
-        found = [table.find(None, [f"{prefix}_{value}" for value in own], "--score-column") for own in spellings]
+        found = [table.find(None, [f"{prefix}_{value}" for value in values], "--score-column") for values in spellings]
         if all(found) or (count == 2 and found[1]):
             return [column for column in found if column]
         if any(found):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,13 +18,19 @@ _WATERBIRDS_CLASSES, _WATERBIRDS_GROUPS = ("landbird", "waterbird"), ("land", "w
 _CELEBA_CLASSES, _CELEBA_GROUPS = ("non-blond person", "blond person"), ("female", "male")
 
 
-def read_dataset(
-    data: str | os.PathLike[str],
-    classes: Sequence[str],
-    group_names: Sequence[str],
-    columns: Columns,
-    image_folder: Path | None,
-) -> Dataset:
+@dataclass(frozen=True)
+class LayoutOptions:
+    """What the user said about how to read the data."""
+
+    classes: Sequence[str] = ()
+    group_names: Sequence[str] = ()
+    columns: Columns = field(default_factory=Columns)
+    image_folder: Path | None = None
+
+
+def read_dataset(data: str | os.PathLike[str], options: LayoutOptions) -> Dataset:
+    classes, group_names, columns = options.classes, options.group_names, options.columns
+    image_folder = options.image_folder
     if not isinstance(data, str | os.PathLike):
         raise DiscodError(f"The data is the path of a table or folder, not a {type(data).__name__}.")
     path = Path(os.path.abspath(os.path.expanduser(data)))
@@ -59,7 +65,7 @@ def _table_in(folder: Path) -> Path | None:
 
 
 def _is_waterbirds(table: Table, classes: Sequence[str], columns: Columns) -> bool:
-    """Its own classes are matched by name, so their order cannot swap them."""
+    """Waterbirds' classes are matched by name, so their order cannot swap them."""
     has_layout = {"img filename", "y"} <= set(map(plain, table.cells.columns)) and columns.label in (None, "y")
     named = {plain(name).replace(" ", "") for name in classes}
     return has_layout and named in (set(), set(_WATERBIRDS_CLASSES))

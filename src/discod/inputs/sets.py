@@ -39,17 +39,17 @@ def open_sets(sets: Sequence[SetInput | Array], options: TableOptions) -> list[G
     if options.by is not None and len(sets) != 1:
         raise DiscodError(f"--by takes the sets from one table, and {len(sets)} sets were given.")
     if len(sets) > MAX_SETS or (len(sets) < 2 and options.by is None):
-        advice = "For a table, name the column that divides it (--by)." if sets and _suffix(sets[0]) in _TABLES else ""
+        advice = "For a table, name the column that splits it (--by)." if sets and _suffix(sets[0]) in _TABLES else ""
         raise DiscodError(f"Give 2 to {MAX_SETS} sets, not {len(sets)}. {advice or 'In a shell, put globs in quotes.'}")
-    opened = [own for n, given in enumerate(sets) for own in _open(given, set_letter(n).upper(), options)]
-    for own in opened:
-        if isinstance(own, FoundSet):
-            require_readable(own)
-    if options.by is None and len({own.name for own in opened}) < len(opened):  # train/dogs against test/dogs
-        places = [Path(own).absolute().parent.name if isinstance(own, str | os.PathLike) else "" for own in sets]
-        opened = [replace(own, name=f"{place}/{own.name}") for own, place in zip(opened, places, strict=True)]
-    if len({own.name for own in opened}) < len(opened):
-        opened = [replace(own, name=f"{own.name} ({set_letter(n).upper()})") for n, own in enumerate(opened)]
+    opened = [images for n, given in enumerate(sets) for images in _open(given, set_letter(n).upper(), options)]
+    for images in opened:
+        if isinstance(images, FoundSet):
+            require_readable(images)
+    if options.by is None and len({images.name for images in opened}) < len(opened):  # train/dogs against test/dogs
+        places = [Path(given).absolute().parent.name if isinstance(given, str | os.PathLike) else "" for given in sets]
+        opened = [replace(images, name=f"{place}/{images.name}") for images, place in zip(opened, places, strict=True)]
+    if len({images.name for images in opened}) < len(opened):
+        opened = [replace(images, name=f"{images.name} ({set_letter(n).upper()})") for n, images in enumerate(opened)]
     return opened
 
 
@@ -99,17 +99,17 @@ def _from_table(path: Path, options: TableOptions) -> list[Given]:
     if column and options.by is None and options.unit is None:
         return [EmbeddedSet(path.stem, [], next(_read_embeddings(path, column, None)), [])]
     table = read_table(path, filter(None, [options.by, options.unit, options.path_column, *PATH_NAMES]))
-    names, members = _divide(table, options.by)
+    names, members = _split_rows(table, options.by)
     units = None if options.unit is None else _spelt_alike(table, options.unit, "--unit")[1]
-    own_units = [None if units is None else units[rows] for rows in members]
+    set_units = [None if units is None else units[rows] for rows in members]
     if column:
         file_rows = [table.cells.index.to_numpy()[rows] - 1 for rows in members]
-        sets = zip(names, _read_embeddings(path, column, file_rows), own_units, file_rows, strict=True)
-        return [EmbeddedSet(name, [], embeddings, [], own, rows) for name, embeddings, own, rows in sets]
+        sets = zip(names, _read_embeddings(path, column, file_rows), set_units, file_rows, strict=True)
+        return [EmbeddedSet(name, [], embeddings, [], unit_names, rows) for name, embeddings, unit_names, rows in sets]
     paths = image_paths(table, find_path_column(table, options.path_column), options.image_folder)
     return [
-        FoundSet(name, f"{name!r} of {path}", [paths[row] for row in rows], own)
-        for name, rows, own in zip(names, members, own_units, strict=True)
+        FoundSet(name, f"{name!r} of {path}", [paths[row] for row in rows], unit_names)
+        for name, rows, unit_names in zip(names, members, set_units, strict=True)
     ]
 
 
@@ -123,7 +123,7 @@ def _spelt_alike(table: "Table", wanted: str, option: str) -> tuple[dict[str, st
     return {form: first[form] for form in forms.values()}, np.array([forms[text] for text in texts], object)
 
 
-def _divide(table: "Table", by: str | None) -> tuple[list[str], list[np.ndarray]]:
+def _split_rows(table: "Table", by: str | None) -> tuple[list[str], list[np.ndarray]]:
     if by is None:
         return [table.path.stem], [np.arange(len(table.cells))]
     names, forms = _spelt_alike(table, by, "--by")
@@ -143,7 +143,7 @@ def _embedding_column(path: Path) -> str | None:
         schema = pyarrow.parquet.read_schema(path)
     except (pa.ArrowException, OSError) as error:
         raise DiscodError(f"{path} is not a readable Parquet file: {error}") from error
-    lists = [own.name for own in schema if pa.types.is_floating(getattr(own.type, "value_type", pa.null()))]
+    lists = [field.name for field in schema if pa.types.is_floating(getattr(field.type, "value_type", pa.null()))]
     lists = [name for name in lists if not pa.types.is_dictionary(schema.field(name).type)]
     has_paths = set(map(plain, schema.names)) & set(map(plain, PATH_NAMES))
     chosen = [name for name in lists if plain(name) in _EMBEDDING_NAMES] or ([] if has_paths else lists)
@@ -162,8 +162,8 @@ def _read_embeddings(path: Path, column: str, members: list[np.ndarray] | None) 
         raise DiscodError(f"{path} has {count:,} rows; embeddings are 1 to {MAX_IMAGES:,}.")
     members = members or [np.arange(count)]
     arrays, homes = [DiskArray() for _ in members], np.full(count, -1)
-    for home, own in enumerate(members):
-        homes[own] = home
+    for home, positions in enumerate(members):
+        homes[positions] = home
     if (homes < 0).any():
         raise DiscodError(f"{path}, row {np.argmin(homes) + 1} is empty but for its embedding.")
     try:
@@ -175,8 +175,8 @@ def _read_embeddings(path: Path, column: str, members: list[np.ndarray] | None) 
             rows = batch[column].flatten().to_numpy(zero_copy_only=False).astype(np.float32).reshape(-1, width)
             _require_directions(rows, start, path)
             for home, array in enumerate(arrays):
-                own = rows[homes[start : start + len(rows)] == home]
-                array.add(own.tobytes(), len(own))
+                set_rows = rows[homes[start : start + len(rows)] == home]
+                array.add(set_rows.tobytes(), len(set_rows))
             start += len(rows)
     except (pa.ArrowException, OSError) as error:
         raise DiscodError(f"{path} is not a readable Parquet file: {error}") from error

@@ -61,12 +61,12 @@ class AuditedImage:
     split: str
     found_group: str  # empty if no bias was found
     prediction: str | None  # None for a training image that the user's model has no answer for
-    mended_prediction: str | None
+    mended_prediction: str | None  # the mitigated classifier's answer
 
 
 @dataclass(frozen=True)
 class Audit:
-    """A classifier's biases, largest confusion first, and how each way of mending them does on the test split."""
+    """A classifier's biases, largest confusion first, and how each way of mitigating them does on the test split."""
 
     name: str
     verdict: AuditVerdict
@@ -78,13 +78,13 @@ class Audit:
     images: list[AuditedImage] = field(repr=False)
     skipped: list[Skipped]
     model: Model
-    classifier: Model | None  # None for the user's own
+    classifier: Model | None  # None for the user's model
     settings: dict[str, Any]
     seed: int
-    _mended: bytes | None = field(default=None, repr=False, compare=False)  # the classifier file
+    _classifier_file: bytes | None = field(default=None, repr=False, compare=False)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False, thumbnails: bool = True) -> None:
-        """Write the record, the report, the table of groups and the mended classifier."""
+        """Write the record, the report, the table of groups and the mitigated classifier."""
         from discod.store.audits import save
 
         save(self, Path(folder).expanduser(), overwrite, thumbnails)
@@ -92,7 +92,7 @@ class Audit:
 
 @dataclass(frozen=True)
 class Prediction:
-    """The mended classifier's answer for one image."""
+    """The mitigated classifier's answer for one image."""
 
     path: str | None  # None for an image given in memory
     label: str | None  # None if the image could not be read

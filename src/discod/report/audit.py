@@ -14,7 +14,7 @@ from discod.report.text import p_text, printable
 _VERDICTS = {
     "no_mistakes": "The classifier makes no mistakes on these images.",
     "too_few_mistakes": "The classifier makes too few mistakes on the validation images to look for a pattern.",
-    "no_pattern": "No pattern was found in the mistakes, so nothing was mended.",
+    "no_pattern": "No pattern was found in the mistakes, so there is nothing to mitigate.",
 }
 _SCORED_BY = {
     "given_groups": "Groups are the ones you labelled.",
@@ -27,7 +27,7 @@ METHODS = {
     "group_prompt": "prompts that are told the groups",
     "keywords": "prompts with given keywords",
     "discod_prompt": "prompts with the found words",
-    "discod": "mended with the found groups",
+    "discod": "mitigated with the found groups",
     "probe": "a plain linear classifier",
     "discod_95": "discod, from the 95% subset",
     "probe_95": "probe, from the 95% subset",
@@ -43,7 +43,7 @@ def headline(audit: Audit) -> str:
     if after is None:
         return f"The worst group's accuracy is {before.worst:.0%}, against an average of {before.average:.0%}."
     return (
-        f"Mending takes the worst group from {before.worst:.0%} to {after.worst:.0%}, "
+        f"Mitigation takes the worst group from {before.worst:.0%} to {after.worst:.0%}, "
         f"and the average from {before.average:.0%} to {after.average:.0%}."
     )
 

@@ -1,1 +1,1 @@
-"""Tests, AUC, corrections and folds: arrays in, numbers out."""
+"""Permutation tests, AUC, corrections, folds and intervals: arrays in, numbers out."""

@@ -24,19 +24,19 @@ class Design:
     @classmethod
     def of(cls, sizes: Sequence[int], units: Sequence[Indices] | None = None) -> "Design":
         sets = np.repeat(np.arange(len(sizes)), sizes)
-        own = np.arange(len(sets)) if units is None else np.concatenate(units)
-        (labels, unit_of), blocks = np.unique([sets, own], axis=1, return_inverse=True)
+        image_units = np.arange(len(sets)) if units is None else np.concatenate(units)
+        (labels, unit_of), blocks = np.unique([sets, image_units], axis=1, return_inverse=True)
         pool_of = np.where(np.bincount(unit_of)[unit_of] > 1, unit_of, -1)
         return cls(blocks.ravel(), labels, [np.flatnonzero(pool_of == pool) for pool in np.unique(pool_of)])
 
     def outcomes(self, most: int) -> int:
-        """How many reshuffles can give different statistics, up to `most`. Swapping equal sets changes none."""
-        dealings = 1
+        """How many permutations can give different statistics, up to `most`. Swapping equal sets changes none."""
+        assignments = 1
         for pool in self.pools:
             counts = np.bincount(self.labels[pool]).tolist()
-            dealings *= math.prod(map(math.comb, itertools.accumulate(counts), counts))
-        shapes = [tuple(int(np.sum(self.labels[pool] == own)) for pool in self.pools) for own in set(self.labels)]
-        return min(most, dealings // math.prod(math.factorial(shapes.count(own)) for own in set(shapes)))
+            assignments *= math.prod(map(math.comb, itertools.accumulate(counts), counts))
+        shapes = [tuple(int(np.sum(self.labels[pool] == label)) for pool in self.pools) for label in set(self.labels)]
+        return min(most, assignments // math.prod(math.factorial(shapes.count(shape)) for shape in set(shapes)))
 
     def labellings(self, count: int, generator: np.random.Generator) -> Indices:
         """[labellings, blocks]: all of them where two sets have no more than `count`, else the true one and `count`."""

@@ -13,34 +13,34 @@ FOLDS = 5
 def folds(
     sets: Sequence[Array], generator: np.random.Generator, units: Sequence[Indices] | None = None
 ) -> Iterator[tuple[list[Array], list[Array]]]:
-    """The images to choose on and the images to judge on, in turn. None if a set has a single image or unit."""
-    count = min(FOLDS, *(len(np.unique(own)) for own in units or ()), *map(len, sets))
+    """The images to choose on and the images to test on, in turn. None if a set has a single image or unit."""
+    count = min(FOLDS, *(len(np.unique(set_units)) for set_units in units or ()), *map(len, sets))
     if units is None:
         assigned = [generator.permutation(len(rows)) % count for rows in sets]
     else:
-        fold_of = np.full(1 + max(own.max() for own in units), -1)
-        for own in units:
-            new = generator.permutation(np.unique(own[fold_of[own] < 0]))
+        fold_of = np.full(1 + max(set_units.max() for set_units in units), -1)
+        for set_units in units:
+            new = generator.permutation(np.unique(set_units[fold_of[set_units] < 0]))
             fold_of[new] = np.arange(len(new)) % count
-        assigned = [fold_of[own] for own in units]
+        assigned = [fold_of[set_units] for set_units in units]
     for fold in range(count):
-        if all(0 < np.sum(part == fold) < len(part) for part in assigned):
+        if all(0 < np.sum(set_folds == fold) < len(set_folds) for set_folds in assigned):
             yield (
-                [rows[part != fold] for rows, part in zip(sets, assigned, strict=True)],
-                [rows[part == fold] for rows, part in zip(sets, assigned, strict=True)],
+                [rows[set_folds != fold] for rows, set_folds in zip(sets, assigned, strict=True)],
+                [rows[set_folds == fold] for rows, set_folds in zip(sets, assigned, strict=True)],
             )
 
 
-def deal(strata: Indices, units: Indices, parts: int, generator: np.random.Generator) -> Indices:
-    """Each image's part. Units stay whole; the largest go first, each to the part that has least of its strata."""
+def balanced_folds(strata: Indices, units: Indices, count: int, generator: np.random.Generator) -> Indices:
+    """Each image's fold. Units stay whole; the largest go first, each to the fold that has least of its strata."""
     _, units = np.unique(units, return_inverse=True)
     holdings = sparse.csr_array((np.ones(len(units)), (units, strata)))  # [units, strata]
     shares = 1 / np.maximum(np.bincount(strata), 1)
-    filled, chosen = np.zeros((parts, holdings.shape[1])), np.zeros(holdings.shape[0], np.intp)
+    filled, chosen = np.zeros((count, holdings.shape[1])), np.zeros(holdings.shape[0], np.intp)
     shuffled = generator.permutation(len(chosen))
     for unit in shuffled[np.argsort(-np.bincount(units)[shuffled], kind="stable")]:
-        own = slice(holdings.indptr[unit], holdings.indptr[unit + 1])
-        held, amounts = holdings.indices[own], holdings.data[own] * shares[holdings.indices[own]]
+        span = slice(holdings.indptr[unit], holdings.indptr[unit + 1])
+        held, amounts = holdings.indices[span], holdings.data[span] * shares[holdings.indices[span]]
         chosen[unit] = np.argmin(filled[:, held] @ amounts)
         filled[chosen[unit], held] += amounts
     return chosen[units]

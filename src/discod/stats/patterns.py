@@ -16,7 +16,7 @@ def chance_of_pattern(
     """A permutation test with two statistics: the word that goes most with the mistakes, and their mean's shift.
 
     The first notices a rare concept, the second one that no single word holds. The word and the statistic are
-    chosen again in every reshuffle. Images of one unit err together, so where units have several, each unit's
+    chosen again in every permutation. Images of one unit err together, so where units have several, each unit's
     whole contribution has its sign flipped instead.
     """
     features = np.hstack([embeddings, words])
@@ -35,7 +35,9 @@ def chance_of_pattern(
     by_word = by_word / (spread + np.quantile(spread, 0.9) + _LEAST_SPREAD)
 
     chunks = np.array_split(np.vstack([observed, shuffled]), _CHUNKS)
-    statistics = np.hstack([[np.abs(own @ by_word).max(1), np.linalg.norm(own @ shifts, axis=1)] for own in chunks])
+    statistics = np.hstack(
+        [[np.abs(chunk @ by_word).max(1), np.linalg.norm(chunk @ shifts, axis=1)] for chunk in chunks]
+    )
     # Rounded, so that equal outcomes tie whatever order they were summed in.
     extremeness = rankdata(-statistics.round(4), "max", axis=1).min(0)
     return float(np.mean(extremeness <= extremeness[0]))

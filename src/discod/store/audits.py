@@ -19,8 +19,10 @@ _JSON_NAMES = {"class_name": "class", "with_it": "with", "without_it": "without"
 def to_json(audit: Audit, base: Path) -> dict[str, Any]:
     """The JSON form, with paths relative to `base`."""
     fields = asdict(
-        replace(audit, _mended=None),
-        dict_factory=lambda pairs: {_JSON_NAMES.get(name, name): value for name, value in pairs if name != "_mended"},
+        replace(audit, _classifier_file=None),
+        dict_factory=lambda pairs: {
+            _JSON_NAMES.get(name, name): value for name, value in pairs if name != "_classifier_file"
+        },
     )
     root = base.resolve()
     for entry in (*fields["images"], *fields["skipped"]):
@@ -40,8 +42,8 @@ def save(audit: Audit, folder: Path, overwrite: bool, thumbnails: bool) -> None:
         RECORD: json.dumps(fields, indent=1).encode(),
     }
     with writing_to(folder):
-        if audit._mended:
-            write_atomically(folder / CLASSIFIER, audit._mended)
+        if audit._classifier_file:
+            write_atomically(folder / CLASSIFIER, audit._classifier_file)
         else:  # an earlier audit's would pass for this one's
             (folder / CLASSIFIER).unlink(missing_ok=True)
         for name, content in files.items():

@@ -29,11 +29,11 @@ class Listing:
     def __init__(self, images: EmbeddedSet, scores: Mapping[str, Array], members: Mapping[str, np.ndarray]) -> None:
         self.images, self.scores, self.count = images, scores, len(images.embeddings)
         self.rows = np.arange(self.count) if images.rows is None else images.rows
-        # A part's examples are its members, whatever else scores high on its word.
+        # A subgroup's examples are its members, whatever else scores high on its word.
         best = {key: _highest(values + 2 * members.get(key, 0)) for key, values in scores.items()}
         is_whole = self.count <= MAX_LISTED
         self.listed = np.arange(self.count) if is_whole else np.unique(np.concatenate([[0], *best.values()]))
-        self.examples = {key: np.searchsorted(self.listed, own).tolist() for key, own in best.items()}
+        self.examples = {key: np.searchsorted(self.listed, positions).tolist() for key, positions in best.items()}
 
     def records(self) -> list[ImageRecord]:
         return [self._record(position) for position in self.listed.tolist()]
@@ -47,9 +47,9 @@ class Listing:
 
         columns, file = {"row": self.rows}, io.BytesIO()
         if pictures := self.images.pictures:
-            paths = [None if isinstance(own.source, Image.Image) else str(own.source) for own in pictures]
+            paths = [None if isinstance(picture.source, Image.Image) else str(picture.source) for picture in pictures]
             columns["path"] = pa.array([path and path.encode(errors="backslashreplace") for path in paths], pa.string())
-            columns["sha256"] = pa.array([own.sha256 for own in pictures])
+            columns["sha256"] = pa.array([picture.sha256 for picture in pictures])
         table = pa.table(columns | dict(self.scores), metadata={"format": "1"})
         pyarrow.parquet.write_table(table, file, use_dictionary=False)
         return file.getvalue()

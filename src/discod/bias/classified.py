@@ -1,0 +1,39 @@
+"""Images with their labels and a classifier's answers: what diagnosis and mitigation work on."""
+
+from dataclasses import dataclass, fields
+from typing import Self
+
+from discod.arrays import Array, Indices, Mask
+from discod.bias.original import UserScores, ZeroShot
+from discod.inputs.dataset import Dataset
+from discod.records.comparison import Skipped
+
+
+@dataclass(frozen=True)
+class Classified:
+    """The arrays of some images. Group labels are left out, so that diagnosis and mitigation cannot use them."""
+
+    embeddings: Array  # [images, width]
+    labels: Indices
+    predictions: Indices
+    scores: Array  # [images, classes]; [images, 0] if there are only predictions
+    units: Indices
+
+    def __getitem__(self, rows: Indices | Mask) -> Self:
+        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @property
+    def wrong(self) -> Mask:
+        return self.labels != self.predictions
+
+
+@dataclass(frozen=True)
+class Audited:
+    """The readable images of a data set, and the classifier under audit."""
+
+    dataset: Dataset
+    hashes: list[str]
+    skipped: list[Skipped]
+    images: Classified
+    original: ZeroShot | UserScores | None  # None if the table has predictions but no scores
+    classifier_embeddings: Array  # [images, width], by the zero-shot model, which may not be the encoder
