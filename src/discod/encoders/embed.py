@@ -110,7 +110,7 @@ def _prepare(sources: Sequence[Source], encoder: Encoder, cache: Cache) -> _Batc
 
 
 def embed_texts(texts: Sequence[str], encoder: Encoder, progress: Progress = silent) -> Array:
-    cache = Cache(f"texts/{encoder.fingerprint}")
+    cache = Cache(f"texts/{encoder.fingerprint}/{encoder.precision}")
     known = cache.get(texts)
     new = [text for text in dict.fromkeys(texts) if text not in known]
     for number, batch in enumerate(_batches(new, _TEXT_BATCH)):

@@ -31,6 +31,8 @@ def choose_precision(wanted: str, device: torch.device, int8_is_proven: bool) ->
         return wanted
     if device.type == "cuda":
         return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float32"
-    if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported():
-        return "bfloat16"
-    return "int8" if has_int8 and int8_is_proven else "float32"
+    has_bfloat16 = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    # Without AMX's matrix units, bfloat16 has half the speed of int8.
+    if has_int8 and int8_is_proven and not (has_bfloat16 and torch.cpu._is_amx_tile_supported()):
+        return "int8"
+    return "bfloat16" if has_bfloat16 else "float32"

@@ -1,11 +1,17 @@
-"""An 8-bit transformer block for x86 CPUs without bfloat16, on oneDNN's integer matrix product."""
+"""An 8-bit transformer block for x86 CPUs, on oneDNN's integer matrix product."""
+
+from collections.abc import Callable
 
 import torch
 from torch import nn
 from torch.nn import functional
 
-# Without VNNI the CPU adds pairs of 8-bit products in 16 bits, which full-range weights would overflow.
-_WEIGHT_STEPS = 63
+Weights = Callable[[str], torch.Tensor]  # a layer's float32 tensors, by their names in transformers
+
+
+def _weight_steps() -> int:
+    """Without VNNI the CPU adds pairs of 8-bit products in 16 bits, which full-range weights would overflow."""
+    return 127 if torch.cpu._is_vnni_supported() else 63
 
 
 class Int8Linear:
@@ -15,13 +21,13 @@ class Int8Linear:
     and makes an image's embedding depend on the others in its batch.
     """
 
-    def __init__(self, *layers: nn.Linear) -> None:
-        weight = torch.cat([layer.weight for layer in layers])  # [out, in]
-        self.scales = weight.abs().amax(1).clamp_min(1e-12) / _WEIGHT_STEPS
+    def __init__(self, weights: Weights, *names: str) -> None:
+        weight = torch.cat([weights(f"{name}.weight") for name in names])  # [out, in]
+        self.scales = torch.maximum(weight.amax(1), -weight.amin(1)).clamp_min(1e-12) / _weight_steps()
         steps = weight.div_(self.scales[:, None]).round_()
         self.packed = torch.ops.onednn.qlinear_prepack(steps.to(torch.int8), None)
         self.zero_points = torch.zeros(len(steps), dtype=torch.long)
-        bias = torch.cat([layer.bias for layer in layers])
+        bias = torch.cat([weights(f"{name}.bias") for name in names])
         self.offsets = torch.stack([steps.sum(1) * self.scales, bias])  # [2, out]
 
     def __call__(self, tokens: torch.Tensor) -> torch.Tensor:
@@ -35,21 +41,23 @@ class Int8Linear:
         return product.mul_(step).addmm_(torch.cat([low, torch.ones_like(low)], dim=1), self.offsets)
 
 
-class Int8Block(nn.Module):
-    """Stands in for a CLIP or SigLIP vision layer."""
+def layer_norm(weights: Weights, name: str, epsilon: float) -> Callable[[torch.Tensor], torch.Tensor]:
+    scale, bias = (weights(f"{name}.{part}").clone() for part in ("weight", "bias"))
+    return lambda tokens: functional.layer_norm(tokens, scale.shape, scale, bias, epsilon)
 
-    def __init__(self, layer: nn.Module) -> None:
+
+class Int8Block(nn.Module):
+    """Stands in for a layer of CLIP or SigLIP in which every token attends to every other."""
+
+    def __init__(self, weights: Weights, heads: int, epsilon: float, activation: str) -> None:
         super().__init__()
-        part = dict(layer.named_modules())
-        linear = {name: module for name, module in part.items() if isinstance(module, nn.Linear)}
-        self.heads: int = part["self_attn"].num_heads
-        self.attention_norm, self.mlp_norm = part["layer_norm1"], part["layer_norm2"]
-        self.query_key_value = Int8Linear(*(linear[f"self_attn.{name}_proj"] for name in "qkv"))
-        self.merge = Int8Linear(linear["self_attn.out_proj"])
-        self.widen, self.narrow = Int8Linear(linear["mlp.fc1"]), Int8Linear(linear["mlp.fc2"])
+        self.heads = heads
+        self.attention_norm, self.mlp_norm = (layer_norm(weights, f"layer_norm{n}", epsilon) for n in (1, 2))
+        self.query_key_value = Int8Linear(weights, *(f"self_attn.{name}_proj" for name in "qkv"))
+        self.merge = Int8Linear(weights, "self_attn.out_proj")
+        self.widen, self.narrow = Int8Linear(weights, "mlp.fc1"), Int8Linear(weights, "mlp.fc2")
         # The exact GELU has a faster kernel than its tanh form, and differs by far less than one 8-bit step.
-        is_gelu = part["mlp"].config.hidden_act.startswith("gelu")
-        self.activation = torch.ops.aten.gelu_ if is_gelu else part["mlp.activation_fn"]
+        self.activation = _quick_gelu if activation == "quick_gelu" else torch.ops.aten.gelu_
 
     def forward(self, hidden: torch.Tensor, *_: object, **__: object) -> torch.Tensor:
         batch, length, width = hidden.shape
@@ -60,3 +68,7 @@ class Int8Block(nn.Module):
         tokens = self.merge(attended).add_(tokens)
         tokens = self.narrow(self.activation(self.widen(self.mlp_norm(tokens)))).add_(tokens)
         return tokens.view(batch, length, width)
+
+
+def _quick_gelu(tokens: torch.Tensor) -> torch.Tensor:
+    return tokens * torch.sigmoid(1.702 * tokens)

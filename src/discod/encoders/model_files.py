@@ -59,11 +59,8 @@ def fingerprint(files: list[Path]) -> str:
 
 
 @contextmanager
-def loading(name: str, chatter: ModuleType) -> Iterator[None]:
-    """Silences the logging module of transformers or diffusers, and turns a failure to load into one line."""
-    verbosity, had_bars = chatter.get_verbosity(), chatter.is_progress_bar_enabled()
-    chatter.set_verbosity_error()
-    chatter.disable_progress_bar()
+def failing_by_name(name: str) -> Iterator[None]:
+    """Turns a failure to load a model into one line."""
     try:
         yield
     except DiscodError:
@@ -71,6 +68,17 @@ def loading(name: str, chatter: ModuleType) -> Iterator[None]:
     except Exception as error:  # damaged files surface as many unrelated types
         cause = str(error).strip().partition("\n")[0]
         raise DiscodError(f"Cannot load {name}: {cause}") from error
+
+
+@contextmanager
+def loading(name: str, chatter: ModuleType) -> Iterator[None]:
+    """The same, while the logging module of transformers or diffusers is silenced."""
+    verbosity, had_bars = chatter.get_verbosity(), chatter.is_progress_bar_enabled()
+    chatter.set_verbosity_error()
+    chatter.disable_progress_bar()
+    try:
+        with failing_by_name(name):
+            yield
     finally:
         chatter.set_verbosity(verbosity)
         if had_bars:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 from PIL import Image
 
 from discod.arrays import Array
+from discod.errors import DiscodError
 
 if TYPE_CHECKING:
     import torch
@@ -20,7 +21,7 @@ class Encoder(Protocol):
 
     @property
     def precision(self) -> str:
-        """The arithmetic that images are embedded with."""
+        """The arithmetic that the model runs in."""
 
     @property
     def input_size(self) -> int: ...
@@ -56,3 +57,7 @@ class TokenEncoder(Protocol):
 
     def embed_token_vectors(self, prompts: Sequence["torch.Tensor"]) -> "torch.Tensor":
         """Prompts of [tokens, token width] to unit vectors [prompts, width]."""
+
+
+def too_long(text: str, tokens: int, limit: int) -> DiscodError:
+    return DiscodError(f"{text[:60]!r}... has {tokens} tokens; the model reads at most {limit}.")
