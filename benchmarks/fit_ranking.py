@@ -18,7 +18,8 @@ from discod.encoders.pretrained import open_encoder
 from discod.evaluation.pairs import Pair, is_right, read_pairs, score_labels
 from discod.inputs.find import find_images
 from discod.settings import DEFAULT_MODEL
-from discod.vocabulary.table import Vocabulary, load_vocabulary
+from discod.vocabulary.built_in import load_vocabulary
+from discod.vocabulary.table import Vocabulary
 
 PENALTY = 0.1
 Question = tuple[dict[str, np.ndarray], np.ndarray]  # each word's measures, and which words are right

@@ -33,7 +33,7 @@ PLANTED = ("dress", "mark", "dog", "blur", "shoe", "grey", "dark", "bird", "sket
 # Anonymous memory alone, as the pages of a mapped file are the system's to drop.
 WATCHED_COMPARISON = """
 import re, sys, threading, time, discod
-from discod.vocabulary.table import load_vocabulary
+from discod.vocabulary.built_in import load_vocabulary
 from discod.encoders.pretrained import open_encoder
 def held():
     return int(re.search(r"RssAnon:\\s+(\\d+)", open("/proc/self/status").read())[1]) * 1024 / 1e9

@@ -51,7 +51,7 @@ def siglip():
 
 @pytest.fixture(scope="session")
 def vocabulary(siglip):
-    from discod.vocabulary.table import load_vocabulary
+    from discod.vocabulary.built_in import load_vocabulary
 
     return load_vocabulary(siglip)
 

@@ -79,7 +79,7 @@ def format_words(words: list[Word]) -> str:
     lines = ["# Written by vocabulary/build.py. Holds words from WordNet 3.0: see NOTICE."]
     for kind, group in itertools.groupby(words, lambda word: word.kind):
         lines.append(f"[{kind}]")
-        lines += [(f"{word.parent}: " if word.parent else "") + word.mark + word.label for word in group]
+        lines += [(f"{word.parents}: " if word.parents else "") + word.mark + word.label for word in group]
     return "\n".join(lines) + "\n"
 
 

@@ -14,12 +14,12 @@ def test_the_shipped_table_is_the_default_models(siglip, tiny_clip):
     shipped = table.shipped_table(siglip)
     assert shipped is not None, "the words or captions changed: run vocabulary/build.py"
     assert table.TABLE_FILE.stat().st_size < 20e6
-    np.testing.assert_allclose(shipped[::400], table.embed_words(table.built_in_words()[::400], siglip), atol=1e-3)
+    np.testing.assert_allclose(shipped[::400], table.embed_words(table.core_words()[::400], siglip), atol=1e-3)
     assert table.shipped_table(open_encoder(tiny_clip)) is None
 
 
 def test_built_in_labels_are_short():
-    assert max(len(word.label.split()) for word in table.built_in_words()) == 3
+    assert max(len(word.label.split()) for word in table.core_words()) == 3
 
 
 def test_a_list_holds_different_ideas(vocabulary):

@@ -29,7 +29,8 @@ from discod.progress import Progress, silent
 from discod.records.audit import Audit
 from discod.settings import DEFAULT_MODEL, EncoderOptions, PezSettings, Stage1Options, as_list
 from discod.store.audit_assembly import assemble_audit
-from discod.vocabulary.table import Vocabulary, load_vocabulary
+from discod.vocabulary.built_in import load_vocabulary
+from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import Word, WordsInput, users_words
 
 if TYPE_CHECKING:

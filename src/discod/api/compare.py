@@ -24,8 +24,9 @@ from discod.progress import Progress, silent
 from discod.records.comparison import Comparison
 from discod.settings import DEFAULT_MODEL, EncoderOptions, PezSettings, Stage1Options, as_list
 from discod.store.assembly import Findings, assemble
+from discod.vocabulary.built_in import load_vocabulary
 from discod.vocabulary.steering import steered
-from discod.vocabulary.table import Vocabulary, direction_of, load_vocabulary
+from discod.vocabulary.table import Vocabulary, direction_of
 from discod.vocabulary.words import Word, WordsInput, users_words
 
 if TYPE_CHECKING:

@@ -11,7 +11,8 @@ from discod.encoders.protocol import PatchEncoder
 from discod.inputs.photo import free_image_file, read_photo, write_strip
 from discod.report.heat_map import overlay
 from discod.settings import DEFAULT_MODEL
-from discod.vocabulary.table import direction_of, load_vocabulary
+from discod.vocabulary.built_in import load_vocabulary
+from discod.vocabulary.table import direction_of
 
 _SMOOTHING = 1.0  # in patches
 _FULL_HEAT = 0.08  # a range of cosines

@@ -15,7 +15,8 @@ from discod.inputs.photo import read_photo
 from discod.progress import Progress
 from discod.records.comparison import Check, Comparison, Concept
 from discod.report.comparison import check_sentence
-from discod.vocabulary.table import direction_of, load_vocabulary
+from discod.vocabulary.built_in import load_vocabulary
+from discod.vocabulary.table import direction_of
 
 SHOWN_SIDE = 384
 _SHOWN, _DRAWN = 4, 4

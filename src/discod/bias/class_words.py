@@ -39,16 +39,16 @@ def find_class_words(classes: Sequence[str], embeddings: Array, labels: Indices,
         elif named:  # a corgi taken for a terrier is a look-alike, so the parent word and its kinds are banned too
             roots.update(named)
             parents = (parent for word in named for parent in vocabulary.ancestors[word][:1])
-            roots.update(parent for parent in parents if vocabulary.is_object[parent] > vocabulary.is_broad[parent])
+            roots.update(parent for parent in parents if vocabulary.is_subject[parent] > vocabulary.is_broad[parent])
         else:
             roots.update(heads or _seen(embeddings[labels == position][:_MOST_IMAGES], vocabulary))
 
     banned = np.array([bool(roots.intersection([word, *chain])) for word, chain in enumerate(vocabulary.ancestors)])
     parents_of_any = {chain[0] for chain in vocabulary.ancestors if chain}
-    kinds = [word for word in np.flatnonzero(banned & vocabulary.is_object) if word not in parents_of_any]
+    kinds = [word for word in np.flatnonzero(banned & vocabulary.is_subject) if word not in parents_of_any]
     for word in roots | wider:
         banned[[word, *vocabulary.ancestors[word]]] = True
-    for word in (word for word in roots if not vocabulary.is_object[word]):
+    for word in (word for word in roots if not vocabulary.is_subject[word]):
         cosines = vocabulary.directions @ vocabulary.directions[word] / vocabulary.lengths / vocabulary.lengths[word]
         banned |= cosines > _AKIN_COSINE
     return ClassWords(banned, np.array(kinds, np.intp))
@@ -64,7 +64,7 @@ def _traits(terms: list[str], spellings: list[list[str]], vocabulary: Vocabulary
         for word, spelling in enumerate(spellings)
         if spelling
         and set(spelling) <= set(terms)
-        and not vocabulary.is_object[word]
+        and not vocabulary.is_subject[word]
         and vocabulary.words[word].kind not in _SURROUNDINGS
     ]
 
@@ -75,7 +75,7 @@ def _heads(terms: list[str], spellings: list[list[str]], vocabulary: Vocabulary)
     endings = {
         word: "".join(spelling)
         for word, spelling in enumerate(spellings)
-        if spelling and vocabulary.is_object[word] and name.endswith("".join(spelling))
+        if spelling and vocabulary.is_subject[word] and name.endswith("".join(spelling))
     }
     fitting = [word for word in endings if len(endings[word]) >= _SHORTEST_ENDING or spellings[word] == terms[-1:]]
     return sorted(fitting, key=lambda word: -len(endings[word]))[:1]
@@ -86,4 +86,4 @@ def _seen(images: Array, vocabulary: Vocabulary) -> list[int]:
     if not len(images):
         return []
     is_seen = profile(images, vocabulary).shown.mean(0) >= _SEEN_IN
-    return np.flatnonzero(is_seen & vocabulary.is_object & ~vocabulary.is_broad).tolist()
+    return np.flatnonzero(is_seen & vocabulary.is_subject & ~vocabulary.is_broad).tolist()

@@ -62,7 +62,7 @@ def _best(
     scores: Array, confusion: Confusion, opposite: Confusion | None, vocabulary: Vocabulary, class_words: ClassWords
 ) -> list[Clue]:
     scores = scores - _USUAL_HANDICAP * np.array([word.mark == USUAL for word in vocabulary.words])
-    scores -= _NARROW_HANDICAP * np.array([bool(word.parent) for word in vocabulary.words]) * ~vocabulary.is_object
+    scores -= _NARROW_HANDICAP * np.array([bool(word.parents) for word in vocabulary.words]) * ~vocabulary.is_subject
     scores[1] -= _REPETITION_HANDICAP if opposite else _ABSENCE_HANDICAP
     scores[:, class_words.banned] = -np.inf
 

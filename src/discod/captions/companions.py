@@ -43,7 +43,7 @@ def find_companions(
     """Each picture's words. Those `found` by a comparison are always tried."""
     fits = images.embeddings @ (vocabulary.directions / vocabulary.lengths[:, None]).T
     affinity = images.embeddings.mean(0) @ vocabulary.directions.T
-    best = int(np.argmax(np.where(vocabulary.is_object, affinity, -np.inf)))
+    best = int(np.argmax(np.where(vocabulary.is_subject, affinity, -np.inf)))
     subject, *wider = (vocabulary.words[index].label for index in (best, *vocabulary.ancestors[best]))
     questions = [own for own in QUESTIONS if not own.needs_life or {"animal", "person"} & {subject, *wider}]
     companions, report = [], counting(progress, "Captioning", len(fits))

@@ -33,22 +33,22 @@ class Profile:
 
 
 def profile(images: Array, vocabulary: Vocabulary) -> Profile:
-    directions, is_object = vocabulary.directions, vocabulary.is_object
+    directions, is_subject = vocabulary.directions, vocabulary.is_subject
     scores = images @ directions.T  # [images, words]
     affinity = scores.mean(0)
     implied = directions @ _subject(images.mean(0), affinity, vocabulary)
 
     # Only half is taken away within a kind, since lemons imply yellow and are yellow all the same.
-    unexplained = scores - np.where(is_object, 0, implied / 2)
+    unexplained = scores - np.where(is_subject, 0, implied / 2)
     presence, salience = np.zeros_like(scores), np.zeros_like(scores)
     for kind, members in vocabulary.rivals.items():
         temperature = _OBJECT_TEMPERATURE if kind == OBJECT else _ATTRIBUTE_TEMPERATURE
         presence[:, members] = _choice(unexplained[:, members], temperature)
-    salience[:, ~is_object] = _choice((scores - implied)[:, ~is_object], _ATTRIBUTE_TEMPERATURE)
+    salience[:, ~is_subject] = _choice((scores - implied)[:, ~is_subject], _ATTRIBUTE_TEMPERATURE)
 
-    lag = affinity - affinity.max(where=is_object, initial=-1)
-    surplus = np.where(is_object, lag, (affinity - implied) * _TYPICAL_LENGTH / vocabulary.lengths)
-    return Profile(scores, surplus, presence @ vocabulary.covers, salience @ vocabulary.covers)
+    lag = affinity - affinity.max(where=is_subject, initial=-1)
+    surplus = np.where(is_subject, lag, (affinity - implied) * _TYPICAL_LENGTH / vocabulary.lengths)
+    return Profile(scores, surplus, vocabulary.covers.gather(presence), vocabulary.covers.gather(salience))
 
 
 def _choice(scores: Array, temperature: float) -> Array:
@@ -62,7 +62,7 @@ def _subject(mean: Array, affinity: Array, vocabulary: Vocabulary) -> Array:
     Photos of dresses score high on "floral" whatever their pattern. Taking this part away leaves what is true of
     these dresses in particular.
     """
-    objects = np.flatnonzero(vocabulary.is_object)
+    objects = np.flatnonzero(vocabulary.is_subject)
     likeliest = objects[np.argsort(-affinity[objects], kind="stable")[:_SUBJECT_WORDS]]
     basis = np.vstack([vocabulary.directions[likeliest], vocabulary.centres[OBJECT]])
     return basis.T @ np.linalg.solve(basis @ basis.T + _RIDGE * np.eye(len(basis), dtype=basis.dtype), basis @ mean)

@@ -31,7 +31,7 @@ DISTINCT_WEIGHTS: Weights = {
     "others_surplus": -2.6,
     "contrast": 4.2,
     "length": -4.7,
-    "is_object": 0.7,
+    "is_subject": 0.7,
     "is_broad": -5.8,
 }
 
@@ -45,7 +45,7 @@ def shared_measures(profiles: Sequence[Profile], vocabulary: Vocabulary) -> dict
     """A shared word must hold in the set where it is weakest. An attribute must also stand out in one of them."""
     presence = np.array([_log(own.presence.mean(0)) for own in profiles])  # [sets, words]
     surplus = np.array([own.surplus for own in profiles]) * _COSINE_SCALE
-    is_attribute = ~vocabulary.is_object
+    is_attribute = ~vocabulary.is_subject
     return {
         "least_presence": presence.min(0),
         "least_steadiness": np.min([_log(own.presence).mean(0) for own in profiles], axis=0),
@@ -68,7 +68,7 @@ def distinct_measures(own: Profile, others: Sequence[Profile], vocabulary: Vocab
         "others_surplus": np.max([other.surplus for other in others], axis=0) * _COSINE_SCALE,
         "contrast": np.tanh(np.min([effect_size(own.scores, other.scores) for other in others], axis=0)),
         "length": vocabulary.lengths * _LENGTH_SCALE,
-        "is_object": vocabulary.is_object * 1.0,
+        "is_subject": vocabulary.is_subject * 1.0,
         "is_broad": vocabulary.is_broad * 1.0,
     }
 

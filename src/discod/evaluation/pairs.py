@@ -13,7 +13,7 @@ from discod.errors import DiscodError
 from discod.inputs.find import find_images
 from discod.progress import Progress
 from discod.records.comparison import Comparison
-from discod.vocabulary.table import built_in_words
+from discod.vocabulary.built_in import core_words
 
 ROLES = ("shared", "only_a", "only_b")
 _NULL_SET_SIZE = 10
@@ -80,7 +80,7 @@ def _is_one_idea(words: list[str]) -> bool:
     return len(words) == 1 or len({_HUES[word] for word in words if word in _HUES}) < 2
 
 
-_HUES = {word.label: word.parent or word.label for word in built_in_words() if word.kind == "colour"}
+_HUES = {word.label: word.parents or word.label for word in core_words() if word.kind == "colour"}
 
 
 def score_labels(pairs: Sequence[Pair], labels: Sequence[list[list[str]]]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ from discod.inputs.decode import UnreadableImage, decode
 from discod.inputs.find import find_images
 from discod.progress import Progress
 from discod.settings import PezSettings
-from discod.vocabulary.table import load_vocabulary
+from discod.vocabulary.built_in import load_vocabulary
 
 _SET_SIZE = 10
 _PEZ_STEPS = 20  # every step does the same work, so 1,000 are extrapolated

@@ -14,7 +14,7 @@ from discod.inputs.find import FoundSet, find_images
 from discod.progress import Progress
 from discod.store import runs
 from discod.store.workspace import Location, Run
-from discod.vocabulary.table import load_vocabulary
+from discod.vocabulary.built_in import load_vocabulary
 
 MAX_PHOTOS = 10_000
 

@@ -1,16 +1,21 @@
 """The words that can be an answer, their kinds, and the text format that lists them."""
 
+import itertools
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from discod.errors import DiscodError
 
 WordsInput = str | os.PathLike[str] | Iterable[str]
 
 OBJECT = "object"
+# Marks, which stand before a word in a list.
+EVERYDAY = "+"  # a name that most people would say first
+PERSONAL = "!"  # says something of a person that `compare` never volunteers; checks and audits may use it
+OF_THINGS = "^"  # would be a judgement if said of a person, so `compare` says it only of sets without people
 BROAD = "~"  # a class too wide to be the first thing said, such as "animal"
 USUAL = "*"  # true of most pictures, so never offered as shared
 MAX_WORDS = 50_000
@@ -26,10 +31,15 @@ _PICTURE = _captions("a {} photo of @", "an object", "an animal", "a house")
 _SURFACE = _captions("a photo of a {} @", "object", "car", "bag", "bird")
 _BODY = _captions("a photo of a {} @", "object", "box", "animal")
 
+# The kinds that answer "what is this a picture of?". All other kinds are attributes.
+SUBJECT_CAPTIONS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys((OBJECT, "occupation", "scene", "picture"), ("a photo of a {}",)),
+    **dict.fromkeys(("activity", "sport", "event", "detail"), ("a photo of {}",)),
+}
 # A word is embedded as the mean of its kind's captions. Said of several unlike things, "orange" is a colour and
 # no longer a fruit, and what is left in common is the attribute.
 CAPTIONS: dict[str, tuple[str, ...]] = {
-    OBJECT: ("a photo of a {}",),
+    **SUBJECT_CAPTIONS,
     "colour": _SURFACE,
     "pattern": _SURFACE,
     "material": _BODY,
@@ -49,7 +59,7 @@ CAPTIONS: dict[str, tuple[str, ...]] = {
     "overlay": _captions("a photo of @ with a {}", "an object", "an animal", "a house"),
 }
 # A kind whose words all say much the same is centred on a wider one, or little would be left of them.
-CENTRED_ON = {"overlay": "quality"}
+CENTRED_ON = {"overlay": "quality", **dict.fromkeys(SUBJECT_CAPTIONS, OBJECT)}
 # Kinds that differ only in grammar compete as one. Alone, a small kind would have a confident winner in any image.
 SAME_QUESTION = {
     "background": "place",
@@ -58,23 +68,45 @@ SAME_QUESTION = {
     "appearance": "action",
     "view": "action",
     "overlay": "quality",
+    **dict.fromkeys(SUBJECT_CAPTIONS, OBJECT),
 }
 
 
-@dataclass(frozen=True)
-class Word:
+class Word(NamedTuple):
     label: str
     kind: str = OBJECT
-    parent: str | None = None  # the label of a wider word of the same kind
-    mark: str = ""  # BROAD, USUAL or none
+    parents: tuple[str, ...] = ()  # the labels of wider words
+    mark: str = ""
 
     @property
     def key(self) -> tuple[str, str]:
-        return self.kind, self.label.casefold()
+        return key_of(self.label, self.kind)
+
+    @property
+    def is_subject(self) -> bool:
+        return self.kind in SUBJECT_CAPTIONS
+
+    def joined(self, other: "Word") -> "Word":
+        """The same word, with what another mention of it adds."""
+        mark = other.mark if self.mark in ("", EVERYDAY) and other.mark else self.mark
+        return Word(self.label, self.kind, tuple(dict.fromkeys(self.parents + other.parents)), mark)
 
     @property
     def captions(self) -> list[str]:
         return [caption.replace("{}", self.label) for caption in CAPTIONS[self.kind]]
+
+
+def key_of(label: str, kind: str) -> tuple[str, str]:
+    """A label is one word among all subjects, and another in each kind of attribute: "orange" is two."""
+    return OBJECT if kind in SUBJECT_CAPTIONS else kind, label.casefold()
+
+
+def merged(*lists: Iterable[Word]) -> list[Word]:
+    words: dict[tuple[str, str], Word] = {}
+    for word in itertools.chain(*lists):
+        key = word.key
+        words[key] = words[key].joined(word) if key in words else word
+    return list(words.values())
 
 
 def users_words(given: WordsInput | None, required: bool = False) -> list[Word]:
@@ -99,18 +131,16 @@ def read_words(path: str | os.PathLike[str]) -> list[Word]:
 
 
 def parse_words(lines: Iterable[str], origin: str) -> list[Word]:
-    """Read "[kind]" headings, "wider: narrower, narrower" lines and plain lists. A word keeps its first parent."""
-    words: dict[tuple[str, str], Word] = {}
+    """Read "[kind]" headings, "wider: narrower, narrower" lines and plain lists."""
+    mentions: list[Word] = []
     kind = OBJECT
 
     def add(text: str, parent: str | None) -> str:
         text = text.strip().strip('"')
-        mark = text[0] if re.match(r"[~*]\w", text) else ""
+        mark = text[0] if re.match(r"[~*+!^]\w", text) else ""
         label = " ".join(text.removeprefix(mark).split())
-        word = Word(label, kind, parent, mark)
         if label:
-            known = words.get(word.key, word)
-            words[word.key] = Word(known.label, kind, known.parent or parent, known.mark or mark)
+            mentions.append(Word(label, kind, (parent,) if parent else (), mark))
         return label
 
     for number, line in enumerate(lines, 1):
@@ -127,8 +157,8 @@ def parse_words(lines: Iterable[str], origin: str) -> list[Word]:
         parent = add(wider, None) or None
         for text in re.split(r"[,;\t]", narrower):
             add(text, parent)
-    if not words:
+    if not (words := merged(mentions)):
         raise DiscodError(f"{origin} holds no words.")
     if len(words) > MAX_WORDS:
         raise DiscodError(f"{origin} holds {len(words):,} words; the limit is {MAX_WORDS:,}.")
-    return list(words.values())
+    return words
