@@ -11,9 +11,10 @@ from pathlib import Path
 
 from wordfreq import zipf_frequency
 
+from discod.cli.console import progress_bars
 from discod.encoders.pretrained import open_encoder
 from discod.files import write_atomically
-from discod.vocabulary.table import WORDS_FILE, write_shipped_table
+from discod.vocabulary.built_in import CORE_FILE, write_built_in
 from discod.vocabulary.words import OBJECT, Word, read_words
 
 HERE = Path(__file__).parent
@@ -47,14 +48,14 @@ def read_synsets(wordnet: Path) -> dict[str, Synset]:
     return synsets
 
 
-def wordnet_nouns(wordnet: Path, own: list[Word]) -> Iterator[Word]:
-    """Common nouns whose first sense is a visible thing, each under the nearest of our own words above it."""
+def wordnet_nouns(wordnet: Path, listed: list[Word]) -> Iterator[Word]:
+    """Common nouns whose first sense is a visible thing, each under the nearest listed word above it."""
     synsets = read_synsets(wordnet)
     first_sense = {f[0].replace("_", " "): f[-int(f[2])] for f in records(wordnet / "index.noun")}
     not_only_nouns = {f[0] for part in ("adj", "verb", "adv") for f in records(wordnet / f"index.{part}")}
-    taken = {word.label for word in own + read_words(HERE / "excluded.txt")}
+    taken = {word.label for word in listed + read_words(HERE / "excluded.txt")}
     ours = {}
-    for word in own:
+    for word in listed:
         for form in (word.label, word.label.removesuffix("s")):
             if word.kind == OBJECT and form in first_sense:
                 ours.setdefault(first_sense[form], word.label)
@@ -72,14 +73,14 @@ def wordnet_nouns(wordnet: Path, own: list[Word]) -> Iterator[Word]:
         while HYPERNYM in synsets[above[-1]].links:
             above.append(synsets[above[-1]].links[HYPERNYM])
         if not any(synsets[step].lemmas[0] in PRUNED for step in above):
-            yield Word(label, OBJECT, next((ours[step] for step in above if step in ours), None))
+            yield Word(label, OBJECT, tuple(ours[step] for step in above if step in ours)[:1])
 
 
 def format_words(words: list[Word]) -> str:
     lines = ["# Written by vocabulary/build.py. Holds words from WordNet 3.0: see NOTICE."]
     for kind, group in itertools.groupby(words, lambda word: word.kind):
         lines.append(f"[{kind}]")
-        lines += [(f"{word.parents}: " if word.parents else "") + word.mark + word.label for word in group]
+        lines += [": ".join([*word.parents[:1], word.mark + word.label]) for word in group]
     return "\n".join(lines) + "\n"
 
 
@@ -88,10 +89,12 @@ def main() -> None:
     parser.add_argument("--wordnet", type=Path, default=Path("/usr/share/wordnet"))
     parser.add_argument("--words-only", action="store_true")
     arguments = parser.parse_args()
-    own = read_words(HERE / "attributes.txt") + read_words(HERE / "objects.txt")
-    write_atomically(WORDS_FILE, format_words(own + list(wordnet_nouns(arguments.wordnet, own))).encode())
+    listed = read_words(HERE / "attributes.txt") + read_words(HERE / "objects.txt")
+    write_atomically(CORE_FILE, format_words(listed + list(wordnet_nouns(arguments.wordnet, listed))).encode())
     if not arguments.words_only:
-        write_shipped_table(open_encoder())
+        phrases = [word for path in sorted(HERE.glob("phrases/*.txt")) for word in read_words(path)]
+        with progress_bars() as progress:
+            write_built_in(phrases, open_encoder(), progress)
 
 
 if __name__ == "__main__":
