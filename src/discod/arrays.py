@@ -1,4 +1,4 @@
-"""Array types, and the one vector operation that every room needs."""
+"""Array types, and the vector operations that every room needs."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,3 +11,9 @@ Array = NDArray[np.floating]
 
 def unit(vectors: Array) -> Array:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def softmax(logits: Array) -> Array:
+    """Over the last axis. SciPy's is slower to import than a whole search is to run."""
+    weights = np.exp(logits - logits.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)

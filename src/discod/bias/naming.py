@@ -10,7 +10,7 @@ from discod.bias.confusions import Clue, Confusion
 from discod.bias.groups import failing_subgroup
 from discod.discovery.profile import profile
 from discod.discovery.ranking import DISTINCT_WEIGHTS, distinct_measures, effect_size, weigh
-from discod.discovery.search import without_synonyms
+from discod.vocabulary.relations import without_synonyms
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import USUAL
 

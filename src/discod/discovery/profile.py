@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
-from discod.arrays import Array
+from discod.arrays import Array, softmax
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import OBJECT
 
@@ -23,6 +22,7 @@ _TYPICAL_LENGTH = 0.35  # of a word's direction; keeps attributes on the scale o
 class Profile:
     scores: Array  # [images, words]
     surplus: Array  # [words] attributes: the score that the subject does not explain; objects: the lag behind the best
+    choice: Array  # [images, words] probability among the words of its kind
     presence: Array  # [images, words] probability among the words of its kind, with narrower words counted in
     salience: Array  # [images, words] the same among all attributes at once; 0 for objects
 
@@ -48,12 +48,12 @@ def profile(images: Array, vocabulary: Vocabulary) -> Profile:
 
     lag = affinity - affinity.max(where=is_subject, initial=-1)
     surplus = np.where(is_subject, lag, (affinity - implied) * _TYPICAL_LENGTH / vocabulary.lengths)
-    return Profile(scores, surplus, vocabulary.covers.gather(presence), vocabulary.covers.gather(salience))
+    return Profile(scores, surplus, presence, vocabulary.covers.gather(presence), vocabulary.covers.gather(salience))
 
 
 def _choice(scores: Array, temperature: float) -> Array:
     with_none = np.pad(scores, ((0, 0), (0, 1)), constant_values=_NONE_OF_THESE)
-    return softmax(with_none / temperature, axis=1)[:, :-1]
+    return softmax(with_none / temperature)[:, :-1]
 
 
 def _subject(mean: Array, affinity: Array, vocabulary: Vocabulary) -> Array:

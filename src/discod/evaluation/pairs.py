@@ -15,72 +15,7 @@ from discod.progress import Progress
 from discod.records.comparison import Comparison
 from discod.vocabulary.built_in import core_words
 
-ROLES = ("shared", "only_a", "only_b")
 _NULL_SET_SIZE = 10
-
-
-@dataclass(frozen=True)
-class Pair:
-    name: str
-    folders: tuple[Path, Path]
-    accepted: tuple[frozenset[str], ...]  # for each of ROLES
-    source: str  # the top folder of its first set
-
-
-def read_pairs(path: Path) -> list[Pair]:
-    try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-    except OSError as error:
-        raise DiscodError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise DiscodError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
-    pairs = [_parse(line, path, number) for number, line in enumerate(lines, 1) if line.strip()]
-    if not pairs:
-        raise DiscodError(f"{path} holds no pairs.")
-    return pairs
-
-
-def _parse(line: str, path: Path, number: int) -> Pair:
-    where = f"{path}, line {number}"
-    try:
-        fields = json.loads(line)
-    except ValueError as error:
-        raise DiscodError(f"{where}: not a JSON object ({error}).") from error
-    for key in ("a", "b"):
-        if not isinstance(fields, dict) or not isinstance(fields.get(key), str) or not fields[key]:
-            raise DiscodError(f"{where}: {key!r} must name a folder.")
-        if not (path.parent / fields[key]).exists():
-            raise DiscodError(f"{where}: no such folder: {path.parent / fields[key]}")
-    for key in ROLES:
-        if not isinstance(fields.get(key), list) or not all(isinstance(word, str) for word in fields[key]):
-            raise DiscodError(f"{where}: {key!r} must be a list of words.")
-    accepted = tuple(frozenset(word.strip().lower() for word in fields[key]) for key in ROLES)
-    folders = path.parent / fields["a"], path.parent / fields["b"]
-    return Pair(f"{fields['a']} | {fields['b']}", folders, accepted, "".join(Path(fields["a"]).parent.parts[:1]))
-
-
-def is_right(label: str, accepted: Sequence[frozenset[str]], role: int) -> bool:
-    words = label.lower().split()
-    # For each word, the roles whose lists hold it.
-    roles = [
-        {
-            other
-            for other, listed in enumerate(accepted)
-            if listed & {word, word.removesuffix("s"), word.removesuffix("es")}
-        }
-        for word in words
-    ]
-    named, leaked = any(role in found for found in roles), any(found and role not in found for found in roles)
-    return named and not leaked and _is_one_idea(words)
-
-
-def _is_one_idea(words: list[str]) -> bool:
-    if len(words) > 3 or {"or", "and"} & set(words) or set(",/;") & set("".join(words)):
-        return False
-    return len(words) == 1 or len({_HUES[word] for word in words if word in _HUES}) < 2
-
-
-_HUES = {word.label: word.parents or word.label for word in core_words() if word.kind == "colour"}
 
 
 def score_labels(pairs: Sequence[Pair], labels: Sequence[list[list[str]]]) -> dict[str, Any]:

@@ -1,22 +1,30 @@
 """Whether two words say the same."""
 
+from collections.abc import Iterable
+
+from discod.vocabulary.grammar import stems
 from discod.vocabulary.table import Vocabulary
 
 SYNONYM_COSINE = 0.62
+LIST_LENGTH = 5
 
 
-def implies(shared: int, word: int, vocabulary: Vocabulary) -> bool:
-    """Whether `word` repeats the shared word: with "pepper" shared, "vegetable" and "bell pepper" are leaks."""
-    return word in vocabulary.ancestors[shared] or _terms(shared, vocabulary) <= _terms(word, vocabulary)
+def contains(phrase: int, part: int, vocabulary: Vocabulary) -> bool:
+    return set(stems(vocabulary.words[part].label)) <= set(stems(vocabulary.words[phrase].label))
 
 
 def same_meaning(first: int, second: int, vocabulary: Vocabulary) -> bool:
     """Whether one word is a kind of the other, contains it, or is its synonym."""
-    if implies(first, second, vocabulary) or implies(second, first, vocabulary):
-        return True
+    for one, other in ((first, second), (second, first)):
+        if other in vocabulary.ancestors[one] or contains(one, other, vocabulary):
+            return True
     lengths = vocabulary.lengths[first] * vocabulary.lengths[second]
     return bool(vocabulary.directions[first] @ vocabulary.directions[second] > SYNONYM_COSINE * lengths)
 
 
-def _terms(word: int, vocabulary: Vocabulary) -> set[str]:
-    return {term.removesuffix("s") for term in vocabulary.words[word].label.casefold().split()}
+def without_synonyms(ranked: Iterable[int], vocabulary: Vocabulary) -> list[int]:
+    kept: list[int] = []
+    for word in ranked:
+        if len(kept) < LIST_LENGTH and not any(same_meaning(word, other, vocabulary) for other in kept):
+            kept.append(word)
+    return kept
