@@ -11,7 +11,7 @@ from diffusers import AutoencoderKL, PNDMScheduler, StableDiffusionPipeline, UNe
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
 from discod.diffusion.model import DiffusionModel
-from discod.diffusion.stage2 import Learner, refinement_terms
+from discod.diffusion.stage2 import Stage2Trainer, stage2_terms
 from discod.encoders.hardware import choose_device
 from discod.evaluation.scenes import COLOURS, random_scene
 from discod.settings import PRESETS
@@ -40,12 +40,12 @@ print("parameters:", *(f"{part.num_parameters():,}" for part in (unet, text_enco
 
 latents = model.to_latents([random_scene("star", COLOURS["red"], random.Random(0)).picture(model.side)])
 words = {name: model.text.word_vectors(word) for name, word in (("shared", "red"), ("a", "star"), ("b", "heart"))}
-terms = refinement_terms(dict.fromkeys("ab", latents), dict.fromkeys(words, latents), PRESETS["paper"][1])
-learner = Learner(model, words, terms, PRESETS["paper"][1], seed=0)
+terms = stage2_terms(dict.fromkeys("ab", latents), dict.fromkeys(words, latents), PRESETS["paper"][1])
+trainer = Stage2Trainer(model, words, terms, PRESETS["paper"][1], seed=0)
 start = time.perf_counter()
-learner.step()
-moved = all(bool(residual.any()) for residual in learner.residuals.values())
-print(f"{time.perf_counter() - start:.0f} s, loss {learner.losses[0]:.2f}, every concept moved: {moved}")
+trainer.step()
+moved = all(bool(residual.any()) for residual in trainer.residuals.values())
+print(f"{time.perf_counter() - start:.0f} s, loss {trainer.losses[0]:.2f}, every concept moved: {moved}")
 print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.1f} GB")  # Linux counts in KiB
 if device.type == "cuda":
     print(f"peak GPU memory {torch.cuda.max_memory_allocated() / 1e9:.1f} GB")

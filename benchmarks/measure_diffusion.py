@@ -29,8 +29,8 @@ from discod.evaluation.scenes import COLOURS, OUTLINES, random_scene
 
 def accuracy(model: DiffusionModel, _: Path) -> None:
     """How often the model draws what it is asked for."""
-    pairs = list(itertools.product(COLOURS, OUTLINES))
-    prompts = {"both": pairs, "colour": [(c, None) for c in COLOURS], "shape": [(None, s) for s in OUTLINES]}
+    both = list(itertools.product(COLOURS, OUTLINES))
+    prompts = {"both": both, "colour": [(c, None) for c in COLOURS], "shape": [(None, s) for s in OUTLINES]}
     seeds = itertools.count()
     for name, asked in prompts.items():
         right = []
@@ -38,7 +38,7 @@ def accuracy(model: DiffusionModel, _: Path) -> None:
             prompt = " ".join(filter(None, [photo_of(), colour, shape]))
             pictures = model.to_pictures(sample(model, [[prompt]], list(itertools.islice(seeds, 10))))
             readings = map(read_picture, pictures)
-            right += [colour in (None, own.colour) and shape in (None, own.shape) for own in readings]
+            right += [colour in (None, seen.colour) and shape in (None, seen.shape) for seen in readings]
         print(f"{name:7} {np.mean(right):.3f} of {len(right)} pictures")
 
 
@@ -54,7 +54,8 @@ def colour(model: DiffusionModel, folder: Path) -> None:
     generator, errors = random.Random(0), []
     for name, rgb in between.items():
         shapes = generator.sample(list(OUTLINES), 2)
-        result = discod.compare(*([random_scene(s, rgb, generator).picture() for _ in range(10)] for s in shapes))
+        sets = [[random_scene(shape, rgb, generator).picture() for _ in range(10)] for shape in shapes]
+        result = discod.compare(*sets)
         with tempfile.TemporaryDirectory() as run:
             result.save(run)
             discod.refine(run, diffusion=folder)
@@ -74,8 +75,9 @@ def attention(model: DiffusionModel, _: Path) -> None:
         prompt = [photo_of(), model.text.word_vectors(name), model.text.word_vectors(shape)]
         maps, inside = attention_maps(model, scene.picture(), prompt, model.steps), np.asarray(scene.mask()) > 127
         ratios.append(maps[:, inside].mean(1) / maps[:, ~inside].mean(1))
-    for name, own in zip(("colour", "shape"), np.transpose(ratios), strict=True):
-        print(f"{name:7} mean {own.mean():.2f}, least {own.min():.2f}, 2 or more in {np.sum(own >= 2)} of {len(own)}")
+    for name, ratio in zip(("colour", "shape"), np.transpose(ratios), strict=True):
+        dense = np.sum(ratio >= 2)
+        print(f"{name:7} mean {ratio.mean():.2f}, least {ratio.min():.2f}, 2 or more in {dense} of {len(ratio)}")
 
 
 def speed(model: DiffusionModel, _: Path) -> None:
@@ -84,8 +86,8 @@ def speed(model: DiffusionModel, _: Path) -> None:
     pictures = [random_scene("star", COLOURS["red"], generator).picture(model.side) for _ in range(settings.batch)]
     words = {name: model.text.word_vectors(word) for name, word in (("shared", "red"), ("a", "star"), ("b", "heart"))}
     latents = model.to_latents(pictures)
-    terms = stage2.refinement_terms(dict.fromkeys("ab", latents), dict.fromkeys(words, latents), settings)
-    ours, theirs = (stage2.Learner(model, words, terms, settings, 0) for _ in range(2))
+    terms = stage2.stage2_terms(dict.fromkeys("ab", latents), dict.fromkeys(words, latents), settings)
+    ours, theirs = (stage2.Stage2Trainer(model, words, terms, settings, 0) for _ in range(2))
     pixels = torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2) / 127.5 - 1
 
     def plain_step() -> None:
@@ -104,7 +106,7 @@ def speed(model: DiffusionModel, _: Path) -> None:
             start = time.perf_counter()
             step()
             seconds[name].append(time.perf_counter() - start)
-    fast, slow = (statistics.median(own) for own in seconds.values())
+    fast, slow = (statistics.median(timings) for timings in seconds.values())
     print(f"discod {fast * 1000:.0f} ms, plain {slow * 1000:.0f} ms: {slow / fast:.2f} times as fast")
 
 
@@ -115,8 +117,8 @@ def rates(model: DiffusionModel, _: Path) -> None:
     grids = {"ti": (3e-4, 1e-3, 3e-3, 1e-2), "ucd": (3e-4, 1e-3, 3e-3, 1e-2), "ti_from_words": (2e-4, 1e-3)}
     for method, grid in grids.items():
         for rate in grid:
-            own, pairs = replace(bench, rates={method: rate}), worlds.choose_pairs(world, 4, seed=1)
-            scores = synthetic.run_benchmark(own, pairs, [method], 0, 1, lambda *_: None)["methods"][method]
+            at_rate, pairs = replace(bench, rates={method: rate}), worlds.choose_pairs(world, 4, seed=1)
+            scores = synthetic.run_benchmark(at_rate, pairs, [method], 0, 1, lambda *_: None)["methods"][method]
             print(f"{method:14} {rate:<7} discovery {scores['discovery']:.2f}, composition {scores['composition']:.2f}")
 
 

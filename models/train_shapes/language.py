@@ -84,10 +84,10 @@ def colour_vector(colour: Rgb) -> torch.Tensor:
 def build_tokenizer() -> CLIPTokenizer:
     """Byte-pair encoding in which each word of the language is one token."""
     known = [*TINTS, *SYNONYMS, *" ".join(SYNONYMS.values()).split(), *GRAMMAR]
-    learner = Tokenizer(models.BPE(end_of_word_suffix="</w>"))
-    learner.pre_tokenizer = pre_tokenizers.Whitespace()
-    learner.train_from_iterator(known, trainers.BpeTrainer(end_of_word_suffix="</w>", show_progress=False))
-    merges = [tuple(pair) for pair in json.loads(learner.to_str())["model"]["merges"]]
+    bpe = Tokenizer(models.BPE(end_of_word_suffix="</w>"))
+    bpe.pre_tokenizer = pre_tokenizers.Whitespace()
+    bpe.train_from_iterator(known, trainers.BpeTrainer(end_of_word_suffix="</w>", show_progress=False))
+    merges = [tuple(pair) for pair in json.loads(bpe.to_str())["model"]["merges"]]
     letters = sorted(pre_tokenizers.ByteLevel.alphabet())
     tokens = [*letters, *(f"{letter}</w>" for letter in letters), *map("".join, merges)]
     tokens = [*dict.fromkeys(tokens), "<|startoftext|>", "<|endoftext|>"]
@@ -110,7 +110,7 @@ def build_text_encoder(tokenizer: CLIPTokenizer) -> CLIPTextModel:
     encoder = CLIPTextModel(config).eval().requires_grad_(False)
     for name, weight in encoder.named_parameters():
         if name.endswith(("out_proj.weight", "fc2.weight", "position_embedding.weight")):
-            weight *= 0.1 * (1 if "position" in name else TOKEN_SCALE)  # context shades a token and does not drown it
+            weight *= 0.1 * (1 if "position" in name else TOKEN_SCALE)  # so context changes a token only slightly
     table = encoder.get_input_embeddings().weight.normal_(std=TOKEN_SCALE)
     vectors = {word: colour_vector(colour) for word, colour in TINTS.items()}
     vectors |= {word: _MEANINGS[first] for first, others in SYNONYMS.items() for word in (first, *others.split())}
@@ -130,7 +130,7 @@ def training_scene(generator: random.Random) -> tuple[Scene, str]:
         red, green, blue = (min(255, max(0, round(value + generator.gauss(0, 4)))) for value in colour)
         return red, green, blue
 
-    colour = [own + share * (other - own) for own, other in zip(basic, tint, strict=True)]
+    colour = [channel + share * (other - channel) for channel, other in zip(basic, tint, strict=True)]
     shape = generator.choice(list(OUTLINES))
     return random_scene(shape, jitter(colour), generator, jitter(BACKGROUNDS[background])), background
 

@@ -71,9 +71,9 @@ def grounding_loss(layers: list[torch.Tensor], tokens: torch.Tensor, masks: torc
     """
     shortfalls = []
     for attention in layers:
-        paid = (attention * tokens[:, None]).sum(-1)
-        inside = functional.adaptive_avg_pool2d(masks, round(paid.shape[1] ** 0.5)).flatten(1)
-        share = (paid * inside).sum(1) / (paid.sum(1) + 1e-8)
+        word_attention = (attention * tokens[:, None]).sum(-1)
+        inside = functional.adaptive_avg_pool2d(masks, round(word_attention.shape[1] ** 0.5)).flatten(1)
+        share = (word_attention * inside).sum(1) / (word_attention.sum(1) + 1e-8)
         shortfalls.append((0.6 - share).relu().square() * tokens.any(1))
     return torch.stack(shortfalls).mean()
 
@@ -96,7 +96,7 @@ def train_denoiser(folder: Path, steps: int, done: int) -> None:
     tokenizer = build_tokenizer()
     text_encoder = build_text_encoder(tokenizer)
     caption = Captioner(tokenizer, text_encoder, generator)
-    # Fresh noise at each step lets a small model mend its own errors, which DDIM would carry to the end.
+    # Fresh noise at each step lets a small model correct its earlier errors, which DDIM would carry to the end.
     scheduler = DDPMScheduler(prediction_type="v_prediction", timestep_spacing="trailing", clip_sample=False)
     scheduler.register_to_config(steps_offset=1)  # unused with trailing steps, but the pipeline warns without it
     unet = UNet2DConditionModel(
@@ -136,7 +136,9 @@ def train_denoiser(folder: Path, steps: int, done: int) -> None:
         times = torch.from_numpy(np.interp(shares, (0, 0.08, 0.84, 1), (0, 130, 620, 999.9))).long()
         layers.clear()
         predicted = unet(scheduler.add_noise(clean, noise, times), times, context).sample
-        tokens = torch.stack([names_shape(own, scenes[row][0].shape) for own, row in zip(vectors, chosen, strict=True)])
+        tokens = torch.stack(
+            [names_shape(text, scenes[row][0].shape) for text, row in zip(vectors, chosen, strict=True)]
+        )
         grounding = grounding_loss(layers, tokens & (times < 600)[:, None], masks[chosen])
         return functional.mse_loss(predicted, scheduler.get_velocity(clean, noise, times)) + 0.4 * grounding
 

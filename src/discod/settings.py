@@ -53,13 +53,15 @@ class RefineSettings:
     steps: int = 100
     learning_rate: float = 5e-4
     batch: int = 2  # images for each loss in a step
-    synthetic_images: int = 24  # for each concept
-    anchor: float = 1.5  # the weight of the loss on those images, for a set's own concept
-    shared_anchor: float = 0.3  # it needs less: what one set would leak into it, the other pushes out
-    shrink: float = 0.2  # the pull of each concept back to its word, as a share of the learning rate
+    synthetic_images: int = 24  # drawn from each concept's word alone
+    anchor: float = 1.5  # the weight of the loss on those images, for a distinct concept
+    # The same weight for the shared concept. It can be lower because the shared concept trains on both sets, so
+    # what only one set has is corrected by the other.
+    shared_anchor: float = 0.3
+    shrink: float = 0.2  # how far each step moves a concept back to its word, as a share of the learning rate
     decay: bool = True  # the rate falls to zero over the second half of the steps
-    distil: bool = True  # the synthetic images' targets are the words' own predictions, not the true noise
-    candidates: int = 3  # a concept starts from a later one of its words if the model makes nothing of the first
+    distil: bool = True  # the synthetic images' targets are predicted from the start words, and are not the true noise
+    candidates: int = 3  # words to try as a start; a runner-up is used if the model barely responds to the first
 
     def __post_init__(self) -> None:
         check_count("training steps", self.steps, 1_000_000)
@@ -77,12 +79,12 @@ class RefineSettings:
 
 @dataclass(frozen=True)
 class EditSettings:
-    """The settings of Prompt-to-Prompt and of inversion. None stands for the model's own."""
+    """The settings of Prompt-to-Prompt and of inversion. None stands for the model's default."""
 
     steps: int | None = None
     guidance: float | None = None
     cross_attention: float = 0.8  # the share of the steps that keep the source's attention to words
-    self_attention: float | None = None  # and its attention among places, which holds the layout
+    self_attention: float | None = None  # the share that keep its self-attention, which holds the layout
     null_text_steps: int | None = None  # for each denoising step of a photo
 
     def __post_init__(self) -> None:
@@ -123,7 +125,7 @@ def check_sampling(steps: int | None, guidance: float | None) -> None:
         raise DiscodError(f"Guidance must be 1 or more, not {guidance}.")
 
 
-PRESETS = {  # with no model, `refine` takes the run's own or the default
+PRESETS = {  # with no model, `refine` takes the run's latest or the default
     "default": (None, RefineSettings()),
     "paper": (
         PAPER_DIFFUSION,

@@ -8,7 +8,7 @@ from PIL import Image
 
 import discod
 from discod.captions.backdrop import plain_backdrop
-from discod.captions.files import extended
+from discod.captions.wording import extended
 
 
 def caption(folder, **options):
@@ -64,12 +64,12 @@ def test_captions_lie_beside_their_images(photos):
 
 
 def test_a_users_captions_change_only_when_asked(photos):
-    own = "\ufeffmy café toy\r\n".encode()
-    (photos / "a.txt").write_bytes(own)
+    written = "\ufeffmy café toy\r\n".encode()
+    (photos / "a.txt").write_bytes(written)
     listed = [{"file_name": "more/b.JPG", "caption": "mine", "stars": 5}, {"file_name": "gone.png", "caption": "x"}]
     (photos / "metadata.jsonl").write_text("\n\n".join(map(json.dumps, listed)))
     caption(photos)
-    assert (photos / "a.txt").read_bytes() == own
+    assert (photos / "a.txt").read_bytes() == written
     assert rows(photos) == [*listed, {"file_name": "a.png", "caption": "my café toy"}]
     for _ in range(2):
         caption(photos, append=True)

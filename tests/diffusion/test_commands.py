@@ -15,7 +15,7 @@ from discod.diffusion.prompts import fill
 
 
 def contents(refinement):
-    return [Path(own.file).read_bytes() for own in refinement.embeddings]
+    return [Path(embedding.file).read_bytes() for embedding in refinement.embeddings]
 
 
 def stop_at(stage, units):
@@ -52,7 +52,7 @@ def test_a_refinement_is_replaced_only_when_asked(tiny, run, quick):
     assert picture.name not in (run / "report.html").read_text()
 
 
-def test_embeddings_serve_their_own_family_alone(tiny, run, quick, tmp_path, caplog):
+def test_embeddings_serve_only_the_family_that_they_were_refined_for(tiny, run, quick, tmp_path, caplog):
     discod.refine(run, diffusion=tiny["sd1"], settings=quick)
     for family in ("sd2", "sdxl"):
         with pytest.raises(DiscodError, match=f"another family, sd1 .* this model is {family}"):
@@ -84,7 +84,7 @@ def test_a_new_comparison_does_not_inherit_the_old_embeddings(tiny, run, quick, 
 def test_three_sets_give_four_concepts(tiny, quick, shapes, tmp_path):
     discod.compare(*(shapes("yellow", shape) for shape in ("star", "triangle", "square"))).save(tmp_path)
     refinement = discod.refine(tmp_path, diffusion=tiny["sd1"], settings=quick)
-    assert [own.placeholder for own in refinement.embeddings] == ["shared", "a", "b", "c"]
+    assert [embedding.placeholder for embedding in refinement.embeddings] == ["shared", "a", "b", "c"]
     assert len(discod.draw(tmp_path, count=1)) == 4 + 3
 
 

@@ -1,5 +1,6 @@
 import json
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,9 @@ from PIL import Image
 import discod
 from discod.diffusion.alignment import read_words, token_map
 from discod.diffusion.edits import describe_change, edited_pictures
-from discod.evaluation.applications import inversion_quality, is_edited
+from discod.diffusion.inversion import invert, tune_null_text
+from discod.diffusion.prompt_to_prompt import draw_edit
+from discod.evaluation.applications import is_edited, psnr
 from discod.evaluation.checker import read_picture
 from discod.evaluation.scenes import COLOURS, random_scene
 
@@ -66,11 +69,23 @@ def test_a_photo_stays_upright_at_its_size(run, tiny, family, tmp_path):
     assert Image.open(file).size == (50, 150)
 
 
-def test_inversion_is_as_good_as_the_autoencoder_and_null_text_helps(shapes_model):
-    quality = inversion_quality(shapes_model, photo(), "a blue star")
-    assert quality["discod"] > quality["vae"] - 2
-    assert quality["null_text_alone"] > quality["ddim"]
-    assert quality["unguided"] > 28
+def test_inversion_finds_noise_that_draws_the_photo_again(shapes_model):
+    """The correction is turned off, because it would give back the photo whatever the noise."""
+    model, original = shapes_model, photo()
+    no_change = describe_change(model, {}, ("a blue star", "a blue star"), QUICK)
+
+    def inverted(**options):
+        trajectory = invert(model, model.to_latents([original]), no_change.condition[[0]], model.steps, **options)
+        return replace(trajectory, corrects=False)
+
+    def quality(trajectory, guidance):
+        return psnr(model.to_pictures(draw_edit(model, trajectory, no_change, 1, guidance)[0][1:])[0], original)
+
+    trajectory = inverted()
+    assert quality(trajectory, 1) > max(28, quality(inverted(rounds=0), 1) + 2)
+    untuned = quality(trajectory, model.guidance)
+    tune_null_text(trajectory, no_change.condition[[0]], model.guidance, model.null_text_steps)
+    assert quality(trajectory, model.guidance) > untuned + 1
 
 
 def test_the_command_recolours_a_photo_in_a_sweep(command, run, shapes_folder, tmp_path):
@@ -133,9 +148,10 @@ def test_a_moved_shape_is_no_success():
     assert not is_edited(before, read_picture(photo("heart", "red")), "red")
 
 
-def test_the_benchmark_runs(command, shapes_folder, monkeypatch):
+@pytest.mark.slow
+def test_the_benchmark_scores_its_edits(command, shapes_folder, monkeypatch):
     short = discod.RefineSettings(steps=10, synthetic_images=4)
     monkeypatch.setattr("discod.evaluation.applications.RefineSettings", lambda: short)
     figures = json.loads(command("bench", "edit", "--diffusion", shapes_folder, "--edits", 2, "--json").stdout)
     assert figures["methods"]["discod"]["success"] == 1
-    assert figures["inversion_loss_db"] < 2
+    assert figures["psnr"]["null_text_alone"] > figures["psnr"]["ddim"]

@@ -12,10 +12,11 @@ from safetensors.torch import load_file
 
 import discod
 from discod.diffusion.attention import attention_maps
+from discod.diffusion.denoising_loss import real_terms
 from discod.diffusion.model import open_model
 from discod.diffusion.pipeline_files import find_pipeline
 from discod.diffusion.prompts import first_concepts
-from discod.diffusion.stage2 import Learner, real_terms
+from discod.diffusion.stage2 import Stage2Trainer
 
 every_family = pytest.mark.parametrize("family", ["sd1", "sd2", "sdxl"])
 
@@ -31,14 +32,14 @@ def test_a_stock_pipeline_draws_the_same_picture_from_the_exported_files(tiny, r
     _, after = discod.draw(run, "a {shared}, {a}!", count=2, seed=7)
 
     stock = DiffusionPipeline.from_pretrained(tiny[family])
-    for own in (shared, a):
+    for embedding in (shared, a):
         if family == "sdxl":
-            tensors = load_file(own.file)
-            stock.load_textual_inversion(tensors["clip_l"], own.token, stock.tokenizer, stock.text_encoder)
-            stock.load_textual_inversion(tensors["clip_g"], own.token, stock.tokenizer_2, stock.text_encoder_2)
+            tensors = load_file(embedding.file)
+            stock.load_textual_inversion(tensors["clip_l"], embedding.token, stock.tokenizer, stock.text_encoder)
+            stock.load_textual_inversion(tensors["clip_g"], embedding.token, stock.tokenizer_2, stock.text_encoder_2)
             stock.text_encoder_2.text_model.eos_token_id = stock.tokenizer_2.eos_token_id
         else:
-            stock.load_textual_inversion(own.file)
+            stock.load_textual_inversion(embedding.file)
 
     def drawn(prompt):
         return stock(prompt, num_inference_steps=3, generator=torch.Generator().manual_seed(8)).images[0]
@@ -68,9 +69,9 @@ def test_small_passes_and_gradient_checkpointing_leave_the_gradient_alone(tiny, 
     terms = real_terms({name: torch.randn(3, *model.latent_shape) for name in "ab"})
 
     def gradient():
-        learner = Learner(model, start, terms, replace(quick, batch=3), seed=0)
-        learner.step()
-        return torch.cat([residual.grad for residual in learner.residuals.values()])
+        trainer = Stage2Trainer(model, start, terms, replace(quick, batch=3), seed=0)
+        trainer.step()
+        return torch.cat([residual.grad for residual in trainer.residuals.values()])
 
     whole = gradient()
     monkeypatch.setattr(model, "pass_size", 2)
@@ -86,7 +87,9 @@ def test_mixed_precision_follows_float32(tiny, run, quick, family):
     def refined(precision):
         return discod.refine(run, diffusion=tiny[family], settings=quick, precision=precision, overwrite=True)
 
-    assert refined("bfloat16").losses == pytest.approx(refined("float32").losses, rel=0.03)
+    mixed, full = refined("bfloat16").losses, refined("float32").losses
+    assert mixed != full
+    assert mixed == pytest.approx(full, rel=0.03)
 
 
 @every_family

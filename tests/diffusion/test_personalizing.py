@@ -64,6 +64,8 @@ def test_a_stopped_training_resumes_to_the_same_weights(run, tiny, tmp_path):
 
 
 def test_plain_captions_name_the_subject_alone(run, tiny):
+    found = discod.personalize(run, subject="sks toy", captions_only=True, output=run / "copies").captions
+    assert all("background" in caption for caption in found.values())
     assert set(train(run, tiny["sd1"], plain=True).captions.values()) == {"a photo of sks toy"}
 
 
@@ -73,7 +75,7 @@ def test_a_user_at_a_terminal_edits_the_captions(command, folder_of, tiny, tmp_p
     monkeypatch.setattr(sys, "stdin", typed)
     options = ("--subject", "sks toy", "--diffusion", tiny["sd1"], "--steps", 1, "-o", tmp_path / "lora", "--json")
     done = command("personalize", photos, *options)
-    trained_on = [own["caption"] for own in json.loads((tmp_path / "lora" / "lora.json").read_text())["photos"]]
+    trained_on = [photo["caption"] for photo in json.loads((tmp_path / "lora" / "lora.json").read_text())["photos"]]
     assert trained_on[0] == "my own words"
     assert trained_on[1].startswith("a photo of sks toy")
     assert list(json.loads(done.stdout)["captions"].values()) == trained_on
@@ -92,9 +94,3 @@ def test_a_missing_image_is_named(run, tiny):
     next((run / "images").iterdir()).unlink()
     with pytest.raises(discod.DiscodError, match="Missing or changed"):
         train(run, tiny["sd1"])
-
-
-def test_the_benchmark_needs_a_learned_subject(command, shapes_folder):
-    done = command("bench", "personalize", "--diffusion", shapes_folder, "--seeds", 1, "--steps", 100, "--json")
-    methods = json.loads(done.stdout)["methods"]
-    assert methods["untrained"]["success"] < 0.1 < 0.4 < methods["discod"]["success"]

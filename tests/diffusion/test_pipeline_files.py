@@ -104,7 +104,7 @@ def test_other_files_are_refused(tmp_path, name, keys, message):
     [
         ({"_class_name": "FluxPipeline"}, "is a FluxPipeline; discod takes"),
         ({"_class_name": "StableDiffusionInpaintPipeline"}, "discod takes"),
-        ({"unet": ["my_unet", "MyUnet"]}, "code of its own"),
+        ({"unet": ["my_unet", "MyUnet"]}, "custom code"),
     ],
 )
 def test_other_families_are_refused(tiny, tmp_path, change, message):

@@ -9,7 +9,8 @@ from PIL import Image
 import discod
 from discod.diffusion.attention import attention_maps
 from discod.diffusion.sampling import sample
-from discod.diffusion.stage2 import best_words, shrunk
+from discod.diffusion.stage2 import shrunk
+from discod.diffusion.start_words import choose_start_ranks
 from discod.evaluation.checker import read_picture
 from discod.evaluation.scenes import COLOURS, OUTLINES, random_scene
 
@@ -19,11 +20,12 @@ def test_it_is_small_and_names_no_machine(shapes_folder):
     assert not [path for path in shapes_folder.rglob("*.json") if "_name_or_path" in path.read_text()]
 
 
+@pytest.mark.slow
 def test_it_draws_what_is_asked_for(shapes_model):
     right = []
     for seed, asked in enumerate(itertools.product(COLOURS, OUTLINES)):
         latents = sample(shapes_model, [["a {} {}".format(*asked)]], [seed, 100 + seed])
-        right += [(own.colour, own.shape) == asked for own in map(read_picture, shapes_model.to_pictures(latents))]
+        right += [(seen.colour, seen.shape) == asked for seen in map(read_picture, shapes_model.to_pictures(latents))]
     assert np.mean(right) >= 0.9
 
 
@@ -34,6 +36,7 @@ def test_attention_is_dense_on_the_shape(shapes_model):
     assert heat[inside].mean() > 2 * heat[~inside].mean()
 
 
+@pytest.mark.slow
 def test_refinement_finds_a_colour_between_words(shapes_folder, tmp_path):
     rgb, generator = (35, 125, 165), random.Random(0)
     sets = [[random_scene(shape, rgb, generator).picture() for _ in range(6)] for shape in ("star", "heart")]
@@ -42,7 +45,7 @@ def test_refinement_finds_a_colour_between_words(shapes_folder, tmp_path):
 
     def error(before):
         files = discod.draw(tmp_path, "the photo of {shared}", count=8, before=before)
-        return np.mean([np.linalg.norm(np.subtract(read_picture(Image.open(own)).rgb, rgb)) for own in files])
+        return np.mean([np.linalg.norm(np.subtract(read_picture(Image.open(file)).rgb, rgb)) for file in files])
 
     assert error(before=False) < error(before=True) / 2
 
@@ -61,5 +64,5 @@ def test_a_later_word_takes_over_only_from_one_that_the_model_ignores(shapes_mod
         for name, shape in (("a", "circle"), ("b", "star"))
     }
     words = {"shared": ["yellow", "drawing"], "a": ["egg", "sun", "circle"], "b": ["star", "cartoon"]}
-    candidates = {name: list(map(shapes_model.text.word_vectors, own)) for name, own in words.items()}
-    assert best_words(shapes_model, candidates, sets, 0) == {"shared": 0, "a": 2, "b": 0}
+    candidates = {name: list(map(shapes_model.text.word_vectors, labels)) for name, labels in words.items()}
+    assert choose_start_ranks(shapes_model, candidates, sets, 0) == {"shared": 0, "a": 2, "b": 0}

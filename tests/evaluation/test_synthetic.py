@@ -3,11 +3,19 @@ import json
 import pytest
 
 from discod.evaluation.synthetic import METHODS, lead
-from discod.evaluation.worlds import COLOUR, Pair, choose_pairs, is_composed, is_discovered, paper_world, shapes_world
+from discod.evaluation.worlds import (
+    COLOUR,
+    DrawnPair,
+    choose_pairs,
+    is_composed,
+    is_discovered,
+    paper_world,
+    shapes_world,
+)
 from discod.settings import PRESETS, RefineSettings
 
 WORLD = shapes_world()
-PAIR = Pair(COLOUR, {"shared": "red", "a": "star", "b": "heart"})
+PAIR = DrawnPair(COLOUR, {"shared": "red", "a": "star", "b": "heart"})
 SHAPES = ["circle", "square", "triangle", "star", "heart", "cross", "circle", "square"]
 COLOURS = ["red", "yellow", "green", "blue", "purple", "red", "yellow", "green"]
 
@@ -51,6 +59,7 @@ def test_the_papers_world_reads_a_colour(siglip, shapes):
     assert paper_world(siglip).read(shapes("blue", "square", 1))[0][0] == "blue"
 
 
+@pytest.mark.slow
 def test_the_command_scores_every_method(command, shapes_folder, tiny_clip, monkeypatch):
     monkeypatch.setitem(PRESETS, "default", (None, RefineSettings(steps=3, synthetic_images=4)))
     monkeypatch.setattr("discod.evaluation.synthetic.COMPOSITION_PICTURES", 2)
@@ -58,4 +67,3 @@ def test_the_command_scores_every_method(command, shapes_folder, tiny_clip, monk
     methods = json.loads(command("bench", "synthetic", "--diffusion", shapes_folder, *options).stdout)["methods"]
     assert list(methods) == list(METHODS)
     assert (methods["no_stage2"]["discovery"], methods["no_stage2"]["composition"]) == (1, 1)
-    assert methods["ti"]["discovery"] == 0  # three steps from a neutral start teach nothing

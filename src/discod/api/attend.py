@@ -1,4 +1,4 @@
-"""`attend`: where a diffusion model sees each concept in the run's own images."""
+"""`attend`: where a diffusion model sees each concept in the run's images."""
 
 from pathlib import Path
 
@@ -28,7 +28,9 @@ def attend(
     """Lay attention maps over the run's images, in the run and its report, and give the files.
 
     Each set gives the `count` images that show its concept most. Each image gets a map of the shared concept, then
-    one of its set's. The other arguments are as for `draw`.
+    one of its set's distinct concept.
+
+    The other arguments are as for `draw`.
 
     Raises:
         DiscodError: For input that cannot be used; the message names the cause.
@@ -42,11 +44,11 @@ def attend(
         chosen += [(position, row, image) for row, image in ranked[:count]]
     opened.require_images([image for _, _, image in chosen])
 
-    with opened.working_with(diffusion, base, device, precision) as space:
+    with opened.working_with(diffusion, base, device, precision) as workspace:
         from discod.diffusion.attention import attention_maps
         from discod.report.heat_map import overlay
 
-        model, (concepts, refined) = space.model, space.vectors(before)
+        model, (concepts, refined) = workspace.model, workspace.vectors(before)
         steps = steps or model.steps
         model.warn_if_slow(len(chosen) * steps)
         report, entries = counting(progress or silent, "Inverting images", len(chosen)), []
@@ -55,10 +57,10 @@ def attend(
             picture = model.fitted(decode(Path(str(image.path)), 2 * model.side))
             maps = attention_maps(model, picture, fill(photo_of(*names), concepts), steps)
             for name, heat in zip(names, maps, strict=True):
-                with_heat_map = overlay(picture, heat, heat.min())  # full strength needs twice the least attention
-                file = space.keep(with_heat_map, f"attention/{set_letter(position)}{row}-{name}")
+                with_heat_map = overlay(picture, heat, heat.min())  # full colour needs twice the minimum
+                file = workspace.save_picture(with_heat_map, f"attention/{set_letter(position)}{row}-{name}")
                 entries.append(Attention(position, row, name, refined, file))
             report(done)
-        space.record.attention = entries
-        space.save()
-    return [space.folder / entry.file for entry in entries]
+        workspace.record.attention = entries
+        workspace.save()
+    return [workspace.folder / entry.file for entry in entries]

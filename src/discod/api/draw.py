@@ -46,13 +46,13 @@ def draw(
     labels = {name: concept.label for name, concept in opened.concepts.items()}
     stems = ["-".join(re.findall(r"[a-z0-9]+", "".join(fill(text, labels)).lower()[:60])) for text in texts]
 
-    with opened.working_with(diffusion, base, device, precision) as space:
+    with opened.working_with(diffusion, base, device, precision) as workspace:
         from discod.diffusion.sampling import sample
 
-        model, (concepts, refined) = space.model, space.vectors(before)
+        model, (concepts, refined) = workspace.model, workspace.vectors(before)
         steps, guidance, seeds = steps or model.steps, guidance or model.guidance, range(seed, seed + count)
         for text in texts:
-            model.text.spans(fill(text, concepts))
+            model.text.require_fits(fill(text, concepts))
         model.warn_if_slow(len(texts) * count * steps * 2)
         paths = []
         for number, (text, stem) in enumerate(zip(texts, stems, strict=True), 1):
@@ -60,12 +60,12 @@ def draw(
             latents = sample(model, [fill(text, concepts)], seeds, steps, guidance, report)
             start = f"drawn/{'refined' if refined else 'words'}-{stem}"
             files = [
-                space.keep(model.to_pictures(row[None])[0], f"{start}-{own}")
-                for row, own in zip(latents, seeds, strict=True)
+                workspace.save_picture(model.to_pictures(row[None])[0], f"{start}-{picture_seed}")
+                for row, picture_seed in zip(latents, seeds, strict=True)
             ]
             drawing = Drawing(text, refined, int(seed), int(steps), float(guidance), files)
-            if drawing not in space.record.drawings:
-                space.record.drawings.append(drawing)
-            space.save()
-            paths += [space.folder / file for file in files]
+            if drawing not in workspace.record.drawings:
+                workspace.record.drawings.append(drawing)
+            workspace.save()
+            paths += [workspace.folder / file for file in files]
     return paths

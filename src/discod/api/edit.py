@@ -1,8 +1,7 @@
 """`edit`: change a photo or a drawn picture by changing its prompt."""
 
 import math
-from collections.abc import Mapping, Sequence
-from numbers import Real
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from PIL import Image
@@ -12,7 +11,7 @@ from discod.errors import DiscodError
 from discod.inputs.photo import free_image_file, read_photo, write_strip
 from discod.progress import Progress, silent
 from discod.records.diffusion import Edit
-from discod.settings import EditSettings, check_count, check_seed
+from discod.settings import EditSettings, as_list, check_count, check_seed
 from discod.store.workspace import Location, Run
 
 MAX_STRENGTHS = 11
@@ -56,8 +55,8 @@ def edit(
     """
     check_seed(seed)
     settings, to, weights = settings or EditSettings(), prompt if to is None else to, dict(weights or {})
-    strengths = [float(strength)] if isinstance(strength, Real) else [float(own) for own in strength]  # type: ignore[union-attr]
-    only = [only] if isinstance(only, str) else list(only)
+    strengths = [float(value) for value in (strength if isinstance(strength, Iterable) else [strength])]
+    only = as_list(only)
     check_count("strengths", len(strengths), MAX_STRENGTHS)
     if not all(map(math.isfinite, [*strengths, *weights.values()])):
         raise DiscodError("Strengths and weights must be finite numbers.")
@@ -71,18 +70,20 @@ def edit(
     target = None if output is None else free_image_file(output, overwrite)
     start, name = (int(seed), None) if photo is None else read_photo(photo)
 
-    with opened.working_with(diffusion, base, device, precision) as space:
+    with opened.working_with(diffusion, base, device, precision) as workspace:
         from discod.diffusion.edits import describe_change, edited_pictures
 
-        concepts, refined = space.vectors(before)
-        change = describe_change(space.model, concepts, (prompt, to), settings, weights, only)
-        pictures = edited_pictures(space.model, start, change, strengths, settings, progress or silent)
-        stems = ["before", *(f"strength-{own:g}" for own in strengths)]
-        files = [space.keep(picture, f"edited/{stem}") for picture, stem in zip(pictures, stems, strict=True)]
+        concepts, refined = workspace.vectors(before)
+        change = describe_change(workspace.model, concepts, (prompt, to), settings, weights, only)
+        pictures = edited_pictures(workspace.model, start, change, strengths, settings, progress or silent)
+        stems = ["before", *(f"strength-{value:g}" for value in strengths)]
+        files = [
+            workspace.save_picture(picture, f"edited/{stem}") for picture, stem in zip(pictures, stems, strict=True)
+        ]
         entry = Edit(prompt, to, name, refined, int(seed), settings, weights, only, strengths, files)
-        if entry not in space.record.edits:
-            space.record.edits.append(entry)
-        space.save()
+        if entry not in workspace.record.edits:
+            workspace.record.edits.append(entry)
+        workspace.save()
     if target:
         write_strip(target, pictures if len(strengths) > 1 else pictures[1:])
-    return [space.folder / file for file in files[1:]]
+    return [workspace.folder / file for file in files[1:]]

@@ -1,39 +1,38 @@
 """`personalize`: captions that keep a subject apart from what goes along with it, and a LoRA trained on them."""
 
-import hashlib
-import json
 import logging
 import os
-import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from discod.captions.files import CaptionFolder, copy_images, extended, require_own_stems
-from discod.diffusion.pipeline_files import PipelineFiles, find_pipeline
+from discod.captions.files import require_unique_stems
+from discod.captions.wording import CaptionOptions, Captions, compose_captions
+from discod.diffusion.pipeline_files import MISSING_EXTRA, PipelineFiles, find_pipeline
 from discod.diffusion.prompts import fill
 from discod.errors import DiscodError
-from discod.files import file_digest, require_free, write_atomically, writing_to
+from discod.files import require_free, writing_to
 from discod.inputs.decode import decode
-from discod.progress import Progress, counting, silent
-from discod.settings import DEFAULT_MODEL, XL_DIFFUSION, LoraSettings, check_seed
-from discod.store.subject import Subject, open_subject
-from discod.store.workspace import Location
+from discod.progress import Progress, silent
+from discod.settings import DEFAULT_MODEL, XL_DIFFUSION, EncoderOptions, LoraSettings, as_list, check_seed
+from discod.store.loras import LORA_FILES, LoraJob, default_lora_folder
+from discod.store.subject import SubjectPhotos, open_subject
+from discod.store.workspace import Location, Run
+
+if TYPE_CHECKING:
+    from discod.diffusion.model import DiffusionModel
 
 log = logging.getLogger("discod")
 
-FORMAT, RECORD = 1, "lora.json"
-DIFFUSERS_FILE, KOHYA_FILE = "pytorch_lora_weights.safetensors", "kohya.safetensors"
-Captions = dict[Path, str]
+Review = Callable[[Captions], Mapping[Path, str]]
 
 
 @dataclass(frozen=True)
 class Personalization:
     captions: Captions  # by photo
-    files: list[Path]  # those written
+    files: list[Path]  # the files that were written
 
 
 def personalize(
@@ -44,7 +43,7 @@ def personalize(
     plain: bool = False,
     append: bool = False,
     ignore: str | Sequence[str] = (),
-    review: Callable[[Captions], Mapping[Path, str]] | None = None,
+    review: Review | None = None,
     output: Location | None = None,
     overwrite: bool = False,
     diffusion: Location | None = None,
@@ -68,138 +67,95 @@ def personalize(
         review: Called with the captions before they are used, and gives the ones to use.
         output: The LoRA's folder; with `captions_only`, a folder for captioned copies of the photos.
         overwrite: Replace an earlier LoRA; with `captions_only`, replace earlier captions.
-        diffusion: As for `refine`. Without it, the run's own model, or else SDXL.
+        diffusion: As for `refine`. Without it, the model that the run last used, or else SDXL.
 
     Raises:
         DiscodError: For input that cannot be used; the message names the cause.
     """
-    check_seed(seed)
-    if append and (plain or (overwrite and captions_only)):
-        raise DiscodError(f"Choose one of --append and {'--plain' if plain else '--overwrite'}.")
-    opened, progress = open_subject(photos), progress or silent
-    labels = {name: concept.label for name, concept in opened.run.concepts.items()} if opened.run else {}
-    if not (name := " ".join("".join(fill(subject, labels)).split())):
-        raise DiscodError('The subject needs a name, such as "sks dog".')
+    progress, replaces_captions = progress or silent, overwrite and captions_only
+    _check_options(seed, append, plain, replaces_captions)
+    opened = open_subject(photos)
+    wording = CaptionOptions(_subject_name(subject, opened.run), plain, append, as_list(ignore))
+    # Plain DreamBooth does not train on existing captions, but `captions_only` replaces them only when asked.
+    existing = {} if replaces_captions or (plain and not captions_only) else opened.existing_captions()
     folder = None if output is None else Path(os.path.abspath(os.path.expanduser(output)))
-    is_replacing = overwrite and captions_only
-    given = {} if is_replacing or (plain and not captions_only) else opened.captions_given()
-    ignored = {word.strip().casefold() for word in ([ignore] if isinstance(ignore, str) else ignore)}
-
-    def write_captions() -> Captions:
-        captions = {}
-        for photo, found in opened.companions(encoder, device, progress).items():
-            words = [word for word in found if not plain and word.casefold() not in ignored]
-            if photo not in given:
-                captions[photo] = extended(f"a photo of {name}", words)
-            else:
-                captions[photo] = extended(given[photo], [name, *words]) if append else given[photo]
-        if given and not append:
-            log.warning("%d of the photos keep the captions that they have; --append adds to them.", len(given))
-        return captions
-
-    def reviewed(captions: Captions) -> Captions:
-        chosen = {Path(photo): text.strip() for photo, text in (review or dict)(dict(captions)).items()}
-        if unknown := set(chosen) - set(captions):
-            raise DiscodError(f"{min(unknown)} is not one of the subject's photos.")
-        if not chosen:
-            raise DiscodError("No caption is left to use.")
-        return chosen
 
     if captions_only:
-        require_own_stems(opened.photos)
-        captions = reviewed(write_captions())
-        return _save_captions(opened, captions, folder, replace=append or overwrite)
+        require_unique_stems(opened.photos)
+        captions = _caption(opened, existing, wording, EncoderOptions(encoder, device), review, progress)
+        return Personalization(*opened.save_captions(captions, folder, replace=append or overwrite))
 
-    slug = "-".join([*re.findall(r"\w+", name.lower()[:60]), *["plain"] * plain])
-    folder = folder or (opened.run.folder / "lora" / slug if opened.run else Path(f"{slug}-lora").absolute())
-    require_free(folder, [RECORD, DIFFUSERS_FILE, KOHYA_FILE], overwrite)
-    if opened.run and diffusion is None:
-        diffusion, base = opened.run.latest_model(base)
-    source = find_pipeline(diffusion or XL_DIFFUSION, base)
+    folder = folder or default_lora_folder(wording.subject, plain, opened.run.folder if opened.run else None)
+    require_free(folder, LORA_FILES, overwrite)
+    pipeline_files = _find_model(diffusion, base, opened.run)
+    captions = _caption(opened, existing, wording, EncoderOptions(encoder, device), review, progress)
+    job = LoraJob(folder, wording.subject, captions, pipeline_files, settings or LoraSettings(), int(seed))
+    return Personalization(captions, _train(job, overwrite, device, precision, progress))
+
+
+def _check_options(seed: int, append: bool, plain: bool, replaces_captions: bool) -> None:
+    check_seed(seed)
+    if append and (plain or replaces_captions):
+        raise DiscodError(f"Choose one of --append and {'--plain' if plain else '--overwrite'}.")
+
+
+def _subject_name(subject: str, run: Run | None) -> str:
+    """The name with a run's placeholders filled in."""
+    labels = {name: concept.label for name, concept in run.concepts.items()} if run else {}
+    if not (name := " ".join("".join(fill(subject, labels)).split())):
+        raise DiscodError('The subject needs a name, such as "sks dog".')
+    return name
+
+
+def _find_model(diffusion: Location | None, base: Location | None, run: Run | None) -> PipelineFiles:
+    if run and diffusion is None:
+        diffusion, base = run.latest_model(base)
+    pipeline_files = find_pipeline(diffusion or XL_DIFFUSION, base)
     if not find_spec("peft"):
-        raise DiscodError("This needs the diffusion extra: pip install 'discod[diffusion]'")
-    job = _Job(name, folder, source, settings or LoraSettings(), int(seed), overwrite)
-    captions = reviewed(write_captions())
-    return Personalization(captions, _train(job, captions, device, precision, progress))
+        raise DiscodError(MISSING_EXTRA)
+    return pipeline_files
 
 
-def _save_captions(subject: Subject, captions: Captions, copies: Path | None, replace: bool) -> Personalization:
-    folders = subject.folders
-    if copies:
-        targets = {
-            image: copies / (f"{number}-{own.root.name}" if len(folders) > 1 else "") / image.relative_to(own.root)
-            for number, own in enumerate(folders, 1)
-            for image in own.images
-            if image in captions
-        }
-        folders = [CaptionFolder(copies, list(targets.values()))]
-        captions = {targets[image]: caption for image, caption in captions.items()}
-        for target, caption in captions.items():
-            if not replace and folders[0].caption_of(target) not in (None, caption):
-                raise DiscodError(f"{target} has another caption: choose another folder, or replace it (--overwrite).")
-        copy_images(targets)
-    files = []
-    for own in folders:
-        files += own.write({image: captions[image] for image in own.images if image in captions}, replace)
-    return Personalization(captions, files)
+def _caption(
+    photos: SubjectPhotos,
+    existing: Captions,
+    wording: CaptionOptions,
+    encoder: EncoderOptions,
+    review: Review | None,
+    progress: Progress,
+) -> Captions:
+    captions = compose_captions(photos.companions(encoder, progress), existing, wording)
+    if existing and not wording.append:
+        log.warning("%d of the photos keep the captions that they have; --append adds to them.", len(existing))
+    reviewed = review(dict(captions)) if review else captions
+    chosen = {Path(photo): caption.strip() for photo, caption in reviewed.items()}
+    if unknown := set(chosen) - set(captions):
+        raise DiscodError(f"{min(unknown)} is not one of the subject's photos.")
+    if not chosen:
+        raise DiscodError("No caption is left to use.")
+    return chosen
 
 
-@dataclass(frozen=True)
-class _Job:
-    subject: str
-    folder: Path
-    source: PipelineFiles
-    settings: LoraSettings
-    seed: int
-    overwrite: bool
+def _train(job: LoraJob, overwrite: bool, device: str, precision: str, progress: Progress) -> list[Path]:
+    from discod.diffusion.lora import passes_left, train_lora  # torch takes seconds, so mistakes are reported first
+    from discod.diffusion.model import open_model
 
-
-def _train(job: _Job, captions: Captions, device: str, precision: str, progress: Progress) -> list[Path]:
-    from discod.diffusion import lora
-    from discod.diffusion.checkpoints import Checkpoint
-    from discod.diffusion.model import BACKWARD_COST, open_model
-    from discod.diffusion.sampling import sample
-
-    model, settings = open_model(job.source, device, precision), job.settings
-    for owner, text in [*((photo.name, own) for photo, own in captions.items()), ("the prior", settings.prior or "")]:
-        try:
-            model.text.spans([text])
-        except DiscodError as error:
-            raise DiscodError(f"The caption of {owner} is too long. {error}") from error
-    photos = [{"file": photo.name, "sha256": file_digest(photo), "caption": own} for photo, own in captions.items()]
-    inputs = hashlib.sha256(json.dumps([photos, job.source.fingerprint]).encode()).hexdigest()[:12]
-    checkpoint = Checkpoint(job.folder, asdict(settings) | {"seed": job.seed, "photos, captions and model": inputs})
-    saved = checkpoint.read(job.overwrite)
-    to_draw = settings.prior_images if settings.prior and "prior" not in saved else 0
-    to_learn = (settings.steps - len(saved.get("losses", ()))) * settings.batch * (2 if settings.prior else 1)
-    model.warn_if_slow(to_draw * model.steps * 2 + to_learn * BACKWARD_COST)
-
+    model = open_model(job.pipeline_files, device, precision)
+    _require_captions_fit(job, model)
+    checkpoint = job.open_checkpoint(overwrite)
+    model.warn_if_slow(passes_left(model, job.settings, checkpoint))
     with writing_to(job.folder):
-        latents = model.to_latents(model.square(decode(photo, model.side)) for photo in captions)
-        sets = [lora.Examples(latents, list(captions.values()))]
-        if settings.prior:
-            if to_draw:
-                seeds = np.random.default_rng(job.seed).integers(2**31, size=to_draw).tolist()
-                report = counting(progress, "Drawing the prior", to_draw)
-                saved["prior"] = sample(model, [[settings.prior]], seeds, on_drawn=report)
-                checkpoint.write(saved)
-            sets.append(lora.Examples(saved["prior"].to(model.device), [settings.prior] * settings.prior_images))
-        with lora.adapted(model, settings, job.seed) as weights:
-            trainer = lora.LoraTrainer(model, weights, sets, settings, job.seed)
-            checkpoint.train(trainer, settings.steps, saved, counting(progress, "Training", settings.steps))
-            contents = dict(zip((DIFFUSERS_FILE, KOHYA_FILE), lora.lora_files(model), strict=True))
-        record = {
-            "format": FORMAT,
-            "kind": "lora",
-            "subject": job.subject,
-            "model": {"name": job.source.name, "family": model.family, "fingerprint": job.source.fingerprint},
-            "settings": asdict(settings),
-            "seed": job.seed,
-            "photos": photos,
-            "losses": [round(loss, 5) for loss in trainer.losses],
-        }
-        contents[RECORD] = json.dumps(record, indent=1).encode()
-        for name, content in contents.items():
-            write_atomically(job.folder / name, content)
+        pictures = (decode(photo, model.side) for photo in job.captions)
+        lora = train_lora(model, pictures, list(job.captions.values()), job.settings, job.seed, checkpoint, progress)
+        files = job.save(lora, model.family)
         checkpoint.remove()
-    return [job.folder / name for name in contents]
+    return files
+
+
+def _require_captions_fit(job: LoraJob, model: "DiffusionModel") -> None:
+    named = [(photo.name, caption) for photo, caption in job.captions.items()]
+    for name, caption in [*named, ("the prior", job.settings.prior or "")]:
+        try:
+            model.text.require_fits([caption])
+        except DiscodError as error:
+            raise DiscodError(f"The caption of {name} is too long. {error}") from error

@@ -3,25 +3,21 @@
 import logging
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from discod.diffusion.prompts import fill, ranked_concepts, usual_prompts
+from discod.diffusion.prompts import SHARED, fill, ranked_concepts, usual_prompts
 from discod.errors import DiscodError
 from discod.inputs.decode import decode
-from discod.progress import Progress, counting, silent
-from discod.records.comparison import Concept, ImageRecord, set_letter
-from discod.records.diffusion import Embedding, Refinement
+from discod.progress import Progress, silent
+from discod.records.comparison import ImageRecord, set_letter
+from discod.records.diffusion import Refinement
 from discod.settings import PRESETS, RefineSettings, check_seed
 from discod.store.workspace import Location, Run, Workspace
 
-if TYPE_CHECKING:
-    from discod.diffusion.stage2 import Learner
-
 log = logging.getLogger("discod")
 
-MAX_IMAGES = 200  # of each set; a run of the default length draws about as many
+MAX_IMAGES = 200  # of each set; training with the default settings samples about as many
 
 
 def refine(
@@ -37,7 +33,7 @@ def refine(
     precision: str = "auto",
     progress: Progress | None = None,
 ) -> Refinement:
-    """Learn an embedding for each of a run's first concepts. An interrupted call resumes when it is repeated.
+    """Train an embedding for each of a run's first concepts. An interrupted call resumes when it is repeated.
 
     Args:
         run: The folder of a saved comparison.
@@ -56,90 +52,54 @@ def refine(
     preset_model, preset_settings = PRESETS[preset]
     settings, seed = settings or preset_settings, int(seed)
     opened = Run(run)
+    images = _choose_images(opened, seed)
+    if not opened.comparison.shared_is_notable:
+        log.warning("The sets share nothing notable; refining the nearest word, %r.", opened.concepts[SHARED].label)
+
+    with opened.working_with(diffusion or preset_model, base, device, precision) as workspace:
+        refinement, folder = workspace.record.refinement, workspace.folder
+        if refinement is None or overwrite:
+            refinement = _train(workspace, images, settings, seed, overwrite, progress or silent)
+        elif (refinement.settings, refinement.seed) == (settings, seed):
+            workspace.save()  # later commands use the model that was saved last
+        else:
+            raise DiscodError(f"{folder} holds a refinement with other settings: overwrite it (--overwrite).")
+    embeddings = [replace(embedding, file=str(folder / embedding.file)) for embedding in refinement.embeddings]
+    return replace(refinement, embeddings=embeddings)
+
+
+def _choose_images(run: Run, seed: int) -> dict[str, list[ImageRecord]]:
+    """A random sample of each set, by placeholder. Raises if one of the images is missing or has changed."""
     generator = np.random.default_rng(seed)
     images = {
         set_letter(position): [found.images[row] for row in generator.permutation(len(found.images))[:MAX_IMAGES]]
-        for position, found in enumerate(opened.comparison.sets)
+        for position, found in enumerate(run.comparison.sets)
     }
-    opened.require_images([image for own in images.values() for image in own])
-    if not opened.comparison.shared_is_notable:
-        log.warning("The sets share nothing notable; refining the nearest word, %r.", opened.concepts["shared"].label)
-
-    with opened.working_with(diffusion or preset_model, base, device, precision) as space:
-        refinement = space.record.refinement
-        if refinement and not overwrite and (refinement.settings, refinement.seed) != (settings, seed):
-            raise DiscodError(f"{space.folder} holds a refinement with other settings: overwrite it (--overwrite).")
-        if refinement is None or overwrite:
-            refinement = _learn(space, images, settings, seed, overwrite, progress or silent)
-        else:
-            space.save()
-    files = [replace(own, file=str(space.folder / own.file)) for own in refinement.embeddings]
-    return replace(refinement, embeddings=files)
+    run.require_images([image for chosen in images.values() for image in chosen])
+    return images
 
 
-def _learn(
-    space: Workspace,
+def _train(
+    workspace: Workspace,
     images: dict[str, list[ImageRecord]],
     settings: RefineSettings,
     seed: int,
     overwrite: bool,
     progress: Progress,
 ) -> Refinement:
-    import torch
+    from discod.diffusion.checkpoints import open_checkpoint  # torch takes seconds, so mistakes are reported first
+    from discod.diffusion.stage2 import passes_left, run_stage2
 
-    from discod.diffusion.checkpoints import Checkpoint
-    from discod.diffusion.model import BACKWARD_COST
-    from discod.diffusion.stage2 import Learner, best_words, refinement_terms, synthesise
-
-    model, words = space.model, space.words()
+    model, words = workspace.model, workspace.words()
     for prompt in usual_prompts(list(words)):
-        model.text.spans(fill(prompt, words))
-    checkpoint = Checkpoint(space.folder, asdict(settings) | {"seed": seed})
-    saved = checkpoint.read(overwrite)
-    to_draw = [name for name in words if f"synthetic/{name}" not in saved]
-    to_learn = (settings.steps - len(saved.get("losses", ()))) * settings.batch * (len(words) + len(images))
-    model.warn_if_slow(len(to_draw) * settings.synthetic_images * model.steps * 2 + to_learn * BACKWARD_COST)
-
-    real = {
-        name: model.to_latents(model.square(decode(Path(str(image.path)), model.side)) for image in own)
-        for name, own in images.items()
+        model.text.require_fits(fill(prompt, words))
+    checkpoint = open_checkpoint(workspace.folder, asdict(settings) | {"seed": seed}, overwrite)
+    model.warn_if_slow(passes_left(model, list(words), settings, checkpoint))
+    pictures = {
+        name: (decode(Path(str(image.path)), model.side) for image in chosen) for name, chosen in images.items()
     }
-    ranked = {name: own[: settings.candidates] for name, own in ranked_concepts(space.run.comparison).items()}
-    if "ranks" not in saved:
-        candidates = {name: [model.text.concept_vectors(concept) for concept in own] for name, own in ranked.items()}
-        saved["ranks"] = torch.tensor(list(best_words(model, candidates, real, seed).values()))
-    starts = {name: own[rank] for (name, own), rank in zip(ranked.items(), saved["ranks"].tolist(), strict=True)}
-    for name, concept in starts.items():
-        if concept is not (first := ranked[name][0]):
-            log.warning("This model makes little of %r, so {%s} starts from %r.", first.label, name, concept.label)
-            words[name] = model.text.concept_vectors(concept)
-    for name in to_draw:
-        count = settings.synthetic_images
-        report = counting(progress, f"Drawing {{{name}}}", count)
-        saved[f"synthetic/{name}"] = synthesise(model, words, name, count, seed, report)
-        checkpoint.write(saved)
-    synthetic = {name: saved[f"synthetic/{name}"].to(model.device) for name in words}
-    learner = Learner(model, words, refinement_terms(real, synthetic, settings), settings, seed)
-    checkpoint.train(learner, settings.steps, saved, counting(progress, "Refining", settings.steps))
-    refinement = _export(space, learner, starts)
+    ranked = ranked_concepts(workspace.run.comparison)
+    result = run_stage2(model, ranked, pictures, settings, seed, checkpoint, progress)
+    refinement = workspace.save_refinement(result, settings, seed)
     checkpoint.remove()
     return refinement
-
-
-def _export(space: Workspace, learner: "Learner", starts: dict[str, Concept]) -> Refinement:
-    from discod.diffusion.embedding_files import file_stem, token_of, write_embedding
-
-    embeddings = []
-    for name, vectors in learner.concepts.items():
-        label = starts[name].label
-        file = f"embeddings/{file_stem(label, name)}.safetensors"
-        write_embedding(space.folder / file, vectors, space.model)
-        embeddings.append(Embedding(name, label, token_of(Path(file)), file))
-    record = space.record
-    record.refinement = Refinement(embeddings, learner.settings, learner.seed, [round(x, 5) for x in learner.losses])
-    # Pictures of the embeddings that these replace leave the report; their files stay.
-    record.drawings = [drawing for drawing in record.drawings if not drawing.refined]
-    record.attention = [entry for entry in record.attention if not entry.refined]
-    record.edits = [edit for edit in record.edits if not edit.refined]
-    space.save()
-    return record.refinement

@@ -8,7 +8,7 @@ from PIL import Image
 
 _SIDE = 48
 _SAME_COLOUR = 36  # RGB distance
-_LEAST_SHARE = 0.8
+_MIN_SHARE = 0.8
 _HUES = {14: "red", 42: "orange", 68: "yellow", 165: "green", 190: "teal", 255: "blue", 300: "purple", 345: "pink"}
 
 
@@ -18,7 +18,7 @@ def plain_backdrop(picture: Image.Image) -> str | None:
     sides = pixels[: _SIDE * 3 // 4, [0, 1, -2, -1]]
     border = np.concatenate([pixels[:2].reshape(-1, 3), sides.reshape(-1, 3)])
     usual = np.median(border, axis=0)
-    is_plain = np.mean(np.linalg.norm(border - usual, axis=1) < _SAME_COLOUR) >= _LEAST_SHARE
+    is_plain = np.mean(np.linalg.norm(border - usual, axis=1) < _SAME_COLOUR) >= _MIN_SHARE
     return colour_name(*usual) if is_plain else None
 
 

@@ -1,4 +1,4 @@
-"""What each picture of a subject shows besides the subject. docs/personalize.md explains the rule."""
+"""Companions: words for what a picture shows besides its subject. docs/personalize.md explains the rule."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -18,11 +18,13 @@ from discod.vocabulary.words import USUAL
 
 @dataclass(frozen=True)
 class Question:
-    kinds: tuple[str, ...]
-    tried: int  # words that fit the picture best
-    kept: int
-    least_fit: float  # the cosine with the word's direction
-    least_gain: float  # how much better the subject's caption fits once the word is added
+    """One thing that a caption may name, such as the place."""
+
+    kinds: tuple[str, ...]  # of the vocabulary's words
+    tried: int  # how many of the words that fit the picture best are tested
+    kept: int  # how many may go into the caption
+    min_fit: float  # the cosine with the word's direction
+    min_gain: float  # how much better the subject's caption fits once the word is added
     needs_life: bool = False  # a toy car is not "driving"
 
 
@@ -45,7 +47,8 @@ def find_companions(
     affinity = images.embeddings.mean(0) @ vocabulary.directions.T
     best = int(np.argmax(np.where(vocabulary.is_object, affinity, -np.inf)))
     subject, *wider = (vocabulary.words[index].label for index in (best, *vocabulary.ancestors[best]))
-    questions = [own for own in QUESTIONS if not own.needs_life or {"animal", "person"} & {subject, *wider}]
+    is_alive = bool({"animal", "person"} & {subject, *wider})
+    questions = [question for question in QUESTIONS if is_alive or not question.needs_life]
     companions, report = [], counting(progress, "Captioning", len(fits))
     for picture, embedding, fit in zip(images.pictures, images.embeddings, fits, strict=True):
         backdrop = plain_backdrop(decode(picture.source, at_least=96))
@@ -71,17 +74,17 @@ def _shortlist(question: Question, fit: Array, vocabulary: Vocabulary, found: Co
 
 
 def _gains(embedding: Array, subject: str, labels: Sequence[str], encoder: Encoder) -> Array:
-    """A word that the subject alone implies, as a dog does "zoo", adds nothing to its caption."""
+    """How much each label improves a caption's fit. One that the subject implies ("zoo" for a dog) gains nothing."""
     bare = f"a photo of a {subject}"
     cosines = embed_texts([bare, *(f"{bare}, {label}" for label in labels)], encoder) @ embedding
     return cosines[1:] - cosines[0]
 
 
 def _answers(question: Question, tried: list[int], fits: Array, gains: Array, vocabulary: Vocabulary) -> list[str]:
-    holds = ((fits >= question.least_fit) & (gains > question.least_gain)) | (gains >= _CLEAR_GAIN)
-    families: dict[int, str] = {}  # one word of each, so that "sea" does not follow "ocean"
-    for place in np.argsort(-gains, kind="stable"):
-        if holds[place]:
-            index = tried[place]
-            families.setdefault([index, *vocabulary.ancestors[index]][-1], vocabulary.words[index].label)
-    return list(families.values())[: question.kept]
+    holds = ((fits >= question.min_fit) & (gains > question.min_gain)) | (gains >= _CLEAR_GAIN)
+    by_root: dict[int, str] = {}  # one word under each most general word, so that "sea" does not follow "ocean"
+    for position in np.argsort(-gains, kind="stable"):
+        if holds[position]:
+            index = tried[position]
+            by_root.setdefault([index, *vocabulary.ancestors[index]][-1], vocabulary.words[index].label)
+    return list(by_root.values())[: question.kept]

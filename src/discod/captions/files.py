@@ -14,16 +14,6 @@ METADATA = "metadata.jsonl"
 _MAX_CAPTION_BYTES = 100_000
 
 
-def extended(caption: str, tags: Iterable[str]) -> str:
-    """The caption with the tags that it lacks."""
-    new = [tag for tag in tags if f" {_plain(tag)} " not in f" {_plain(caption)} "]
-    return ", ".join(filter(None, [caption.rstrip(" ,."), *new])) if new else caption
-
-
-def _plain(text: str) -> str:
-    return " ".join("".join(letter if letter.isalnum() else " " for letter in text.casefold()).split())
-
-
 class CaptionFolder:
     """A folder of images, with the captions that it already holds."""
 
@@ -40,6 +30,11 @@ class CaptionFolder:
         listed = self._rows_by_image.get(str(image), {}).get(self.column)
         text = _read_text(path).strip() if path.is_file() else ""
         return text or (listed if isinstance(listed, str) else None) or None
+
+    def require_no_other_captions(self, captions: Mapping[Path, str]) -> None:
+        for image, caption in captions.items():
+            if self.caption_of(image) not in (None, caption):
+                raise DiscodError(f"{image} has another caption: choose another folder, or replace it (--overwrite).")
 
     def write(self, captions: Mapping[Path, str], replace: bool) -> list[Path]:
         """Without `replace`, a row of the metadata that has a caption keeps it."""
@@ -58,16 +53,16 @@ class CaptionFolder:
         return [*written, self.root / METADATA]
 
 
-def require_own_stems(images: Iterable[Path]) -> None:
+def require_unique_stems(images: Iterable[Path]) -> None:
     by_caption = defaultdict(list)
     for image in images:
         by_caption[str(image.with_suffix("")).casefold()].append(image)
-    if clash := next((own for own in by_caption.values() if len(own) > 1), None):
+    if clash := next((group for group in by_caption.values() if len(group) > 1), None):
         raise DiscodError(f"{clash[0]} and {clash[1].name} would share one caption file: rename one.")
 
 
 def copy_images(copies: Mapping[Path, Path]) -> None:
-    """From each key to its value. A different file that is already there stops the whole copy."""
+    """Copy each key to its value. Nothing is copied if any target exists with other contents."""
     for source, target in copies.items():
         if target.exists() and (not target.is_file() or file_digest(target) != file_digest(source)):
             raise DiscodError(f"{target} already exists and is another image: choose another folder.")

@@ -44,7 +44,8 @@ def edit(
         float, Option(help="The share of steps that keep the attention to words.")
     ] = EditSettings.cross_attention,
     self_attention: Annotated[
-        float | None, Option(help="The share that keep the layout; lower it to change a shape.  [default: 0.4]")
+        float | None,
+        Option(help="The share of steps that keep the layout; lower it to change a shape.  [default: 0.4]"),
     ] = EditSettings.self_attention,
     null_text_steps: Annotated[
         int | None, Option(help="For each step of inverting a photo; 0 is several times faster.  [default: 10]")
@@ -57,15 +58,15 @@ def edit(
     """Edit a photo or a drawn picture with a run's concepts."""
     if to is None and not weights:
         raise DiscodError("Say what to change, with --to or --weight.")
-    pairs = [own.rpartition("=") for own in weights or ()]
+    split_weights = [weight.rpartition("=") for weight in weights or ()]
     with progress_bars() as progress:
         files = discod.edit(
             run,
             photo,
             prompt=prompt,
             to=to,
-            strength=[_number(own, "--strength") for listed in strengths or ["1"] for own in listed.split(",")],
-            weights={word: _number(value, "--weight WORD=N") for word, _, value in pairs},
+            strength=[_number(value, "--strength") for listed in strengths or ["1"] for value in listed.split(",")],
+            weights={word: _number(value, "--weight WORD=N") for word, _, value in split_weights},
             only=only or (),
             output=output,
             overwrite=overwrite,
@@ -122,7 +123,7 @@ def personalize(
     device: options.Device = "auto",
     precision: options.DiffusionPrecision = "auto",
 ) -> None:
-    """Caption a subject's photos with what is not the subject, and train a LoRA on them."""
+    """Write captions that name the background of a subject's photos, and train a LoRA on them."""
 
     def review(captions: dict[Path, str]) -> dict[Path, str]:
         while True:
@@ -137,7 +138,7 @@ def personalize(
                 if answer == "y":
                     return captions
                 captions = {
-                    photo: typer.prompt(printable(photo.name), own, err=True) for photo, own in captions.items()
+                    photo: typer.prompt(printable(photo.name), caption, err=True) for photo, caption in captions.items()
                 }
 
     with progress_bars() as progress:

@@ -106,7 +106,7 @@ def synthetic(
     device: options.Device = "auto",
     precision: options.DiffusionPrecision = "auto",
 ) -> None:
-    """Run the paper's benchmark: of shapes for a model that draws under 256 pixels, else of the paper's objects."""
+    """Run the paper's benchmark: on its objects, or on shapes if the model draws under 256 pixels."""
     from discod.diffusion.model import open_model
     from discod.diffusion.pipeline_files import find_pipeline
     from discod.encoders.pretrained import open_encoder
@@ -121,11 +121,11 @@ def synthetic(
     if judge == encoder:
         raise DiscodError("The judge must be another model than the one that discovers.")
     model = open_model(find_pipeline(diffusion or DEFAULT_DIFFUSION, base), device, precision)
-    second = open_encoder(judge, device)
-    world = worlds.shapes_world() if model.side < 256 else worlds.paper_world(second)
+    judge_model = open_encoder(judge, device)
+    world = worlds.shapes_world() if model.side < 256 else worlds.paper_world(judge_model)
     with progress_bars() as progress:
         compare = partial(discod.compare, encoder=encoder, seed=seed, device=device, progress=progress)
-        bench = Bench(model, world, second, compare, pez, PRESETS["default"][1])
+        bench = Bench(model, world, judge_model, compare, pez, PRESETS["default"][1])
         chosen = worlds.choose_pairs(world, pairs, seed)
         figures = run_benchmark(bench, chosen, methods or METHODS, pez_pairs, seed, progress)
     figures |= {"diffusion": diffusion, "encoder": encoder, "judge": judge, "pez_steps": pez_steps}
@@ -160,7 +160,7 @@ def edit(
 @app.command()
 def personalize(
     diffusion: ShapesModel,
-    seeds: Annotated[int, Option(min=1, max=100, help="Subjects to learn, each with a seed of its own.")] = 3,
+    seeds: Annotated[int, Option(min=1, max=100, help="Subjects to learn, one for each seed.")] = 3,
     steps: Annotated[int | None, Option(help="Training steps.")] = None,
     json: options.Json = False,
     encoder: options.Encoder = DEFAULT_MODEL,

@@ -17,8 +17,8 @@ _DEFAULT = PRESETS["default"][1]
 
 Run = Annotated[Path, Argument(help="A folder that `discod compare -o` wrote.")]
 Before = Annotated[bool, Option("--before", help="Use the plain words, even if the run has been refined.")]
-Guidance = Annotated[float | None, Option(help="[default: 7.5; 5 for SDXL; or the model's own]")]
-DenoisingSteps = Annotated[int | None, Option("--steps", help="Denoising steps.  [default: 30, or the model's own]")]
+Guidance = Annotated[float | None, Option(help="[default: 7.5; 5 for SDXL; or set by the model]")]
+DenoisingSteps = Annotated[int | None, Option("--steps", help="Denoising steps.  [default: 30, or set by the model]")]
 
 
 def refine(
@@ -30,16 +30,16 @@ def refine(
     learning_rate: Annotated[float | None, Option(help=f"[default: {_DEFAULT.learning_rate}]")] = None,
     batch: Annotated[int | None, Option(help=f"Images for each loss in a step.  [default: {_DEFAULT.batch}]")] = None,
     synthetic_images: Annotated[
-        int | None, Option(help=f"Images drawn to anchor each concept.  [default: {_DEFAULT.synthetic_images}]")
+        int | None, Option(help=f"Images drawn from each word alone.  [default: {_DEFAULT.synthetic_images}]")
     ] = None,
     anchor: Annotated[
-        float | None, Option(help=f"How firmly those hold a set's concept to its word.  [default: {_DEFAULT.anchor}]")
+        float | None, Option(help=f"Their loss's weight for a distinct concept.  [default: {_DEFAULT.anchor}]")
     ] = None,
     shared_anchor: Annotated[
-        float | None, Option(help=f"The same for the shared concept.  [default: {_DEFAULT.shared_anchor}]")
+        float | None, Option(help=f"Their loss's weight for the shared concept.  [default: {_DEFAULT.shared_anchor}]")
     ] = None,
     shrink: Annotated[
-        float | None, Option(help=f"The pull of each concept back to its word.  [default: {_DEFAULT.shrink}]")
+        float | None, Option(help=f"How far a step moves concepts back to their words.  [default: {_DEFAULT.shrink}]")
     ] = None,
     candidates: Annotated[
         int | None, Option(help=f"Words to try as each concept's start.  [default: {_DEFAULT.candidates}]")
@@ -78,8 +78,9 @@ def refine(
     if json:
         show_json({"format": 1, "kind": "refinement", **asdict(refinement)})
         return
-    for own in refinement.embeddings:
-        print(printable(f"{{{own.placeholder}}}".ljust(10) + f"{own.token}  {os.path.relpath(own.file)}"))
+    for embedding in refinement.embeddings:
+        placeholder = f"{{{embedding.placeholder}}}"
+        print(printable(f"{placeholder:10}{embedding.token}  {os.path.relpath(embedding.file)}"))
 
 
 def draw(

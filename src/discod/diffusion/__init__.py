@@ -1,1 +1,1 @@
-"""Stage 2: concepts as token embeddings of a Stable Diffusion model."""
+"""Work with a Stable Diffusion model: stage 2, drawing, attention maps, editing and LoRA."""

@@ -1,4 +1,4 @@
-"""Which tokens of an edited prompt stand for which of the first prompt's."""
+"""Matching the tokens of an edit's target prompt to those of its source prompt."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,46 +11,46 @@ from discod.diffusion.text import TextEncoders
 
 
 @dataclass(frozen=True)
-class Words:
+class PromptWords:
     """A prompt as words. A placeholder is one word, however many tokens it has."""
 
     names: list[str]
-    tokens: list[range]  # each word's places among the encoder's tokens
+    tokens: list[range]  # each word's positions among the encoder's tokens
     parts: list[str | torch.Tensor]
 
     @property
     def end(self) -> int:
         return self.tokens[-1].stop if self.tokens else 1
 
-    def places(self, phrase: str, known: Mapping[str, object]) -> list[int]:
+    def positions(self, phrase: str, known: Mapping[str, object]) -> list[int]:
         """The tokens of a phrase, wherever it stands."""
         wanted = split(phrase, known)
         starts = [n for n in range(len(self.names)) if self.names[n : n + len(wanted)] == wanted]
-        return [place for start in starts for word in self.tokens[start : start + len(wanted)] for place in word]
+        return [token for start in starts for word in self.tokens[start : start + len(wanted)] for token in word]
 
 
-def read_words(prompt: str, concepts: Mapping[str, torch.Tensor], text: TextEncoders) -> Words:
+def read_words(prompt: str, concepts: Mapping[str, torch.Tensor], text: TextEncoders) -> PromptWords:
     names, parts, tokens, start = split(prompt, concepts), fill(prompt, concepts), [], 1
-    text.spans(parts)
+    text.require_fits(parts)
     for name in names:
         count = len(concepts[name[1:-1]] if name.startswith("{") else text.word_vectors(name))
         tokens.append(range(start, start + count))
         start += count
-    return Words(names, tokens, parts)
+    return PromptWords(names, tokens, parts)
 
 
-def token_map(source: Words, target: Words, length: int) -> torch.Tensor:
-    """[source token, target token]: the share of the first's attention that goes to the second.
+def token_map(source: PromptWords, target: PromptWords, length: int) -> torch.Tensor:
+    """[source token, target token]: the share of the source token's attention that the target token gets.
 
-    A kept word passes its attention on token by token. Swapped words pool theirs, so their lengths may differ. An
-    added word's column is empty.
+    An unchanged word keeps its attention token by token. A replaced word's attention is summed and spread evenly over
+    the new word, so the two may differ in length. An added word's column is zero.
     """
     shares = torch.zeros(length, length)
     shares[0, 0] = 1
     for change, *bounds in SequenceMatcher(None, source.names, target.names, autojunk=False).get_opcodes():
         old, new = source.tokens[bounds[0] : bounds[1]], target.tokens[bounds[2] : bounds[3]]
         if change == "equal":
-            shares[[place for word in old for place in word], [place for word in new for place in word]] = 1
+            shares[[token for word in old for token in word], [token for word in new for token in word]] = 1
         elif change == "replace":
             runs = [(range(words[0].start, words[-1].stop)) for words in (old, new)]
             for before, after in zip(old, new, strict=True) if len(old) == len(new) else [(runs[0], runs[1])]:

@@ -13,7 +13,7 @@ from discod.diffusion.inversion import invert
 from discod.diffusion.model import DiffusionModel
 from discod.diffusion.text import Prompt
 
-MOST_CELLS = 36 * 36  # finer layers attend to texture more than to things
+MAX_CELLS = 36 * 36  # finer layers attend to texture more than to things
 
 
 def attention_of(attn: Any, cells: torch.Tensor, context: torch.Tensor) -> torch.Tensor:
@@ -22,11 +22,11 @@ def attention_of(attn: Any, cells: torch.Tensor, context: torch.Tensor) -> torch
     return attn.get_attention_scores(queries.float(), keys.float()).unflatten(0, (len(cells), -1))
 
 
-def on_grid(paid: torch.Tensor, size: Sequence[int]) -> torch.Tensor:
+def on_grid(maps: torch.Tensor, size: Sequence[int]) -> torch.Tensor:
     """A layer's [maps, cells] as [maps, height, width] of the latents."""
     height, width = size
-    shrink = round((height * width / paid.shape[1]) ** 0.5)
-    grid = paid.view(1, -1, height // shrink, width // shrink)
+    shrink = round((height * width / maps.shape[1]) ** 0.5)
+    grid = maps.view(1, -1, height // shrink, width // shrink)
     return functional.interpolate(grid, (height, width), mode="bilinear")[0]
 
 
@@ -34,7 +34,7 @@ def on_grid(paid: torch.Tensor, size: Sequence[int]) -> torch.Tensor:
 def processed_by(unet: Any, make: Callable[[str, Any], Any]) -> Iterator[None]:
     """Give each attention layer the processor that `make` builds from its name and its usual one."""
     usual = unet.attn_processors
-    unet.set_attn_processor({name: make(name, own) for name, own in usual.items()})
+    unet.set_attn_processor({name: make(name, processor) for name, processor in usual.items()})
     try:
         yield
     finally:
@@ -50,9 +50,9 @@ def attention_maps(model: DiffusionModel, picture: Image.Image, prompt: Prompt, 
 
     def recording(name: str, usual: Any) -> Any:
         def process(attn: Any, cells: torch.Tensor, encoder_hidden_states: Any, attention_mask: None = None) -> Any:
-            if cells.shape[1] <= MOST_CELLS:
+            if cells.shape[1] <= MAX_CELLS:
                 attention = attention_of(attn, cells, encoder_hidden_states).mean((0, 1))  # [cells, 77]
-                maps.add_(on_grid(torch.stack([attention[:, own].sum(-1) for own in tokens]), maps.shape[1:]))
+                maps.add_(on_grid(torch.stack([attention[:, span].sum(-1) for span in tokens]), maps.shape[1:]))
             return usual(attn, cells, encoder_hidden_states, attention_mask)
 
         return process if ".attn2." in name else usual

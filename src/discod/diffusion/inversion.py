@@ -1,4 +1,4 @@
-"""Ways to walk from noise to one known picture, which an edit then follows beside it."""
+"""Denoising trajectories that end in a known picture: one drawn from a seed, or an inverted photo."""
 
 import copy
 import inspect
@@ -15,11 +15,11 @@ from discod.diffusion.text import Condition
 
 FIXED_POINT_ROUNDS = 8
 _NULL_TEXT_RATE = 0.01
-_CLOSE_ENOUGH = 1e-5
+_NULL_TEXT_TOLERANCE = 1e-5
 
 
-class Walk(Protocol):
-    """Latents are [pictures, ...], and the first is the source."""
+class Trajectory(Protocol):
+    """An edit denoises its source and its target together. Latents are [pictures, ...], with the source first."""
 
     @property
     def start(self) -> torch.Tensor: ...
@@ -30,8 +30,8 @@ class Walk(Protocol):
     def step(self, index: int, latents: torch.Tensor, prediction: torch.Tensor) -> torch.Tensor: ...
 
 
-class SeededWalk:
-    """The walk that `draw` takes from a seed. All pictures get the same noise. Good for one use."""
+class SeededTrajectory:
+    """The steps that `draw` takes from a seed. All pictures get the same noise. It can be followed only once."""
 
     def __init__(self, model: DiffusionModel, seed: int, steps: int) -> None:
         self.scheduler = copy.deepcopy(model.pipeline.scheduler)
@@ -57,14 +57,14 @@ class SeededWalk:
 
 
 @dataclass
-class InvertedWalk:
-    """A photo's DDIM inversion, walked back."""
+class InvertedTrajectory:
+    """A photo's DDIM inversion, followed from the noise back to the photo."""
 
     model: DiffusionModel
     times: torch.Tensor  # falling
-    pivots: list[torch.Tensor]  # the latents at each time, and then the photo's own
+    pivots: list[torch.Tensor]  # the latents at each time, and then those of the photo
     empties: list[Condition]
-    # Direct inversion (Ju et al., 2024): what the source misses its pivot by is added to every picture.
+    # Direct inversion (Ju et al., 2024): the source's distance from its pivot is added to every picture.
     corrects: bool = True
     signals: torch.Tensor = field(init=False)
 
@@ -106,50 +106,51 @@ def ddim_step(
 @torch.no_grad()
 def invert(
     model: DiffusionModel, latents: torch.Tensor, condition: Condition, steps: int, rounds: int = FIXED_POINT_ROUNDS
-) -> InvertedWalk:
+) -> InvertedTrajectory:
     """DDIM inversion: the noise from which the model, without guidance, draws these latents.
 
-    A step up only guesses where the step down would start. Fixed-point rounds mend the guess while they help.
+    A step towards noise is only approximately the inverse of a denoising step. Fixed-point iteration improves it, for
+    up to `rounds` rounds or until the error stops falling.
     """
     last = model.schedule.config.num_train_timesteps
     times = (torch.arange(steps, 0, -1) * last // steps - 1).to(model.device)
     pivots = [latents]
     for time, (signal, to) in zip(times.flip(0), pairwise(signals_at(model, times).flip(0)), strict=True):
         best = guess = ddim_step(model, pivots[-1], model.predict(pivots[-1], time, condition), signal, to)
-        least = torch.inf
+        best_error = torch.inf
         for _ in range(rounds):
-            miss = pivots[-1] - ddim_step(model, guess, model.predict(guess, time, condition), to, signal)
-            if (size := miss.square().mean().item()) >= least:
+            difference = pivots[-1] - ddim_step(model, guess, model.predict(guess, time, condition), to, signal)
+            if (error := difference.square().mean().item()) >= best_error:
                 break
-            best, least, guess = guess, size, guess + miss
+            best, best_error, guess = guess, error, guess + difference
         pivots.append(best)
-    return InvertedWalk(model, times, pivots[::-1], [model.text.encode_with_empty([])] * steps)
+    return InvertedTrajectory(model, times, pivots[::-1], [model.text.encode_with_empty([])] * steps)
 
 
 def tune_null_text(
-    walk: InvertedWalk,
+    trajectory: InvertedTrajectory,
     condition: Condition,
     guidance: float,
-    most_steps: int,
+    max_steps: int,
     on_done: Callable[[int], None] = lambda count: None,
 ) -> None:
     """Null-text inversion (Mokady et al., 2023): fit each time's empty prompt, so that guidance keeps to the pivots."""
-    model, latents, empty = walk.model, walk.start, walk.empties[0]
-    for index, time in enumerate(walk.times):
+    model, latents, empty = trajectory.model, trajectory.start, trajectory.empties[0]
+    for index, time in enumerate(trajectory.times):
         with torch.no_grad():
             conditional = model.predict(latents, time, condition)
         context = empty.context.detach().clone().requires_grad_()
-        optimiser = torch.optim.Adam([context], _NULL_TEXT_RATE * (1 - index / len(walk.times) / 2))
-        for step in range(most_steps + 1):
-            with torch.set_grad_enabled(step < most_steps):
+        optimiser = torch.optim.Adam([context], _NULL_TEXT_RATE * (1 - index / len(trajectory.times) / 2))
+        for step in range(max_steps + 1):
+            with torch.set_grad_enabled(step < max_steps):
                 both = torch.stack([model.predict(latents, time, Condition(context, empty.pooled)), conditional])
-                moved = ddim_step(model, latents, composed(both, guidance), *walk.signals[index : index + 2])
-                loss = (moved - walk.pivots[index + 1]).square().mean()
-            if step == most_steps or loss < _CLOSE_ENOUGH:
+                moved = ddim_step(model, latents, composed(both, guidance), *trajectory.signals[index : index + 2])
+                loss = (moved - trajectory.pivots[index + 1]).square().mean()
+            if step == max_steps or loss < _NULL_TEXT_TOLERANCE:
                 break
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
-        empty = walk.empties[index] = Condition(context.detach(), empty.pooled)
-        latents = walk.pivots[index + 1] if walk.corrects else moved.detach()
+        empty = trajectory.empties[index] = Condition(context.detach(), empty.pooled)
+        latents = trajectory.pivots[index + 1] if trajectory.corrects else moved.detach()
         on_done(index + 1)

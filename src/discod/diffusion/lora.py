@@ -1,16 +1,19 @@
 """DreamBooth (Ruiz et al., 2023) with LoRA (Hu et al., 2022) on the UNet's attention."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 import safetensors.torch
 import torch
+from PIL import Image
 
-from discod.diffusion.model import DiffusionModel
-from discod.diffusion.stage2 import rate_at
-from discod.errors import DiscodError
+from discod.diffusion.checkpoints import TrainingCheckpoint
+from discod.diffusion.model import BACKWARD_COST, DiffusionModel
+from discod.diffusion.sampling import sample
+from discod.diffusion.training import Trainer
+from discod.progress import Progress, counting
 from discod.settings import LoraSettings
 
 _LAYERS = ["to_q", "to_k", "to_v", "to_out.0"]
@@ -18,19 +21,51 @@ _TEXT_LAYERS = ["attn2.to_k", "attn2.to_v"]
 
 
 @dataclass(frozen=True)
-class Examples:
-    latents: torch.Tensor
+class CaptionedLatents:
+    latents: torch.Tensor  # [images, channels, height, width]
     captions: Sequence[str]
+
+
+@dataclass(frozen=True)
+class TrainedLora:
+    diffusers_file: bytes  # as `load_lora_weights` reads it
+    kohya_file: bytes  # the same weights with kohya's keys, for AUTOMATIC1111 and ComfyUI
+    losses: list[float]
+
+
+def train_lora(
+    model: DiffusionModel,
+    pictures: Iterable[Image.Image],
+    captions: Sequence[str],
+    settings: LoraSettings,
+    seed: int,
+    checkpoint: TrainingCheckpoint,
+    progress: Progress,
+) -> TrainedLora:
+    sets = [CaptionedLatents(model.to_latents(map(model.square, pictures)), captions)]
+    if settings.prior:
+        sets.append(_prior_set(model, settings.prior, settings.prior_images, seed, checkpoint, progress))
+    with adapted(model, settings, seed) as weights:
+        trainer = LoraTrainer(model, weights, sets, settings, seed)
+        checkpoint.train(trainer, counting(progress, "Training", settings.steps))
+        return _exported(model, trainer.losses)
+
+
+def passes_left(model: DiffusionModel, settings: LoraSettings, checkpoint: TrainingCheckpoint) -> float:
+    """The work that `train_lora` has left, in forward passes of one picture."""
+    to_draw = settings.prior_images if settings.prior and "prior" not in checkpoint.tensors else 0
+    to_train_on = (settings.steps - checkpoint.steps_done) * settings.batch * (2 if settings.prior else 1)
+    return to_draw * model.steps * 2 + to_train_on * BACKWARD_COST
 
 
 @contextmanager
 def adapted(model: DiffusionModel, settings: LoraSettings, seed: int) -> Iterator[dict[str, torch.nn.Parameter]]:
-    """The model with a new adapter, whose weights are given by name. Afterwards the model is as it was."""
+    """Add a new adapter to the model and yield its weights by name. Afterwards the adapter is removed."""
     from peft import LoraConfig
 
     rank, layers = settings.rank, _TEXT_LAYERS if settings.text_layers_only else _LAYERS
     with torch.random.fork_rng(devices=[]):
-        # Alpha equals the rank, so that a reader that is not told it still gets the strength right.
+        # Alpha equals the rank, so that a program that does not read alpha still applies the right strength.
         model.unet.add_adapter(LoraConfig(r=rank, lora_alpha=rank, target_modules=layers))
     try:
         generator = torch.Generator().manual_seed(seed)
@@ -44,63 +79,64 @@ def adapted(model: DiffusionModel, settings: LoraSettings, seed: int) -> Iterato
         model.unet.requires_grad_(False)
 
 
-class LoraTrainer:
-    """Minimises the denoising loss of each set of examples. A step's randomness depends on the seed and its number."""
+class LoraTrainer(Trainer):
+    """Minimises the sum of the sets' denoising losses over an adapter's weights."""
+
+    parameter_prefix = "weight"
 
     def __init__(
         self,
         model: DiffusionModel,
         weights: dict[str, torch.nn.Parameter],
-        sets: Sequence[Examples],
+        sets: Sequence[CaptionedLatents],
         settings: LoraSettings,
         seed: int,
     ) -> None:
-        self.model, self.weights, self.sets, self.settings, self.seed = model, weights, sets, settings, seed
-        self.optimiser = torch.optim.AdamW(weights.values(), settings.learning_rate, weight_decay=1e-4, foreach=True)
-        self.losses: list[float] = []
+        self.model, self.sets, self.batch = model, sets, settings.batch
+        optimiser = torch.optim.AdamW(weights.values(), settings.learning_rate, weight_decay=1e-4, foreach=True)
+        super().__init__(weights, optimiser, settings, seed)
 
-    def step(self) -> None:
-        model, generator = self.model, np.random.default_rng([self.seed, len(self.losses)])
-        batch, total = self.settings.batch, 0.0
-        chosen = [(own, row) for own in self.sets for row in generator.integers(len(own.latents), size=batch)]
-        self.optimiser.zero_grad()
-        for start in range(0, len(chosen), model.pass_size):
-            part = chosen[start : start + model.pass_size]
-            clean = torch.stack([own.latents[row] for own, row in part])
-            condition = model.text.encode([[own.captions[row]] for own, row in part])
-            times = torch.from_numpy(generator.integers(model.schedule.config.num_train_timesteps, size=len(part)))
+    def backward(self, generator: np.random.Generator) -> float:
+        model, total = self.model, 0.0
+        examples = [
+            (images.latents[row], images.captions[row])
+            for images in self.sets
+            for row in generator.integers(len(images.latents), size=self.batch)
+        ]
+        for start in range(0, len(examples), model.pass_size):
+            latents, captions = zip(*examples[start : start + model.pass_size], strict=True)
+            clean, condition = torch.stack(latents), model.text.encode([[caption] for caption in captions])
+            times = torch.from_numpy(generator.integers(model.schedule.config.num_train_timesteps, size=len(clean)))
             noise = torch.from_numpy(generator.standard_normal(clean.shape, dtype=np.float32))
             times, noise = times.to(model.device), noise.to(model.device)
             predicted = model.predict(model.schedule.add_noise(clean, noise, times), times, condition)
-            loss = (predicted - model.target(clean, noise, times)).square().mean((1, 2, 3)).sum() / batch
+            loss = (predicted - model.target(clean, noise, times)).square().mean((1, 2, 3)).sum() / self.batch
             loss.backward()
             total += loss.item()
-        if not np.isfinite(total):
-            raise DiscodError(f"The loss is NaN at step {len(self.losses) + 1}; try a lower learning rate.")
-        torch.nn.utils.clip_grad_norm_(self.weights.values(), 1.0)
-        self.optimiser.param_groups[0]["lr"] = rate_at(len(self.losses), self.settings)
-        self.optimiser.step()
-        self.losses.append(total)
+        return total
 
-    def state(self) -> dict[str, torch.Tensor]:
-        tensors = {"losses": torch.tensor(self.losses, dtype=torch.float64)}
-        for name, weight in self.weights.items():
-            tensors[f"weight/{name}"] = weight.detach().clone()
-            tensors |= {f"{key}/{name}": value.clone() for key, value in self.optimiser.state[weight].items()}
-        return tensors
-
-    def restore(self, tensors: Mapping[str, torch.Tensor]) -> None:
-        self.losses = tensors["losses"].tolist()
-        for name, weight in self.weights.items():
-            weight.data.copy_(tensors[f"weight/{name}"])
-            moments = {key: tensors[f"{key}/{name}"].to(weight.device) for key in ("exp_avg", "exp_avg_sq")}
-            self.optimiser.state[weight] = moments | {"step": tensors[f"step/{name}"].cpu()}
+    def update(self) -> None:
+        torch.nn.utils.clip_grad_norm_(self.parameters.values(), 1.0)
+        super().update()
 
 
-def lora_files(model: DiffusionModel) -> list[bytes]:
-    """The adapter as `load_lora_weights` reads it, and with kohya's keys for AUTOMATIC1111 and ComfyUI."""
+def _prior_set(
+    model: DiffusionModel, prompt: str, count: int, seed: int, checkpoint: TrainingCheckpoint, progress: Progress
+) -> CaptionedLatents:
+    """For prior preservation: what the model draws for the subject's class before training."""
+    if "prior" not in checkpoint.tensors:
+        seeds = np.random.default_rng(seed).integers(2**31, size=count).tolist()
+        on_drawn = counting(progress, "Drawing the prior", count)
+        checkpoint.tensors["prior"] = sample(model, [[prompt]], seeds, on_drawn=on_drawn)
+        checkpoint.write()
+    return CaptionedLatents(checkpoint.tensors["prior"].to(model.device), [prompt] * count)
+
+
+def _exported(model: DiffusionModel, losses: list[float]) -> TrainedLora:
     from diffusers.utils import convert_state_dict_to_kohya
     from peft import get_peft_model_state_dict
 
     tensors = {f"unet.{name}": weight.cpu() for name, weight in get_peft_model_state_dict(model.unet).items()}
-    return [safetensors.torch.save(own, {"format": "pt"}) for own in (tensors, convert_state_dict_to_kohya(tensors))]
+    diffusers_file = safetensors.torch.save(tensors, {"format": "pt"})
+    kohya_file = safetensors.torch.save(convert_state_dict_to_kohya(tensors), {"format": "pt"})
+    return TrainedLora(diffusers_file, kohya_file, losses)

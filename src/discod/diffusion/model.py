@@ -19,8 +19,8 @@ from discod.errors import DiscodError
 log = logging.getLogger("discod")
 
 BACKWARD_COST = 2.5  # of a training pass, in forward passes
-_CELLS_A_PASS = 5 * 64 * 64  # five pictures of 512 pixels; larger batches are split, to bound memory
-_CHECKPOINT_FROM_CELLS = 32 * 32
+_MAX_CELLS_PER_PASS = 5 * 64 * 64  # five pictures of 512 pixels; larger batches are split, to bound memory
+_GRADIENT_CHECKPOINTING_FROM_CELLS = 32 * 32
 _WARN_FROM_SECONDS = 600
 
 
@@ -44,8 +44,8 @@ class DiffusionModel:
         self.schedule = DDIMScheduler.from_config(pipeline.scheduler.config, clip_sample=False)
         self.latent_shape = (config.in_channels, config.sample_size, config.sample_size)
         self.side: int = config.sample_size * pipeline.vae_scale_factor
-        self.pass_size: int = max(1, _CELLS_A_PASS // config.sample_size**2)
-        if config.sample_size**2 >= _CHECKPOINT_FROM_CELLS:
+        self.pass_size: int = max(1, _MAX_CELLS_PER_PASS // config.sample_size**2)
+        if config.sample_size**2 >= _GRADIENT_CHECKPOINTING_FROM_CELLS:
             self.unet.enable_gradient_checkpointing()
         sampling = {"steps": 30, "guidance": 5.0 if self.text.is_xl else 7.5} | (sampling or {})
         self.steps, self.guidance = int(sampling["steps"]), float(sampling["guidance"])
@@ -53,7 +53,7 @@ class DiffusionModel:
         self.null_text_steps = int(sampling.get("null_text_steps", 10))
 
     def predict(self, noisy: torch.Tensor, times: torch.Tensor, condition: Condition) -> torch.Tensor:
-        """The model's own kind of prediction, noise or velocity, in float32."""
+        """The noise or the velocity, whichever the model predicts, in float32."""
         dtype, added = self.unet.dtype, None
         if condition.pooled is not None:
             size = [side * self.pipeline.vae_scale_factor for side in noisy.shape[2:]]
@@ -74,7 +74,7 @@ class DiffusionModel:
         return ImageOps.fit(picture, self.size_for(picture), Image.Resampling.LANCZOS)
 
     def size_for(self, picture: Image.Image) -> tuple[int, int]:
-        """The model's usual area, near the picture's proportions, up to 2 to 1, in sides that the UNet halves."""
+        """A size with the model's usual area and the picture's proportions, up to 2 to 1, that the UNet can halve."""
         unit = self.pipeline.vae_scale_factor * 2 ** (len(self.unet.down_blocks) - 1)
         stretch = min(max(picture.width / picture.height, 0.5), 2) ** 0.5
         width, height = (max(1, round(self.side * factor / unit)) * unit for factor in (stretch, 1 / stretch))

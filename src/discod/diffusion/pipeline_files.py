@@ -15,11 +15,13 @@ from discod.settings import DEFAULT_DIFFUSION, PAPER_DIFFUSION, XL_DIFFUSION
 
 SD, SDXL = "StableDiffusionPipeline", "StableDiffusionXLPipeline"
 SUPPORTED = "discod takes text-to-image Stable Diffusion 1.x, 2.x and XL"
+MISSING_EXTRA = "This needs the diffusion extra: pip install 'discod[diffusion]'"
 
 _SETTINGS = ["model_index.json", "sampling.json", "*/*config.json", "tokenizer*/*.json", "tokenizer*/merges.txt"]
 _WEIGHTS = {"unet": "diffusion_pytorch_model", "vae": "diffusion_pytorch_model", "text_encoder": "model"}
 _LIBRARIES = (None, "diffusers", "transformers", "stable_diffusion")
-# A checkpoint holds no settings or tokenizer. They come from the model of its family, known by its text encoder's keys.
+# A single file holds no settings or tokenizer, so they come from its family's base model. The names of the text
+# encoder's tensors tell the family.
 _SINGLE_FILE_FAMILIES = {
     "conditioner.embedders.1.model.": (SDXL, XL_DIFFUSION),
     "cond_stage_model.transformer.": (SD, DEFAULT_DIFFUSION),
@@ -30,15 +32,15 @@ _SINGLE_FILE_FAMILIES = {
 @dataclass(frozen=True)
 class PipelineFiles:
     name: str  # a hub name, or an absolute path
-    base: str | None  # for a checkpoint, the model whose settings it uses
-    folder: Path  # the settings, and the weights unless there is a checkpoint
+    base: str | None  # for a single file, the model whose settings it uses
+    folder: Path  # the settings, and the weights unless they are in a single file
     single_file: Path | None
     fingerprint: str
 
 
 def find_pipeline(name: str | os.PathLike[str], base: str | os.PathLike[str] | None = None) -> PipelineFiles:
     if not find_spec("diffusers"):
-        raise DiscodError("This needs the diffusion extra: pip install 'discod[diffusion]'")
+        raise DiscodError(MISSING_EXTRA)
     name = _absolute(name)
     if os.path.isfile(name):
         return _find_single_file(Path(name), _absolute(base) if base else None)
@@ -136,7 +138,7 @@ def _pipeline_name(name: str, folder: Path) -> str:
     if index.get("_class_name") not in (SD, SDXL):
         raise DiscodError(f"{name} is a {index.get('_class_name')}; {SUPPORTED}.")
     if any(part[0] not in _LIBRARIES for part in index.values() if isinstance(part, list) and part):
-        raise DiscodError(f"{name} needs code of its own, which is never run.")
+        raise DiscodError(f"{name} needs custom code, which is never run.")
     return index["_class_name"]
 
 

@@ -1,4 +1,4 @@
-"""Prompts with placeholders: `{shared}` for the shared concept, and `{a}`, `{b}`, ... for each set's own."""
+"""Prompts with placeholders: `{shared}` for the shared concept, and `{a}`, `{b}`, ... for the distinct ones."""
 
 import re
 from collections.abc import Mapping, Sequence

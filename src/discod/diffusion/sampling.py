@@ -31,9 +31,9 @@ def sample(
     size = max(1, model.pass_size // (1 + len(prompts)))
     batches = []
     for start in range(0, len(seeds), size):
-        own = seeds[start : start + size]
-        batches.append(_denoise(model, condition, own, steps or model.steps, weight))
-        on_drawn(start + len(own))
+        batch_seeds = seeds[start : start + size]
+        batches.append(_denoise(model, condition, batch_seeds, steps or model.steps, weight))
+        on_drawn(start + len(batch_seeds))
     drawn = torch.cat(batches)
     if not drawn.isfinite().all():
         raise DiscodError("The diffusion model gave NaN; try the precision float32.")

@@ -3,7 +3,7 @@
 A concept is [tokens, width]. For SDXL its width is that of both encoders, side by side.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from discod.errors import DiscodError
 from discod.records.comparison import Concept
 
 Prompt = Sequence[str | torch.Tensor]
+Vectors = Mapping[str, torch.Tensor]  # concepts by placeholder: [tokens, width]
 Span = tuple[int, torch.Tensor]  # where a concept starts among a prompt's tokens, and its vectors
 
 
@@ -38,7 +39,7 @@ class TextEncoders:
         return self._look_up(_ids(self.tokenizers[0], text))
 
     def concept_vectors(self, concept: Concept) -> torch.Tensor:
-        """PEZ's own tokens where this model has the same ones; otherwise the tokens of the label."""
+        """The tokens that PEZ found, if this model's tokenizer has the same ones; otherwise those of the label."""
         if (tokens := concept.tokens) and self.tokenizers[0].convert_tokens_to_ids(tokens.pieces) == tokens.ids:
             return self._look_up(tokens.ids)
         return self.word_vectors(concept.label)
@@ -46,6 +47,10 @@ class TextEncoders:
     def spans(self, prompt: Prompt) -> list[Span]:
         """Where the prompt's concepts lie. Raises if the prompt is too long."""
         return self._lay_out(prompt, self.tokenizers[0])[1]
+
+    def require_fits(self, prompt: Prompt) -> None:
+        """Raises if the prompt is too long."""
+        self.spans(prompt)
 
     def encode(self, prompts: Sequence[Prompt]) -> Condition:
         outputs = [self._run(prompts, which) for which in range(len(self.encoders))]
@@ -65,7 +70,8 @@ class TextEncoders:
         return torch.cat([encoder.get_input_embeddings().weight[ids] for encoder in self.encoders], -1)
 
     def _lay_out(self, prompt: Prompt, tokenizer: Any) -> tuple[list[int], list[Span]]:
-        # An ordinary token stands in for a concept's. An added one would be taken for the end mark by older configs.
+        # An ordinary token holds the place of each concept vector. Older configs would take an added token for the
+        # end of the prompt, because they look for the highest token id.
         stand_in = _ids(tokenizer, "a")
         ids, spans = [tokenizer.bos_token_id], []
         for part in prompt:
@@ -81,8 +87,8 @@ class TextEncoders:
         rows, spans = zip(*(self._lay_out(prompt, self.tokenizers[which]) for prompt in prompts), strict=True)
 
         def substitute(_module: object, _inputs: object, looked_up: torch.Tensor) -> torch.Tensor:
-            for row, own in enumerate(spans):
-                for start, vectors in own:
+            for row, prompt_spans in enumerate(spans):
+                for start, vectors in prompt_spans:
                     looked_up[row, start : start + len(vectors)] = vectors.split(self.widths, -1)[which]
             return looked_up
 

@@ -12,24 +12,25 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file
 
-from discod.diffusion import stage2
 from discod.diffusion.edits import describe_change, edited_pictures
 from discod.diffusion.inversion import invert, tune_null_text
 from discod.diffusion.model import DiffusionModel
 from discod.diffusion.prompt_to_prompt import draw_edit
 from discod.diffusion.prompts import fill, ranked_concepts
 from discod.diffusion.sampling import sample
+from discod.diffusion.stage2 import run_stage2
+from discod.diffusion.text import Vectors
 from discod.evaluation.checker import Reading, read_picture
 from discod.evaluation.scenes import BACKGROUNDS, COLOURS, OUTLINES, random_scene
 from discod.progress import Progress
 from discod.records.comparison import Comparison
 from discod.settings import EditSettings, LoraSettings, RefineSettings
 
-LEAST_OVERLAP = 0.8  # of the shape before and after an edit, as intersection over union
-EDITS_A_CONCEPT = 6
+MIN_OVERLAP = 0.8  # of the shape before and after an edit, as intersection over union
+EDITS_PER_CONCEPT = 6
 SUBJECT_COLOURS = {"teal": (15, 135, 135), "orange": (245, 130, 25), "pink": (245, 115, 175)}
-SUBJECT_PHOTOS, PICTURES_A_BACKGROUND = 6, 10
-MOST_COLOUR_ERROR, MOST_BACKGROUND_ERROR = 50, 30  # RGB distances; the backgrounds are 65 or more apart
+SUBJECT_PHOTOS, PICTURES_PER_BACKGROUND = 6, 10
+MAX_COLOUR_ERROR, MAX_BACKGROUND_ERROR = 50, 30  # RGB distances; the backgrounds are 65 or more apart
 # The paper's rate and batch suit a UNet over a thousand times as large. This one forgets its other
 # backgrounds if its self-attention is adapted, with or without captions.
 SMALL_MODEL_LORA = LoraSettings(steps=400, learning_rate=2e-3, batch=4, text_layers_only=True, decay=True)
@@ -37,7 +38,7 @@ SMALL_MODEL_LORA = LoraSettings(steps=400, learning_rate=2e-3, batch=4, text_lay
 
 def is_edited(before: Reading, after: Reading, colour: str) -> bool:
     overlap = (before.mask & after.mask).sum() / max(1, (before.mask | after.mask).sum())
-    return bool(after.colour == colour and after.shape and after.shape == before.shape and overlap >= LEAST_OVERLAP)
+    return bool(after.colour == colour and after.shape and after.shape == before.shape and overlap >= MIN_OVERLAP)
 
 
 def psnr(picture: Image.Image, original: Image.Image) -> float:
@@ -52,33 +53,33 @@ def bench_edit(
     outcomes: dict[str, list[tuple[bool, bool]]] = {}
     qualities = []
     for number in range(count):
-        if number % EDITS_A_CONCEPT == 0:
-            colour = list(COLOURS)[number // EDITS_A_CONCEPT % len(COLOURS)]
+        if number % EDITS_PER_CONCEPT == 0:
+            colour = list(COLOURS)[number // EDITS_PER_CONCEPT % len(COLOURS)]
             concepts = _refined_colour(model, compare, colour, generator)
         shape, old = list(OUTLINES)[number % len(OUTLINES)], generator.choice(sorted(set(COLOURS) - {colour}))
-        prompts, own_seed = (f"a {old} {shape}", f"a {{shared}} {shape}"), generator.getrandbits(31)
+        prompts, picture_seed = (f"a {old} {shape}", f"a {{shared}} {shape}"), generator.getrandbits(31)
         change = describe_change(model, concepts, prompts, settings)
         local = describe_change(model, concepts, prompts, settings, only=[shape])
-        source, edited = edited_pictures(model, own_seed, change, [1], settings)
+        source, edited = edited_pictures(model, picture_seed, change, [1], settings)
         photo = random_scene(shape, COLOURS[old], generator).picture(model.side)
         results = {
             "discod": [source, edited],
-            "redraw": [source, *model.to_pictures(sample(model, [fill(prompts[1], concepts)], [own_seed]))],
-            "discod_local": edited_pictures(model, own_seed, local, [1], settings),
+            "redraw": [source, *model.to_pictures(sample(model, [fill(prompts[1], concepts)], [picture_seed]))],
+            "discod_local": edited_pictures(model, picture_seed, local, [1], settings),
             "discod_photo": edited_pictures(model, photo, change, [1], settings),
             "discod_photo_local": edited_pictures(model, photo, local, [1], settings),
         }
         for name, pictures in results.items():
             before, after = map(read_picture, pictures)
-            is_kept = np.linalg.norm(np.subtract(after.background, before.background)) < MOST_BACKGROUND_ERROR
+            is_kept = np.linalg.norm(np.subtract(after.background, before.background)) < MAX_BACKGROUND_ERROR
             outcomes.setdefault(name, []).append((is_edited(before, after, colour), bool(is_kept)))
         if number % 3 == 0:
             qualities.append(inversion_quality(model, photo, prompts[0]))
         progress("Edits", number + 1, count)
-    inversion = {name: float(np.mean([own[name] for own in qualities])) for name in qualities[0]}
+    inversion = {name: float(np.mean([quality[name] for quality in qualities])) for name in qualities[0]}
     methods = {
-        name: dict(zip(("success", "background"), np.mean(own, 0).tolist(), strict=True))
-        for name, own in outcomes.items()
+        name: dict(zip(("success", "background"), np.mean(results, 0).tolist(), strict=True))
+        for name, results in outcomes.items()
     }
     loss = inversion["vae"] - inversion["discod"]
     return {"edits": count, "methods": methods, "psnr": inversion, "inversion_loss_db": loss}
@@ -86,30 +87,36 @@ def bench_edit(
 
 def _refined_colour(
     model: DiffusionModel, compare: Callable[..., Comparison], colour: str, generator: random.Random
-) -> stage2.Vectors:
+) -> Vectors:
     shapes, settings, seed = generator.sample(list(OUTLINES), 2), RefineSettings(), generator.getrandbits(31)
-    sets = [[random_scene(own, COLOURS[colour], generator).picture(model.side) for _ in range(10)] for own in shapes]
-    words = {name: list(map(model.text.concept_vectors, own)) for name, own in ranked_concepts(compare(*sets)).items()}
-    return stage2.refined(model, words, dict(zip("ab", map(model.to_latents, sets), strict=True)), settings, seed)
+    sets = [
+        [random_scene(shape, COLOURS[colour], generator).picture(model.side) for _ in range(10)] for shape in shapes
+    ]
+    ranked = ranked_concepts(compare(*sets))
+    return run_stage2(model, ranked, dict(zip("ab", sets, strict=True)), settings, seed).vectors
 
 
 def inversion_quality(model: DiffusionModel, photo: Image.Image, prompt: str) -> dict[str, float]:
-    """PSNR of an edit that changes nothing: ours, then without its correction, null-text and guidance in turn."""
+    """The PSNR of an edit that changes nothing, as the parts of the inversion are taken away one after another.
+
+    `discod` adds its error back at each step, so it equals `vae` by construction. `null_text_alone` lacks that
+    correction, `ddim` also lacks null-text inversion, and `unguided` also lacks guidance.
+    """
     settings, latents = EditSettings(), model.to_latents([photo])
     change, found = describe_change(model, {}, (prompt, prompt), settings), {"vae": latents}
     inverted = invert(model, latents, change.condition[[0]], model.steps)
     for name in ("discod", "null_text_alone", "ddim", "unguided"):
-        walk = replace(inverted, empties=list(inverted.empties), corrects=name == "discod")
+        trajectory = replace(inverted, empties=list(inverted.empties), corrects=name == "discod")
         if name in ("discod", "null_text_alone"):
-            tune_null_text(walk, change.condition[[0]], model.guidance, model.null_text_steps)
-        found[name] = draw_edit(model, walk, change, 1, 1 if name == "unguided" else model.guidance)[0][1:]
-    return {name: psnr(model.to_pictures(own)[0], photo) for name, own in found.items()}
+            tune_null_text(trajectory, change.condition[[0]], model.guidance, model.null_text_steps)
+        found[name] = draw_edit(model, trajectory, change, 1, 1 if name == "unguided" else model.guidance)[0][1:]
+    return {name: psnr(model.to_pictures(result)[0], photo) for name, result in found.items()}
 
 
 def bench_personalize(
     model: DiffusionModel, personalize: Callable[..., Any], seeds: range, progress: Progress
 ) -> dict[str, Any]:
-    """Each seed has a subject of its own: a shape in a colour that no caption names, on one background."""
+    """Each seed has a different subject: a shape in a colour that no caption names, on one background."""
     outcomes: dict[str, list[np.ndarray]] = {"discod": [], "plain": [], "untrained": []}
     captions = []
     for done, seed in enumerate(seeds, 1):
@@ -124,32 +131,32 @@ def bench_personalize(
                 random_scene(shape, rgb, generator, BACKGROUNDS[seen]).picture(model.side).save(
                     photos / f"{number}.png"
                 )
-            for method, own in outcomes.items():
+            for method, results in outcomes.items():
                 if method != "untrained":
                     folder, options = Path(temporary) / method, {"plain": method == "plain", "seed": seed}
                     result = personalize(photos, subject="sks shape", output=folder, **options)
                     captions += sorted(set(result.captions.values())) if method == "discod" else []
                     model.pipeline.load_lora_into_unet(load_file(result.files[0]), None, model.unet)
                 try:
-                    own.append(np.concatenate([_judged(model, shape, rgb, name, seed) for name in others]))
+                    results.append(np.concatenate([_score_pictures(model, shape, rgb, name, seed) for name in others]))
                 finally:
                     model.pipeline.unload_lora_weights()
         progress("Subjects", done, len(seeds))
-    return {"methods": {name: _shares(np.stack(own)) for name, own in outcomes.items()}, "captions": captions}
+    return {"methods": {name: _shares(np.stack(results)) for name, results in outcomes.items()}, "captions": captions}
 
 
 @torch.no_grad()
-def _judged(model: DiffusionModel, shape: str, rgb: tuple[int, ...], background: str, seed: int) -> np.ndarray:
+def _score_pictures(model: DiffusionModel, shape: str, rgb: tuple[int, ...], background: str, seed: int) -> np.ndarray:
     """[pictures, 2]: whether the subject is right, and whether the background is."""
-    seeds = np.random.default_rng([seed, *background.encode()]).integers(2**31, size=PICTURES_A_BACKGROUND).tolist()
+    seeds = np.random.default_rng([seed, *background.encode()]).integers(2**31, size=PICTURES_PER_BACKGROUND).tolist()
     pictures = model.to_pictures(sample(model, [[f"a photo of sks shape, {background} background"]], seeds))
     return np.array(
         [
             (
-                own.shape == shape and np.linalg.norm(np.subtract(own.rgb or 0, rgb)) < MOST_COLOUR_ERROR,
-                np.linalg.norm(np.subtract(own.background, BACKGROUNDS[background])) < MOST_BACKGROUND_ERROR,
+                reading.shape == shape and np.linalg.norm(np.subtract(reading.rgb or 0, rgb)) < MAX_COLOUR_ERROR,
+                np.linalg.norm(np.subtract(reading.background, BACKGROUNDS[background])) < MAX_BACKGROUND_ERROR,
             )
-            for own in map(read_picture, pictures)
+            for reading in map(read_picture, pictures)
         ]
     )
 

@@ -8,12 +8,12 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from discod.evaluation.scenes import COLOURS, MOST_TURN, OUTLINES, Rgb, Scene
+from discod.evaluation.scenes import COLOURS, MAX_TURN, OUTLINES, Rgb, Scene
 
-_LEAST_CONTRAST = 40  # RGB distance from the background
-_LEAST_OVERLAP = 0.85  # with the best template; the wrong templates of a clean shape stay below it
-_MOST_HUE_ERROR = 15  # degrees; orange, lime, teal and magenta are further than this from any named colour
-_LEAST_SATURATION, _LEAST_VALUE = 0.45, 0.35
+_MIN_CONTRAST = 40  # RGB distance from the background
+_MIN_OVERLAP = 0.85  # with the best template; the wrong templates of a clean shape stay below it
+_MAX_HUE_ERROR = 15  # degrees; orange, lime, teal and magenta are further than this from any named colour
+_MIN_SATURATION, _MIN_VALUE = 0.45, 0.35
 _GRID = 48
 
 
@@ -32,9 +32,9 @@ def read_picture(picture: Image.Image) -> Reading:
     pixels = np.asarray(picture.convert("RGB"), float)
     background = np.median(np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]), axis=0)
     distance = np.linalg.norm(pixels - background, axis=-1)
-    if np.mean(distance > _LEAST_CONTRAST) < 0.03:
+    if np.mean(distance > _MIN_CONTRAST) < 0.03:
         return Reading(None, None, None, background.tolist(), np.zeros(distance.shape, bool))
-    mask = distance > np.median(distance[distance > _LEAST_CONTRAST]) / 2
+    mask = distance > np.median(distance[distance > _MIN_CONTRAST]) / 2
     red, green, blue = (int(value) for value in np.median(pixels[mask], axis=0))
     pieces, _ = ndimage.label(mask)
     largest = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
@@ -45,17 +45,19 @@ def read_picture(picture: Image.Image) -> Reading:
 
 def _colour_name(rgb: Rgb) -> str | None:
     hue, saturation, value = colorsys.rgb_to_hsv(*rgb)
-    if saturation < _LEAST_SATURATION or value < 255 * _LEAST_VALUE:
+    if saturation < _MIN_SATURATION or value < 255 * _MIN_VALUE:
         return None
-    errors = {name: abs((hue - colorsys.rgb_to_hsv(*own)[0] + 0.5) % 1 - 0.5) * 360 for name, own in COLOURS.items()}
+    errors = {
+        name: abs((hue - colorsys.rgb_to_hsv(*known)[0] + 0.5) % 1 - 0.5) * 360 for name, known in COLOURS.items()
+    }
     nearest = min(errors, key=errors.__getitem__)
-    return nearest if errors[nearest] < _MOST_HUE_ERROR else None
+    return nearest if errors[nearest] < _MAX_HUE_ERROR else None
 
 
 def _shape_name(mask: np.ndarray) -> str | None:
     seen = _normalised(mask)
     overlap, name = max(((seen & template).sum() / (seen | template).sum(), name) for name, template in _templates())
-    return name if overlap >= _LEAST_OVERLAP else None
+    return name if overlap >= _MIN_OVERLAP else None
 
 
 def _normalised(mask: np.ndarray) -> np.ndarray:
@@ -70,6 +72,6 @@ def _templates() -> list[tuple[str, np.ndarray]]:
     scenes = [
         Scene(shape, (0, 0, 0), (0, 0, 0), 0.4, (0.5, 0.5), turn)
         for shape in OUTLINES
-        for turn in np.linspace(-1.5 * MOST_TURN, 1.5 * MOST_TURN, 9)
+        for turn in np.linspace(-1.5 * MAX_TURN, 1.5 * MAX_TURN, 9)
     ]
     return [(scene.shape, _normalised(np.asarray(scene.mask(128)) > 127)) for scene in scenes]

@@ -24,7 +24,7 @@ BACKGROUNDS: dict[str, Rgb] = {
     "black": (24, 24, 28),
 }
 RADII = (0.27, 0.42)  # as a share of the picture's side
-MOST_TURN = 0.15  # radians
+MAX_TURN = 0.15  # radians
 
 
 def _ring(reaches: list[float]) -> np.ndarray:
@@ -78,4 +78,4 @@ def random_scene(shape: str, colour: Rgb, generator: random.Random, background: 
     radius = generator.uniform(*RADII)
     x, y = (generator.uniform(radius + 0.04, 0.96 - radius) for _ in range(2))
     background = background or generator.choice(list(BACKGROUNDS.values()))
-    return Scene(shape, colour, background, radius, (x, y), generator.uniform(-MOST_TURN, MOST_TURN))
+    return Scene(shape, colour, background, radius, (x, y), generator.uniform(-MAX_TURN, MAX_TURN))

@@ -1,5 +1,6 @@
 """The paper's benchmark: find the concepts of drawn pairs of sets, and judge what those concepts draw."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,19 +11,22 @@ import numpy as np
 import torch
 from PIL import Image
 
-from discod.diffusion import stage2
+from discod.diffusion.checkpoints import TrainingCheckpoint
+from discod.diffusion.denoising_loss import predict_jointly, predict_separately, real_terms
 from discod.diffusion.model import DiffusionModel
 from discod.diffusion.prompts import SHARED, fill, photo_of, ranked_concepts
 from discod.diffusion.sampling import sample
+from discod.diffusion.stage2 import Stage2Trainer, run_stage2
+from discod.diffusion.text import Vectors
 from discod.encoders.embed import embed_texts
 from discod.encoders.protocol import Encoder
-from discod.evaluation.worlds import Pair, World, is_composed, is_discovered
+from discod.evaluation.worlds import DrawnPair, World, is_composed, is_discovered
 from discod.progress import Progress
 from discod.records.comparison import Comparison
 from discod.settings import PezSettings, RefineSettings
 
 SET_SIZE = 10
-CONCEPT_PICTURES, COMPOSITION_PICTURES = 12, 8  # judged for each; variety takes more to see
+CONCEPT_PICTURES, COMPOSITION_PICTURES = 12, 8  # a single concept needs more, to show that its pictures vary
 SETS = ("a", "b")
 # Each method's best rate on pairs of another seed; see docs/benchmarks.md.
 BASELINE_RATES = {"ti": 1e-3, "ucd": 1e-3, "ti_from_words": 2e-4}
@@ -51,7 +55,7 @@ class Trial:
     """One pair. Every method sees the same sets, and is judged on the same noise."""
 
     bench: Bench
-    pair: Pair
+    pair: DrawnPair
     seed: int
 
     @cached_property
@@ -63,7 +67,7 @@ class Trial:
     def latents(self) -> dict[str, torch.Tensor]:
         return dict(zip(SETS, map(self.bench.model.to_latents, self.sets), strict=True))
 
-    def find(self, method: str) -> tuple[stage2.Vectors, list[str] | None]:
+    def find(self, method: str) -> tuple[Vectors, list[str] | None]:
         """A method's concepts, and the first words of its stage 1."""
         model, settings = self.bench.model, self.bench.settings
         if method in ("ti", "ucd"):
@@ -72,15 +76,15 @@ class Trial:
         pez = replace(self.bench.pez, regulariser=0.0) if method == "no_regulariser" else self.bench.pez
         options = {"method": "pez", "pez": pez} if method in PEZ_METHODS else {}
         ranked = ranked_concepts(self.bench.compare(*self.sets, **options))
-        candidates = {name: list(map(model.text.concept_vectors, own)) for name, own in ranked.items()}
-        words, labels = {name: own[0] for name, own in candidates.items()}, [own[0].label for own in ranked.values()]
+        words = {name: model.text.concept_vectors(concepts[0]) for name, concepts in ranked.items()}
+        labels = [concepts[0].label for concepts in ranked.values()]
         if method == "no_stage2":
             return words, labels
         if method == "ti_from_words":
             return self._baseline(method, words), labels
-        return stage2.refined(model, candidates, self.latents, settings, self.seed), labels
+        return run_stage2(model, ranked, dict(zip(SETS, self.sets, strict=True)), settings, self.seed).vectors, labels
 
-    def judged(self, concepts: stage2.Vectors, apart: bool = False) -> dict[str, list[Any]]:
+    def score(self, concepts: Vectors, separately: bool = False) -> dict[str, list[Any]]:
         bench = self.bench
         outcome: dict[str, list[Any]] = {"discovery": [], "composition": [], "clip_score": []}
         for number, (name, truth) in enumerate(self.pair.words.items()):
@@ -88,19 +92,20 @@ class Trial:
             outcome["discovery"].append(is_discovered(bench.world.read(pictures), self.pair, name, bench.world))
             outcome["clip_score"].append(clip_score(bench.judge, pictures[0], truth))
         for number, name in enumerate(SETS):
-            texts = [photo_of(SHARED), photo_of(name)] if apart else [photo_of(SHARED, name)]
+            texts = [photo_of(SHARED), photo_of(name)] if separately else [photo_of(SHARED, name)]
             pictures = bench.draw([fill(text, concepts) for text in texts], COMPOSITION_PICTURES, self.seed, 2, number)
             outcome["composition"].append(is_composed(bench.world.read(pictures), self.pair, name))
         return outcome
 
-    def _baseline(self, method: str, start: stage2.Vectors) -> stage2.Vectors:
-        # Two losses in place of five, so a larger batch gives them as many passes of the UNet as stage 2 has.
-        settings, passes = self.bench.settings, 4 if method == "ucd" else 2
-        batch = -(-5 * settings.batch // passes)
-        own = replace(settings, learning_rate=self.bench.rates[method], batch=batch, shrink=0)
-        predictor = stage2.predict_apart if method == "ucd" else stage2.predict_jointly
-        terms = stage2.real_terms(self.latents)
-        return stage2.Learner(self.bench.model, start, terms, own, self.seed, predictor).finish()
+    def _baseline(self, method: str, start: Vectors) -> Vectors:
+        # A baseline has two loss terms where stage 2 has five. A larger batch gives it as many passes of the UNet.
+        passes_per_image = 4 if method == "ucd" else 2
+        batch = math.ceil(5 * self.bench.settings.batch / passes_per_image)
+        settings = replace(self.bench.settings, learning_rate=self.bench.rates[method], batch=batch, shrink=0)
+        predictor = predict_separately if method == "ucd" else predict_jointly
+        trainer = Stage2Trainer(self.bench.model, start, real_terms(self.latents), settings, self.seed, predictor)
+        TrainingCheckpoint().train(trainer)
+        return trainer.result()
 
 
 def clip_score(judge: Encoder, picture: Image.Image, word: str) -> float:
@@ -108,7 +113,7 @@ def clip_score(judge: Encoder, picture: Image.Image, word: str) -> float:
 
 
 def run_benchmark(
-    bench: Bench, pairs: Sequence[Pair], methods: Sequence[str], pez_pairs: int, seed: int, progress: Progress
+    bench: Bench, pairs: Sequence[DrawnPair], methods: Sequence[str], pez_pairs: int, seed: int, progress: Progress
 ) -> dict[str, Any]:
     answers: dict[str, list[dict[str, Any]]] = {method: [] for method in methods}
     model, settings = bench.model, bench.settings
@@ -123,9 +128,9 @@ def run_benchmark(
                 start = time.perf_counter()
                 concepts, labels = trial.find(method)
                 answer = {"truth": list(pair.words.values()), "labels": labels, "seconds": time.perf_counter() - start}
-                answers[method].append(answer | trial.judged(concepts, apart=method == "ucd"))
+                answers[method].append(answer | trial.score(concepts, separately=method == "ucd"))
         progress("Pairs", number + 1, len(pairs))
-    scores = {method: _summary(own) for method, own in answers.items() if own}
+    scores = {method: _summary(results) for method, results in answers.items() if results}
     leads = {
         method: {key: lead(answers["discod"], answers[method], key) for key in ("discovery", "composition")}
         for method in scores

@@ -13,8 +13,8 @@ from discod.evaluation.scenes import COLOURS, OUTLINES
 
 COLOUR, CATEGORY = 0, 1
 Seen = tuple[str | None, str | None]  # a picture's colour and category; None where neither name fits
-LEAST_RIGHT = 0.75
-LEAST_VALUES = 3
+MIN_RIGHT = 0.75  # the share of the pictures that must show what was asked for
+MIN_VALUES = 3  # of the attribute that a concept must leave free
 
 PAPER_CATEGORIES = [
     *("sedan", "bus", "motorcycle", "ship", "airplane", "truck", "train"),
@@ -30,14 +30,16 @@ class World:
 
 
 @dataclass(frozen=True)
-class Pair:
+class DrawnPair:
+    """The concepts that a pair of sets is drawn from."""
+
     shares: int  # COLOUR or CATEGORY
     words: dict[str, str]  # the true answer for each placeholder
 
     def both(self, name: str) -> tuple[str, str]:
         """The colour and the category of a set."""
-        shared, own = self.words["shared"], self.words[name]
-        return (shared, own) if self.shares == COLOUR else (own, shared)
+        shared, distinct = self.words["shared"], self.words[name]
+        return (shared, distinct) if self.shares == COLOUR else (distinct, shared)
 
 
 def shapes_world() -> World:
@@ -58,13 +60,13 @@ def paper_world(judge: Encoder) -> World:
     return World("paper", (list(COLOURS), PAPER_CATEGORIES), read)
 
 
-def choose_pairs(world: World, count: int, seed: int) -> list[Pair]:
+def choose_pairs(world: World, count: int, seed: int) -> list[DrawnPair]:
     """Different pairs that share their colour and their category in turn. A longer list starts with the shorter."""
     generator = np.random.default_rng(seed)
     shuffled = []
     for shares in (COLOUR, CATEGORY):
         every = [
-            Pair(shares, {"shared": shared, "a": first, "b": second})
+            DrawnPair(shares, {"shared": shared, "a": first, "b": second})
             for shared in world.values[shares]
             for first, second in combinations(world.values[1 - shares], 2)
         ]
@@ -72,16 +74,19 @@ def choose_pairs(world: World, count: int, seed: int) -> list[Pair]:
     return [pair for both in zip(*shuffled, strict=False) for pair in both][:count]
 
 
-def is_discovered(seen: Sequence[Seen], pair: Pair, name: str, world: World) -> bool:
-    """Pictures of one concept show it, and vary in the other attribute. A leak would hold that to the pair's values."""
-    own = pair.shares if name == "shared" else 1 - pair.shares
+def is_discovered(seen: Sequence[Seen], pair: DrawnPair, name: str, world: World) -> bool:
+    """Whether pictures of one concept show it and vary in the other attribute.
+
+    If another concept has leaked into this one, the other attribute keeps the values that it has in the sets.
+    """
+    attribute = pair.shares if name == "shared" else 1 - pair.shares
     leaks = {pair.words[other] for other in (("a", "b") if name == "shared" else ("shared",))}
-    right = np.mean([picture[own] == pair.words[name] for picture in seen])
-    others = [picture[1 - own] for picture in seen]
+    right = np.mean([picture[attribute] == pair.words[name] for picture in seen])
+    others = [picture[1 - attribute] for picture in seen]
     free = np.mean([value is not None and value not in leaks for value in others])
-    free_by_chance = 1 - len(leaks) / len(world.values[1 - own])
-    return bool(right >= LEAST_RIGHT and free > free_by_chance / 2 and len(set(others) - {None}) >= LEAST_VALUES)
+    free_by_chance = 1 - len(leaks) / len(world.values[1 - attribute])
+    return bool(right >= MIN_RIGHT and free > free_by_chance / 2 and len(set(others) - {None}) >= MIN_VALUES)
 
 
-def is_composed(seen: Sequence[Seen], pair: Pair, name: str) -> bool:
-    return bool(np.mean([picture == pair.both(name) for picture in seen]) >= LEAST_RIGHT)
+def is_composed(seen: Sequence[Seen], pair: DrawnPair, name: str) -> bool:
+    return bool(np.mean([picture == pair.both(name) for picture in seen]) >= MIN_RIGHT)

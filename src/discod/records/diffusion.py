@@ -1,4 +1,4 @@
-"""What a diffusion model adds to a run, as plain data in a subfolder of its own. See docs/run-folder.md."""
+"""What a diffusion model adds to a run, as plain data in a subfolder for that model. See docs/run-folder.md."""
 
 import hashlib
 import json
@@ -72,7 +72,7 @@ class Edit:
 
 @dataclass
 class Record:
-    """Files are named from the record's own folder."""
+    """File names are relative to the folder of the record."""
 
     comparison: str  # `digest` of the comparison that it was made from
     model: ModelRecord

@@ -15,8 +15,8 @@ def pairs_table(figures: dict[str, Any]) -> RenderableType:
     for name, scores in figures["methods"].items():
         shares = (f"{scores[key]:.3f}" for key in ("top1", "top3", "all_three", "shared_top1", "distinct_top1"))
         table.add_row(name, *shares, f"{scores['called_different']} of {scores['pairs']}")
-        for source, own in scores["sources"].items() if len(scores["sources"]) > 1 else ():
-            table.add_row(Text(f"  {printable(source)}"), f"{own['top1']:.3f}", f"{own['top3']:.3f}", style="dim")
+        for source, part in scores["sources"].items() if len(scores["sources"]) > 1 else ():
+            table.add_row(Text(f"  {printable(source)}"), f"{part['top1']:.3f}", f"{part['top3']:.3f}", style="dim")
     if null := figures.get("null"):
         return Group(
             table, Text(f"No difference found in {null['no_difference_found']} of {null['trials']} random splits.")

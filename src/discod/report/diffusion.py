@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 
 from discod.diffusion.prompts import first_concepts
@@ -49,8 +50,8 @@ def _sheet(comparison: Comparison, folder: Path, record: Record, thumbnails: boo
         drawings[row.prompt].append(figure(f"seed {row.seed}", row.refined, row.files))
     attention: dict[str, list[Figure]] = {}
     entries = sorted(record.attention, key=lambda entry: (entry.set, entry.placeholder != "shared"))
-    for (position, name, refined), group in groupby(entries, lambda own: (own.set, own.placeholder, own.refined)):
-        # The overlays show the user's photos, so they go where thumbnails go.
+    for (position, name, refined), group in groupby(entries, attrgetter("set", "placeholder", "refined")):
+        # The overlays show the user's photos, so a report without thumbnails leaves them out.
         maps = figure(labels[name], refined, [entry.file for entry in group], thumbnails)
         attention.setdefault(comparison.sets[position].name, []).append(maps)
     edits = []

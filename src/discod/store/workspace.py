@@ -20,22 +20,22 @@ from discod.diffusion.prompts import first_concepts
 from discod.errors import DiscodError
 from discod.files import is_unchanged, write_atomically, writing_to
 from discod.records.comparison import Comparison, Concept, ImageRecord
-from discod.records.diffusion import FOLDER, ModelRecord, Record, digest
-from discod.settings import DEFAULT_DIFFUSION
+from discod.records.diffusion import FOLDER, Embedding, ModelRecord, Record, Refinement, digest
+from discod.settings import DEFAULT_DIFFUSION, RefineSettings
 from discod.store import runs
 from discod.store.diffusion_records import read_records, write_record
 
 if TYPE_CHECKING:
-    import torch
-
     from discod.diffusion.model import DiffusionModel
+    from discod.diffusion.stage2 import Stage2Result
+    from discod.diffusion.text import Vectors
 
 log = logging.getLogger("discod")
 Location = str | os.PathLike[str]
 
 
 class Run:
-    """Opening one loads no model, so that mistakes are reported at once."""
+    """A saved comparison. Opening it loads no model, so that mistakes are reported at once."""
 
     def __init__(self, location: Location) -> None:
         if isinstance(location, Comparison):
@@ -48,18 +48,20 @@ class Run:
 
     @property
     def records(self) -> dict[Path, Record]:
-        """Those of this comparison: refined ones first, and the most recently used first among them."""
-        own = [entry for entry in read_records(self.folder).items() if entry[1].comparison == self.digest]
-        return dict(sorted(own, key=lambda entry: entry[1].refinement is None))
+        """This comparison's diffusion records by folder: those with a refinement first, then by most recent use."""
+        records = read_records(self.folder)
+        folders = [folder for folder, record in records.items() if record.comparison == self.digest]
+        folders.sort(key=lambda folder: records[folder].refinement is None)
+        return {folder: records[folder] for folder in folders}
 
     def require_images(self, images: Sequence[ImageRecord]) -> None:
         if not all(image.sha256 for image in images):
             raise DiscodError("This needs images, and the run was made from embeddings.")
         if lost := [image.path for image in images if not is_unchanged(image.path, image.sha256)]:
-            raise DiscodError(f"Missing or changed since the run: {len(lost)} of the images needed, first {lost[0]}")
+            raise DiscodError(f"Missing or changed since the run: {len(lost)} of its images, such as {lost[0]}")
 
     def latest_model(self, base: Location | None) -> tuple[Location | None, Location | None]:
-        """The name of the run's own model, if it has one, and its base unless one is given."""
+        """The name of the model in the first of `records`, if any, and its base unless one is given."""
         if latest := next(iter(self.records.values()), None):
             return self._resolved(latest.model.name), base or self._resolved(latest.model.base)
         return None, base
@@ -68,7 +70,7 @@ class Run:
     def working_with(
         self, diffusion: Location | None, base: Location | None, device: str, precision: str
     ) -> Iterator["Workspace"]:
-        """Without a model's name, takes the run's own, or else the default."""
+        """Lock the run and load a model: the named one, or else the run's latest, or else the default."""
         if diffusion is None:
             diffusion, base = self.latest_model(base)
         pipeline_files = find_pipeline(diffusion or DEFAULT_DIFFUSION, base)
@@ -83,7 +85,8 @@ class Run:
             with lock:
                 yield Workspace(self, pipeline_files, open_model(pipeline_files, device, precision))
 
-    def stored(self, name: str) -> str:
+    def stored_name(self, name: str) -> str:
+        """A model's path is stored relative to the run, so that the two can be moved together."""
         return f"./{runs.relative_path(name, self.folder)}" if os.path.isabs(name) else name
 
     def _resolved(self, name: str | None) -> str | None:
@@ -98,7 +101,7 @@ class Workspace:
 
     @cached_property
     def folder(self) -> Path:
-        """One for each model and comparison, so that nothing made earlier is replaced."""
+        """Each model and comparison has a separate folder, so that nothing made earlier is replaced."""
         for folder, record in self.run.records.items():
             if record.model.fingerprint == self.pipeline_files.fingerprint:
                 return folder
@@ -108,24 +111,23 @@ class Workspace:
 
     @cached_property
     def record(self) -> Record:
-        pipeline_files, stored = self.pipeline_files, self.run.stored
-        base = pipeline_files.base and stored(pipeline_files.base)
-        model = ModelRecord(
-            stored(pipeline_files.name), base, self.model.family, self.model.text.widths, pipeline_files.fingerprint
-        )
+        files, stored = self.pipeline_files, self.run.stored_name
+        base = files.base and stored(files.base)
+        model = ModelRecord(stored(files.name), base, self.model.family, self.model.text.widths, files.fingerprint)
         record = self.run.records.get(self.folder, Record(self.run.digest, model))
         record.model = model
         return record
 
-    def words(self) -> dict[str, "torch.Tensor"]:
+    def words(self) -> "Vectors":
         """The concepts as stage 1 left them."""
         return {name: self.model.text.concept_vectors(concept) for name, concept in self.run.concepts.items()}
 
-    def vectors(self, before: bool) -> tuple[dict[str, "torch.Tensor"], bool]:
-        """The concepts, and whether they are refined. Embeddings from another model of the same family will do."""
+    def vectors(self, before: bool) -> tuple["Vectors", bool]:
+        """The concepts, and whether they are refined. Embeddings from another model of the family are accepted."""
         from discod.diffusion.embedding_files import read_embedding
 
-        refined = [(folder, own.model, own.refinement) for folder, own in self.run.records.items() if own.refinement]
+        records = self.run.records
+        refined = [(folder, record.model, record.refinement) for folder, record in records.items() if record.refinement]
         if before or not refined:
             return self.words(), False
         wanted = self.record.model
@@ -140,9 +142,27 @@ class Workspace:
         folder, made_with, refinement = min(fitting, key=lambda entry: entry[0] != self.folder)
         if folder != self.folder:
             log.warning("Using the embeddings that were refined with %s.", made_with.name)
-        return {own.placeholder: read_embedding(folder / own.file, self.model) for own in refinement.embeddings}, True
+        files = {embedding.placeholder: folder / embedding.file for embedding in refinement.embeddings}
+        return {name: read_embedding(file, self.model) for name, file in files.items()}, True
 
-    def keep(self, picture: Image.Image, stem: str) -> str:
+    def save_refinement(self, result: "Stage2Result", settings: RefineSettings, seed: int) -> Refinement:
+        from discod.diffusion.embedding_files import file_stem, token_of, write_embedding
+
+        embeddings, record = [], self.record
+        for name, vectors in result.vectors.items():
+            label = result.starts[name].label
+            file = f"embeddings/{file_stem(label, name)}.safetensors"
+            write_embedding(self.folder / file, vectors, self.model)
+            embeddings.append(Embedding(name, label, token_of(Path(file)), file))
+        record.refinement = Refinement(embeddings, settings, seed, [round(loss, 5) for loss in result.losses])
+        # Pictures that were made with earlier embeddings are taken out of the report. Their files are kept.
+        record.drawings = [drawing for drawing in record.drawings if not drawing.refined]
+        record.attention = [entry for entry in record.attention if not entry.refined]
+        record.edits = [edit for edit in record.edits if not edit.refined]
+        self.save()
+        return record.refinement
+
+    def save_picture(self, picture: Image.Image, stem: str) -> str:
         """Save a picture under a name that ends in its digest, so that no other is ever overwritten."""
         file = io.BytesIO()
         picture.info.clear()
@@ -152,6 +172,6 @@ class Workspace:
         return name
 
     def save(self) -> None:
-        self.record.order = 1 + max((own.order for own in self.run.records.values()), default=0)
+        self.record.order = 1 + max((record.order for record in self.run.records.values()), default=0)
         write_record(self.folder, self.record)
         runs.renew_report(self.run.comparison, self.run.folder)

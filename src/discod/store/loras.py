@@ -1,0 +1,75 @@
+"""A LoRA's folder: its weights in two layouts, its record, and its checkpoint. See docs/personalize.md."""
+
+import hashlib
+import json
+import re
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from discod.captions.wording import Captions
+from discod.diffusion.pipeline_files import PipelineFiles
+from discod.files import file_digest, write_atomically
+from discod.settings import LoraSettings
+
+if TYPE_CHECKING:
+    from discod.diffusion.checkpoints import TrainingCheckpoint
+    from discod.diffusion.lora import TrainedLora
+
+FORMAT, RECORD = 1, "lora.json"
+DIFFUSERS_FILE, KOHYA_FILE = "pytorch_lora_weights.safetensors", "kohya.safetensors"
+LORA_FILES = (RECORD, DIFFUSERS_FILE, KOHYA_FILE)
+
+
+def default_lora_folder(subject: str, plain: bool, run: Path | None) -> Path:
+    """Inside the run if there is one, and otherwise in the working folder."""
+    slug = "-".join([*re.findall(r"\w+", subject.lower()[:60]), *(["plain"] if plain else [])])
+    return run / "lora" / slug if run else Path(f"{slug}-lora").absolute()
+
+
+@dataclass(frozen=True)
+class LoraJob:
+    """What a LoRA is trained from, and where it goes."""
+
+    folder: Path
+    subject: str
+    captions: Captions
+    pipeline_files: PipelineFiles
+    settings: LoraSettings
+    seed: int
+
+    @cached_property
+    def photo_records(self) -> list[dict[str, str]]:
+        return [
+            {"file": photo.name, "sha256": file_digest(photo), "caption": caption}
+            for photo, caption in self.captions.items()
+        ]
+
+    def open_checkpoint(self, overwrite: bool) -> "TrainingCheckpoint":
+        from discod.diffusion.checkpoints import open_checkpoint
+
+        inputs = json.dumps([self.photo_records, self.pipeline_files.fingerprint])
+        identity = {"seed": self.seed, "photos, captions and model": hashlib.sha256(inputs.encode()).hexdigest()[:12]}
+        return open_checkpoint(self.folder, asdict(self.settings) | identity, overwrite)
+
+    def save(self, lora: "TrainedLora", model_family: str) -> list[Path]:
+        model = self.pipeline_files
+        record = {
+            "format": FORMAT,
+            "kind": "lora",
+            "subject": self.subject,
+            "model": {"name": model.name, "family": model_family, "fingerprint": model.fingerprint},
+            "settings": asdict(self.settings),
+            "seed": self.seed,
+            "photos": self.photo_records,
+            "losses": [round(loss, 5) for loss in lora.losses],
+        }
+        contents = {
+            DIFFUSERS_FILE: lora.diffusers_file,
+            KOHYA_FILE: lora.kohya_file,
+            RECORD: json.dumps(record, indent=1).encode(),
+        }
+        for name, content in contents.items():
+            write_atomically(self.folder / name, content)
+        return [self.folder / name for name in contents]
