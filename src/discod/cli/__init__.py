@@ -8,10 +8,12 @@ from typing import Annotated
 import typer
 
 from discod.cli import applications, audit, bench, compare, diffusion, web
-from discod.cli.console import WarningHandler, tell
-from discod.errors import DiscodError
+from discod.cli.console import WarningHandler
+from discod.cli.statuses import Commands, explain
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    cls=Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 app.command()(compare.compare)
 app.command()(compare.example)
 app.command()(compare.locate)
@@ -43,10 +45,9 @@ def _options(
 
 def main() -> None:
     logging.getLogger("discod").handlers = [WarningHandler()]
-    # The hub client logs every retry; a failed download gets one line of ours.
+    # The hub client logs every retry, and discod already reports a failed download in one line.
     logging.getLogger("huggingface_hub.utils._http").setLevel(logging.ERROR)
     try:
         app(prog_name="discod")
-    except DiscodError as error:
-        tell(f"Error: {error}")
-        sys.exit(2)
+    except Exception as error:
+        sys.exit(explain(error))

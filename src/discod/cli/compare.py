@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 import discod
 from discod.cli import options
 from discod.cli.console import progress_bars, show, show_json, tell
+from discod.cli.statuses import SETS_DIFFER
 from discod.files import require_free
 from discod.report.text import printable
 from discod.settings import DEFAULT_MODEL
@@ -27,9 +28,11 @@ def compare(
     about: Annotated[
         list[str] | None, Option(metavar="KIND", help="Answer with one kind of word, such as lighting or colour.")
     ] = None,
-    ignore: Annotated[list[str] | None, Option(metavar="WORD", help="Set a word aside; may be repeated.")] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="WORD", help="Never answer with this word; may be repeated.")
+    ] = None,
     fail_if_different: Annotated[bool, Option("--fail-if-different", help="Exit with 1 if the sets differ.")] = False,
-    check: Annotated[list[str] | None, Option(metavar="TEXT", help="Test your own idea; may be repeated.")] = None,
+    check: Annotated[list[str] | None, Option(metavar="TEXT", help="Test a word of your own; may be repeated.")] = None,
     words: options.Words = None,
     only_words: options.OnlyWords = False,
     overwrite: options.Overwrite = False,
@@ -87,7 +90,7 @@ def compare(
     if fail_if_different and result.verdict == "too_few_images":
         tell("Warning: --fail-if-different cannot fail with so few images.")
     if fail_if_different and result.verdict == "different":
-        raise Exit(1)
+        raise Exit(SETS_DIFFER)
 
 
 def locate(

@@ -26,6 +26,7 @@ def show(result: RenderableType) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
     with console.capture() as capture:
         console.print(result)
+    # A character that the terminal cannot encode is printed as a question mark.
     console.file.write(capture.get().encode(console.encoding, "replace").decode(console.encoding))
 
 
@@ -40,7 +41,7 @@ class WarningHandler(logging.Handler):
 
 @contextmanager
 def bars_paused() -> Iterator[None]:
-    """Bars redraw over what a user types."""
+    """Hide the progress bars during a question, as they would draw over what the user types."""
     for display in _displays:
         display.stop()
     yield
@@ -50,7 +51,7 @@ def bars_paused() -> Iterator[None]:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """Bars on a terminal; elsewhere a line now and then, for logs of long runs."""
+    """Show progress as bars on a terminal, and elsewhere as an occasional line for the log of a long run."""
     columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.MofNCompleteColumn())
     tasks: dict[str, bars.TaskID] = {}
     last_line = time.monotonic()
