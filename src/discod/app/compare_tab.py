@@ -8,7 +8,7 @@ import gradio as gr
 from discod.app.events import ONE_AT_A_TIME, Site, refusal, reporting
 from discod.app.session import Session
 from discod.diffusion.prompts import first_concepts
-from discod.report.comparison import verdict_sentence
+from discod.report.comparison import comparison_summary
 from discod.report.page import render
 from discod.store.runs import REPORT
 
@@ -46,7 +46,7 @@ def build_compare_tab(site: Site) -> None:
     def compare(first: list[str] | None, second: list[str] | None, bar: gr.Progress = gr.Progress()) -> dict:
         with reporting(bar) as progress:
             session = Session.start(site.models, [first or [], second or []], site.folder, progress)
-        page = render("summary.html", result=session.comparison, verdict=verdict_sentence(session.comparison)).decode()
+        page = comparison_summary(session.comparison)
         shown = {state: session, summary: page, results: gr.update(visible=True), finding: "", drawn: []}
         return shown | offered(session, next(iter(session.concepts), None))
 

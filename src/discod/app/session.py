@@ -14,7 +14,7 @@ from discod.errors import DiscodError
 from discod.inputs.photo import read_photo
 from discod.progress import Progress
 from discod.records.comparison import Check, Comparison, Concept
-from discod.report.comparison import check_sentence
+from discod.report.comparison import check_sentence, worded
 from discod.vocabulary.built_in import load_vocabulary
 from discod.vocabulary.table import direction_of
 
@@ -56,7 +56,7 @@ class Session:
             *((f"Only {found.name}", found.distinct, [position]) for position, found in enumerate(result.sets)),
             ("Yours", result.checks, both),
         ]
-        return {one.id: (f"{title}: {one.label}", one, sets) for title, ranked, sets in groups for one in ranked}
+        return {one.id: (f"{title}: {one.label if isinstance(one, Check) else worded(one)}", one, sets) for title, ranked, sets in groups for one in ranked}
 
     def try_word(self, text: str, progress: Progress) -> str:
         tried = [check.label for check in self.comparison.checks if check.label != text.strip()]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 Verdict = Literal["different", "no_difference_found", "too_few_images"]
+LIKELY = 0.5  # a label with less confidence than this is a guess
 
 
 @dataclass(frozen=True)
@@ -33,10 +34,11 @@ class Concept:
     kind: str
     coverage: list[float]  # the share of each set that shows it
     examples: list[list[int]]  # for each set, the positions of the images that show it most
-    separation: float | None = None  # distinct concepts: AUC on images not used for the choice
+    separation: float | None = None  # distinct concepts: the AUC of this label's scores
     stability: float | None = None  # distinct concepts: the share of searches on fewer images that also list it
     tokens: Tokens | None = None  # PEZ's concepts
     part: Part | None = None
+    confidence: float | None = None  # the chance that the label is right; None in a run saved without it
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,9 @@ class Check:
     separation: float
     p_value: float | None
     examples: list[list[int]]
+    holds: bool | None = None  # whether it is seen in that set and sets it apart; None in a run saved without it
+    seen: float | None = None  # the chance that the set shows it at all
+    adjusted_p_value: float | None = None  # corrected for the number of checks
 
 
 @dataclass(frozen=True)
@@ -77,6 +82,7 @@ class ImageSet:
     images: list[ImageRecord] = field(repr=False)
     skipped: list[Skipped]
     scores_file: str | None = None  # in the run folder, for a set too large to list
+    telling: list[int] = field(default_factory=list)  # the positions of the images least like the other sets
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A comparison for the terminal and as a page."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from rich import box
@@ -8,29 +9,89 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from discod.records.comparison import Check, Comparison, Concept, Part
+from discod.records.comparison import LIKELY, Check, Comparison, Concept, ImageSet, Part
 from discod.records.diffusion import Record
 from discod.report.diffusion import sheets
 from discod.report.page import render
-from discod.report.text import p_text, printable
+from discod.report.text import image_name, p_text, printable
 from discod.stats.permutation import LEVEL
+
+
+@dataclass(frozen=True)
+class Headline:
+    """What the terminal, the report and the app all say first about the shared concept or a set's."""
+
+    label: str
+    is_doubtful: bool
+    confidence: str = ""
+    evidence: str = ""
+    also: str = ""
+
+
+def is_guess(concept: Concept) -> bool:
+    return concept.confidence is not None and concept.confidence < LIKELY
+
+
+def confidence_text(concept: Concept) -> str:
+    if concept.confidence is None:
+        return ""
+    percent = f"{min(int(100 * concept.confidence), 99)}%"  # rounded down, so that no guess shows as 50%
+    return f"a guess, {percent}" if is_guess(concept) else percent
+
+
+def worded(concept: Concept) -> str:
+    return f"{concept.label}?" if is_guess(concept) else concept.label
+
+
+def _headline(ranked: list[Concept], evidence: str) -> Headline:
+    first, *others = ranked
+    return Headline(worded(first), is_guess(first), confidence_text(first), evidence, ", ".join(map(worded, others)))
+
+
+def shared_headline(comparison: Comparison) -> Headline:
+    ranked = comparison.shared
+    if not comparison.shared_is_notable:
+        return Headline("nothing notable", True, also=", ".join(map(worded, ranked[:3])))
+    return _headline(ranked, "in " + " and ".join(f"{share:.0%}" for share in ranked[0].coverage))
+
+
+def distinct_headline(found: ImageSet, comparison: Comparison) -> Headline:
+    if not found.distinct or comparison.verdict == "no_difference_found":
+        return Headline("nothing found", True, also=", ".join(map(worded, found.distinct[:3])))
+    first = found.distinct[0]
+    if first.part:
+        return _headline(found.distinct, f"in {first.part.share:.0%} of it")
+    return _headline(found.distinct, "" if first.separation is None else f"separation {first.separation:.2f}")
+
+
+def has_no_good_word(comparison: Comparison) -> bool:
+    firsts = [concept for found in comparison.sets for concept in found.distinct[:1]]
+    return comparison.verdict == "different" and all(map(is_guess, firsts))
 
 
 def verdict_sentence(comparison: Comparison) -> str:
     if comparison.p_value is None:
         return "Too few images to test whether the sets differ: read the words as descriptions only."
+    if has_no_good_word(comparison):
+        return f"The sets differ ({p_text(comparison.p_value)}), but I have no good word for it."
     if comparison.verdict == "different":
         return f"The sets differ ({p_text(comparison.p_value)})."
-    return f"No difference found ({p_text(comparison.p_value)}): the distinct words may be chance."
+    return f"No difference found ({p_text(comparison.p_value)}): any distinct words may be chance."
 
 
 def check_sentence(check: Check, comparison: Comparison) -> str:
-    figures = f"separation {check.separation:.2f}"
-    name = comparison.sets[check.strongest_in].name
-    if check.p_value is None:
-        return f"leans to {name} ({figures}; too few images to test)"
-    finding = f"stronger in {name}" if check.p_value <= LEVEL else "no difference found"
-    return f"{finding} ({figures}, {p_text(check.p_value)})"
+    name, p_value = comparison.sets[check.strongest_in].name, check.adjusted_p_value or check.p_value
+    figures = f"separation {check.separation:.2f}, {'too few images to test' if p_value is None else p_text(p_value)}"
+    sets_apart = p_value is not None and p_value <= LEVEL
+    if check.seen is None:
+        return f"{f'stronger in {name}' if sets_apart else 'no difference found'} ({figures})"
+    if check.holds:
+        return f"holds. It is seen in {name} and sets it apart ({figures})"
+    if check.seen >= LIKELY:
+        return f"does not hold. It is seen in {name}, but is not shown to set it apart ({figures})"
+    if sets_apart:
+        return f"does not hold. It is not seen in the images, though its scores are higher in {name}"
+    return "does not hold. It is not seen in the images, and does not set them apart"
 
 
 def part_sentence(part: Part, comparison: Comparison) -> str:
@@ -46,28 +107,26 @@ def _part_lines(comparison: Comparison) -> Iterator[str]:
             yield f"Part of {found.name} stands apart as {names}: {part_sentence(part, comparison)}."
 
 
+def _telling_lines(comparison: Comparison) -> Iterator[str]:
+    for found in comparison.sets if has_no_good_word(comparison) else ():
+        if names := [image_name(found.images[position]) for position in found.telling[:3]]:
+            yield f"Most telling in {found.name}: {', '.join(names)}."
+
+
+def headlines(comparison: Comparison) -> list[Headline]:
+    """The shared concept's, then each set's."""
+    return [shared_headline(comparison), *(distinct_headline(found, comparison) for found in comparison.sets)]
+
+
 def comparison_table(comparison: Comparison) -> RenderableType:
-    table = Table("", "Concept", "Evidence", "Also", box=box.SIMPLE_HEAD, pad_edge=False)
-
-    def add_row(title: str, ranked: list[Concept], evidence: str) -> None:
-        first, *others = [printable(concept.label) for concept in ranked] or ["-"]
-        table.add_row(Text(printable(title)), Text(first, "bold"), Text(evidence), Text(", ".join(others), "dim"))
-
-    if comparison.shared_is_notable:
-        add_row(
-            "Shared", comparison.shared, "in " + " and ".join(f"{share:.0%}" for share in comparison.shared[0].coverage)
-        )
-    else:
-        nearest = ", ".join(concept.label for concept in comparison.shared[:3])
-        table.add_row("Shared", Text("nothing notable", "italic"), "", Text(printable(nearest), "dim"))
-    for found in comparison.sets:
-        separation = found.distinct[0].separation if found.distinct else None
-        evidence = "" if separation is None else f"separation {separation:.2f}"
-        if found.distinct and (part := found.distinct[0].part):
-            evidence = f"in {part.share:.0%} of it"
-        add_row(f"Only {found.name} ({found.image_count})", found.distinct, evidence)
+    table = Table("", "Concept", "Confidence", "Evidence", "Also", box=box.SIMPLE_HEAD, pad_edge=False)
+    titles = ["Shared", *(f"Only {found.name} ({found.image_count})" for found in comparison.sets)]
+    for title, line in zip(titles, headlines(comparison), strict=True):
+        label = Text(printable(line.label), "italic" if line.is_doubtful else "bold")
+        table.add_row(Text(printable(title)), label, line.confidence, line.evidence, Text(printable(line.also), "dim"))
     lines = [
         verdict_sentence(comparison),
+        *_telling_lines(comparison),
         *_part_lines(comparison),
         *(f'Check "{check.label}": {check_sentence(check, comparison)}.' for check in comparison.checks),
         *comparison.notes,
@@ -82,6 +141,17 @@ def comparison_page(comparison: Comparison, records: dict[Path, Record], thumbna
         thumbnails=thumbnails,
         sheets=sheets(comparison, records, thumbnails),
         verdict=verdict_sentence(comparison),
+        headlines=headlines(comparison),
+        has_no_good_word=has_no_good_word(comparison),
+        confidence_text=confidence_text,
+        worded=worded,
         check_sentence=check_sentence,
         part_sentence=part_sentence,
     )
+
+
+def comparison_summary(comparison: Comparison) -> str:
+    """The headlines as a fragment of HTML, for the web app."""
+    verdict = verdict_sentence(comparison)
+    lines = list(_telling_lines(comparison))
+    return render("summary.html", result=comparison, headlines=headlines(comparison), verdict=verdict, lines=lines).decode()

@@ -11,6 +11,7 @@ from PIL import ImageOps
 
 from discod.files import is_unchanged
 from discod.inputs.decode import UnreadableImage, decode
+from discod.report.text import image_name
 
 _THUMBNAIL_SIDE = 200
 
@@ -25,13 +26,9 @@ def render(template: str, **context: Any) -> bytes:
     )
     environment.filters["percent"] = "{:.0%}".format
     environment.filters["file_name"] = lambda path: Path(path).name if path else "an image in memory"
-    environment.filters["image_name"] = _image_name
+    environment.filters["image_name"] = image_name
     page = environment.get_template(template).render(thumbnail=cache(_thumbnail), **context)
     return page.encode(errors="backslashreplace")
-
-
-def _image_name(image: Any) -> str:
-    return Path(image.path).name if image.path else f"row {image.row}"
 
 
 def _thumbnail(path: str | None, sha256: str) -> str | None:

@@ -1,9 +1,17 @@
 """Text and figures on their way to a terminal or a page."""
 
+from pathlib import Path
+
+from discod.records.comparison import ImageRecord
+
 
 def printable(text: str) -> str:
     """Spell out control characters, which a terminal would obey, and the stray bytes of odd file names."""
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def image_name(image: ImageRecord) -> str:
+    return Path(image.path).name if image.path else f"row {image.row}"
 
 
 def p_text(p_value: float) -> str:

@@ -20,3 +20,9 @@ def set_and_rest(sets: Sequence[Array], chosen: int) -> tuple[Array, Array]:
 
 def separation_along(direction: Array, sets: Sequence[Array], chosen: int) -> float:
     return separation(*set_and_rest([images @ direction for images in sets], chosen))
+
+
+def direction_apart(sets: Sequence[Array], chosen: int) -> Array:
+    """From the mean of the other sets to the mean of the chosen one."""
+    inside, rest = set_and_rest(sets, chosen)
+    return inside.mean(0) - rest.mean(0)

@@ -13,6 +13,7 @@ from discod.discovery.evidence import Evidence, verdict_of
 from discod.discovery.samples import Sample, Samples
 from discod.inputs.embedded import EmbeddedSet
 from discod.records.comparison import Check, Comparison, Concept, ImageSet, Model, Part, scores_file, set_letter
+from discod.stats.auc import direction_apart
 from discod.store.listing import Listing, project
 
 
@@ -31,7 +32,10 @@ def assemble(
     distinct = [_by_id(set_letter(position), ranked) for position, ranked in enumerate(findings.candidates.distinct)]
     directions = {key: found.direction for ranked in (shared, *distinct, checks) for key, found in ranked.items()}
     members = list(map(_subgroup_members, sets, samples.sets, distinct))
-    listings = [_listing(images, directions, masks) for images, masks in zip(sets, members, strict=True)]
+    listings = [
+        Listing(images, directions, members[position], direction_apart(samples.embeddings, position))
+        for position, images in enumerate(sets)
+    ]
     tables = {scores_file(position): table for position, listing in enumerate(listings) if (table := listing.table())}
 
     def examples(key: str) -> list[list[int]]:
@@ -46,7 +50,7 @@ def assemble(
                 part = Part(concept.coverage[position], findings.evidence.subgroup_p_values[position], rows)
                 concepts[rank] = replace(concept, part=part)
         file = scores_file(position) if scores_file(position) in tables else None
-        return ImageSet(images.name, listing.count, concepts, listing.records(), images.skipped, file)
+        return ImageSet(images.name, listing.count, concepts, listing.records(), images.skipped, file, listing.telling)
 
     pictures = [picture for images in sets for picture in images.pictures]
     unsaved = {picture.sha256: picture.source for picture in pictures if isinstance(picture.source, Image.Image)}
@@ -69,10 +73,6 @@ def _by_id(prefix: str, ranked: Sequence[Any]) -> dict[str, Any]:
     return {f"{prefix}-{rank}": found for rank, found in enumerate(ranked, 1)}
 
 
-def _listing(images: EmbeddedSet, directions: Mapping[str, Array], members: Mapping[str, Mask]) -> Listing:
-    return Listing(images, dict(zip(directions, project(images, list(directions.values())), strict=True)), members)
-
-
 def _subgroup_members(images: EmbeddedSet, sample: Sample, candidates: Mapping[str, Candidate]) -> dict[str, Mask]:
     members = {}
     for key, candidate in candidates.items():
@@ -85,11 +85,22 @@ def _subgroup_members(images: EmbeddedSet, sample: Sample, candidates: Mapping[s
 def _concept(key: str, found: Candidate, examples: list[list[int]]) -> Concept:
     coverage = [round(share, 4) for share in found.coverage]
     separation, stability = _rounded(found.separation), _rounded(found.stability)
-    return Concept(key, found.label, found.kind, coverage, examples, separation, stability, found.tokens)
+    confidence = _rounded(found.confidence)
+    return Concept(key, found.label, found.kind, coverage, examples, separation, stability, found.tokens, None, confidence)
 
 
 def _check(key: str, checked: CheckedIdea, examples: list[list[int]]) -> Check:
-    return Check(key, checked.label, checked.strongest_in, round(checked.separation, 4), checked.p_value, examples)
+    return Check(
+        id=key,
+        label=checked.label,
+        strongest_in=checked.strongest_in,
+        separation=round(checked.separation, 4),
+        p_value=checked.p_value,
+        examples=examples,
+        holds=checked.holds,
+        seen=round(checked.seen, 4),
+        adjusted_p_value=checked.adjusted_p_value,
+    )
 
 
 def _rounded(value: float | None) -> float | None:

@@ -26,14 +26,21 @@ def project(images: EmbeddedSet, directions: Sequence[Array]) -> Array:
 class Listing:
     """One set's scores, by concept or check id."""
 
-    def __init__(self, images: EmbeddedSet, scores: Mapping[str, Array], members: Mapping[str, np.ndarray]) -> None:
+    def __init__(
+        self, images: EmbeddedSet, directions: Mapping[str, Array], members: Mapping[str, np.ndarray], apart: Array
+    ) -> None:
+        """`apart` points from the other sets to this one."""
+        *projected, unlikeness = project(images, [*directions.values(), apart])
+        scores = dict(zip(directions, projected, strict=True))
         self.images, self.scores, self.count = images, scores, len(images.embeddings)
         self.rows = np.arange(self.count) if images.rows is None else images.rows
         # A subgroup's examples are its members, whatever else scores high on its word.
         best = {key: _highest(values + 2 * members.get(key, 0)) for key, values in scores.items()}
+        telling = _highest(unlikeness)
         is_whole = self.count <= MAX_LISTED
-        self.listed = np.arange(self.count) if is_whole else np.unique(np.concatenate([[0], *best.values()]))
+        self.listed = np.arange(self.count) if is_whole else np.unique(np.concatenate([[0], telling, *best.values()]))
         self.examples = {key: np.searchsorted(self.listed, positions).tolist() for key, positions in best.items()}
+        self.telling = np.searchsorted(self.listed, telling).tolist()
 
     def records(self) -> list[ImageRecord]:
         return [self._record(position) for position in self.listed.tolist()]

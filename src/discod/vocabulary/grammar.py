@@ -2,13 +2,13 @@
 
 from functools import lru_cache
 
-_SMALL_WORDS = frozenset(("a", "an", "the", "of", "on", "in", "with", "at", "to", "for"))
+SMALL_WORDS = frozenset(("a", "an", "the", "of", "on", "in", "with", "at", "to", "for"))
 
 
 @lru_cache(maxsize=2**16)
 def stems(label: str) -> tuple[str, ...]:
     """A label's words without articles, prepositions and plural endings."""
-    return tuple([word.removesuffix("s") for word in label.casefold().split() if word not in _SMALL_WORDS])
+    return tuple([word.removesuffix("s") for word in label.casefold().split() if word not in SMALL_WORDS])
 
 
 def with_article(noun: str) -> str:

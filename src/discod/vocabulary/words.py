@@ -18,6 +18,7 @@ PERSONAL = "!"  # says something of a person that `compare` never volunteers; ch
 OF_THINGS = "^"  # would be a judgement if said of a person, so `compare` says it only of sets without people
 BROAD = "~"  # a class too wide to be the first thing said, such as "animal"
 USUAL = "*"  # true of most pictures, so never offered as shared
+MOST_WORDS = 4  # in a built-in or composed phrase
 MAX_WORDS = 50_000
 _MAX_FILE_BYTES = 5_000_000
 
