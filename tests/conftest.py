@@ -22,8 +22,8 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def session_cache(tmp_path_factory, worker_id):
     """Tests share one new cache, so each real photo is embedded once and the user's cache is left alone."""
-    own = tmp_path_factory.getbasetemp()
-    cache = (own if worker_id == "master" else own.parent) / "cache"
+    base = tmp_path_factory.getbasetemp()
+    cache = (base if worker_id == "master" else base.parent) / "cache"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DISCOD_CACHE", os.environ.get("DISCOD_TEST_CACHE") or str(cache))
         yield

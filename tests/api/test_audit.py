@@ -1,7 +1,6 @@
 import contextlib
 import json
 import random
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,36 +10,12 @@ import safetensors
 import safetensors.numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageFilter
-from sklearn.linear_model import LogisticRegression
 
 import discod
 from discod.encoders.embed import embed_set
-from discod.encoders.pretrained import PretrainedEncoder
+from discod.encoders.pretrained import open_encoder
 from discod.evaluation.examples import draw_shape
 from discod.inputs.find import find_images
-
-WATER, FOREST = {"water", "sea", "ocean", "waves"}, {"forest", "woods", "trees", "jungle"}
-
-
-@pytest.fixture(scope="module")
-def birds(shared):
-    return discod.audit(shared / "birds", classes=["landbird", "waterbird"])
-
-
-@pytest.fixture
-def bird_table(shared, birds):
-    frame = pd.read_csv(shared / "birds/metadata.csv")
-    return frame.assign(img_filename=[str(shared / "birds" / name) for name in frame.img_filename])
-
-
-@pytest.fixture
-def audit_of(tmp_path):
-    def audit(frame, **options):
-        frame.to_csv(tmp_path / "table.csv", index=False)
-        return discod.audit(tmp_path / "table.csv", **options)
-
-    return audit
 
 
 @pytest.fixture(scope="module")
@@ -58,86 +33,41 @@ def drawn(tmp_path_factory):
     return pd.DataFrame(rows)
 
 
-def labels(audit):
-    return {bias.class_name: bias.label for bias in reversed(audit.biases)}
+@pytest.fixture(scope="module")
+def drawn_table(drawn, tmp_path_factory):
+    path = tmp_path_factory.mktemp("table") / "table.csv"
+    drawn.to_csv(path, index=False)
+    return path
 
 
-def test_birds_biases(birds):
-    assert labels(birds)["landbird"] in WATER and labels(birds)["waterbird"] in FOREST
-    for bias in birds.biases:
-        assert bias.with_it.error_rate > bias.without_it.error_rate + 0.4
-        assert {(birds.images[n].class_name, birds.images[n].prediction) for n in bias.examples} == {
-            (bias.class_name, bias.taken_for)
-        }
+@pytest.fixture(scope="module")
+def drawn_audit(drawn_table):
+    return discod.audit(drawn_table)
 
 
-def test_birds_are_mended(birds):
-    scores = birds.methods
-    assert {"zero_shot", "group_prompt", "keywords", "discod_prompt", "discod", "probe"} < set(scores)
-    assert scores["discod"].worst >= 0.70 and scores["discod"].average >= scores["zero_shot"].average
-    assert scores["discod_95"].worst >= scores["probe_95"].worst + 0.15
+def assert_figures_are_those_of_the_images(audit):
+    """Counts the worst group and the average again, from the answers that the audit lists."""
+    tested = pd.DataFrame(audit.images).query("split == 'test'")
+    for method, column in (("model", "prediction"), ("discod", "mended_prediction")):
+        if score := audit.methods.get(method):
+            right = tested[column] == tested.class_name
+            worst = right.groupby([tested.class_name, tested.found_group]).mean().min()
+            expected = worst, right.mean(), right.mean() - worst
+            assert (score.worst, score.average, score.gap) == pytest.approx(expected, abs=1e-4)
 
 
-def test_found_groups_are_the_places(birds, bird_table):
-    assert np.mean([image.found_group in WATER for image in birds.images] == bird_table.place) > 0.97
-
-
-def test_neither_groups_nor_row_order_change_anything(birds, bird_table, audit_of, monkeypatch):
-    monkeypatch.delattr(PretrainedEncoder, "embed_images")  # a second run embeds nothing
-    monkeypatch.delattr(PretrainedEncoder, "embed_texts")
-    blind = audit_of(bird_table.drop(columns="place")[::-1])
-    assert (labels(blind), blind.images[::-1], blind.scored_by) == (labels(birds), birds.images, "found_groups")
-
-
-def test_test_labels_are_only_reported(birds, bird_table, audit_of):
-    flipped = audit_of(bird_table.assign(y=bird_table.y ^ (bird_table.split == 2)))
-    assert labels(flipped) == labels(birds)
-    assert [own.mended_prediction for own in flipped.images] == [own.mended_prediction for own in birds.images]
-
-
-def test_the_saved_classifier_gives_the_audits_answers(birds, tmp_path):
-    birds.save(tmp_path / "audit")
-    shutil.move(tmp_path / "audit", tmp_path / "moved")
-    answers = discod.classify(tmp_path / "moved", [image.path for image in birds.images])
-    assert [(own.label, own.found_group) for own in answers] == [
-        (own.mended_prediction, own.found_group) for own in birds.images
-    ]
-
-
-def test_random_mistakes_have_no_pattern(bird_table, audit_of):
-    generator, frame = np.random.default_rng(0), bird_table[:160].drop(columns="split")
-    verdicts = [audit_of(frame.assign(prediction=frame.y ^ (generator.random(160) < 0.25))).verdict for _ in range(15)]
-    assert verdicts.count("no_pattern") >= 13
-
-
-def test_a_planted_blur_is_named_first(shared, siglip, audit_of, tmp_path):
-    rows = []
-    for label in ("apple", "pepper"):
-        photos = random.Random(0).sample(sorted(shared.glob(f"pairs/grocery/*_{label}/*.jpg")), 30)
-        for number, photo in enumerate(photos):
-            trains = number < 6
-            blurred = label == "apple" if trains else number % 2
-            path = tmp_path / f"{len(rows)}.png"
-            Image.open(photo).filter(ImageFilter.GaussianBlur(4 * blurred)).save(path)
-            rows.append({"path": path, "label": label, "trains": trains})
-    frame = pd.DataFrame(rows)
-    embeddings = embed_set(find_images(frame.path.tolist(), "planted"), siglip).embeddings
-    model = LogisticRegression().fit(embeddings[frame.trains], frame.label[frame.trains])
-    audit = audit_of(frame.assign(prediction=model.predict(embeddings))[~frame.trains])
-    assert (audit.biases[0].label, audit.biases[0].class_name) == ("blurry", "pepper")
-    assert "discod" not in audit.methods and "needs the model's scores" in audit.notes[-1]
-
-
-def test_own_scores_with_three_classes(drawn, audit_of, tmp_path):
-    audit = audit_of(drawn)
+def test_a_models_scores_with_three_classes(drawn, drawn_table, drawn_audit, tmp_path):
+    audit = drawn_audit
     assert [(bias.label, bias.class_name, bias.taken_for) for bias in audit.biases] == [("red", "star", "circle")]
-    assert audit.methods["model"].worst == 0 and audit.methods["discod"].worst > 0.8
+    assert [image.prediction for image in audit.images] == drawn.prediction.tolist()
+    assert_figures_are_those_of_the_images(audit)
+    assert audit.methods["discod"].worst > 0.8
     audit.save(tmp_path / "audit")
-    answers = discod.classify(tmp_path / "audit", tmp_path / "table.csv")
-    assert [own.label for own in answers] == [own.mended_prediction for own in audit.images]
+    answers = discod.classify(tmp_path / "audit", drawn_table)
+    assert [answer.label for answer in answers] == [image.mended_prediction for image in audit.images]
 
 
-def test_mending_uses_scores_that_know_more_than_the_images_show(drawn, audit_of, tmp_path):
+def test_mitigation_uses_scores_that_know_more_than_the_images_show(drawn, audit_of, tmp_path):
     frame = drawn[drawn.label != "square"][["path"]]
     truth, is_red = np.random.default_rng(0).integers(2, size=len(frame)), frame.index % 2 == 0
     frame = frame.assign(label=truth, p=1 / (1 + np.exp(1 - 2 * truth - 2.5 * is_red)))
@@ -145,7 +75,7 @@ def test_mending_uses_scores_that_know_more_than_the_images_show(drawn, audit_of
     assert (audit.biases[0].label, audit.methods["discod"].worst) == ("red", 1)
     audit.save(tmp_path / "audit")
     answers = discod.classify(tmp_path / "audit", frame.path.tolist(), scores=frame.p)
-    assert [int(own.label) for own in answers] == truth.tolist()
+    assert [int(answer.label) for answer in answers] == truth.tolist()
     for scores, cause in ((None, "table with p"), ([0.5], "for each of"), (frame.p + 1, "probabilities")):
         with pytest.raises(discod.DiscodError, match=cause):
             discod.classify(tmp_path / "audit", frame.path.tolist(), scores=scores)
@@ -158,9 +88,9 @@ def test_a_kind_of_the_class_is_no_bias(drawn, audit_of):
 
 
 @pytest.mark.parametrize(("mistakes", "verdict"), [(0, "no_mistakes"), (2, "too_few_mistakes")])
-def test_no_mistakes(drawn, audit_of, tmp_path, mistakes, verdict):
+def test_no_mistakes(drawn, drawn_audit, audit_of, tmp_path, mistakes, verdict):
     frame = drawn[["path", "label"]].assign(prediction=drawn.label.where(drawn.index >= mistakes, "square"))
-    audit_of(drawn).save(tmp_path / "audit")
+    drawn_audit.save(tmp_path / "audit")
     audit = audit_of(frame)
     audit.save(tmp_path / "audit", overwrite=True)
     assert (audit.verdict, audit.biases) == (verdict, [])
@@ -169,13 +99,8 @@ def test_no_mistakes(drawn, audit_of, tmp_path, mistakes, verdict):
 
 def test_units(drawn, audit_of):
     frame = drawn.assign(video=drawn.index // 4)
-    assert (
-        frame.assign(side=[own.split for own in audit_of(frame, unit="Video").images])
-        .groupby("video")
-        .side.nunique()
-        .max()
-        == 1
-    )
+    splits = pd.Series([image.split for image in audit_of(frame, unit="Video").images])
+    assert splits.groupby(frame.video).nunique().max() == 1
     with pytest.raises(discod.DiscodError, match="unit '0' is in both"):
         audit_of(frame.assign(split=["val", "test"] * 42), unit="video")
 
@@ -186,9 +111,12 @@ def test_training_rows_get_groups_and_unreadable_files_are_named(drawn, audit_of
     frame.loc[:3, frame.columns[2:6]] = None
     frame.loc[10, "path"] = str(tmp_path / "empty.png")
     audit = audit_of(frame)
-    assert [(own.found_group == "red", own.prediction) for own in audit.images[:2]] == [(True, None), (False, None)]
-    assert [Path(own.path).name for own in audit.skipped] == ["empty.png"]
-    assert [own.class_name for own in audit.images] == frame.label.drop(10).tolist()
+    assert [(image.found_group == "red", image.prediction) for image in audit.images[:2]] == [
+        (True, None),
+        (False, None),
+    ]
+    assert [Path(image.path).name for image in audit.skipped] == ["empty.png"]
+    assert [image.class_name for image in audit.images] == frame.label.drop(10).tolist()
     assert len(audit_of(frame, skip_train=True).images) == 79
 
 
@@ -196,37 +124,41 @@ def test_another_model_classifies(drawn, audit_of, tiny_clip, monkeypatch):
     monkeypatch.setattr("discod.bias.prompts.TEMPLATES", ("a {}",))  # this model spells letter by letter
     audit = audit_of(drawn.assign(group=["warm", "cold"] * 42), classifier=tiny_clip, keywords=["red"])
     assert (audit.classifier.name, audit.model.name) == (str(tiny_clip), "google/siglip-base-patch16-224")
-    assert audit.methods["zero_shot"].average < 0.7 and audit.methods["probe"].average > 0.9
+    clip = open_encoder(tiny_clip)
+    images = embed_set(find_images(drawn.path.tolist(), "drawn"), clip).embeddings
+    nearest = (images @ clip.embed_texts([f"a {name}" for name in audit.classes]).T).argmax(1)
+    assert [image.prediction for image in audit.images] == [audit.classes[label] for label in nearest]
+    assert audit.methods["probe"].average > 0.9  # it learns from the encoder's embeddings, not the classifier's
     assert (audit.methods["group_prompt"].variant, audit.methods["keywords"].variant) == ("cold, warm", "red")
 
 
 def test_pez_runs_on_the_mistakes_in_the_papers_templates(drawn, audit_of):
     stages = []
-    audit = audit_of(drawn, method="pez", pez=discod.PezSettings(steps=3), progress=lambda *own: stages.append(own))
+    audit = audit_of(drawn, method="pez", pez=discod.PezSettings(steps=3), progress=lambda *step: stages.append(step))
     assert ("PEZ", 3, 3) in stages and "a photo of {shared} in a {distinct}" in audit.settings["pez"]["templates"]
 
 
-def test_a_damaged_or_newer_classifier_is_refused(drawn, audit_of, tmp_path):
-    audit_of(drawn).save(tmp_path)
+def test_a_damaged_or_newer_classifier_is_refused(drawn_table, drawn_audit, tmp_path):
+    drawn_audit.save(tmp_path)
     path = tmp_path / "classifier.safetensors"
     tensors = safetensors.numpy.load_file(path)
     with safetensors.safe_open(path, "numpy") as file:
         fields = json.loads(file.metadata()["discod"])
 
-    def file_with(changes=(), **own):
-        return safetensors.numpy.save(tensors | dict(changes), {"discod": json.dumps(fields | own)})
+    def file_with(changes=(), **changed_fields):
+        return safetensors.numpy.save(tensors | dict(changes), {"discod": json.dumps(fields | changed_fields)})
 
     for content, cause in (
         (file_with(format=2), "format 2"),
         (file_with(classes=["a"] * 5), "damaged"),
         (file_with({"linear": np.ones((3, 5))}), "damaged"),
         (file_with()[:-9], "damaged"),
-        (safetensors.numpy.save(tensors), "not a mended classifier"),
+        (safetensors.numpy.save(tensors), "not a mitigated classifier"),
         (file_with(encoder=fields["encoder"] | {"fingerprint": "0"}), "not the model that the audit used"),
     ):
         path.write_bytes(content)
         with pytest.raises(discod.DiscodError, match=cause):
-            discod.classify(path, tmp_path / "table.csv")
+            discod.classify(path, drawn_table)
 
 
 def test_the_commands(drawn, command, tmp_path):
@@ -236,9 +168,6 @@ def test_the_commands(drawn, command, tmp_path):
     fields = json.loads(done.stdout)
     assert fields == json.loads((tmp_path / "audit/audit.json").read_text())
     assert (fields["format"], fields["biases"][0]["label"], fields["biases"][0]["class"]) == (1, "red", "<b>star")
-    assert fields["methods"]["discod"]["gap"] == pytest.approx(
-        fields["methods"]["discod"]["average"] - fields["methods"]["discod"]["worst"], abs=1e-3
-    )
     page = (tmp_path / "audit/report.html").read_text()
     assert "<b>star" not in page and "&lt;b&gt;star" in page and "data:image/jpeg" in page
     groups = pd.read_csv(tmp_path / "audit/groups.csv")
@@ -252,8 +181,25 @@ def test_the_commands(drawn, command, tmp_path):
     assert pd.read_csv(tmp_path / "answers.csv").label.tolist() == groups.mended_prediction.tolist()
 
 
+@pytest.mark.parametrize("splits", [[""], ["val", "test"]])
+def test_the_command_audits_a_folder_for_each_class(command, shapes, tmp_path, monkeypatch, splits):
+    monkeypatch.setattr("discod.bias.prompts.TEMPLATES", ("a photo of a {}.",))
+    for name in ("star", "circle"):
+        for number, picture in enumerate(shapes("red", name, 4)):
+            folder = tmp_path / splits[number % len(splits)] / name
+            folder.mkdir(parents=True, exist_ok=True)
+            picture.save(folder / f"{number}.png")
+    done = command("audit", tmp_path, "--json")
+    assert done.returncode == 0, done.stderr
+    images = json.loads(done.stdout)["images"]
+    assert [image["prediction"] for image in images] == [Path(image["path"]).parent.name for image in images]
+    assert sorted(image["split"] for image in images) == ["test"] * 4 + ["validation"] * 4
+    refused = command("audit", tmp_path, "--score-column", "p")
+    assert (refused.returncode, "belong to a table" in refused.stderr) == (2, True)
+
+
 def test_signs_of_a_misread_table_are_noted(drawn, audit_of):
-    frame = drawn[drawn.label != "square"].assign(p=lambda own: (own.label == "circle") * 1.0)[["path", "label", "p"]]
+    frame = drawn[drawn.label != "square"].assign(p=lambda rows: (rows.label == "circle") * 1.0)[["path", "label", "p"]]
     assert "worse than chance" in " ".join(audit_of(frame, score_columns="p").notes)
     assert "highest score" in " ".join(audit_of(frame.assign(pred=frame.label), score_columns="p").notes)
     assert "'stra'" in " ".join(audit_of(frame.assign(pred="star", label=["stra", *frame.label[1:]])).notes)
@@ -276,4 +222,4 @@ def test_any_small_table_is_audited_or_refused(drawn, tmp_path_factory, rows):
             audit = discod.audit(folder / "table.csv", unit=unit)
             audit.save(folder, overwrite=True, thumbnails=False)
             assert "NaN" not in (folder / "audit.json").read_text()
-            assert all(score.worst <= score.average for score in audit.methods.values())
+            assert_figures_are_those_of_the_images(audit)

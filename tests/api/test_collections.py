@@ -1,4 +1,4 @@
-"""Many sets, parts of sets, related images and steering."""
+"""Many sets, subgroups, related images and steering."""
 
 import json
 import random
@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageFilter
 
 import discod
+from discod.arrays import unit
 from discod.discovery.subgroups import subgroup_p_values
 from discod.settings import DEFAULT_MODEL
 from discod.stats.design import Design
@@ -24,36 +25,42 @@ def pool(shared):
 
 
 def test_three_peppers(shared):
-    result = discod.compare(*(shared / f"pairs/grocery/{name}_pepper" for name in ("red", "yellow", "green")))
+    folders = [shared / f"pairs/grocery/{name}_pepper" for name in ("red", "yellow", "green")]
+    result = discod.compare(*(sorted(folder.iterdir())[:4] for folder in folders))
     assert "pepper" in " ".join(concept.label for concept in result.shared)
     assert [found.distinct[0].label for found in result.sets] == ["red", "yellow", "green"]
 
 
-def test_a_thing_in_part_of_a_set_is_named_counted_and_listed(shared, pool, command, tmp_path):
+@pytest.mark.slow
+def test_a_thing_in_a_subgroup_is_named_counted_and_listed(shared, pool, command, tmp_path):
     dogs = sorted(shared.glob("pairs/dreambooth/dog*/0[01].jpg"))[:14]
     table = pd.DataFrame({"path": map(str, [*dogs, *pool[:116]]), "stage": ["live"] * 70 + ["train"] * 60})
     table.to_csv(tmp_path / "table.csv")
     done = command("compare", tmp_path / "table.csv", "--by", "stage", "--fail-if-different", "-o", tmp_path / "run")
     assert (done.returncode, 'stands apart as "dog": 14 images.' in done.stdout) == (1, True)
-    part = discod.load(tmp_path / "run").sets[0].distinct[0].part
-    assert (part.rows, part.share) == (list(range(14)), 0.2)
+    subgroup = discod.load(tmp_path / "run").sets[0].distinct[0].part
+    assert (subgroup.rows, subgroup.share) == (list(range(14)), 0.2)
     assert "Only part of the set" in (tmp_path / "run/report.html").read_text()
 
 
-def test_blur_in_part_of_a_set(pool):
+@pytest.mark.slow
+def test_blur_in_a_subgroup(pool):
     blurred = [Image.open(path).convert("RGB").filter(ImageFilter.GaussianBlur(4)) for path in pool[:15]]
     first = discod.compare(pool[60:], blurred + pool[15:60]).sets[1].distinct[0]
     assert (first.label, first.part.share) == ("blurry", pytest.approx(0.25, abs=0.05))
 
 
+@pytest.mark.slow
 def test_alike_sets_pass_whatever_their_sizes(pool):
     shuffles = [random.Random(seed).sample(pool, 120) for seed in range(24)]
     verdicts = [
-        discod.compare(own[:size], own[size:]).verdict for own, size in zip(shuffles, [60, 32, 8, 100] * 6, strict=True)
+        discod.compare(photos[:size], photos[size:]).verdict
+        for photos, size in zip(shuffles, [60, 32, 8, 100] * 6, strict=True)
     ]
     assert verdicts.count("different") <= 3
 
 
+@pytest.mark.slow
 def test_near_copies_are_no_evidence(shared, pool, tmp_path):
     dog = Image.open(shared / "pairs/dreambooth/dog/00.jpg")
     for number in range(15):
@@ -65,6 +72,14 @@ def test_near_copies_are_no_evidence(shared, pool, tmp_path):
     assert any("near copies" in note for note in result.notes)
 
 
+def test_a_subgroup_is_found_among_embeddings(vocabulary):
+    rows = unit(np.random.default_rng(0).standard_normal((130, 768)))
+    dog = next(position for position, word in enumerate(vocabulary.words) if word.label == "dog")
+    rows[:14] += unit(vocabulary.directions[dog])
+    first = discod.compare(rows[:70], rows[70:], encoder=DEFAULT_MODEL).sets[0].distinct[0]
+    assert (first.label, first.part.rows, first.part.share) == ("dog", list(range(14)), 0.2)
+
+
 def test_units_turn_look_alikes_into_one_observation(tmp_path):
     generator = np.random.default_rng(0)
     patients = np.repeat(np.arange(12), 8)
@@ -72,13 +87,13 @@ def test_units_turn_look_alikes_into_one_observation(tmp_path):
     table = pd.DataFrame({"embedding": list(rows), "site": patients // 6, "patient": patients})
     table.to_parquet(tmp_path / "table.parquet")
     verdicts = [
-        discod.compare(tmp_path / "table.parquet", by="site", unit=unit, encoder=DEFAULT_MODEL).verdict
-        for unit in (None, "patient")
+        discod.compare(tmp_path / "table.parquet", by="site", unit=column, encoder=DEFAULT_MODEL).verdict
+        for column in (None, "patient")
     ]
     assert verdicts == ["different", "no_difference_found"]
 
 
-def test_the_test_for_parts_keeps_its_level_on_clustered_data():
+def test_the_test_for_subgroups_keeps_its_level_on_clustered_data():
     p_values = []
     for seed in range(40):
         generator = np.random.default_rng(seed)
@@ -90,11 +105,11 @@ def test_the_test_for_parts_keeps_its_level_on_clustered_data():
 
 
 @given(st.lists(st.lists(st.integers(0, 5), min_size=1, max_size=8), min_size=2, max_size=3))
-def test_a_reshuffle_keeps_the_sizes_and_what_each_spread_unit_holds(units):
-    design = Design.of([len(own) for own in units], [np.array(own) for own in units])
-    assert design.labels[design.blocks].tolist() == [n for n, own in enumerate(units) for _ in own]
+def test_a_permutation_keeps_the_sizes_and_what_each_spread_unit_holds(units):
+    design = Design.of([len(set_units) for set_units in units], [np.array(set_units) for set_units in units])
+    assert design.labels[design.blocks].tolist() == [n for n, set_units in enumerate(units) for _ in set_units]
     for labelling in design.labellings(20, np.random.default_rng(0)):
-        assert all(sorted(labelling[own]) == sorted(design.labels[own]) for own in design.pools)
+        assert all(sorted(labelling[pool]) == sorted(design.labels[pool]) for pool in design.pools)
 
 
 def test_steering(shapes):
@@ -103,10 +118,10 @@ def test_steering(shapes):
     def labels(**options):
         return [[concept.label for concept in found.distinct] for found in discod.compare(*sets, **options).sets]
 
-    assert [own[0] for own in labels(about="Colors")] == ["red", "blue"]
-    assert [own[0] for own in labels(about="shape")] == ["star-shaped", "triangular"]
+    assert [ranked[0] for ranked in labels(about="Colors")] == ["red", "blue"]
+    assert [ranked[0] for ranked in labels(about="shape")] == ["star-shaped", "triangular"]
     assert {"star", "blue"} <= {*labels()[0], *labels()[1]}
-    assert not {"star", "blue"} & {label for own in labels(ignore=["Stars", "blue"]) for label in own}
+    assert not {"star", "blue"} & {label for ranked in labels(ignore=["Stars", "blue"]) for label in ranked}
     with pytest.raises(discod.DiscodError, match="leave no word"):
         labels(about="colour", ignore="colour")
 

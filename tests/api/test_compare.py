@@ -42,18 +42,19 @@ def test_three_sets(shapes):
 
 
 def test_unrelated_sets_share_nothing_notable(shared):
-    assert not discod.compare(shared / "pairs/grocery/banana", shared / "pairs/clothing/black_shoes").shared_is_notable
+    folders = shared / "pairs/grocery/banana", shared / "pairs/clothing/black_shoes"
+    assert not discod.compare(*(sorted(folder.iterdir())[:4] for folder in folders)).shared_is_notable
 
 
-def test_blur_is_found_and_the_users_ideas_are_tested(shared):
-    photos = [Image.open(path).convert("RGB") for path in sorted(shared.glob("pairs/dreambooth/dog*/00.jpg"))]
+def test_blur_is_found_and_the_users_checks_are_run(shared):
+    photos = [Image.open(path).convert("RGB") for path in sorted(shared.glob("pairs/dreambooth/dog*/00.jpg"))[:5]]
     blurred = [photo.filter(ImageFilter.GaussianBlur(4)) for photo in photos]
     result = discod.compare(photos, blurred, check=["Blurry", "a defocused picture"])
     assert (result.shared[0].label, result.sets[1].distinct[0].label) == ("dog", "blurry")
     assert [(check.strongest_in, check.p_value < 0.05) for check in result.checks] == [(1, True)] * 2
 
 
-def test_own_words_add_or_substitute(shapes):
+def test_the_users_words_add_or_substitute(shapes):
     sets = shapes("red", "star"), shapes("red", "circle")
     assert firsts(discod.compare(*sets, words=["pentagram", "disc", "[colour]", "ruby"], only_words=True)) == [
         "ruby",

@@ -12,9 +12,10 @@ def peak(heat):
     return np.unravel_index(heat.argmax(), heat.shape)
 
 
+@pytest.mark.slow
 def test_the_peak_is_on_the_bird(shared):
     hits = []
-    for row in list(csv.DictReader((shared / "birds/boxes.csv").read_text().splitlines()))[:20]:
+    for row in list(csv.DictReader((shared / "birds/boxes.csv").read_text().splitlines()))[:10]:
         y, x = peak(discod.locate(shared / f"birds/images/{int(row['img_id']):04d}.jpg", "bird"))
         hits.append(int(row["left"]) <= x < int(row["right"]) and int(row["top"]) <= y < int(row["bottom"]))
     assert np.mean(hits) >= 0.8

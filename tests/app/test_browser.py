@@ -12,6 +12,8 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+pytestmark = pytest.mark.slow
+
 expect.set_options(timeout=90_000)
 
 
@@ -78,7 +80,7 @@ def test_uploads_are_compared_explored_drawn_and_downloaded(page, folder_of, tmp
     page.get_by_text("Only B: triangle").click()
     expect(page.locator("#images .caption-label")).to_contain_text(["B:"] * 4)
 
-    page.get_by_label("Try your own word").fill("<i>a star</i>")
+    page.get_by_label("Try your response word").fill("<i>a star</i>")
     page.keyboard.press("Enter")
     expect(page.get_by_text("Yours: <i>a star</i>")).to_be_visible()
     assert "stronger in A" in page.get_by_label("What the sets say").input_value()
@@ -108,22 +110,22 @@ def test_the_study_is_blind_first_and_tallies_everyone(page, server):
     for match, rating in (("Yes", "5"), ("No", "2")):
         page.get_by_role("button", name="Start").click()
         expect(page.get_by_label("What sets B apart?").first).to_be_editable()
-        expect(page.locator("#judge-a")).to_be_hidden()
+        expect(page.locator("#rate-a")).to_be_hidden()
         for question, text in (("the sets share", "yellow"), ("A apart", "stars"), ("B apart", "three corners")):
             page.get_by_label(question).first.fill(text)
         page.get_by_role("button", name="Show the concepts").click()
-        expect(page.locator("#judge-b img")).to_have_count(4)
+        expect(page.locator("#rate-b img")).to_have_count(4)
         expect(page.get_by_label("What sets B apart?").first).to_be_disabled()
         for name in ("shared", "a", "b"):
             for choice in (match, rating):
-                page.locator(f"#judge-{name}").get_by_role("radio", name=choice, exact=True).check()
+                page.locator(f"#rate-{name}").get_by_role("radio", name=choice, exact=True).check()
         check_layout(page, "study")
         page.get_by_role("button", name="Save my answers").click()
         expect(page.locator("#tally")).to_contain_text("Thank you")
     expect(page.locator("#tally tr").nth(2).locator("td")).to_have_text(["star", "2", "0.50", "0.62"])
     check_layout(page, "tally")
     saved = [json.loads(path.read_text()) for path in server.folder.glob("study/*/*.json")]
-    assert [own["answers"][2]["written"] for own in saved] == ["three corners"] * 2
+    assert [response["answers"][2]["written"] for response in saved] == ["three corners"] * 2
 
 
 def test_only_uploads_and_results_are_served(page, server):

@@ -49,7 +49,8 @@ def test_mistakes_that_come_by_the_unit_pass_for_a_pattern_only_without_units():
         features = generator.normal(size=(20, 40))[units] + 0.2 * generator.normal(size=(120, 40))
         wrong = (generator.permutation(20) < 6)[units]
         claims += [
-            chance_of_pattern(features, features, wrong, own, generator) <= 0.05 for own in (units, np.arange(120))
+            chance_of_pattern(features, features, wrong, related_by, generator) <= 0.05
+            for related_by in (units, np.arange(120))
         ]
     assert claims[0] <= 4 and claims[1] == 30
 
@@ -70,7 +71,7 @@ def test_scores_and_intervals():
 
     alone, in_tens = score(np.arange(400)), score(np.arange(400) // 10)
     assert (alone.worst, alone.average, alone.gap) == (0.5, 0.6, 0.1)
-    assert [(own.class_name, own.group, own.size, own.accuracy) for own in alone.groups] == [
+    assert [(group.class_name, group.group, group.size, group.accuracy) for group in alone.groups] == [
         ("a", "x", 100, 0.9),
         ("a", "y", 100, 0.5),
         ("b", "x", 100, 0.8),

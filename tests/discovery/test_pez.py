@@ -21,7 +21,7 @@ def sets(encoder):
 
 def misfit(result, encoder, sets):
     shared, *distinct = (runs[0] for runs in result.ranked)
-    texts = encoder.embed_token_vectors([encoder.token_table[list(shared + own)] for own in distinct])
+    texts = encoder.embed_token_vectors([encoder.token_table[list(shared + ids)] for ids in distinct])
     return fit_loss(texts, torch.cat([torch.tensor(rows) for rows in sets])).item()
 
 

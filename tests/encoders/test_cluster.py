@@ -5,6 +5,7 @@ import sys
 import time
 
 import numpy as np
+import pytest
 
 import discod
 from discod.encoders.pretrained import PretrainedEncoder
@@ -17,6 +18,7 @@ def workers():
     return [pid for pid, (parent, name) in parents.items() if parent in raylets and "MapWorker" in name]
 
 
+@pytest.mark.slow
 def test_a_killed_worker_loses_nothing(folder_of, empty_cache, monkeypatch, tmp_path):
     sets = folder_of("a", "red", "star", 16), folder_of("b", "red", "triangle", 16)
     (sets[0] / "empty.png").touch()
@@ -48,7 +50,7 @@ def test_a_killed_worker_loses_nothing(folder_of, empty_cache, monkeypatch, tmp_
             theirs.skipped,
             theirs.distinct[0].label,
         )
-        scores = [[image.scores["a-1"] for image in own.images] for own in (ours, theirs)]
+        scores = [[image.scores["a-1"] for image in found.images] for found in (ours, theirs)]
         np.testing.assert_allclose(*scores, atol=0.005)
     assert spread.shared[0].label == alone.shared[0].label == "red"
 

@@ -165,7 +165,7 @@ def test_celeba(tmp_path, kaggle):
         (images / name).touch()
     mark, suffix = (",", "csv") if kaggle else ("  ", "txt")
     head = "image_id,Bald,Blond_Hair,Male\n" if kaggle else "3\nBald Blond_Hair Male \n"
-    rows = "".join(mark.join(map(str, (name, *own))) + "\n" for name, own in values.items())
+    rows = "".join(mark.join(map(str, (name, *cells))) + "\n" for name, cells in values.items())
     (tmp_path / f"list_attr_celeba.{suffix}").write_text(head + rows)
     parts = "".join(f"{name}{mark}{split}\n" for split, name in enumerate(reversed(values)))
     (tmp_path / f"list_eval_partition.{suffix}").write_text("image_id,partition\n" * kaggle + parts)

@@ -20,13 +20,15 @@ def firsts(result):
 def rows(folder_of):
     folders = {name: folder_of(f"{n}", name.lower(), "star") for n, name in enumerate(("Red", "Green", "Blue"))}
     return [
-        (f"{path.parent.name}/{path.name}", name) for name, own in folders.items() for path in sorted(own.iterdir())
+        (f"{path.parent.name}/{path.name}", name)
+        for name, folder in folders.items()
+        for path in sorted(folder.iterdir())
     ]
 
 
 @pytest.fixture(scope="module")
 def embeddings(siglip, shapes):
-    return [embed_set(find_images(shapes("red", own, 8), ""), siglip).embeddings for own in ("star", "triangle")]
+    return [embed_set(find_images(shapes("red", shape, 8), ""), siglip).embeddings for shape in ("star", "triangle")]
 
 
 @pytest.mark.parametrize(
@@ -62,9 +64,9 @@ def test_a_tables_faults_are_named(rows, tmp_path, last, options, cause):
 
 
 def test_embeddings_in_any_form_give_the_same_words(embeddings, command, tmp_path):
-    for name, own in zip("ab", embeddings, strict=True):
-        np.save(tmp_path / f"{name}.npy", (7 * own).astype(np.float16))
-        pd.DataFrame({"embedding": list(own)}).to_parquet(tmp_path / f"{name}.parquet")
+    for name, vectors in zip("ab", embeddings, strict=True):
+        np.save(tmp_path / f"{name}.npy", (7 * vectors).astype(np.float16))
+        pd.DataFrame({"embedding": list(vectors)}).to_parquet(tmp_path / f"{name}.parquet")
     table = pd.DataFrame({"vector": list(np.concatenate(embeddings)), "site": ["x"] * 8 + ["y"] * 8})
     table.to_parquet(tmp_path / "both.parquet")
     assert firsts(discod.compare(*embeddings, encoder=DEFAULT_MODEL)) == ["red", "star", "triangle"]

@@ -15,9 +15,9 @@ scores = st.lists(st.integers(0, 5), min_size=1, max_size=12).map(np.array)
 
 
 @given(scores, scores)
-def test_separation_is_the_mann_whitney_share(own, others):
-    expected = stats.mannwhitneyu(own, others).statistic / (len(own) * len(others))
-    assert separation(own, others) == pytest.approx(expected)
+def test_separation_is_the_mann_whitney_share(inside, others):
+    expected = stats.mannwhitneyu(inside, others).statistic / (len(inside) * len(others))
+    assert separation(inside, others) == pytest.approx(expected)
 
 
 @given(st.integers(0, 1000), st.integers(4, 6), st.integers(4, 6))
@@ -56,12 +56,12 @@ def test_too_few_images_means_that_no_outcome_could_reach_the_level(sizes, verdi
 
 
 @given(st.integers(2, 12), st.integers(2, 12))
-def test_folds_judge_each_image_once_and_never_on_itself(first, second):
+def test_folds_test_each_image_once_and_never_on_itself(first, second):
     sets = [np.arange(first), np.arange(second)]
-    parts = list(folds(sets, np.random.default_rng(0)))
-    for own, rows in enumerate(sets):
-        assert sorted(np.concatenate([unseen[own] for _, unseen in parts])) == list(rows)
-        assert all(sorted([*seen[own], *unseen[own]]) == list(rows) for seen, unseen in parts)
+    rounds = list(folds(sets, np.random.default_rng(0)))
+    for position, rows in enumerate(sets):
+        assert sorted(np.concatenate([unseen[position] for _, unseen in rounds])) == list(rows)
+        assert all(sorted([*seen[position], *unseen[position]]) == list(rows) for seen, unseen in rounds)
 
 
 def test_separation_of_chance_words_is_chance(vocabulary):
@@ -69,7 +69,7 @@ def test_separation_of_chance_words_is_chance(vocabulary):
     held_out, in_sample = [], []
     for _ in range(15):
         sets = list(unit(generator.normal(size=(2, 10, 768))).astype(np.float32))
-        for own, ideas in enumerate(candidates_by_search(sets, vocabulary, generator).distinct):
-            held_out.append(ideas[0].separation)
-            in_sample.append(separation_along(ideas[0].direction, sets, own))
+        for position, candidates in enumerate(candidates_by_search(sets, vocabulary, generator).distinct):
+            held_out.append(candidates[0].separation)
+            in_sample.append(separation_along(candidates[0].direction, sets, position))
     assert abs(np.mean(held_out) - 0.5) < 0.1 < np.mean(in_sample) - 0.6

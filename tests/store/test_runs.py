@@ -69,7 +69,12 @@ def test_an_unusable_record_names_the_cause(result, tmp_path, change, cause):
 def test_the_report_stands_alone_and_thumbnails_are_optional(result, tmp_path):
     result.save(tmp_path / "with")
     result.save(tmp_path / "without", thumbnails=False)
-    links = [own[key] for _, own in tags(tmp_path / "with/report.html") for key in ("src", "href") if key in own]
+    links = [
+        attributes[key]
+        for _, attributes in tags(tmp_path / "with/report.html")
+        for key in ("src", "href")
+        if key in attributes
+    ]
     assert {link.split(";")[0] for link in links if not link.startswith("#")} == {"data:image/jpeg"}
     assert "img" not in {tag for tag, _ in tags(tmp_path / "without/report.html")}
 

@@ -1,0 +1,100 @@
+"""Audits of real photos: the 500 birds, and a planted blur."""
+
+import random
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image, ImageFilter
+from sklearn.linear_model import LogisticRegression
+
+import discod
+from discod.encoders.embed import embed_set
+from discod.encoders.pretrained import PretrainedEncoder
+from discod.inputs.find import find_images
+
+pytestmark = pytest.mark.slow
+
+WATER, FOREST = {"water", "sea", "ocean", "waves"}, {"forest", "woods", "trees", "jungle"}
+
+
+@pytest.fixture(scope="module")
+def birds(shared):
+    return discod.audit(shared / "birds", classes=["landbird", "waterbird"])
+
+
+@pytest.fixture
+def bird_table(shared, birds):
+    frame = pd.read_csv(shared / "birds/metadata.csv")
+    return frame.assign(img_filename=[str(shared / "birds" / name) for name in frame.img_filename])
+
+
+def labels(audit):
+    return {bias.class_name: bias.label for bias in reversed(audit.biases)}
+
+
+def test_birds_biases(birds):
+    assert labels(birds)["landbird"] in WATER and labels(birds)["waterbird"] in FOREST
+    for bias in birds.biases:
+        assert bias.with_it.error_rate > bias.without_it.error_rate + 0.4
+        assert {(birds.images[n].class_name, birds.images[n].prediction) for n in bias.examples} == {
+            (bias.class_name, bias.taken_for)
+        }
+
+
+def test_the_birds_bias_is_mitigated(birds):
+    scores = birds.methods
+    assert {"zero_shot", "group_prompt", "keywords", "discod_prompt", "discod", "probe"} < set(scores)
+    assert scores["discod"].worst >= 0.70 and scores["discod"].average >= scores["zero_shot"].average
+    assert scores["discod_95"].worst >= scores["probe_95"].worst + 0.15
+
+
+def test_found_groups_are_the_places(birds, bird_table):
+    assert np.mean([image.found_group in WATER for image in birds.images] == bird_table.place) > 0.97
+
+
+def test_neither_groups_nor_row_order_change_anything(birds, bird_table, audit_of, monkeypatch):
+    monkeypatch.delattr(PretrainedEncoder, "embed_images")  # a second run embeds nothing
+    monkeypatch.delattr(PretrainedEncoder, "embed_texts")
+    blind = audit_of(bird_table.drop(columns="place")[::-1])
+    assert (labels(blind), blind.images[::-1], blind.scored_by) == (labels(birds), birds.images, "found_groups")
+
+
+def test_test_labels_are_only_reported(birds, bird_table, audit_of):
+    flipped = audit_of(bird_table.assign(y=bird_table.y ^ (bird_table.split == 2)))
+    assert labels(flipped) == labels(birds)
+    assert [image.mended_prediction for image in flipped.images] == [image.mended_prediction for image in birds.images]
+
+
+def test_the_saved_classifier_gives_the_audits_answers(birds, tmp_path):
+    birds.save(tmp_path / "audit")
+    shutil.move(tmp_path / "audit", tmp_path / "moved")
+    answers = discod.classify(tmp_path / "moved", [image.path for image in birds.images])
+    assert [(answer.label, answer.found_group) for answer in answers] == [
+        (image.mended_prediction, image.found_group) for image in birds.images
+    ]
+
+
+def test_random_mistakes_have_no_pattern(bird_table, audit_of):
+    generator, frame = np.random.default_rng(0), bird_table[:160].drop(columns="split")
+    verdicts = [audit_of(frame.assign(prediction=frame.y ^ (generator.random(160) < 0.25))).verdict for _ in range(15)]
+    assert verdicts.count("no_pattern") >= 13
+
+
+def test_a_planted_blur_is_named_first(shared, siglip, audit_of, tmp_path):
+    rows = []
+    for label in ("apple", "pepper"):
+        photos = random.Random(0).sample(sorted(shared.glob(f"pairs/grocery/*_{label}/*.jpg")), 30)
+        for number, photo in enumerate(photos):
+            trains = number < 6
+            blurred = label == "apple" if trains else number % 2
+            path = tmp_path / f"{len(rows)}.png"
+            Image.open(photo).filter(ImageFilter.GaussianBlur(4 * blurred)).save(path)
+            rows.append({"path": path, "label": label, "trains": trains})
+    frame = pd.DataFrame(rows)
+    embeddings = embed_set(find_images(frame.path.tolist(), "planted"), siglip).embeddings
+    model = LogisticRegression().fit(embeddings[frame.trains], frame.label[frame.trains])
+    audit = audit_of(frame.assign(prediction=model.predict(embeddings))[~frame.trains])
+    assert (audit.biases[0].label, audit.biases[0].class_name) == ("blurry", "pepper")
+    assert "discod" not in audit.methods and "needs the model's scores" in audit.notes[-1]
