@@ -1,0 +1,40 @@
+from dataclasses import replace
+
+import pytest
+
+import discod
+from discod.bias import prompts
+
+
+@pytest.fixture
+def working_folder(tmp_path, monkeypatch):
+    """An empty one, a level down, as some examples read from `../shared`."""
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+
+
+@pytest.fixture
+def templates(request, monkeypatch):
+    """A tenth of an audit's templates, unless a test asks for more: its prompts cost far more than its images here."""
+    monkeypatch.setattr(prompts, "TEMPLATES", prompts.TEMPLATES[: getattr(request, "param", 8)])
+
+
+@pytest.fixture
+def short_training(monkeypatch, shapes_folder):
+    """The commands go through these calls too, so examples in both languages train for two steps."""
+    refine, personalize, draw, attend = discod.refine, discod.personalize, discod.draw, discod.attend
+
+    def short_refine(run, *, settings=None, **options):
+        settings = replace(settings or discod.RefineSettings(), steps=2, batch=1, synthetic_images=1, candidates=1)
+        return refine(run, settings=settings, **options)
+
+    def short_personalize(photos, *, settings=None, diffusion=None, **options):
+        if not options.get("captions_only"):
+            settings = replace(settings or discod.LoraSettings(), steps=2)
+            diffusion = diffusion or shapes_folder  # the default is SDXL
+        return personalize(photos, settings=settings, diffusion=diffusion, **options)
+
+    monkeypatch.setattr(discod, "refine", short_refine)
+    monkeypatch.setattr(discod, "personalize", short_personalize)
+    monkeypatch.setattr(discod, "draw", lambda *given, **options: draw(*given, **options | {"steps": 2}))
+    monkeypatch.setattr(discod, "attend", lambda *given, **options: attend(*given, **options | {"steps": 2}))
