@@ -31,7 +31,11 @@ def photos(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "word", "positions"),
-    [("dog6", "orange background", {0, 1, 2, 3}), ("dog5", "sofa", {0, 1, 2, 3}), ("dog7", "beach", {2, 3})],
+    [
+        ("dog5", "sofa", {0, 1, 2, 3}),
+        pytest.param("dog6", "orange background", {0, 1, 2, 3}, marks=pytest.mark.slow),
+        pytest.param("dog7", "beach", {2, 3}, marks=pytest.mark.slow),
+    ],
 )
 def test_real_photos_get_what_is_true_of_each_and_never_the_breed(shared, tmp_path, vocabulary, name, word, positions):
     result = caption(shared / "pairs" / "dreambooth" / name, output=tmp_path)
@@ -42,6 +46,7 @@ def test_real_photos_get_what_is_true_of_each_and_never_the_breed(shared, tmp_pa
     assert all(kinds[tag] not in ("colour", "material") for text in captions for tag in text.split(", ")[1:])
 
 
+@pytest.mark.slow
 def test_a_thing_has_no_mood_or_action(shared, tmp_path):
     texts = caption(shared / "pairs" / "dreambooth" / "rc_car", output=tmp_path).captions.values()
     assert not any("driving" in text for text in texts)

@@ -75,7 +75,7 @@ def tiny(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def quick():
-    return discod.RefineSettings(steps=4, learning_rate=0.01, batch=1, synthetic_images=2)
+    return discod.RefineSettings(steps=4, learning_rate=0.01, batch=1, synthetic_images=2, candidates=1)
 
 
 @pytest.fixture(scope="session")

@@ -28,6 +28,7 @@ def stop_at(stage, units):
 
 @pytest.mark.parametrize("stop", [("Drawing {a}", 0), ("Refining", 2)])
 def test_a_stopped_refinement_resumes_to_the_same_bytes(tiny, run, quick, stop, tmp_path):
+    quick = replace(quick, candidates=2)
     straight = discod.refine(shutil.copytree(run, tmp_path / "other"), diffusion=tiny["sd1"], settings=quick)
     with pytest.raises(KeyboardInterrupt):
         discod.refine(run, diffusion=tiny["sd1"], settings=quick, progress=stop_at(*stop))
@@ -75,14 +76,14 @@ def test_a_run_moves_with_its_model(tiny, run, quick, tmp_path):
 
 def test_a_new_comparison_does_not_inherit_the_old_embeddings(tiny, run, quick, shapes):
     old = discod.refine(run, diffusion=tiny["sd1"], settings=quick)
-    discod.compare(shapes("red", "star"), shapes("blue", "star")).save(run, overwrite=True)
-    assert discod.draw(run, "{a}", diffusion=tiny["sd1"], count=1)[0].name.startswith("words-red")
+    discod.compare(shapes("yellow", "triangle"), shapes("yellow", "star")).save(run, overwrite=True)
+    assert discod.draw(run, "{a}", diffusion=tiny["sd1"], count=1)[0].name.startswith("words-triangle")
     assert "yellow-shared" not in (run / "report.html").read_text()
     assert all(contents(old))
 
 
 def test_three_sets_give_four_concepts(tiny, quick, shapes, tmp_path):
-    discod.compare(*(shapes("yellow", shape) for shape in ("star", "triangle", "square"))).save(tmp_path)
+    discod.compare(*(shapes("yellow", shape, 2) for shape in ("star", "triangle", "square"))).save(tmp_path)
     refinement = discod.refine(tmp_path, diffusion=tiny["sd1"], settings=quick)
     assert [embedding.placeholder for embedding in refinement.embeddings] == ["shared", "a", "b", "c"]
     assert len(discod.draw(tmp_path, count=1)) == 4 + 3

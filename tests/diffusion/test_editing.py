@@ -18,7 +18,7 @@ from discod.evaluation.applications import is_edited, psnr
 from discod.evaluation.checker import read_picture
 from discod.evaluation.scenes import COLOURS, random_scene
 
-QUICK = discod.EditSettings(null_text_steps=1)
+QUICK = discod.EditSettings(null_text_steps=0)
 
 
 def pixels(picture):
@@ -64,7 +64,12 @@ def test_a_photo_stays_upright_at_its_size(run, tiny, family, tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
     photo().resize((150, 50)).save(tmp_path / "photo.jpg", exif=exif)
-    options = {"diffusion": tiny[family], "settings": QUICK, "only": "{a}", "weights": {"{b}": 2}}
+    options = {
+        "diffusion": tiny[family],
+        "settings": replace(QUICK, null_text_steps=1),
+        "only": "{a}",
+        "weights": {"{b}": 2},
+    }
     (file,) = discod.edit(run, tmp_path / "photo.jpg", prompt="a {a}", to="a {b}", **options)
     assert Image.open(file).size == (50, 150)
 

@@ -55,7 +55,8 @@ def test_a_lead_is_paired():
     assert lead(ours, theirs, "x") == pytest.approx({"lead": 0.1, "low": 0.1, "high": 0.1})
 
 
-def test_the_papers_world_reads_a_colour(siglip, shapes):
+def test_the_papers_world_reads_a_colour(siglip, shapes, monkeypatch):
+    monkeypatch.setattr("discod.evaluation.worlds.PAPER_CATEGORIES", ["shirt"])  # five texts to embed, not 75
     assert paper_world(siglip).read(shapes("blue", "square", 1))[0][0] == "blue"
 
 

@@ -1,0 +1,64 @@
+"""The paper's two claims about diffusion models, each as a contrast in which only the claimed cause differs."""
+
+import json
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import discod
+from discod.diffusion.prompts import fill, photo_of
+from discod.diffusion.sampling import sample
+from discod.diffusion.stage2 import run_stage2
+from discod.evaluation.checker import read_picture
+from discod.evaluation.scenes import COLOURS, random_scene
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize(
+    ("colour", "a", "b", "seed"),
+    [("green", "star", "heart", 0), ("purple", "circle", "cross", 1), ("red", "square", "triangle", 2)],
+)
+def test_the_synthetic_sets_keep_the_shared_colour_out_of_the_distinct_concepts(shapes_model, colour, a, b, seed):
+    """The shared concept starts from a word with no colour, so one of the concepts must learn the sets' colour."""
+    model, generator, shapes = shapes_model, random.Random(seed), {"a": a, "b": b}
+    pictures = {
+        name: [random_scene(shape, COLOURS[colour], generator).picture() for _ in range(8)]
+        for name, shape in shapes.items()
+    }
+    words = {"shared": "object"} | shapes
+    ranked = {name: [discod.Concept(f"{name}-1", word, "object", [], [])] for name, word in words.items()}
+
+    def train_and_draw(settings):
+        concepts = run_stage2(model, ranked, pictures, settings, seed).vectors
+        drawn = {}
+        for number, name in enumerate(words):
+            latents = sample(model, [fill(photo_of(name), concepts)], range(10 * number, 10 * number + 10))
+            drawn[name] = [read_picture(picture) for picture in model.to_pictures(latents)]
+        return drawn
+
+    def share_in_colour(drawn, *names):
+        return np.mean([reading.colour == colour for name in names for reading in drawn[name]])
+
+    # Shrinkage is off, because it works against leaks too. The default anchor of 1.5 suits a start that is nearly
+    # right, and from this start it only reduces the leak.
+    settings = discod.RefineSettings(steps=60, learning_rate=1.5e-3, synthetic_images=12, anchor=6, shrink=0)
+    anchored = train_and_draw(settings)
+    unanchored = train_and_draw(replace(settings, synthetic_images=1, anchor=0, shared_anchor=0))
+
+    assert share_in_colour(unanchored, "a", "b") >= 0.75  # by chance, one picture in five has the colour
+    assert share_in_colour(anchored, "a", "b") <= 0.4
+    assert share_in_colour(anchored, "shared") >= 0.6
+    assert np.mean([reading.shape == shape for name, shape in shapes.items() for reading in anchored[name]]) >= 0.75
+
+
+def test_found_captions_beat_plain_dreambooth(command, shapes_folder):
+    """With this seed the subject is seen on black only, and is then asked for on the three light backgrounds."""
+    options = ("--seeds", 1, "--seed", 7, "--steps", 200, "--json")
+    figures = json.loads(command("bench", "personalize", "--diffusion", shapes_folder, *options).stdout)
+    found, plain = figures["methods"]["discod"], figures["methods"]["plain"]
+    assert all("black background" in caption for caption in figures["captions"])
+    assert found["background"] >= plain["background"] + 0.4
+    assert found["success"] >= plain["success"] + 0.4
