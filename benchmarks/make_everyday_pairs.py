@@ -49,7 +49,7 @@ SCENE_PAIR = ("", ("forest", "forest wood woodland tree"), ("sea", "sea ocean be
 
 
 def pair(a: Path | str, b: Path | str, shared: Iterable[str], only_a: Iterable[str], only_b: Iterable[str]) -> dict:
-    lists = {"shared": sorted(shared), "only_a": sorted(only_a), "only_b": sorted(only_b)}
+    lists = {"shared": list(shared), "only_a": list(only_a), "only_b": list(only_b)}
     return {"a": str(a), "b": str(b), **lists, "rule": "everyday"}
 
 
@@ -60,12 +60,16 @@ def save(pictures: Iterable[Image.Image], out: Path, folder: str) -> str:
     return folder
 
 
-def names_of_sets(pairs: list[dict]) -> dict[str, set[str]]:
+def names_of_sets(pairs: list[dict]) -> dict[str, list[str]]:
     """All that is true of each set, by its folder."""
-    names: dict[str, set[str]] = {}
+    names: dict[str, list[str]] = {}
     for entry, side in itertools.product(pairs, "ab"):
-        names.setdefault(entry[side], set()).update(entry["shared"], entry[f"only_{side}"])
+        names.setdefault(entry[side], []).extend([*entry[f"only_{side}"], *entry["shared"]])
     return names
+
+
+def without(words: list[str], *others: list[str]) -> list[str]:
+    return [word for word in words if not any(word in other for other in others)]
 
 
 def crossed(pairs: list[dict], generator: random.Random) -> Iterator[dict]:
@@ -73,10 +77,10 @@ def crossed(pairs: list[dict], generator: random.Random) -> Iterator[dict]:
     folders = {Path(folder).name: folder for folder in names}
     for words, pairings in RELATED.items():
         for a, b in (map(folders.__getitem__, pairing.split()) for pairing in pairings):
-            shared = set(words.split())
-            yield pair(a, b, shared, names[a] - names[b] - shared, names[b] - names[a] - shared)
+            shared = words.split()
+            yield pair(a, b, shared, without(names[a], names[b], shared), without(names[b], names[a], shared))
     alike = [(a, b) for a, b in itertools.combinations(names, 2) if Path(a).parent == Path(b).parent]
-    for a, b in generator.sample([(a, b) for a, b in alike if not names[a] & names[b]], CROSSED_PAIRS):
+    for a, b in generator.sample([(a, b) for a, b in alike if set(names[a]).isdisjoint(names[b])], CROSSED_PAIRS):
         yield pair(a, b, [], names[a], names[b])
 
 
@@ -90,7 +94,7 @@ def faulty(pairs: list[dict], out: Path) -> Iterator[dict]:
             apply, fault_words = EFFECTS[fault]
             files = sorted((out / folder).iterdir())[half::2][:8]
             saved = save((apply(Image.open(file).convert("RGB")) for file in files), out, f"faults/{name}_{fault}")
-            halves.append((saved, words, set(fault_words.split())))
+            halves.append((saved, words, fault_words.split()))
     for (a, *of_a), (b, *of_b) in itertools.pairwise(halves):
         same = int(of_a[1] == of_b[1])
         yield pair(a, b, of_a[same], of_a[1 - same], of_b[1 - same])

@@ -122,8 +122,8 @@ def million(shared: Path, seed: int) -> None:
 def streaming(shared: Path, _: int) -> None:
     """Embedding files with an empty cache, against the model alone on tensors."""
     model, paths = open_encoder(), sorted(shared.glob("pairs/*/*/*.jpg"))[::3][:144]
-    batches = [model.pixels([Image.open(path) for path in paths[n : n + 8]]) for n in range(0, len(paths), 8)]
-    model.embed_pixels(batches[0])
+    batches = [model.network.pixels([Image.open(path) for path in paths[n : n + 8]]) for n in range(0, len(paths), 8)]
+    model.network.embed_pixels(batches[0])
     rates = []
     for _round in range(3):
         with tempfile.TemporaryDirectory() as os.environ["DISCOD_CACHE"]:
@@ -131,7 +131,7 @@ def streaming(shared: Path, _: int) -> None:
             embed_set(find_images(paths, "photos"), model)
             middle = time.perf_counter()
             for batch in batches:
-                model.embed_pixels(batch)
+                model.network.embed_pixels(batch)
             rates.append((len(paths) / (middle - start), len(paths) / (time.perf_counter() - middle)))
     files, tensors = map(statistics.median, zip(*rates, strict=True))
     print(f"{model.precision}: files {files:.1f} a second, tensors {tensors:.1f}: {files / tensors:.2f}")

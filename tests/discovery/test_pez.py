@@ -10,7 +10,7 @@ from discod.encoders.pretrained import open_encoder
 
 @pytest.fixture
 def encoder(tiny_clip):
-    return open_encoder(tiny_clip, "cpu", "float32")
+    return open_encoder(tiny_clip, "cpu", "float32").transformers_model
 
 
 @pytest.fixture
@@ -56,7 +56,7 @@ def test_tokens_and_templates_on_the_real_model(shapes, siglip, tmp_path):
     settings = discod.PezSettings(steps=2, tokens=3, templates=("a photo of {shared} with a {distinct}",))
     result = discod.compare(shapes("red", "star"), shapes("red", "circle"), method="pez", pez=settings)
     concept = result.sets[1].distinct[0]
-    assert concept.label == " ".join(map(siglip.token_text, concept.tokens.ids))
+    assert concept.label == " ".join(map(siglip.transformers_model.token_text, concept.tokens.ids))
     assert (len(concept.tokens.ids), concept.tokens.tokenizer) == (3, result.model.name)
     result.save(tmp_path)
     assert discod.load(tmp_path).sets[1].distinct[0] == concept

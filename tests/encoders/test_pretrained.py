@@ -26,7 +26,8 @@ def test_embeddings_are_those_of_transformers(family, tiny_clip, siglip, shapes)
     encoder = open_encoder(folder, "cpu", "float32")
     np.testing.assert_allclose(encoder.embed_images(pictures), expected.image_embeds, atol=1e-4)
     np.testing.assert_allclose(encoder.embed_texts(TEXTS), expected.text_embeds, atol=1e-4)
-    by_vectors = encoder.embed_token_vectors([encoder.token_table[encoder.tokenize(text)] for text in TEXTS])
+    model = encoder.transformers_model
+    by_vectors = model.embed_token_vectors([model.token_table[model.tokenize(text)] for text in TEXTS])
     np.testing.assert_allclose(by_vectors, expected.text_embeds, atol=1e-4)
 
 
@@ -37,6 +38,8 @@ def test_int8_stays_near_float32_whatever_the_batch(shared):
     together = fast.embed_images(pictures)
     assert (together * exact.embed_images(pictures)).sum(1).min() > 0.98
     assert together[0] @ fast.embed_images(pictures[:1])[0] > 0.999
+    assert (fast.embed_texts(TEXTS) * exact.embed_texts(TEXTS)).sum(1).min() > 0.995
+    assert (fast.embed_patches(pictures[0]) * exact.embed_patches(pictures[0])).sum(-1).mean() > 0.95
 
 
 def test_bfloat16_stays_near_float32(tiny_clip, shapes):
@@ -81,4 +84,4 @@ def test_an_overlong_text_is_refused(tiny_clip):
 
 
 def test_a_token_that_is_part_of_a_character_is_shown_by_its_name(siglip):
-    assert "<0xE2>" in map(siglip.token_text, range(300))
+    assert "<0xE2>" in map(siglip.transformers_model.token_text, range(300))

@@ -9,7 +9,6 @@ from discod.app.events import ONE_AT_A_TIME, Site, refusal, reporting
 from discod.app.session import Session
 from discod.diffusion.prompts import first_concepts
 from discod.report.comparison import comparison_summary
-from discod.report.page import render
 from discod.store.runs import REPORT
 
 

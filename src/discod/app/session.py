@@ -56,7 +56,11 @@ class Session:
             *((f"Only {found.name}", found.distinct, [position]) for position, found in enumerate(result.sets)),
             ("Yours", result.checks, both),
         ]
-        return {one.id: (f"{title}: {one.label if isinstance(one, Check) else worded(one)}", one, sets) for title, ranked, sets in groups for one in ranked}
+        return {
+            one.id: (f"{title}: {one.label if isinstance(one, Check) else worded(one)}", one, sets)
+            for title, ranked, sets in groups
+            for one in ranked
+        }
 
     def try_word(self, text: str, progress: Progress) -> str:
         tried = [check.label for check in self.comparison.checks if check.label != text.strip()]

@@ -9,7 +9,7 @@ from discod.bias.class_words import ClassWords
 from discod.bias.classified import Classified
 from discod.bias.confusions import Clue, Confusion, largest_confusions
 from discod.bias.groups import ConceptSplit, distinct_splits, split_by
-from discod.bias.naming import word_scores
+from discod.bias.word_scores import word_scores
 from discod.discovery.profile import profile
 from discod.stats.corrections import holm
 from discod.stats.patterns import chance_of_pattern

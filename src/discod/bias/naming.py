@@ -1,22 +1,17 @@
 """Name a confusion by searching the vocabulary."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from discod.arrays import Array, unit
 from discod.bias.class_words import ClassWords
 from discod.bias.confusions import Clue, Confusion
 from discod.bias.groups import failing_subgroup
-from discod.discovery.profile import profile
-from discod.discovery.ranking import DISTINCT_WEIGHTS, distinct_measures, effect_size, weigh
+from discod.bias.word_scores import word_scores
 from discod.vocabulary.relations import without_synonyms
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import USUAL
 
 _CANDIDATES = 40
-# Mistakes and correct images are much alike, so how far a word moves between them counts for more than in `compare`.
-_EFFECT_WEIGHT = 1.25
 _ABSENCE_HANDICAP = 1.0  # "on water" says more than "not in forest"
 _REPETITION_HANDICAP = 3.0  # all the more if the other class is about to say "forest"
 _USUAL_HANDICAP = 6.0  # and "not blurry" says more than "sharp"
@@ -41,21 +36,6 @@ def name_by_search(
     if contrasts := [sides for sides in contrasts if min(map(len, sides)) > 1]:
         scores = (scores + word_scores(contrasts, vocabulary)) / 2
     return _best(scores, confusion, opposite, vocabulary, class_words)
-
-
-def word_scores(contrasts: Sequence[tuple[Array, Array]], vocabulary: Vocabulary) -> Array:
-    """[2, words]: each word's score as the distinct concept of the first sets, then of the second sets."""
-
-    def both_ways(images: Array, others: Array) -> list[Array]:
-        first, second = profile(images, vocabulary), profile(others, vocabulary)
-        effect = _EFFECT_WEIGHT * effect_size(first.scores, second.scores)
-        return [
-            weigh(distinct_measures(first, [second], vocabulary), DISTINCT_WEIGHTS) + effect,
-            weigh(distinct_measures(second, [first], vocabulary), DISTINCT_WEIGHTS) - effect,
-        ]
-
-    information = [1 / (1 / len(images) + 1 / len(others)) for images, others in contrasts]
-    return np.average([both_ways(*sides) for sides in contrasts], 0, information)
 
 
 def _best(

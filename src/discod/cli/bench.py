@@ -29,6 +29,12 @@ def pairs(
     ] = None,
     every: Annotated[int, Option(min=1, help="Score only every Nth pair.")] = 1,
     null_trials: Annotated[int, Option(min=0, help="Also compare this many random splits of 20 photos.")] = 0,
+    checks: Annotated[bool, Option("--checks", help="Also check true and absent ideas on each pair.")] = False,
+    rule: Annotated[
+        str | None,
+        Option(metavar="strict|everyday", help="When a label is right.  [default: everyday if a list is empty]"),
+    ] = None,
+    describe: options.Describe = None,
     json: options.Json = False,
     encoder: options.Encoder = DEFAULT_MODEL,
     seed: options.Seed = 0,
@@ -41,25 +47,28 @@ def pairs(
     templates: options.Templates = None,
 ) -> None:
     """Score the found words on pairs of sets with known answers."""
-    from discod.evaluation.pairs import null_splits, read_pairs, score_method
+    from discod.evaluation.answers import read_pairs
+    from discod.evaluation.pairs import null_splits, score_checks, score_method
     from discod.report.benchmarks import pairs_table
 
     pez = options.pez_settings(steps, learning_rate, tokens, regulariser, templates) or PezSettings()
     variants: dict[str, dict[str, Any]] = {
-        "search": {},
+        "search": {"describe": describe},
         "pez": {"method": "pez", "pez": pez},
         "pez_no_regulariser": {"method": "pez", "pez": replace(pez, regulariser=0.0)},
     }
     methods = methods or ["search"]
     if unknown := set(methods) - set(variants):
         raise DiscodError(f"Unknown method {min(unknown)!r}: use {', '.join(variants)}.")
-    chosen = read_pairs(file)[::every]
+    chosen = read_pairs(file, rule)[::every]
     with progress_bars() as progress:
         compare = partial(
             discod.compare, encoder=encoder, seed=seed, device=device, precision=precision, progress=progress
         )
         scores = {name: score_method(chosen, partial(compare, **variants[name]), progress) for name in methods}
         figures: dict[str, Any] = {"encoder": encoder, "methods": scores}
+        if checks:
+            figures["checks"] = score_checks(chosen, compare, seed, progress)
         if null_trials:
             verdicts = [compare(*halves).verdict for halves in null_splits(chosen, null_trials, seed)]
             figures["null"] = {"trials": null_trials, "no_difference_found": verdicts.count("no_difference_found")}

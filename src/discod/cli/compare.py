@@ -35,6 +35,7 @@ def compare(
     check: Annotated[list[str] | None, Option(metavar="TEXT", help="Test a word of your own; may be repeated.")] = None,
     words: options.Words = None,
     only_words: options.OnlyWords = False,
+    describe: options.Describe = None,
     overwrite: options.Overwrite = False,
     thumbnails: options.Thumbnails = True,
     encoder: Annotated[
@@ -71,6 +72,7 @@ def compare(
             check=check or (),
             words=words,
             only_words=only_words,
+            describe=describe,
             encoder=encoder,
             method=method,
             pez=options.pez_settings(steps, learning_rate, tokens, regulariser, templates),

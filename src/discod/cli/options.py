@@ -24,8 +24,11 @@ Diffusion = Annotated[
 ]
 Base = Annotated[str | None, Option(metavar="MODEL", help="For a .safetensors file, the model that it was made from.")]
 DiffusionPrecision = Annotated[str, Option("--precision", metavar="auto|float32|bfloat16", help="For the UNet.")]
-Words = Annotated[Path | None, Option(metavar="FILE", help="Your own words to search too, one a line.")]
+Words = Annotated[Path | None, Option(metavar="FILE", help="Your words to search too, one a line.")]
 OnlyWords = Annotated[bool, Option("--only-words", help="Search the words of --words and no others.")]
+Describe = Annotated[
+    str | None, Option(metavar="MODEL", help="A vision-language model that proposes more phrases. Slow.")
+]
 Steps = Annotated[int | None, Option(help=f"PEZ: steps.  [default: {_PEZ.steps}]")]
 LearningRate = Annotated[float | None, Option(help=f"PEZ: learning rate.  [default: {_PEZ.learning_rate}]")]
 Tokens = Annotated[int | None, Option(help=f"PEZ: tokens a concept.  [default: {_PEZ.tokens}]")]

@@ -1,34 +1,26 @@
-"""Stage 1 by either method, in one form: labelled directions in the embedding space, with their evidence."""
+"""Stage 1's answer, whatever the method: labelled directions in the embedding space, with their evidence."""
 
-import logging
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from discod.arrays import Array, Indices, unit
-from discod.discovery.profile import profile
-from discod.discovery.search import LIST_LENGTH, search
-from discod.discovery.subgroups import Subgroup, find_subgroups, name_subgroup
-from discod.progress import Progress
+from discod.arrays import Array, unit
+from discod.discovery.samples import Samples
+from discod.discovery.search import Found, search
+from discod.discovery.shortlist import words_for
+from discod.discovery.subgroups import Subgroup, find_subgroups
 from discod.records.comparison import Tokens
-from discod.settings import PezSettings
-from discod.stats.auc import separation_along
+from discod.stats.auc import separation_along, set_and_rest
 from discod.stats.folds import folds
-from discod.vocabulary.relations import same_meaning
+from discod.vocabulary.calibration import Calibration
+from discod.vocabulary.grammar import stems
+from discod.vocabulary.phrasebook import Phrasebook
+from discod.vocabulary.relations import LIST_LENGTH, SYNONYM_COSINE, same_meaning
 from discod.vocabulary.table import Vocabulary
 
-if TYPE_CHECKING:
-    from discod.encoders.pretrained import PretrainedEncoder
-
-log = logging.getLogger("discod")
-
-_PEZ_HOLDS_OUT_FROM = 8  # images in a set; smaller sets have none to spare
-_TOKENS_SHOWN_ABOVE = 0.99  # an image shows PEZ's tokens if they fit it better than this share of the vocabulary
-_LEAST_COVERAGE = 0.5
-_WHOLE_SEPARATION = 0.85  # a word below it is not true of the whole set, and goes after its parts
-_LEAST_BESIDE_PARTS = 0.6
+_WHOLE_SEPARATION = 0.85  # a word below it is not true of the whole set, and goes after the set's subgroups
+_LEAST_BESIDE_SUBGROUPS = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +29,7 @@ class Candidate:
     kind: str
     direction: Array  # [width], unit; an image's score is its cosine with this
     coverage: list[float]
+    confidence: float = 0.0
     separation: float | None = None
     stability: float | None = None
     tokens: Tokens | None = None
@@ -50,86 +43,84 @@ class Candidates:
     shared_is_notable: bool
     steps_done: int | None = None
 
+    def as_guesses(self) -> "Candidates":
+        """With every confidence halved, for where nobody has measured how often the labels are right."""
+
+        def halved(ranked: list[Candidate]) -> list[Candidate]:
+            return [replace(candidate, confidence=min(candidate.confidence / 2, 0.49)) for candidate in ranked]
+
+        return replace(self, shared=halved(self.shared), distinct=list(map(halved, self.distinct)))
+
 
 def candidates_by_search(
-    sets: Sequence[Array],
-    vocabulary: Vocabulary,
+    samples: Samples,
+    book: Phrasebook,
+    calibration: Calibration,
     generator: np.random.Generator,
-    units: Sequence[Indices] | None = None,
-    may_have_parts: Collection[int] = (),
+    may_have_subgroups: Collection[int] = (),
 ) -> Candidates:
-    found = search(sets, vocabulary)
-    coverage = np.stack([profile(images, vocabulary).shown.mean(0) for images in sets])
-    trials = [(search(seen, vocabulary).distinct, unseen) for seen, unseen in folds(sets, generator, units)]
+    sets = samples.embeddings
+    vocabulary = words_for(sets, book)
+    found = search(sets, vocabulary, calibration)
+    repeats = [search(seen, vocabulary, calibration) for seen, _ in folds(sets, generator, samples.units)]
 
-    def idea(index: int) -> Candidate:
-        word = vocabulary.words[index]
-        return Candidate(word.label, word.kind, unit(vocabulary.directions[index]), coverage[:, index].tolist())
+    def distinct_candidate(chosen: int, word: int, confidence: float) -> Candidate:
+        candidate = _candidate(word, confidence, found, vocabulary)
+        if not repeats:  # a single image or unit always separates
+            return candidate
+        lists = [repeat.distinct[chosen].words for repeat in repeats]
+        stability = np.mean([any(same_meaning(word, other, vocabulary) for other in words) for words in lists])
+        separation = separation_along(candidate.direction, sets, chosen)
+        return replace(candidate, separation=separation, stability=float(stability))
 
-    def judged(own: int, rank: int, index: int) -> Candidate:
-        # The final words saw every image, so they cannot be judged fairly themselves. Each fold chooses anew
-        # without some images, and its word at the same rank is judged on those.
-        separations = [
-            separation_along(vocabulary.directions[lists[own][rank]], unseen, own)
-            for lists, unseen in trials
-            if rank < len(lists[own])
-        ]
-        returns = [any(same_meaning(index, other, vocabulary) for other in lists[own]) for lists, _ in trials]
-        return replace(idea(index), separation=_mean(separations), stability=_mean(returns))
-
-    distinct = [[judged(own, *ranked) for ranked in enumerate(words)] for own, words in enumerate(found.distinct)]
-    for own in may_have_parts:
-        whole = dict(zip(found.distinct[own], distinct[own], strict=True))
-        ranked = {word: one for word, one in whole.items() if (one.separation or 0) >= _WHOLE_SEPARATION}
-        for part in find_subgroups(sets, own, unit(vocabulary.directions[vocabulary.answers])):
-            for rank, word in enumerate(name_subgroup(part, sets, own, vocabulary, list(ranked))):
-                named = replace(idea(word), coverage=part.shares, subgroup=part)
-                if rank == 0:
-                    ranked[word] = named
-                elif word in whole:  # the whole set's search found it too, so it is another name for this part
-                    whole[word] = named
-        rest = [one for word, one in whole.items() if not any(same_meaning(word, kept, vocabulary) for kept in ranked)]
-        if any(one.subgroup for one in ranked.values()):
-            rest = [one for one in rest if one.subgroup or (one.separation or 0) >= _LEAST_BESIDE_PARTS]
-        ideas = [*ranked.values(), *rest]
-        distinct[own] = [one for place, one in enumerate(ideas) if place < LIST_LENGTH or one.subgroup]
-    return Candidates([idea(index) for index in found.shared], distinct, found.shared_is_notable)
+    distinct = [
+        [distinct_candidate(chosen, *entry) for entry in ranking.confidences.items()]
+        for chosen, ranking in enumerate(found.distinct)
+    ]
+    for chosen in may_have_subgroups:
+        subgroups = find_subgroups(sets, chosen, book.test_directions(sets))
+        names = [_names_of(subgroup, sets, chosen, book, calibration) for subgroup in subgroups]
+        distinct[chosen] = _with_subgroups(distinct[chosen], names)
+    shared = [_candidate(*entry, found, vocabulary) for entry in found.shared.confidences.items()]
+    return Candidates(shared, distinct, found.shared_is_notable)
 
 
-def _mean(values: Sequence[float]) -> float | None:
-    return sum(values) / len(values) if values else None
+def _candidate(position: int, confidence: float, found: Found, vocabulary: Vocabulary) -> Candidate:
+    word, direction = vocabulary.words[position], unit(vocabulary.directions[position])
+    return Candidate(word.label, word.kind, direction, found.coverage[:, position].tolist(), confidence)
 
 
-def candidates_by_pez(
-    sets: Sequence[Array],
-    vocabulary: Vocabulary,
-    encoder: "PretrainedEncoder",
-    settings: PezSettings,
-    generator: np.random.Generator,
-    progress: Progress,
-) -> Candidates:
-    from discod.discovery.pez import pez
+def _names_of(
+    subgroup: Subgroup, sets: Sequence[Array], chosen: int, book: Phrasebook, calibration: Calibration
+) -> list[Candidate]:
+    """The best words for its members against the other sets."""
+    images, others = set_and_rest(sets, chosen)
+    sides = [images[subgroup.members], others]
+    vocabulary = words_for(sides, book)
+    found = search(sides, vocabulary, calibration)
+    return [
+        replace(_candidate(*entry, found, vocabulary), coverage=subgroup.shares, subgroup=subgroup)
+        for entry in found.distinct[0].confidences.items()
+    ]
 
-    # PEZ is too slow to repeat in folds, so a quarter of the images is kept from it once.
-    can_hold_out = min(map(len, sets)) >= _PEZ_HOLDS_OUT_FROM
-    parts = [np.split(generator.permutation(rows), [len(rows) // 4 if can_hold_out else 0]) for rows in sets]
-    result = pez([seen for _, seen in parts], encoder, settings, int(generator.integers(2**31)), progress)
-    if result.steps_done < settings.steps:
-        log.warning("PEZ was stopped after %d of %d steps; keeping the best so far.", result.steps_done, settings.steps)
-    bars = [np.quantile(images @ vocabulary.embeddings.T, _TOKENS_SHOWN_ABOVE, axis=1) for images in sets]
 
-    def idea(ids: tuple[int, ...]) -> Candidate:
-        embedding = encoder.embed_token_vectors([encoder.token_table[list(ids)]])[0].cpu().numpy()
-        coverage = [float(np.mean(images @ embedding >= bar)) for images, bar in zip(sets, bars, strict=True)]
-        label = " ".join(map(encoder.token_text, ids))
-        tokens = Tokens(list(ids), encoder.files.name, encoder.token_pieces(ids))
-        return Candidate(label, "tokens", unit(embedding - vocabulary.centre), coverage, tokens=tokens)
+def _with_subgroups(whole: list[Candidate], names: Sequence[list[Candidate]]) -> list[Candidate]:
+    """The words that are true of the whole set, then a name for each subgroup, then the other words."""
+    leading = [candidate for candidate in whole if (candidate.separation or 0) >= _WHOLE_SEPARATION]
+    rest = [candidate for candidate in whole if candidate not in leading]
+    for ranked in names:
+        if new := [name for name in ranked if not any(_is_alike(name, other) for other in leading)]:
+            leading.append(new[0])
+            # A word that the search of the whole set found too is another name for this subgroup.
+            other_names = {name.label: name for name in new[1:]}
+            rest = [other_names.get(candidate.label, candidate) for candidate in rest]
+    rest = [candidate for candidate in rest if not any(_is_alike(candidate, other) for other in leading)]
+    if any(candidate.subgroup for candidate in leading):
+        rest = [other for other in rest if other.subgroup or (other.separation or 0) >= _LEAST_BESIDE_SUBGROUPS]
+    return [candidate for place, candidate in enumerate(leading + rest) if place < LIST_LENGTH or candidate.subgroup]
 
-    def judged(found: Candidate, own: int) -> Candidate:
-        if not can_hold_out:
-            return found
-        return replace(found, separation=separation_along(found.direction, [rows for rows, _ in parts], own))
 
-    shared, *distinct = ([idea(ids) for ids in runs] for runs in result.ranked)
-    distinct = [[judged(found, own) for found in ideas] for own, ideas in enumerate(distinct)]
-    return Candidates(shared, distinct, min(shared[0].coverage) >= _LEAST_COVERAGE, result.steps_done)
+def _is_alike(first: Candidate, second: Candidate) -> bool:
+    """For words from different searches, which have no vocabulary in common."""
+    shorter, longer = sorted((set(stems(candidate.label)) for candidate in (first, second)), key=len)
+    return shorter <= longer or first.direction @ second.direction > SYNONYM_COSINE

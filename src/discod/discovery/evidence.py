@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discod.arrays import unit
+from discod.arrays import Array
 from discod.discovery import subgroups
 from discod.discovery.samples import Samples
 from discod.records.comparison import Verdict
 from discod.stats.design import Design
 from discod.stats.permutation import LEVEL, permutation_p_value
-from discod.vocabulary.table import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -23,8 +22,9 @@ class Evidence:
         return [position for position, p_value in enumerate(self.subgroup_p_values) if p_value <= subgroups.SUSPECT]
 
 
-def assess_sets(samples: Samples, vocabulary: Vocabulary, generator: np.random.Generator) -> Evidence:
-    sets, directions = samples.embeddings, unit(vocabulary.directions[vocabulary.answers])
+def assess_sets(samples: Samples, directions: Array, generator: np.random.Generator) -> Evidence:
+    """`directions` is [words, width]."""
+    sets = samples.embeddings
     whole = permutation_p_value([images @ directions.T for images in sets], generator, samples.units)
     if whole is None or min(map(len, sets)) < subgroups.LEAST_IMAGES:
         return Evidence(whole, [])

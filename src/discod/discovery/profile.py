@@ -21,6 +21,7 @@ _TYPICAL_LENGTH = 0.35  # of a word's direction; keeps attributes on the scale o
 @dataclass(frozen=True)
 class Profile:
     scores: Array  # [images, words]
+    cosines: Array  # [words] the mean cosine of the images with the word's captions
     surplus: Array  # [words] attributes: the score that the subject does not explain; objects: the lag behind the best
     choice: Array  # [images, words] probability among the words of its kind
     presence: Array  # [images, words] probability among the words of its kind, with narrower words counted in
@@ -40,15 +41,16 @@ def profile(images: Array, vocabulary: Vocabulary) -> Profile:
 
     # Only half is taken away within a kind, since lemons imply yellow and are yellow all the same.
     unexplained = scores - np.where(is_subject, 0, implied / 2)
-    presence, salience = np.zeros_like(scores), np.zeros_like(scores)
+    choice, salience = np.zeros_like(scores), np.zeros_like(scores)
     for kind, members in vocabulary.rivals.items():
         temperature = _OBJECT_TEMPERATURE if kind == OBJECT else _ATTRIBUTE_TEMPERATURE
-        presence[:, members] = _choice(unexplained[:, members], temperature)
+        choice[:, members] = _choice(unexplained[:, members], temperature)
     salience[:, ~is_subject] = _choice((scores - implied)[:, ~is_subject], _ATTRIBUTE_TEMPERATURE)
 
     lag = affinity - affinity.max(where=is_subject, initial=-1)
     surplus = np.where(is_subject, lag, (affinity - implied) * _TYPICAL_LENGTH / vocabulary.lengths)
-    return Profile(scores, surplus, presence, vocabulary.covers.gather(presence), vocabulary.covers.gather(salience))
+    cosines, covers = vocabulary.embeddings @ images.mean(0), vocabulary.covers
+    return Profile(scores, cosines, surplus, choice, covers.gather(choice), covers.gather(salience))
 
 
 def _choice(scores: Array, temperature: float) -> Array:
@@ -60,9 +62,9 @@ def _subject(mean: Array, affinity: Array, vocabulary: Vocabulary) -> Array:
     """The part of a set's mean embedding that the names of its likeliest objects span.
 
     Photos of dresses score high on "floral" whatever their pattern. Taking this part away leaves what is true of
-    these dresses in particular.
+    these dresses in particular. Longer phrases are left out, or "floral dress" would explain a true pattern away.
     """
-    objects = np.flatnonzero(vocabulary.is_subject)
+    objects = np.flatnonzero(vocabulary.is_subject & (vocabulary.is_core | (vocabulary.word_counts == 1)))
     likeliest = objects[np.argsort(-affinity[objects], kind="stable")[:_SUBJECT_WORDS]]
     basis = np.vstack([vocabulary.directions[likeliest], vocabulary.centres[OBJECT]])
     return basis.T @ np.linalg.solve(basis @ basis.T + _RIDGE * np.eye(len(basis), dtype=basis.dtype), basis @ mean)

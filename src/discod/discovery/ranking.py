@@ -1,6 +1,6 @@
-"""Score every word as a shared or a distinct concept: a weighted sum of a few measures.
+"""The measures by which a word is ranked as a shared or a distinct concept. docs/method.md explains them.
 
-No weight belongs to a word or to a kind of attribute. benchmarks/fit_ranking.py fits and cross-validates them.
+A word's rank is their weighted sum. No weight belongs to a word, or to one kind of subject or attribute.
 """
 
 from collections.abc import Mapping, Sequence
@@ -9,78 +9,98 @@ import numpy as np
 
 from discod.arrays import Array
 from discod.discovery.profile import Profile
-from discod.vocabulary.table import Vocabulary
+from discod.vocabulary.built_in import all_words
+from discod.vocabulary.table import COMPOSED, DESCRIBED, Vocabulary
+from discod.vocabulary.words import EVERYDAY, OBJECT, USUAL
 
-Weights = Mapping[str, float]
-
-SHARED_WEIGHTS: Weights = {
-    "least_presence": 2.7,
-    "least_steadiness": 2.4,
-    "least_score": 1.5,
-    "least_surplus": 1.9,
-    "most_surplus": 0.9,
-    "most_attribute_presence": 4.0,
-    "most_attribute_salience": 2.6,
-    "is_broad": -6.3,
-}
-DISTINCT_WEIGHTS: Weights = {
-    "presence": 3.7,
-    "steadiness": 4.8,
-    "surplus": 3.7,
-    "others_presence": -2.5,
-    "others_surplus": -2.6,
-    "contrast": 4.2,
-    "length": -4.7,
-    "is_subject": 0.7,
-    "is_broad": -5.8,
-}
+Measures = dict[str, Array]  # each [words]
 
 # These bring every measure to about the range 0 to 1, so that one penalty suits all weights in the fit.
-_COSINE_SCALE = 30
-_LENGTH_SCALE = 3
+COSINE_SCALE = 30
+LENGTH_SCALE = 3
 _LEAST_SPREAD = 0.005  # of scores within a set; one image alone has none
 
 
-def shared_measures(profiles: Sequence[Profile], vocabulary: Vocabulary) -> dict[str, Array]:
-    """A shared word must hold in the set where it is weakest. An attribute must also stand out in one of them."""
-    presence = np.array([_log(own.presence.mean(0)) for own in profiles])  # [sets, words]
-    surplus = np.array([own.surplus for own in profiles]) * _COSINE_SCALE
-    is_attribute = ~vocabulary.is_subject
-    return {
-        "least_presence": presence.min(0),
-        "least_steadiness": np.min([_log(own.presence).mean(0) for own in profiles], axis=0),
-        "least_score": np.min([own.scores.mean(0) for own in profiles], axis=0) * _COSINE_SCALE,
-        "least_surplus": surplus.min(0),
-        "most_surplus": surplus.max(0),
-        "most_attribute_presence": is_attribute * presence.max(0),
-        "most_attribute_salience": is_attribute * np.max([_log(own.salience.mean(0)) for own in profiles], axis=0),
-        "is_broad": vocabulary.is_broad * 1.0,
+def shared_measures(profiles: Sequence[Profile], vocabulary: Vocabulary) -> Measures:
+    """A shared word must hold in the set where it is weakest. It may be a word of the phrases that fit best."""
+    is_subject, is_attribute = vocabulary.is_subject, ~vocabulary.is_subject
+    steadiness = np.min([log_scaled(seen.presence).mean(0) for seen in profiles], axis=0)
+    mention = np.min([log_scaled(_mention(seen.presence, vocabulary)).mean(0) for seen in profiles], axis=0)
+    return _wording(vocabulary) | {
+        "least_steadiness": steadiness,
+        "least_attribute_steadiness": is_attribute * steadiness,
+        "least_mention": mention,
+        "least_subject_mention": is_subject * mention,
+        "least_subject_choice": is_subject * log_scaled(np.min([seen.choice.mean(0) for seen in profiles], axis=0)),
+        "least_surplus": np.min([seen.surplus for seen in profiles], axis=0) * COSINE_SCALE,
+        "least_cosine": np.min([seen.cosines for seen in profiles], axis=0) * COSINE_SCALE,
+        "most_mention": np.max([log_scaled(_mention(seen.choice, vocabulary)).mean(0) for seen in profiles], axis=0),
+        "most_attribute_presence": is_attribute * log_scaled(np.max([seen.presence.mean(0) for seen in profiles], 0)),
+        "most_attribute_salience": is_attribute * log_scaled(np.max([seen.salience.mean(0) for seen in profiles], 0)),
     }
 
 
-def distinct_measures(own: Profile, others: Sequence[Profile], vocabulary: Vocabulary) -> dict[str, Array]:
-    """A distinct word must hold in its own set, and fail in the other set where it is strongest."""
-    return {
-        "presence": _log(own.presence.mean(0)),
-        "steadiness": _log(own.presence).mean(0),
-        "surplus": own.surplus * _COSINE_SCALE,
-        "others_presence": np.max([_log(other.presence.mean(0)) for other in others], axis=0),
-        "others_surplus": np.max([other.surplus for other in others], axis=0) * _COSINE_SCALE,
-        "contrast": np.tanh(np.min([effect_size(own.scores, other.scores) for other in others], axis=0)),
-        "length": vocabulary.lengths * _LENGTH_SCALE,
-        "is_subject": vocabulary.is_subject * 1.0,
-        "is_broad": vocabulary.is_broad * 1.0,
+def distinct_measures(profiles: Sequence[Profile], chosen: int, shared: int | None, vocabulary: Vocabulary) -> Measures:
+    """A distinct word must hold in the chosen set, and fail in the other set where it is strongest."""
+    inside, others = profiles[chosen], [*profiles[:chosen], *profiles[chosen + 1 :]]
+    is_subject, is_attribute = vocabulary.is_subject, ~vocabulary.is_subject
+    presence, steadiness = log_scaled(inside.presence.mean(0)), log_scaled(inside.presence).mean(0)
+    effect = np.min([effect_size(inside.scores, other.scores) for other in others], axis=0)
+    in_all = np.min([_mention(seen.presence.mean(0), vocabulary) for seen in profiles], axis=0)
+    return _wording(vocabulary) | {
+        "steadiness": steadiness,
+        "attribute_steadiness": is_attribute * steadiness,
+        "attribute_presence": is_attribute * presence,
+        "subject_choice": is_subject * log_scaled(inside.choice.mean(0)),
+        "surplus": inside.surplus * COSINE_SCALE,
+        "kind_fit": kind_fit(inside, vocabulary),
+        "others_presence": log_scaled(np.max([other.presence.mean(0) for other in others], axis=0)),
+        "others_surplus": np.max([other.surplus for other in others], axis=0) * COSINE_SCALE,
+        "contrast": np.tanh(effect),
+        "strong_contrast": np.tanh(effect / 3),
+        "is_usual": vocabulary.marked(USUAL) * 1.0,
+        # "Yellow chair" is two ideas, of which one is shared. "Field hockey" is one.
+        "repeats_shared": vocabulary.of_kind(OBJECT) * vocabulary.most_of_parts(in_all),
+        "like_shared": 0 * effect if shared is None else np.maximum(vocabulary.likeness_to(shared), 0),
     }
 
 
-def effect_size(own: Array, other: Array) -> Array:
+def _wording(vocabulary: Vocabulary) -> Measures:
+    """How likely a word is to be said at all. A user's word is spared these, and counts more in a shorter list."""
+    is_subject, is_users = vocabulary.is_subject, vocabulary.is_users
+    is_listed = is_subject & ~is_users
+    rarity = np.log(max(len(all_words()) / max(len(vocabulary.users), 1), 1)) / np.log(len(all_words()))
+    return {
+        "is_subject": is_subject * 1.0,
+        "is_broad": vocabulary.is_broad * 1.0,
+        "is_core": (is_subject & (vocabulary.is_core | is_users)) * 1.0,
+        "is_everyday": (is_subject & (vocabulary.marked(EVERYDAY) | is_users)) * 1.0,
+        "is_users": is_users * rarity,
+        "is_made_up": (vocabulary.coming_from(COMPOSED) | vocabulary.coming_from(DESCRIBED)) * 1.0,
+        "extra_words": is_listed * (vocabulary.word_counts - 1.0),
+        "length": np.where(is_users, vocabulary.lengths.mean(), vocabulary.lengths) * LENGTH_SCALE,
+    }
+
+
+def kind_fit(seen: Profile, vocabulary: Vocabulary) -> Array:
+    """How well the captions of a word's kind fit the set, whatever the word: a mood suits no photo of steel."""
+    of_centre = seen.cosines - seen.scores.mean(0)
+    return (of_centre - of_centre[vocabulary.is_subject].mean()) * COSINE_SCALE
+
+
+def _mention(probabilities: Array, vocabulary: Vocabulary) -> Array:
+    """What counts for "fixing a bike" counts for "fixing" and for "bike"."""
+    return np.minimum(vocabulary.holds.gather(probabilities), 1)
+
+
+def effect_size(inside: Array, outside: Array) -> Array:
     """Cohen's d for each column."""
-    return (own.mean(0) - other.mean(0)) / np.sqrt((own.var(0) + other.var(0)) / 2 + _LEAST_SPREAD**2)
+    return (inside.mean(0) - outside.mean(0)) / np.sqrt((inside.var(0) + outside.var(0)) / 2 + _LEAST_SPREAD**2)
 
 
-def weigh(measures: Mapping[str, Array], weights: Weights) -> Array:
-    return np.sum([weight * measures[name] for name, weight in weights.items()], axis=0)
+def weigh(measures: Mapping[str, Array], weights: Mapping[str, float]) -> Array:
+    return np.sum([weights.get(name, 0) * values for name, values in measures.items()], axis=0)
 
 
-def _log(probability: Array) -> Array:
+def log_scaled(probability: Array) -> Array:
     return np.log(probability + 0.003) / 3

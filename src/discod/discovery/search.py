@@ -1,83 +1,101 @@
-"""Stage 1 by search: rank real words for each concept, then keep the concepts from leaking into each other."""
+"""Stage 1 by search: rank real words for each concept, and keep the shared concept out of the others."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from discod.arrays import Array
-from discod.discovery.profile import profile
-from discod.discovery.ranking import (
-    DISTINCT_WEIGHTS,
-    SHARED_WEIGHTS,
-    Weights,
-    distinct_measures,
-    shared_measures,
-    weigh,
-)
-from discod.vocabulary.relations import implies, same_meaning
+from discod.arrays import Array, Mask
+from discod.discovery.confidence import chance, confidence_measures
+from discod.discovery.profile import Profile, profile
+from discod.discovery.ranking import Measures, distinct_measures, shared_measures, weigh
+from discod.stats.auc import separation, set_and_rest
+from discod.vocabulary.calibration import Calibration, Weights
+from discod.vocabulary.relations import contains, without_synonyms
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import USUAL
 
-LIST_LENGTH = 5
-_CANDIDATES = 100
-_NOTABLE_COSINE = 0.078  # the least mean cosine between a set's images and a word that is true of it
-# After the first, a word is listed only if it ran the first close, or if enough images bear it out.
-_CLOSE_MARGIN = 3.0
-_LEAST_SUPPORT = 0.6
+_RIVALS = 60
+_NOTABLE = 0.25  # the least confidence of a shared concept that is worth a headline
+_WORTH_LISTING = 0.03  # the least confidence of a word after the first
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The answer to one question, with all that the fit of a calibration needs."""
+
+    confidences: dict[int, float]  # by position in the vocabulary, best first
+    measures: Measures
+    eligible: Mask
+    listed: list[int]  # with the unlikely words too
+    evidence: Measures  # of the listed words
+
+    @property
+    def words(self) -> list[int]:
+        return list(self.confidences)
 
 
 @dataclass(frozen=True)
 class Found:
-    """Positions in the vocabulary, best first."""
-
-    shared: list[int]
-    distinct: list[list[int]]
+    shared: Ranking
+    distinct: list[Ranking]
     shared_is_notable: bool
+    coverage: Array  # [sets, words]
 
 
-def search(
-    sets: Sequence[Array],
-    vocabulary: Vocabulary,
-    shared_weights: Weights = SHARED_WEIGHTS,
-    distinct_weights: Weights = DISTINCT_WEIGHTS,
-) -> Found:
+def search(sets: Sequence[Array], vocabulary: Vocabulary, calibration: Calibration) -> Found:
     profiles = [profile(images, vocabulary) for images in sets]
-    coverage = np.array([own.shown.mean(0) for own in profiles])  # [sets, words]
-    fits = np.array([own.scores.mean(0) / vocabulary.lengths >= _NOTABLE_COSINE for own in profiles])
-    shared_scores = weigh(shared_measures(profiles, vocabulary), shared_weights)
-    candidates = [word for word in _best(shared_scores, vocabulary) if vocabulary.words[word].mark != USUAL]
-    shared = _shortlist(candidates, shared_scores, coverage.min(0) * fits.all(0), vocabulary)
-    is_notable = bool(shared) and bool(fits[:, shared[0]].all())
+    eligible = vocabulary.is_allowed & ~vocabulary.marked(USUAL)
+    weights = calibration.shared, calibration.shared_confidence
+    shared = _rank(shared_measures(profiles, vocabulary), eligible, weights, profiles, None, vocabulary)
+    notable = next((word for word in shared.words[:1] if shared.confidences[word] >= _NOTABLE), None)
 
-    distinct = []
-    for position, own in enumerate(profiles):
-        measures = distinct_measures(own, [other for other in profiles if other is not own], vocabulary)
-        scores = weigh(measures, distinct_weights)
-        candidates = [word for word in _best(scores, vocabulary) if measures["contrast"][word] >= 0]
-        if is_notable:
-            candidates = [word for word in candidates if not implies(shared[0], word, vocabulary)]
-            candidates[1:] = [word for word in candidates[1:] if word not in shared]
-        support = fits[position] * (coverage[position] - np.delete(coverage, position, axis=0).max(0))
-        distinct.append(_shortlist(candidates, scores, support, vocabulary))
-    shared[1:] = [word for word in shared[1:] if not any(word in words for words in distinct)]
-    return Found(shared, distinct, is_notable)
+    eligible = vocabulary.is_allowed & ~_says_no_more_than(notable, vocabulary)
+    weights, distinct = (calibration.distinct, calibration.distinct_confidence), []
+    for chosen in range(len(sets)):
+        measures = distinct_measures(profiles, chosen, notable, vocabulary)
+        distinct.append(_rank(measures, eligible & (measures["contrast"] > 0), weights, profiles, chosen, vocabulary))
+    _drop_runners_up_of_other_lists(shared, distinct, notable is not None)
+    return Found(shared, distinct, notable is not None, np.array([seen.shown.mean(0) for seen in profiles]))
 
 
-def _shortlist(ranked: list[int], scores: Array, support: Array, vocabulary: Vocabulary) -> list[int]:
-    close = [word for word in ranked if scores[ranked[0]] - scores[word] < _CLOSE_MARGIN]
-    return without_synonyms(
-        close + [word for word in ranked[len(close) :] if support[word] >= _LEAST_SUPPORT], vocabulary
-    )
+def _rank(
+    measures: Measures,
+    eligible: Mask,
+    weights: tuple[Weights, Weights],
+    profiles: Sequence[Profile],
+    chosen: int | None,
+    vocabulary: Vocabulary,
+) -> Ranking:
+    scores = weigh(measures, weights[0])
+    order = np.argsort(-scores, kind="stable")
+    ranked = order[eligible[order]][:_RIVALS].tolist()
+    if chosen is not None:
+        inside, rest = set_and_rest([seen.scores[:, ranked] for seen in profiles], chosen)
+        ranked = [word for word, *sides in zip(ranked, inside.T, rest.T, strict=True) if separation(*sides) > 0.5]
+    if not (listed := without_synonyms(ranked, vocabulary)):
+        return Ranking({}, measures, eligible, [], {})
+    evidence = confidence_measures(listed, ranked, scores, profiles, chosen, vocabulary)
+    chances = np.minimum.accumulate(chance(evidence, weights[1])).tolist()
+    likely = {word: value for word, value in zip(listed, chances, strict=True) if value >= _WORTH_LISTING}
+    return Ranking(likely or {listed[0]: chances[0]}, measures, eligible, listed, evidence)
 
 
-def without_synonyms(ranked: Sequence[int], vocabulary: Vocabulary) -> list[int]:
-    kept: list[int] = []
-    for word in ranked:
-        if len(kept) < LIST_LENGTH and not any(same_meaning(word, other, vocabulary) for other in kept):
-            kept.append(word)
-    return kept
+def _says_no_more_than(shared: int | None, vocabulary: Vocabulary) -> Mask:
+    """The shared concept, the words in it, and the words above it."""
+    leaks = np.zeros(len(vocabulary.words), bool)
+    if shared is not None:
+        leaks[:] = [contains(shared, word, vocabulary) for word in range(len(leaks))]
+        leaks[vocabulary.ancestors[shared]] = True
+    return leaks
 
 
-def _best(scores: Array, vocabulary: Vocabulary) -> list[int]:
-    return vocabulary.answers[np.argsort(-scores[vocabulary.answers], kind="stable")[:_CANDIDATES]].tolist()
+def _drop_runners_up_of_other_lists(shared: Ranking, distinct: Sequence[Ranking], shared_is_notable: bool) -> None:
+    """No word is both shared and distinct. It stays where it is the more likely to be right."""
+    for ranking in distinct:
+        for word in set(shared.words) & set(ranking.words):
+            stays_distinct = word == ranking.words[0] or ranking.confidences[word] >= shared.confidences[word]
+            if stays_distinct and word != shared.words[0]:
+                del shared.confidences[word]
+            elif not stays_distinct and shared_is_notable:
+                del ranking.confidences[word]

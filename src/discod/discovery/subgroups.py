@@ -4,15 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import hypergeom
 
 from discod.arrays import Array, Mask
-from discod.discovery.search import search
 from discod.stats.auc import set_and_rest
 from discod.stats.design import Design
-from discod.stats.permutation import LEVEL
-from discod.vocabulary.relations import same_meaning
-from discod.vocabulary.table import Vocabulary
+from discod.stats.permutation import LEVEL, enrichment_p_value
 
 LEAST_IMAGES = 30  # in each set
 SUSPECT = 0.25  # a set with a p-value above this is not searched for subgroups
@@ -126,7 +122,7 @@ def _grow(members: Mask, sets: Sequence[Array], chosen: int) -> Subgroup | None:
     strays, count = outside > cut, int(members.sum())
     if members.mean() <= _LEAST_ENRICHMENT * strays.mean():
         return None
-    chance = hypergeom.sf(count - 1, len(images) + len(others), count + strays.sum(), len(images))
+    chance = enrichment_p_value(count, len(images), int(strays.sum()), len(others))
     sizes = np.cumsum([len(rows) for position, rows in enumerate(sets) if position != chosen])[:-1]
     shares = [float(of_set.mean()) for of_set in np.split(strays, sizes)]
     shares.insert(chosen, float(members.mean()))
@@ -146,12 +142,3 @@ def _ridge(rows: Array, targets: Array) -> tuple[Array, float, Array]:
     weights, leverage = (targets - targets.mean()) @ solved, (solved * centred).sum(1) + 1 / len(rows)
     errors = targets - targets.mean() - centred @ weights
     return weights, float(targets.mean() - centre @ weights), targets - errors / (1 - leverage)
-
-
-def name_subgroup(
-    found: Subgroup, sets: Sequence[Array], chosen: int, vocabulary: Vocabulary, taken: list[int]
-) -> list[int]:
-    """The best words for its members against the other sets, without synonyms of those already `taken`."""
-    images, others = set_and_rest(sets, chosen)
-    words = search([images[found.members], others], vocabulary).distinct[0]
-    return [word for word in words if not any(same_meaning(word, other, vocabulary) for other in taken)]

@@ -17,7 +17,15 @@ _QUESTION = "Describe this picture in one short sentence."
 _MOST_TOKENS = 32
 _SIDE = 512  # more pixels cost time and add little to one sentence
 # No pickles and no code.
-_SETTINGS = ["*config.json", "tokenizer.json", "*tokens*.json", "vocab.json", "merges.txt", "*.model", "chat_template.*"]
+_SETTINGS = [
+    "*config.json",
+    "tokenizer.json",
+    "*tokens*.json",
+    "vocab.json",
+    "merges.txt",
+    "*.model",
+    "chat_template.*",
+]
 _WEIGHTS = ["model.safetensors", "model-*.safetensors", "model.safetensors.index.json"]
 
 

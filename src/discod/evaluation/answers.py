@@ -16,7 +16,7 @@ RULES = {"strict": 3, "everyday": 4}  # and the most words in a label
 class Pair:
     name: str
     folders: tuple[Path, Path]
-    accepted: tuple[frozenset[str], ...]  # for each of ROLES; an empty one is not scored
+    accepted: tuple[tuple[str, ...], ...]  # for each of ROLES, the plainest word first; an empty one is not scored
     source: str  # the top folder of its first set
     rule: str
 
@@ -32,7 +32,7 @@ class Pair:
 
     def _roles_of(self, word: str) -> set[int]:
         forms = {word, word.removesuffix("s"), word.removesuffix("es")}
-        return {role for role, listed in enumerate(self.accepted) if listed & forms}
+        return {role for role, listed in enumerate(self.accepted) if not forms.isdisjoint(listed)}
 
 
 def _is_one_idea(words: list[str], most: int) -> bool:
@@ -79,9 +79,7 @@ def _parse(line: str, path: Path, number: int) -> Pair:
             raise DiscodError(f"{where}: {key!r} must be a list of words.")
     if (rule := fields.get("rule", "")) not in ("", *RULES):
         raise DiscodError(f"{where}: 'rule' must be {' or '.join(RULES)}.")
-    accepted = tuple(frozenset(word.strip().lower() for word in fields[key]) for key in ROLES)
+    accepted = tuple(tuple(word.strip().lower() for word in fields[key]) for key in ROLES)
     folders = path.parent / fields["a"], path.parent / fields["b"]
     source = "".join(Path(fields["a"]).parent.parts[:1])
     return Pair(f"{fields['a']} | {fields['b']}", folders, accepted, source, rule)
-
-

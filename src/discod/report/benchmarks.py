@@ -12,16 +12,31 @@ from discod.report.text import printable
 
 def pairs_table(figures: dict[str, Any]) -> RenderableType:
     table = Table("Method", "Top-1", "Top-3", "All three", "Shared", "Distinct", "Different", box=box.SIMPLE_HEAD)
+    bins = Table("Method", "Confidence", "First labels", "Mean confidence", "Right", box=box.SIMPLE_HEAD)
+    lines = []
     for name, scores in figures["methods"].items():
-        shares = (f"{scores[key]:.3f}" for key in ("top1", "top3", "all_three", "shared_top1", "distinct_top1"))
+        shares = (_share(scores[key]) for key in ("top1", "top3", "all_three", "shared_top1", "distinct_top1"))
         table.add_row(name, *shares, f"{scores['called_different']} of {scores['pairs']}")
         for source, part in scores["sources"].items() if len(scores["sources"]) > 1 else ():
-            table.add_row(Text(f"  {printable(source)}"), f"{part['top1']:.3f}", f"{part['top3']:.3f}", style="dim")
-    if null := figures.get("null"):
-        return Group(
-            table, Text(f"No difference found in {null['no_difference_found']} of {null['trials']} random splits.")
+            table.add_row(Text(f"  {printable(source)}"), _share(part["top1"]), _share(part["top3"]), style="dim")
+        calibration = scores["calibration"]
+        for entry in calibration["bins"]:
+            span = f"{entry['from']} to {entry['to']}"
+            bins.add_row(name, span, str(entry["count"]), _share(entry["confidence"]), _share(entry["right"]))
+        confident, right = _share(calibration["confident"]), _share(calibration["right_when_confident"])
+        lines.append(f"{name}: {confident} of first labels are no guess, and {right} of those are right.")
+    if checks := figures.get("checks"):
+        true, absent = _share(checks["true_hold"]), _share(checks["absent_hold"])
+        lines.append(
+            f"Checks hold for {true} of {checks['true']} true ideas and {absent} of {checks['absent']} absent."
         )
-    return table
+    if null := figures.get("null"):
+        lines.append(f"No difference found in {null['no_difference_found']} of {null['trials']} random splits.")
+    return Group(table, bins, *map(Text, lines))
+
+
+def _share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
 
 
 def synthetic_table(figures: dict[str, Any]) -> RenderableType:

@@ -66,7 +66,8 @@ def distinct_headline(found: ImageSet, comparison: Comparison) -> Headline:
 
 def has_no_good_word(comparison: Comparison) -> bool:
     firsts = [concept for found in comparison.sets for concept in found.distinct[:1]]
-    return comparison.verdict == "different" and all(map(is_guess, firsts))
+    is_calibrated = comparison.settings.get("calibrated", False)  # or else every label is a guess, good or not
+    return comparison.verdict == "different" and is_calibrated and all(map(is_guess, firsts))
 
 
 def verdict_sentence(comparison: Comparison) -> str:
@@ -154,4 +155,6 @@ def comparison_summary(comparison: Comparison) -> str:
     """The headlines as a fragment of HTML, for the web app."""
     verdict = verdict_sentence(comparison)
     lines = list(_telling_lines(comparison))
-    return render("summary.html", result=comparison, headlines=headlines(comparison), verdict=verdict, lines=lines).decode()
+    return render(
+        "summary.html", result=comparison, headlines=headlines(comparison), verdict=verdict, lines=lines
+    ).decode()

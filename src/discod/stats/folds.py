@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy import sparse
 
 from discod.arrays import Array, Indices
 
@@ -33,6 +32,8 @@ def folds(
 
 def balanced_folds(strata: Indices, units: Indices, count: int, generator: np.random.Generator) -> Indices:
     """Each image's fold. Units stay whole; the largest go first, each to the fold that has least of its strata."""
+    from scipy import sparse  # slow to import, and `compare` does without
+
     _, units = np.unique(units, return_inverse=True)
     holdings = sparse.csr_array((np.ones(len(units)), (units, strata)))  # [units, strata]
     shares = 1 / np.maximum(np.bincount(strata), 1)

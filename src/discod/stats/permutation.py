@@ -1,5 +1,6 @@
 """The permutation test of whether sets differ."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +13,10 @@ PERMUTATIONS = 1999
 
 
 def permutation_p_value(
-    scores: Sequence[Array], generator: np.random.Generator, units: Sequence[Indices] | None = None
+    scores: Sequence[Array],
+    generator: np.random.Generator,
+    units: Sequence[Indices] | None = None,
+    count: int = PERMUTATIONS,
 ) -> float | None:
     """Test whether any column of [images, words] scores tells the sets apart.
 
@@ -35,6 +39,17 @@ def permutation_p_value(
         between = sum(((labellings == position) @ pooled) ** 2 / size for position, size in enumerate(sizes))
         return np.max(between, axis=1)
 
-    labellings = design.labellings(PERMUTATIONS, generator)
+    labellings = design.labellings(count, generator)
     shuffled = np.concatenate([statistic(chunk) for chunk in np.array_split(labellings, 8)])
     return float(np.mean(shuffled >= statistic(design.labels[None])[0] - 1e-9))
+
+
+def enrichment_p_value(hits: int, size: int, other_hits: int, other_size: int) -> float:
+    """Fisher's exact test, one-sided. Importing scipy.stats for it would double the time of a cached run."""
+    total = hits + other_hits
+    ways = math.comb(size, hits) * math.comb(other_size, other_hits)
+    as_extreme = 0
+    for count in range(hits, min(size, total) + 1):
+        as_extreme += ways
+        ways = ways * (size - count) * (total - count) // ((count + 1) * (other_size - total + count + 1))
+    return as_extreme / math.comb(size + other_size, total)

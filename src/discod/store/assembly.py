@@ -6,7 +6,7 @@ from typing import Any
 
 from PIL import Image
 
-from discod.arrays import Array, Mask
+from discod.arrays import Mask
 from discod.discovery.candidates import Candidate, Candidates
 from discod.discovery.checks import CheckedIdea
 from discod.discovery.evidence import Evidence, verdict_of
@@ -86,7 +86,9 @@ def _concept(key: str, found: Candidate, examples: list[list[int]]) -> Concept:
     coverage = [round(share, 4) for share in found.coverage]
     separation, stability = _rounded(found.separation), _rounded(found.stability)
     confidence = _rounded(found.confidence)
-    return Concept(key, found.label, found.kind, coverage, examples, separation, stability, found.tokens, None, confidence)
+    return Concept(
+        key, found.label, found.kind, coverage, examples, separation, stability, found.tokens, None, confidence
+    )
 
 
 def _check(key: str, checked: CheckedIdea, examples: list[list[int]]) -> Check:

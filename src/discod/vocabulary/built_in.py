@@ -27,13 +27,16 @@ TABLE_FILE = DATA / "phrases.safetensors"
 
 @cache
 def core_words() -> tuple[Word, ...]:
-    return tuple(read_words(CORE_FILE))
+    return tuple(word._replace(is_core=True) for word in read_words(CORE_FILE))
 
 
 @cache
 def all_words() -> tuple[Word, ...]:
     rows = (line.split("\t") for line in PHRASES_FILE.read_text(encoding="utf-8").splitlines())
-    return tuple(Word(label, kind, tuple(parents), mark) for label, kind, mark, *parents in rows)
+    core = len(core_words())
+    return tuple(
+        Word(label, kind, tuple(parents), mark, row < core) for row, (label, kind, mark, *parents) in enumerate(rows)
+    )
 
 
 def load_vocabulary(

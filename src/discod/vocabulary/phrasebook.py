@@ -8,14 +8,33 @@ import numpy as np
 from discod.arrays import Array, unit
 from discod.encoders.protocol import Encoder
 from discod.progress import Progress, silent
-from discod.vocabulary.built_in import all_words, centres_of, embed_words, has_shipped_table, shipped_table
-from discod.vocabulary.table import Vocabulary
-from discod.vocabulary.words import Word
+from discod.vocabulary.built_in import (
+    all_words,
+    centres_of,
+    embed_captions,
+    embed_words,
+    has_shipped_table,
+    shipped_table,
+)
+from discod.vocabulary.table import ASKED, Vocabulary, tidied
+from discod.vocabulary.words import CAPTIONS, OBJECT, Word, key_of
 
-SHORTLIST = 120  # subjects for each set, before their wider words and parts are added
+SHORTLIST = 80  # subjects for each set, before their wider words and parts are added
 _IMAGES_SEEN = 200  # of a set, to choose them
 _ANCHORS = 600  # subjects that another encoder embeds at first
 _RIDGE = 0.01
+# Nobody has said whether a user's term is a thing, a substance or a doing, so no one caption would suit all.
+_FREE_CAPTIONS = ("{}", "a photo of {}", "a photo of a {}")
+
+
+@dataclass(frozen=True, eq=False)
+class Idea:
+    """A user's text, as each word that it may be: "orange" is a colour and a fruit."""
+
+    text: str
+    words: list[Word]
+    embeddings: Array  # [words, width]
+    direction: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,29 +44,85 @@ class Phrasebook:
     vocabulary: Vocabulary
     encoder: Encoder
     progress: Progress = silent
+    composes: bool = True
 
-    def shortlist(self, sets: Sequence[Array], exact: bool = True) -> Vocabulary:
+    def with_users_words(self, words: Sequence[Word], only: bool) -> "Phrasebook":
+        """With `only`, the built-in words are no answers. They stay as rivals, to show when none of `words` fits."""
+        if not words:
+            return self
+        known = self.vocabulary.positions
+        # A plain list does not say that "red" is a colour.
+        plain = [word.label for word in words if word.kind == OBJECT]
+        attributes = {key for label in plain for kind in CAPTIONS if (key := key_of(label, kind)) in known}
+        new = [word for word in words if word.key not in known]
+        vocabulary = self.vocabulary.with_words(new, self._embed_free(new), ASKED).with_links_of(words)
+        vocabulary = replace(vocabulary, users=frozenset({word.key for word in words} | attributes))
+        if only:
+            return replace(self, vocabulary=vocabulary.excluding(~vocabulary.is_users), composes=False)
+        return replace(self, vocabulary=vocabulary)
+
+    def extended(self, vocabulary: Vocabulary, words: Sequence[Word], origin: str) -> Vocabulary:
+        new = [word for word in words if word.key not in vocabulary.positions]
+        return vocabulary.with_words(new, embed_words(new, self.encoder, self.progress), origin) if new else vocabulary
+
+    def ideas(self, texts: Sequence[str]) -> list[Idea]:
+        return list(map(self._idea, texts))
+
+    def shortlist(self, sets: Sequence[Array]) -> Vocabulary:
         """Every attribute, and the subjects that fit any set best, with their wider words and parts."""
         vocabulary = self.vocabulary
-        subjects, allowed = vocabulary.is_subject, vocabulary.is_subject & vocabulary.is_allowed
-        chosen = set(np.flatnonzero(~subjects).tolist())
-        for images in sets:
-            cosines = images[:: -(-len(images) // _IMAGES_SEEN)] @ vocabulary.embeddings.T  # [images, words]
-            lag = cosines - cosines.max(1, keepdims=True, where=subjects, initial=-1)
-            # Halfway between the mean and the best image, so that a varied set keeps the words for its parts.
-            order = np.argsort(-lag.mean(0) - lag.max(0), kind="stable")
-            for kept in (subjects, allowed, *map(vocabulary.coming_from, set(vocabulary.origins.values()))):
-                chosen.update(order[kept[order]][:SHORTLIST].tolist())
+        chosen = {*np.flatnonzero(~vocabulary.is_subject).tolist(), *(n for rows in sets for n in self._best(rows))}
         chosen.update(part for position in list(chosen) for part in vocabulary.parts_of(position))
         chosen.update(above for position in list(chosen) for above in vocabulary.ancestors_of(position))
-        shortlist = vocabulary.only(sorted(chosen))
-        return self._made_exact(shortlist) if exact and not has_shipped_table(self.encoder) else shortlist
+        positions = sorted(chosen)
+        return replace(vocabulary.only(positions), embeddings=self._exact(positions))
 
-    def _made_exact(self, shortlist: Vocabulary) -> Vocabulary:
-        built_in = [position for position, word in enumerate(shortlist.words) if word.key not in shortlist.origins]
-        embeddings = shortlist.embeddings.copy()
-        embeddings[built_in] = embed_words([shortlist.words[n] for n in built_in], self.encoder, self.progress)
-        return replace(shortlist, embeddings=embeddings)
+    def test_directions(self, sets: Sequence[Array]) -> Array:
+        """[words, width], chosen without knowing which image is in which set, so that a permutation test is fair."""
+        vocabulary = self.vocabulary
+        is_chosen = vocabulary.is_core | ~vocabulary.is_subject
+        is_chosen[self._best(np.concatenate(sets))] = True
+        return unit(vocabulary.only(np.flatnonzero(is_chosen & vocabulary.is_allowed).tolist()).directions)
+
+    def _best(self, images: Array) -> list[int]:
+        vocabulary = self.vocabulary
+        subjects = vocabulary.is_subject
+        cosines = thinned(images) @ vocabulary.embeddings.T  # [images, words]
+        lag = cosines - cosines.max(1, keepdims=True, where=subjects, initial=-1)
+        # Halfway between the mean and the best image, so that a varied set keeps the words for its parts.
+        order = np.argsort(-lag.mean(0) - lag.max(0), kind="stable")
+        lists = (subjects, subjects & vocabulary.is_allowed, subjects & vocabulary.is_users)
+        return [position for kept in lists for position in order[kept[order]][:SHORTLIST].tolist()]
+
+    def _exact(self, positions: list[int]) -> Array:
+        embeddings, words = self.vocabulary.embeddings[positions], self.vocabulary.words
+        estimated = [place for place, position in enumerate(positions) if position < len(all_words())]
+        if estimated and not has_shipped_table(self.encoder):
+            embeddings[estimated] = embed_words([words[positions[n]] for n in estimated], self.encoder, self.progress)
+        return embeddings
+
+    def _idea(self, text: str) -> Idea:
+        vocabulary, label = self.vocabulary, tidied(text)
+        keys = {key_of(label, kind) for kind in CAPTIONS}
+        if positions := sorted(vocabulary.positions[key] for key in keys if key in vocabulary.positions):
+            words, embeddings = [vocabulary.words[n] for n in positions], self._exact(positions)
+        else:
+            words = [Word(label)]
+            embeddings = self._embed_free(words)
+        return Idea(text, words, embeddings, unit(embeddings[0] - vocabulary.centre_of(words[0])))
+
+    def _embed_free(self, words: Sequence[Word]) -> Array:
+        if not words:
+            return self.vocabulary.embeddings[:0]
+        captions = [
+            [caption.replace("{}", word.label) for caption in _FREE_CAPTIONS] if word.kind == OBJECT else word.captions
+            for word in words
+        ]
+        return embed_captions(captions, self.encoder, self.progress)
+
+
+def thinned(images: Array) -> Array:
+    return images[:: -(-len(images) // _IMAGES_SEEN)]
 
 
 def load_phrasebook(encoder: Encoder, progress: Progress = silent) -> Phrasebook:
@@ -65,7 +140,7 @@ def _translated(words: list[Word], shipped: Array, encoder: Encoder, progress: P
     exact = embed_words([words[position] for position in anchors], encoder, progress)
     centred = shipped - shipped[anchors].mean(0)
     known = centred[anchors]
-    mapping = np.linalg.solve(known.T @ known + _RIDGE * np.eye(known.shape[1]), known.T @ (exact - exact.mean(0)))
-    table = unit(centred @ mapping.astype(np.float32) + exact.mean(0))
+    ridge = _RIDGE * np.eye(known.shape[1], dtype=np.float32)
+    table = unit(centred @ np.linalg.solve(known.T @ known + ridge, known.T @ (exact - exact.mean(0))) + exact.mean(0))
     table[anchors] = exact
     return table

@@ -14,6 +14,8 @@ from discod.vocabulary.grammar import stems
 from discod.vocabulary.words import BROAD, CENTRED_ON, SAME_QUESTION, SUBJECT_CAPTIONS, Word, key_of
 
 Key = tuple[str, str]
+# Where a word that is not built in comes from: the user, `compose`, or a vision-language model.
+ASKED, COMPOSED, DESCRIBED = "asked", "composed", "described"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class Vocabulary:
     centres: dict[str, Array]  # the mean embedding of the core words of each kind
     excluded: frozenset[Key] = frozenset()  # no answer, though still rivals to those that may be
     origins: dict[Key, str] = field(default_factory=dict)  # of the words that are not built in
+    users: frozenset[Key] = frozenset()  # the words of the user's list, built in or not
 
     def only(self, positions: Sequence[int]) -> "Vocabulary":
         return replace(self, words=[self.words[n] for n in positions], embeddings=self.embeddings[list(positions)])
@@ -37,6 +40,15 @@ class Vocabulary:
             origins=self.origins | {words[n].key: origin for n in new},
         )
 
+    def with_links_of(self, mentions: Sequence[Word]) -> "Vocabulary":
+        words = list(self.words)
+        for mention in mentions:
+            words[self.positions[mention.key]] = words[self.positions[mention.key]].joined(mention)
+        return replace(self, words=words)
+
+    def excluding(self, unwanted: Mask) -> "Vocabulary":
+        return replace(self, excluded=self.excluded | {self.words[n].key for n in np.flatnonzero(unwanted)})
+
     @cached_property
     def positions(self) -> dict[Key, int]:
         return {word.key: position for position, word in enumerate(self.words)}
@@ -44,7 +56,14 @@ class Vocabulary:
     @cached_property
     def directions(self) -> Array:
         """What each word says beyond being of its kind: "red" less "some colour". [words, width]"""
-        return self.embeddings - np.stack([self.centres[CENTRED_ON.get(word.kind, word.kind)] for word in self.words])
+        return self.embeddings - np.stack(list(map(self.centre_of, self.words)))
+
+    def centre_of(self, word: Word) -> Array:
+        return self.centres[CENTRED_ON.get(word.kind, word.kind)]
+
+    def likeness_to(self, position: int) -> Array:
+        """The cosine of each word's direction with one word's."""
+        return self.directions @ self.directions[position] / (self.lengths * self.lengths[position] + 1e-12)
 
     @cached_property
     def is_allowed(self) -> Mask:
@@ -77,6 +96,22 @@ class Vocabulary:
     def is_broad(self) -> Mask:
         return self.marked(BROAD)
 
+    @cached_property
+    def is_core(self) -> Mask:
+        return np.array([word.is_core for word in self.words])
+
+    @cached_property
+    def is_users(self) -> Mask:
+        return np.array([key in self.users for key in self.positions])
+
+    @cached_property
+    def word_counts(self) -> Indices:
+        """Without articles and prepositions."""
+        return np.array([len(stems(word.label)) for word in self.words])
+
+    def of_kind(self, kind: str) -> Mask:
+        return np.array([word.kind == kind for word in self.words])
+
     def marked(self, mark: str) -> Mask:
         return np.array([word.mark == mark for word in self.words])
 
@@ -101,6 +136,15 @@ class Vocabulary:
         runs = (terms[start:end] for start in range(len(terms)) for end in range(start + 1, len(terms) + 1))
         return [part for run in runs for part in self._by_stems.get(run, ()) if part != position]
 
+    def most_of_parts(self, values: Array) -> Array:
+        """For each phrase, the largest value among the words that it holds; 0 if it holds none."""
+        listed = values.tolist()
+        return np.array([max([listed[part] for part in parts], default=0.0) for parts in self.parts])
+
+    @cached_property
+    def parts(self) -> list[list[int]]:
+        return [self.parts_of(position) for position in range(len(self.words))]
+
     @cached_property
     def ancestors(self) -> list[list[int]]:
         return [self.ancestors_of(position) for position in range(len(self.words))]
@@ -113,7 +157,7 @@ class Vocabulary:
     @cached_property
     def holds(self) -> "Links":
         """From each phrase to itself and the words in it."""
-        return Links({position, *self.parts_of(position)} for position in range(len(self.words)))
+        return Links({position, *parts} for position, parts in enumerate(self.parts))
 
     @cached_property
     def _by_stems(self) -> dict[tuple[str, ...], list[int]]:
@@ -146,5 +190,5 @@ def direction_of(text: str, vocabulary: Vocabulary, encoder: Encoder) -> Array:
     wanted = tidied(text)
     for position, word in enumerate(vocabulary.words):
         if word.label.casefold() == wanted:
-            return unit(vocabulary.embeddings[position] - vocabulary.centres[CENTRED_ON.get(word.kind, word.kind)])
+            return unit(vocabulary.embeddings[position] - vocabulary.centre_of(word))
     return unit(unit(embed_texts([wanted, f"a photo of {wanted}"], encoder).mean(0)) - vocabulary.centre)

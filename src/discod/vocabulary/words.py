@@ -78,6 +78,7 @@ class Word(NamedTuple):
     kind: str = OBJECT
     parents: tuple[str, ...] = ()  # the labels of wider words
     mark: str = ""
+    is_core: bool = False  # an attribute or a common object
 
     @property
     def key(self) -> tuple[str, str]:
@@ -90,7 +91,7 @@ class Word(NamedTuple):
     def joined(self, other: "Word") -> "Word":
         """The same word, with what another mention of it adds."""
         mark = other.mark if self.mark in ("", EVERYDAY) and other.mark else self.mark
-        return Word(self.label, self.kind, tuple(dict.fromkeys(self.parents + other.parents)), mark)
+        return self._replace(parents=tuple(dict.fromkeys(self.parents + other.parents)), mark=mark)
 
     @property
     def captions(self) -> list[str]:

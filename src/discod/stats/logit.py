@@ -1,0 +1,57 @@
+"""Logistic regressions, on named measures and with a ridge penalty towards given weights."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from discod.arrays import Array, Mask
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Options with their measures, of which some are right."""
+
+    measures: Mapping[str, Array]  # each [options]
+    right: Mask
+    weight: float = 1.0
+
+
+def fit_choices(choices: Sequence[Choice], penalty: float, prior: Mapping[str, float]) -> dict[str, float]:
+    """Conditional logit: maximise the probability that a softmax over each choice gives to its right options."""
+    choices = [choice for choice in choices if choice.right.any()]
+    names = list(choices[0].measures)
+    rows = np.stack([np.concatenate([choice.measures[name] for choice in choices]) for name in names], 1).astype(float)
+    right, weights = (
+        np.concatenate([choice.right for choice in choices]),
+        np.array([choice.weight for choice in choices]),
+    )
+    sizes = [len(choice.right) for choice in choices]
+    starts, owners = np.cumsum([0, *sizes[:-1]]), np.repeat(np.arange(len(choices)), sizes)
+    start = np.array([prior.get(name, 0.0) for name in names])
+
+    def loss(coefficients: Array) -> tuple[float, Array]:
+        scores = rows @ coefficients
+        odds = np.exp(scores - np.maximum.reduceat(scores, starts)[owners]) + 1e-200
+        of_all, of_right = np.add.reduceat(odds, starts), np.add.reduceat(odds * right, starts)
+        slope = (weights[owners] * odds * (1 / of_all[owners] - right / of_right[owners])) @ rows
+        moved = coefficients - start
+        return weights @ np.log(of_all / of_right) + penalty * moved @ moved, slope + 2 * penalty * moved
+
+    best = minimize(loss, start, jac=True, method="L-BFGS-B", tol=1e-8).x
+    return dict(zip(names, best.round(3).tolist(), strict=True))
+
+
+def fit_outcomes(outcomes: Sequence[Choice], penalty: float, prior: Mapping[str, float]) -> dict[str, float]:
+    """Plain logistic regression, in which each option is a choice between itself and nothing."""
+    choices = [
+        Choice(
+            {name: np.array([values[n], 0]) for name, values in group.measures.items()},
+            np.array([hit, not hit]),
+            group.weight,
+        )
+        for group in outcomes
+        for n, hit in enumerate(group.right)
+    ]
+    return fit_choices(choices, penalty, prior)
