@@ -1,6 +1,9 @@
 """How long jobs tell their caller where they are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
 
 Progress = Callable[[str, int, int], None]
 """Called with the name of a stage, the units done, and the units in all."""
@@ -14,3 +17,9 @@ def counting(progress: Progress, stage: str, total: int) -> Callable[[int], None
     """Start a stage, and give the callback that takes the units done."""
     progress(stage, 0, total)
     return lambda done: progress(stage, done, total)
+
+
+def counted(items: Sequence[T], stage: str, progress: Progress) -> Iterator[T]:
+    for done, item in enumerate(items, 1):
+        yield item
+        progress(stage, done, len(items))

@@ -42,6 +42,8 @@ def test_the_table_shows_names_as_text(command, sets):
         (["--seed", "-1"], "-1"),
         (["--words", "nowhere.txt"], "nowhere.txt"),
         (["--only-words"], "--words"),
+        (["--describe", "./no/such/describer"], "no/such/describer"),
+        (["--describe", "any", "--method", "pez"], "--describe"),
         (["--check", " "], "empty"),
         (["--encoder", "./no/such/model"], "no/such/model"),
         (["-o", __file__], "is a file"),
@@ -65,6 +67,17 @@ def test_help_imports_no_torch():
         [sys.executable, "-X", "importtime", "-m", "discod", "--help"], capture_output=True, text=True
     )
     assert "compare" in done.stdout and "discod.cli" in done.stderr and "torch" not in done.stderr
+
+
+def test_a_cached_run_imports_nothing_heavy(command, sets, tmp_path):
+    arguments = ["compare", *sets, "--check", "a shape with corners", "-o", tmp_path / "run", "--overwrite"]
+    command(*arguments)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "discod", *arguments], capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
+    assert "star" in done.stdout and "numpy" in imported
+    assert not imported & {"torch", "transformers", "scipy", "pandas", "huggingface_hub"}
 
 
 def test_no_network_and_no_model_is_one_line(sets, tmp_path):

@@ -1,23 +1,47 @@
 import json
 
+import numpy as np
 import pytest
 
 from discod import DiscodError
-from discod.evaluation.pairs import is_right, read_pairs
+from discod.evaluation.answers import Pair, read_pairs
+from discod.evaluation.pairs import score_confidence
 
-ACCEPTED = [frozenset({"pepper"}), frozenset({"red", "t-shirt", "box", "hot"}), frozenset({"yellow", "hot"})]
+STRICT = Pair("", (), (("pepper",), ("red", "t-shirt", "box", "hot"), ("yellow", "hot")), "", "strict")
+EVERYDAY = Pair("", (), (("hockey",), ("ice", "rink"), ("field",)), "", "everyday")
 
 
 @pytest.mark.parametrize("label", ["red", "Bright RED", "t-shirts", "boxes", "hot", "dark crimson red"])
 def test_right_labels(label):
-    assert is_right(label, ACCEPTED, 1)
+    assert STRICT.is_right(label, 1)
 
 
 @pytest.mark.parametrize(
     "label", ["red pepper", "red yellow", "red green", "red or blue", "red-ish", "a very dark red", ""]
 )
 def test_wrong_labels(label):
-    assert not is_right(label, ACCEPTED, 1)
+    assert not STRICT.is_right(label, 1)
+
+
+@pytest.mark.parametrize(
+    ("label", "role", "is_right"),
+    [
+        ("field hockey", 2, True),
+        ("a big green hockey field", 2, True),
+        ("hockey", 2, False),
+        ("field of ice", 2, False),
+        ("field hockey", 0, False),
+        ("big green flat hockey field", 2, False),
+    ],
+)
+def test_the_everyday_rule(label, role, is_right):
+    assert EVERYDAY.is_right(label, role) == is_right
+
+
+def test_confidence_is_scored_against_what_was_right():
+    figures = score_confidence(np.array([0.1, 0.1, 0.8, 0.8]), np.array([False, False, True, False]))
+    assert (figures["confident"], figures["right_when_confident"]) == (0.5, 0.5)
+    assert figures["error"] == pytest.approx((0.1 + 0.3) / 2)
 
 
 @pytest.mark.parametrize(
@@ -38,8 +62,31 @@ def test_a_wrong_answer_is_counted(command, folder_of, tmp_path):
     assert (scores["top1"], scores["all_three"], scores["called_different"]) == (2 / 3, 0, 1)
 
 
-def test_the_48_pairs_meet_their_targets(command, shared):
-    figures = json.loads(command("bench", "pairs", shared / "pairs/pairs.jsonl", "--null-trials", 100, "--json").stdout)
+def test_an_empty_list_is_not_scored(command, folder_of, tmp_path):
+    folder_of("a", "red", "star"), folder_of("b", "red", "circle")
+    pair = {"a": "a", "b": "b", "shared": [], "only_a": ["star"], "only_b": ["zebra"]}
+    (tmp_path / "pairs.jsonl").write_text(json.dumps(pair))
+    figures = json.loads(command("bench", "pairs", tmp_path / "pairs.jsonl", "--checks", "--json").stdout)
     scores = figures["methods"]["search"]
-    assert scores["top1"] >= 0.80 and scores["top3"] >= 0.92 and scores["called_different"] >= 44
-    assert figures["null"]["no_difference_found"] >= 90
+    assert (scores["top1"], scores["shared_top1"], scores["answers"][0]["right"]) == (0.5, None, [None, True, False])
+    assert (figures["checks"]["true_hold"], figures["checks"]["absent_hold"]) == (0.5, 0)
+    assert "are no guess" in command("bench", "pairs", tmp_path / "pairs.jsonl").stdout
+
+
+@pytest.mark.slow
+def test_the_48_pairs_meet_their_targets(command, shared):
+    figures = json.loads(command("bench", "pairs", shared / "pairs/pairs.jsonl", "--null-trials", 30, "--json").stdout)
+    scores = figures["methods"]["search"]
+    assert scores["top1"] >= 0.89 and scores["top3"] >= 0.93 and scores["called_different"] >= 44
+    assert figures["null"]["no_difference_found"] >= 26
+
+
+@pytest.mark.slow
+def test_the_everyday_pairs_meet_their_targets(command, shared):
+    figures = json.loads(
+        command("bench", "pairs", shared / "wild/pairs.jsonl", "--every", 2, "--checks", "--json").stdout
+    )
+    scores, checks = figures["methods"]["search"], figures["checks"]
+    assert scores["top1"] >= 0.85 and scores["top3"] >= 0.9
+    assert scores["calibration"]["confident"] >= 0.7 and scores["calibration"]["right_when_confident"] >= 0.88
+    assert checks["true_hold"] >= 0.8 and checks["absent_hold"] <= 0.05

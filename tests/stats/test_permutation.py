@@ -4,12 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from discod.arrays import unit
-from discod.discovery.candidates import candidates_by_search
 from discod.discovery.evidence import verdict_of
-from discod.stats.auc import separation, separation_along
+from discod.stats.auc import separation
 from discod.stats.folds import folds
-from discod.stats.permutation import permutation_p_value
+from discod.stats.logit import Choice, Outcome, fit_choices, fit_outcomes
+from discod.stats.permutation import enrichment_p_value, permutation_p_value
 
 scores = st.lists(st.integers(0, 5), min_size=1, max_size=12).map(np.array)
 
@@ -64,12 +63,21 @@ def test_folds_test_each_image_once_and_never_on_itself(first, second):
         assert all(sorted([*seen[position], *unseen[position]]) == list(rows) for seen, unseen in rounds)
 
 
-def test_separation_of_chance_words_is_chance(vocabulary):
+@given(st.integers(1, 300), st.integers(1, 300), st.floats(0, 1), st.floats(0, 1))
+def test_enrichment_is_fishers_exact_test(size, other_size, share, other_share):
+    hits, other_hits = round(share * size), round(other_share * other_size)
+    table = [[hits, size - hits], [other_hits, other_size - other_hits]]
+    expected = stats.fisher_exact(table, alternative="greater").pvalue
+    assert enrichment_p_value(hits, size, other_hits, other_size) == pytest.approx(expected)
+
+
+def test_the_logits_recover_the_weights_that_made_the_data():
     generator = np.random.default_rng(0)
-    held_out, in_sample = [], []
-    for _ in range(15):
-        sets = list(unit(generator.normal(size=(2, 10, 768))).astype(np.float32))
-        for position, candidates in enumerate(candidates_by_search(sets, vocabulary, generator).distinct):
-            held_out.append(candidates[0].separation)
-            in_sample.append(separation_along(candidates[0].direction, sets, position))
-    assert abs(np.mean(held_out) - 0.5) < 0.1 < np.mean(in_sample) - 0.6
+    choices, outcomes = [], []
+    for x, y in generator.normal(size=(1500, 2, 4)):
+        picked = np.argmax(2 * x - y + generator.gumbel(size=4))
+        choices.append(Choice({"x": x, "y": y}, np.arange(4) == picked))
+        outcomes.append(Outcome({"x": x[0], "y": y[0]}, 2 * x[0] - y[0] + generator.logistic() > 0))
+    assert fit_choices(choices, 0.01, {}) == pytest.approx({"x": 2, "y": -1}, abs=0.2)
+    assert fit_outcomes(outcomes, 0.01, {}) == pytest.approx({"x": 2, "y": -1}, abs=0.25)
+    assert fit_outcomes(outcomes, 1e6, {"x": 7}) == pytest.approx({"x": 7, "y": 0}, abs=0.01)

@@ -4,22 +4,50 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from discod import DiscodError
-from discod.discovery.search import without_synonyms
 from discod.encoders.pretrained import open_encoder
-from discod.vocabulary import table
-from discod.vocabulary.words import Word, parse_words, read_words
+from discod.vocabulary import built_in
+from discod.vocabulary.composition import compose
+from discod.vocabulary.phrasebook import load_phrasebook
+from discod.vocabulary.proposals import proposed_phrases
+from discod.vocabulary.relations import without_synonyms
+from discod.vocabulary.words import MOST_WORDS, Word, parse_words, read_words
 
 
 def test_the_shipped_table_is_the_default_models(siglip, tiny_clip):
-    shipped = table.shipped_table(siglip)
-    assert shipped is not None, "the words or captions changed: run vocabulary/build.py"
-    assert table.TABLE_FILE.stat().st_size < 20e6
-    np.testing.assert_allclose(shipped[::400], table.embed_words(table.core_words()[::400], siglip), atol=1e-3)
-    assert table.shipped_table(open_encoder(tiny_clip)) is None
+    words, digest = built_in.all_words(), built_in.shipped_identity()["captions"]
+    assert digest == built_in.captions_digest(words), "the words or captions changed: run vocabulary/build.py"
+    assert [word.key for word in built_in.core_words()] == [word.key for word in words if word.is_core]
+    assert built_in.TABLE_FILE.stat().st_size < 25e6
+    assert (built_in.shipped_table()[::2000] * built_in.embed_words(words[::2000], siglip)).sum(1).min() > 0.995
+    assert built_in.has_shipped_table(siglip) and not built_in.has_shipped_table(open_encoder(tiny_clip))
 
 
 def test_built_in_labels_are_short():
-    assert max(len(word.label.split()) for word in table.core_words()) == 3
+    assert max(len(word.label.split()) for word in built_in.all_words()) == MOST_WORDS
+
+
+def test_another_encoder_embeds_few_of_the_phrases(tiny_clip, shapes, empty_cache):
+    totals = []
+    encoder = open_encoder(tiny_clip)
+    book = load_phrasebook(encoder, lambda _stage, done, total: totals.append(total * (done == total)))
+    shortlist = book.shortlist([encoder.embed_images(shapes("red", "star"))])
+    assert 0 < sum(totals) < len(built_in.all_words()) / 5
+    np.testing.assert_allclose(shortlist.embeddings, built_in.embed_words(shortlist.words, encoder), atol=1e-5)
+
+
+def test_phrases_are_composed_from_the_words_that_fit(siglip):
+    like_an_image = siglip.embed_texts(["a photo of someone washing a tuba", "washing a dirty tuba with soap"])
+    shortlist = load_phrasebook(siglip).shortlist([like_an_image])
+    labels = [word.label for word in compose(like_an_image, shortlist)]
+    assert {"washing a tuba", "cleaning a tuba"} & set(labels)
+    assert max(len(label.split()) for label in labels) <= MOST_WORDS
+
+
+def test_a_describers_phrases_say_nothing_of_the_person():
+    sentences = ["A fat Asian woman is holding a red kite.", "An overjoyed, wiry man holding a red kite on a beach"]
+    labels = [word.label for word in proposed_phrases(sentences)]
+    assert "holding a red kite" in labels[:8] and "beach" in labels
+    assert not {"fat", "asian", "woman", "wiry", "man"} & {word for label in labels for word in label.split()}
 
 
 def test_a_list_holds_different_ideas(vocabulary):
@@ -31,7 +59,7 @@ def test_a_list_holds_different_ideas(vocabulary):
 def test_kinds_and_hierarchy():
     assert parse_words(["# parts", "~part: gear", "[Color]", "rust"], "x") == [
         Word("part", mark="~"),
-        Word("gear", parent="part"),
+        Word("gear", parents=("part",)),
         Word("rust", "colour"),
     ]
 
@@ -60,5 +88,5 @@ def test_bad_lists_name_the_cause(tmp_path, content, cause):
 
 
 def test_a_circle_of_wider_words_ends(siglip):
-    own = table.load_vocabulary(siglip, parse_words(["cat: dog", "dog: cat"], "x"), substitute=True)
-    assert own.ancestors == [[1], [0]]
+    circle = built_in.load_vocabulary(siglip, parse_words(["cat: dog", "dog: cat"], "x"), substitute=True)
+    assert circle.ancestors == [[1], [0]]

@@ -1,5 +1,6 @@
 """The `discod` command. Its modules import the library inside each command, so that `--help` loads no torch."""
 
+import gc
 import logging
 import sys
 from importlib.metadata import version
@@ -10,6 +11,9 @@ import typer
 from discod.cli import applications, audit, bench, calibrate, compare, diffusion, web
 from discod.cli.console import WarningHandler
 from discod.cli.statuses import Commands, explain
+
+# Imports and the phrases make many objects and little garbage. Python's default of 700 costs a tenth of a short run.
+_COLLECT_AFTER = 50_000
 
 app = typer.Typer(
     cls=Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -45,6 +49,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(_COLLECT_AFTER)
     logging.getLogger("discod").handlers = [WarningHandler()]
     # The hub client logs every retry, and discod already reports a failed download in one line.
     logging.getLogger("huggingface_hub.utils._http").setLevel(logging.ERROR)

@@ -8,7 +8,7 @@ import numpy as np
 from discod.arrays import Array, unit
 from discod.discovery.samples import Samples
 from discod.discovery.search import Found, search
-from discod.discovery.shortlist import words_for
+from discod.discovery.shortlist import with_composed, words_for
 from discod.discovery.subgroups import Subgroup, find_subgroups
 from discod.records.comparison import Tokens
 from discod.stats.auc import separation_along, set_and_rest
@@ -19,6 +19,7 @@ from discod.vocabulary.phrasebook import Phrasebook
 from discod.vocabulary.relations import LIST_LENGTH, SYNONYM_COSINE, same_meaning
 from discod.vocabulary.table import Vocabulary
 
+_SURE = 0.75
 _WHOLE_SEPARATION = 0.85  # a word below it is not true of the whole set, and goes after the set's subgroups
 _LEAST_BESIDE_SUBGROUPS = 0.6
 
@@ -60,8 +61,7 @@ def candidates_by_search(
     may_have_subgroups: Collection[int] = (),
 ) -> Candidates:
     sets = samples.embeddings
-    vocabulary = words_for(sets, book)
-    found = search(sets, vocabulary, calibration)
+    vocabulary, found = _search_phrasebook(sets, book, calibration)
     repeats = [search(seen, vocabulary, calibration) for seen, _ in folds(sets, generator, samples.units)]
 
     def distinct_candidate(chosen: int, word: int, confidence: float) -> Candidate:
@@ -83,6 +83,21 @@ def candidates_by_search(
         distinct[chosen] = _with_subgroups(distinct[chosen], names)
     shared = [_candidate(*entry, found, vocabulary) for entry in found.shared.confidences.items()]
     return Candidates(shared, distinct, found.shared_is_notable)
+
+
+def _search_phrasebook(sets: Sequence[Array], book: Phrasebook, calibration: Calibration) -> tuple[Vocabulary, Found]:
+    """Composing loads the text encoder, so it is kept for the sets that no listed phrase names well."""
+    vocabulary = words_for(sets, book)
+    found = search(sets, vocabulary, calibration)
+    in_doubt = [
+        images
+        for images, ranking in zip(sets, found.distinct, strict=True)
+        if ranking.words and ranking.confidences[ranking.words[0]] < _SURE
+    ]
+    if book.composes and in_doubt:
+        vocabulary = with_composed(vocabulary, in_doubt, book)
+        found = search(sets, vocabulary, calibration)
+    return vocabulary, found
 
 
 def _candidate(position: int, confidence: float, found: Found, vocabulary: Vocabulary) -> Candidate:

@@ -1,6 +1,6 @@
 """The measures of whether a label is right. Its confidence is a logistic function of their weighted sum."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from discod.discovery.profile import Profile
 from discod.discovery.ranking import COSINE_SCALE, Measures, effect_size, log_scaled, weigh
 from discod.vocabulary.relations import same_meaning
 from discod.vocabulary.table import Vocabulary
+
+_MOST_IMAGES = 20  # no larger set was calibrated on, and more images make a wrong word no truer
 
 
 def confidence_measures(
@@ -20,31 +22,34 @@ def confidence_measures(
     vocabulary: Vocabulary,
 ) -> Measures:
     """For each listed word. `ranked` holds its rivals too; `chosen` is its set, or None for a shared word."""
-    words, probabilities = list(listed), softmax(scores[list(ranked)])
-    inside = profiles if chosen is None else [profiles[chosen]]
-    is_subject = vocabulary.is_subject[words]
-    agreement = [probabilities @ [same_meaning(word, rival, vocabulary) for rival in ranked] for word in words]
-    best = np.min([seen.cosines[vocabulary.is_subject].max() for seen in inside])
-    cosines = np.min([seen.cosines[words] for seen in inside], axis=0)
+    words, is_subject = list(listed), vocabulary.is_subject[list(listed)]
+    showing = profiles if chosen is None else [profiles[chosen]]
+
+    def least(of_set: Callable[[Profile], Array]) -> Array:
+        return np.min([of_set(seen) for seen in showing], axis=0)
+
+    agrees = np.array([[same_meaning(word, rival, vocabulary) for rival in ranked] for word in words])
+    agreement = np.clip(agrees @ softmax(scores[list(ranked)]), 1e-6, 1 - 1e-6)
+    subjects = least(lambda seen: seen.cosines) * vocabulary.is_subject
     measures = {
         "constant": np.ones(len(words)),
-        "is_first": (np.arange(len(words)) == 0) * 1.0,
         "is_subject": is_subject * 1.0,
-        "score": scores[words] / 10,
-        "agreement": np.array(agreement),
-        "subject_cosine": is_subject * cosines * COSINE_SCALE,
-        "subject_lag": is_subject * (cosines - best) * COSINE_SCALE,
-        "attribute_surplus": ~is_subject * np.min([seen.surplus[words] for seen in inside], 0) * COSINE_SCALE,
-        "presence": log_scaled(np.min([seen.presence[:, words].mean(0) for seen in inside], axis=0)),
+        "rank_score": scores[words] / 10,
+        "lead": np.tanh(np.log(agreement / (1 - agreement)) / 6),
+        "subject_score": is_subject * least(lambda seen: seen.scores[:, words].mean(0)) * COSINE_SCALE,
+        "attribute_surplus": ~is_subject * least(lambda seen: seen.surplus[words]) * COSINE_SCALE,
+        "presence": log_scaled(least(lambda seen: seen.presence[:, words].mean(0))),
+        "choice": log_scaled(least(lambda seen: seen.choice[:, words].mean(0))),
+        "lead_of_excluded": is_subject * (subjects.max() - (subjects * vocabulary.is_allowed).max()) * COSINE_SCALE,
     }
     if chosen is None:
-        spread = np.ptp([seen.cosines[words] for seen in profiles], axis=0)
-        return measures | {"unevenness": spread * COSINE_SCALE}
-    own_scores = profiles[chosen].scores[:, words]
+        return measures
+    inside = profiles[chosen].scores[:, words]
     others = [seen.scores[:, words] for position, seen in enumerate(profiles) if position != chosen]
-    gap = np.min([own_scores.mean(0) - other.mean(0) for other in others], axis=0)
-    effect = np.min([effect_size(own_scores, other) for other in others], axis=0)
-    return measures | {"gap": np.tanh(gap * COSINE_SCALE), "contrast": np.tanh(effect / 2)}
+    gap = np.min([inside.mean(0) - other.mean(0) for other in others], axis=0)
+    effect = np.min([effect_size(inside, other) for other in others], axis=0)
+    images = min(_MOST_IMAGES, *(len(seen.scores) for seen in profiles))
+    return measures | {"gap": np.tanh(gap * COSINE_SCALE), "significance": np.tanh(effect * images**0.5 / 8)}
 
 
 def chance(measures: Measures, weights: Mapping[str, float]) -> Array:

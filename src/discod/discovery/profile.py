@@ -53,6 +53,10 @@ def profile(images: Array, vocabulary: Vocabulary) -> Profile:
     return Profile(scores, cosines, surplus, choice, covers.gather(choice), covers.gather(salience))
 
 
+def subject_choice(scores: Array) -> Array:
+    return _choice(scores, _OBJECT_TEMPERATURE)
+
+
 def _choice(scores: Array, temperature: float) -> Array:
     with_none = np.pad(scores, ((0, 0), (0, 1)), constant_values=_NONE_OF_THESE)
     return softmax(with_none / temperature)[:, :-1]

@@ -10,7 +10,7 @@ import numpy as np
 from discod.arrays import Array
 from discod.discovery.profile import Profile
 from discod.vocabulary.built_in import all_words
-from discod.vocabulary.table import COMPOSED, DESCRIBED, Vocabulary
+from discod.vocabulary.table import COMPOSED, Vocabulary
 from discod.vocabulary.words import EVERYDAY, OBJECT, USUAL
 
 Measures = dict[str, Array]  # each [words]
@@ -21,12 +21,19 @@ LENGTH_SCALE = 3
 _LEAST_SPREAD = 0.005  # of scores within a set; one image alone has none
 
 
-def shared_measures(profiles: Sequence[Profile], vocabulary: Vocabulary) -> Measures:
-    """A shared word must hold in the set where it is weakest. It may be a word of the phrases that fit best."""
+def shared_measures(profiles: Sequence[Profile], as_distinct: Array, vocabulary: Vocabulary) -> Measures:
+    """A shared word must hold in the set where it is weakest. It may be what the best distinct phrases have in common.
+
+    `as_distinct` is [sets, words]: each word's probability of being that set's distinct concept.
+    """
     is_subject, is_attribute = vocabulary.is_subject, ~vocabulary.is_subject
     steadiness = np.min([log_scaled(seen.presence).mean(0) for seen in profiles], axis=0)
     mention = np.min([log_scaled(_mention(seen.presence, vocabulary)).mean(0) for seen in profiles], axis=0)
     return _wording(vocabulary) | {
+        "is_distinct": vocabulary.by_wording(as_distinct).max(0),
+        "in_distinct_phrases": log_scaled(_mention(as_distinct, vocabulary).min(0)),
+        "above_distinct_phrases": is_subject
+        * log_scaled(_mention(vocabulary.covers.gather(as_distinct), vocabulary).min(0)),
         "least_steadiness": steadiness,
         "least_attribute_steadiness": is_attribute * steadiness,
         "least_mention": mention,
@@ -40,7 +47,7 @@ def shared_measures(profiles: Sequence[Profile], vocabulary: Vocabulary) -> Meas
     }
 
 
-def distinct_measures(profiles: Sequence[Profile], chosen: int, shared: int | None, vocabulary: Vocabulary) -> Measures:
+def distinct_measures(profiles: Sequence[Profile], chosen: int, vocabulary: Vocabulary) -> Measures:
     """A distinct word must hold in the chosen set, and fail in the other set where it is strongest."""
     inside, others = profiles[chosen], [*profiles[:chosen], *profiles[chosen + 1 :]]
     is_subject, is_attribute = vocabulary.is_subject, ~vocabulary.is_subject
@@ -61,14 +68,13 @@ def distinct_measures(profiles: Sequence[Profile], chosen: int, shared: int | No
         "is_usual": vocabulary.marked(USUAL) * 1.0,
         # "Yellow chair" is two ideas, of which one is shared. "Field hockey" is one.
         "repeats_shared": vocabulary.of_kind(OBJECT) * vocabulary.most_of_parts(in_all),
-        "like_shared": 0 * effect if shared is None else np.maximum(vocabulary.likeness_to(shared), 0),
     }
 
 
 def _wording(vocabulary: Vocabulary) -> Measures:
     """How likely a word is to be said at all. A user's word is spared these, and counts more in a shorter list."""
     is_subject, is_users = vocabulary.is_subject, vocabulary.is_users
-    is_listed = is_subject & ~is_users
+    is_listed, is_composed = is_subject & ~is_users, vocabulary.coming_from(COMPOSED) * 1.0
     rarity = np.log(max(len(all_words()) / max(len(vocabulary.users), 1), 1)) / np.log(len(all_words()))
     return {
         "is_subject": is_subject * 1.0,
@@ -76,7 +82,8 @@ def _wording(vocabulary: Vocabulary) -> Measures:
         "is_core": (is_subject & (vocabulary.is_core | is_users)) * 1.0,
         "is_everyday": (is_subject & (vocabulary.marked(EVERYDAY) | is_users)) * 1.0,
         "is_users": is_users * rarity,
-        "is_made_up": (vocabulary.coming_from(COMPOSED) | vocabulary.coming_from(DESCRIBED)) * 1.0,
+        "is_composed_noun": is_composed * vocabulary.of_kind(OBJECT),
+        "is_composed_verb": is_composed * ~vocabulary.of_kind(OBJECT),
         "extra_words": is_listed * (vocabulary.word_counts - 1.0),
         "length": np.where(is_users, vocabulary.lengths.mean(), vocabulary.lengths) * LENGTH_SCALE,
     }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discod.arrays import Array, Mask
+from discod.arrays import Array, Mask, softmax
 from discod.discovery.confidence import chance, confidence_measures
 from discod.discovery.profile import Profile, profile
 from discod.discovery.ranking import Measures, distinct_measures, shared_measures, weigh
@@ -17,7 +17,7 @@ from discod.vocabulary.words import USUAL
 
 _RIVALS = 60
 _NOTABLE = 0.25  # the least confidence of a shared concept that is worth a headline
-_WORTH_LISTING = 0.03  # the least confidence of a word after the first
+_WORTH_LISTING = 0.05  # the least confidence of a word after the first
 
 
 @dataclass(frozen=True)
@@ -45,16 +45,25 @@ class Found:
 
 def search(sets: Sequence[Array], vocabulary: Vocabulary, calibration: Calibration) -> Found:
     profiles = [profile(images, vocabulary) for images in sets]
-    eligible = vocabulary.is_allowed & ~vocabulary.marked(USUAL)
-    weights = calibration.shared, calibration.shared_confidence
-    shared = _rank(shared_measures(profiles, vocabulary), eligible, weights, profiles, None, vocabulary)
+    measures = [distinct_measures(profiles, chosen, vocabulary) for chosen in range(len(sets))]
+    eligible = [vocabulary.is_allowed & (of_set["contrast"] > 0) for of_set in measures]
+    scores = np.where(eligible, [weigh(of_set, calibration.distinct) for of_set in measures], -np.inf)
+    as_distinct = np.array([softmax(row) if row.max() > -np.inf else np.zeros_like(row) for row in scores])
+
+    weights, may_be_shared = (
+        (calibration.shared, calibration.shared_confidence),
+        vocabulary.is_allowed & ~vocabulary.marked(USUAL),
+    )
+    shared = _rank(
+        shared_measures(profiles, as_distinct, vocabulary), may_be_shared, weights, profiles, None, vocabulary
+    )
     notable = next((word for word in shared.words[:1] if shared.confidences[word] >= _NOTABLE), None)
 
-    eligible = vocabulary.is_allowed & ~_says_no_more_than(notable, vocabulary)
-    weights, distinct = (calibration.distinct, calibration.distinct_confidence), []
-    for chosen in range(len(sets)):
-        measures = distinct_measures(profiles, chosen, notable, vocabulary)
-        distinct.append(_rank(measures, eligible & (measures["contrast"] > 0), weights, profiles, chosen, vocabulary))
+    weights, is_leak = (calibration.distinct, calibration.distinct_confidence), _says_no_more_than(notable, vocabulary)
+    distinct = [
+        _rank(measures[chosen], eligible[chosen] & ~is_leak, weights, profiles, chosen, vocabulary)
+        for chosen in range(len(sets))
+    ]
     _drop_runners_up_of_other_lists(shared, distinct, notable is not None)
     return Found(shared, distinct, notable is not None, np.array([seen.shown.mean(0) for seen in profiles]))
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from discod.arrays import Array
-from discod.discovery.profile import profile
+from discod.discovery.profile import subject_choice
 from discod.vocabulary.composition import compose
 from discod.vocabulary.phrasebook import Phrasebook, thinned
 from discod.vocabulary.table import COMPOSED, Vocabulary
@@ -18,15 +18,17 @@ _PORTRAIT_LEAD = 0.015  # in cosine, of "a photo of a man or woman" over "a phot
 
 
 def words_for(sets: Sequence[Array], book: Phrasebook) -> Vocabulary:
-    """The phrases that fit the sets best and those composed from them, less what must not be volunteered."""
+    """The phrases that fit the sets best, less what must not be volunteered."""
     vocabulary = book.shortlist(sets)
     withheld = vocabulary.marked(PERSONAL)
     if any(shows_people(thinned(images), vocabulary) for images in sets):
         withheld = withheld | vocabulary.marked(OF_THINGS)
-    vocabulary = vocabulary.excluding(withheld & ~vocabulary.is_users)
-    composed = [word for images in sets for word in compose(images, vocabulary)] if book.composes else []
-    new = [word for word in composed if word.key not in book.vocabulary.positions]
-    return book.extended(vocabulary, new, COMPOSED)
+    return vocabulary.excluding(withheld & ~vocabulary.is_users)
+
+
+def with_composed(vocabulary: Vocabulary, sets: Sequence[Array], book: Phrasebook) -> Vocabulary:
+    composed = [word for images in sets for word in compose(images, vocabulary)]
+    return book.extended(vocabulary, [word for word in composed if word.key not in book.vocabulary.positions], COMPOSED)
 
 
 def shows_people(images: Array, vocabulary: Vocabulary) -> bool:
@@ -36,6 +38,7 @@ def shows_people(images: Array, vocabulary: Vocabulary) -> bool:
         word.kind in _KINDS_WITH_PEOPLE or not roots.isdisjoint([position, *vocabulary.ancestors[position]])
         for position, word in enumerate(vocabulary.words)
     ]
-    share = profile(images, vocabulary).choice[:, np.array(of_people)].sum(1).mean()
+    is_subject = vocabulary.is_subject
+    share = (subject_choice(images @ vocabulary.directions[is_subject].T) @ np.array(of_people)[is_subject]).mean()
     lead = images.mean(0) @ (vocabulary.centres["appearance"] - vocabulary.centres[OBJECT])
     return bool(share >= _PEOPLE_SHARE or lead >= _PORTRAIT_LEAD)

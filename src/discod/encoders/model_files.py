@@ -1,6 +1,8 @@
 """Fetching, identifying and loading the files of any pretrained model."""
 
 import hashlib
+import json
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,6 +11,8 @@ from types import ModuleType
 from discod.encoders.cache import Cache
 from discod.errors import DiscodError
 from discod.files import file_digest
+
+_CACHE_VARIABLES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME")
 
 
 def snapshot(
@@ -19,6 +23,22 @@ def snapshot(
     `weights_needed` reads the settings files and gives file patterns for each part of the model. It raises for a model
     of another family, which is thus refused before gigabytes arrive.
     """
+    # Importing the hub client is a fifth of a cached run. A pinned revision never changes, so its folder is remembered.
+    places = [os.environ.get(variable) for variable in _CACHE_VARIABLES]
+    cache, key = Cache("snapshots/1"), repr([name, revision, settings, places])
+    if revision and (known := cache.get([key])):
+        files = [Path(file) for file in json.loads(known[key])]
+        if all(map(Path.exists, files)):
+            return files[0]
+    folder = _fetch(name, settings, weights_needed, revision)
+    if revision:
+        cache.put({key: json.dumps([str(path) for path in (folder, *folder.rglob("*"))]).encode()})
+    return folder
+
+
+def _fetch(
+    name: str, settings: list[str], weights_needed: Callable[[Path], list[list[str]]], revision: str | None
+) -> Path:
     from huggingface_hub import errors, snapshot_download
 
     def fetch(weights: list[list[str]], local: bool) -> Path:

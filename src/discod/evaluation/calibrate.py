@@ -12,10 +12,10 @@ from discod.encoders.embed import embed_set
 from discod.errors import DiscodError
 from discod.evaluation.answers import Pair
 from discod.evaluation.ideas import absent_ideas
-from discod.evaluation.trials import Case, Trial, answerable_trials, unanswerable_trials
+from discod.evaluation.trials import Case, Trial, plain_trial, trials_with_users_words, unanswerable_trials
 from discod.inputs.find import find_images
-from discod.progress import Progress
-from discod.stats.logit import Choice, fit_choices, fit_outcomes
+from discod.progress import Progress, counted
+from discod.stats.logit import Choice, Outcome, fit_choices, fit_outcomes
 from discod.vocabulary.calibration import Calibration, default_calibration
 from discod.vocabulary.phrasebook import Phrasebook, load_phrasebook
 
@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 
 LEAST_PAIRS = 20
 _RANKING_PENALTY, _CONFIDENCE_PENALTY = 0.1, 0.03
+_RUNNER_UP_WEIGHT = 0.25
 _WRONG_IDEAS = 2  # of each sort, for each set
+_NEVER_NOTABLE = {"constant": -10.0}
 _SHARED, _DISTINCT = [0], [1, 2]
 
 
@@ -50,27 +52,24 @@ def calibrate(
         raise DiscodError("A calibration needs pairs with shared words, and pairs with distinct words for each set.")
     book = load_phrasebook(encoder, progress)
     prior = Calibration("", "", 0, {}, {}, {}, {}, {}) if from_scratch else default_calibration()
-    # With no confidence weights, every shared word counts as notable.
-    fitted = Calibration(encoder.files.name, encoder.fingerprint, count, {}, {}, {}, {}, {})
+    fitted = Calibration(encoder.files.name, encoder.fingerprint, count, {}, {}, _NEVER_NOTABLE, {}, {})
+
+    plain = [plain_trial(case, book) for case in counted(cases, "Choosing phrases", progress)]
 
     def rankings(stage: str, with_unanswerable: bool = False) -> Iterator[tuple[Trial, int, Ranking]]:
-        for number, case in enumerate(cases):
-            trials = list(answerable_trials(number, case, book))
-            trials += unanswerable_trials(number, case, cases, book) if with_unanswerable else []
-            for trial in trials:
+        for number, usual in enumerate(counted(plain, stage, progress)):
+            unanswerable = unanswerable_trials(number, usual, cases, book) if with_unanswerable else ()
+            for trial in (usual, *trials_with_users_words(number, usual), *unanswerable):
                 found = search(trial.sets, trial.vocabulary, fitted)
                 yield from ((trial, role, [found.shared, *found.distinct][role]) for role in trial.roles)
-            progress(stage, number + 1, count)
 
-    choices = [_choice(*asked) for asked in rankings("Ranking shared words") if asked[1] in _SHARED]
-    fitted = replace(fitted, shared=fit_choices(choices, _RANKING_PENALTY, prior.shared))
+    # The distinct words go first, as the shared word is ranked by what they have in common.
     choices = [_choice(*asked) for asked in rankings("Ranking distinct words") if asked[1] in _DISTINCT]
     fitted = replace(fitted, distinct=fit_choices(choices, _RANKING_PENALTY, prior.distinct))
-    outcomes = [
-        (role, _outcome(trial, role, ranking))
-        for trial, role, ranking in rankings("Confidence", True)
-        if ranking.listed
-    ]
+    choices = [_choice(*asked) for asked in rankings("Ranking shared words") if asked[1] in _SHARED]
+    fitted = replace(fitted, shared=fit_choices(choices, _RANKING_PENALTY, prior.shared))
+    fitted = replace(fitted, shared_confidence={})  # even odds, so that the shared word is kept out of the others
+    outcomes = [(asked[1], outcome) for asked in rankings("Confidence", True) for outcome in _outcomes(*asked)]
     shared, distinct = ([outcome for role, outcome in outcomes if role in roles] for roles in (_SHARED, _DISTINCT))
     return replace(
         fitted,
@@ -86,16 +85,18 @@ def _choice(trial: Trial, role: int, ranking: Ranking) -> Choice:
     return Choice({name: values[eligible] for name, values in ranking.measures.items()}, right, trial.weight)
 
 
-def _outcome(trial: Trial, role: int, ranking: Ranking) -> Choice:
-    right = [trial.is_right(trial.vocabulary.words[position].label, role) for position in ranking.listed]
-    return Choice(ranking.evidence, np.array(right), trial.weight)
+def _outcomes(trial: Trial, role: int, ranking: Ranking) -> Iterator[Outcome]:
+    for place, position in enumerate(ranking.listed):
+        is_right = trial.is_right(trial.vocabulary.words[position].label, role)
+        measures = {name: values[place] for name, values in ranking.evidence.items()}
+        yield Outcome(measures, is_right, trial.weight * (_RUNNER_UP_WEIGHT if place else 1))
 
 
-def _sightings(cases: Sequence[Case], book: Phrasebook, progress: Progress) -> Iterator[Choice]:
+def _sightings(cases: Sequence[Case], book: Phrasebook, progress: Progress) -> Iterator[Outcome]:
     """For each set: its plainest words, against everyday things and other pairs' plainest words."""
     plainest = sorted({listed[0] for case in cases for listed in case.pair.accepted if listed})
     generator = np.random.default_rng(1)
-    for number, case in enumerate(cases):
+    for case in counted(cases, "Checks", progress):
         accepted = case.pair.accepted
         elsewhere = [word for word in plainest if not any(word in listed for listed in accepted)]
         for role, images in enumerate(case.sets, 1):
@@ -105,5 +106,7 @@ def _sightings(cases: Sequence[Case], book: Phrasebook, progress: Progress) -> I
                 + generator.permutation(elsewhere)[:_WRONG_IDEAS].tolist()
             )
             measures = seen_measures(images, book.ideas(true + wrong), book)
-            yield Choice(measures, np.arange(len(true) + len(wrong)) < len(true), case.weight)
-        progress("Checks", number + 1, len(cases))
+            for place in range(len(true) + len(wrong)):
+                yield Outcome(
+                    {name: values[place] for name, values in measures.items()}, place < len(true), case.weight
+                )

@@ -8,6 +8,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from PIL import Image
 
 from discod.discovery.candidates import candidates_by_search
 from discod.discovery.pez import pez
+from discod.discovery.samples import Sample, Samples
 from discod.encoders.pretrained import PretrainedEncoder, open_encoder
 from discod.errors import DiscodError
 from discod.evaluation import bare
@@ -24,11 +27,14 @@ from discod.inputs.decode import UnreadableImage, decode
 from discod.inputs.find import find_images
 from discod.progress import Progress
 from discod.settings import PezSettings
-from discod.vocabulary.built_in import load_vocabulary
+from discod.vocabulary.calibration import calibration_for
+from discod.vocabulary.phrasebook import load_phrasebook
 
 _SET_SIZE = 10
 _PEZ_STEPS = 20  # every step does the same work, so 1,000 are extrapolated
 _REPEATS = 3
+_BATCH = 8
+_LEAST_COSINE = 0.99  # with float32, for a precision to keep the answers
 
 
 def measure_speed(images: str | None, encoder: str, device: str, precision: str, progress: Progress) -> dict[str, Any]:
@@ -40,7 +46,7 @@ def measure_speed(images: str | None, encoder: str, device: str, precision: str,
     model = open_encoder(encoder, device, precision)
     figures: dict[str, Any] = {"encoder": encoder, "device": str(model.device), "precision": model.precision}
     # The commands go first: on Linux a child's peak memory starts from its parent's size at the fork.
-    stages = (_commands, _embedding, _search)
+    stages = (_commands, _embedding, _precisions, _search)
     for done, stage in enumerate(stages):
         progress("Measuring", done, len(stages))
         figures |= stage(model, pictures)
@@ -52,24 +58,44 @@ def _embedding(model: PretrainedEncoder, pictures: list[Image.Image]) -> dict[st
     model.embed_images(pictures[:1])
     bare.embed(*plain, pictures[:1])
 
-    def ours() -> None:
-        for start in range(0, len(pictures), 8):
-            model.embed_images(pictures[start : start + 8])
-
-    own, baseline = _best_times(ours, lambda: bare.embed(*plain, pictures))
+    ours, baseline = _best_times(partial(_embed, model, pictures), lambda: bare.embed(*plain, pictures))
     return {
-        "images_per_second": len(pictures) / own,
+        "images_per_second": len(pictures) / ours,
         "float32_images_per_second": len(pictures) / baseline,
-        "embedding_speedup": baseline / own,
+        "embedding_speedup": baseline / ours,
     }
+
+
+def _precisions(model: PretrainedEncoder, pictures: list[Image.Image]) -> dict[str, Any]:
+    """`auto` against the fastest precision whose embeddings stay near those of float32."""
+    batch, seconds = pictures[:_BATCH], {}
+    exact = open_encoder(model.files.name, model.device, "float32").embed_images(batch)
+    for precision in ("float32", "bfloat16", "int8"):
+        with suppress(DiscodError):  # not on this device
+            candidate = open_encoder(model.files.name, model.device, precision)
+            if (candidate.embed_images(batch) * exact).sum(1).mean() >= _LEAST_COSINE:
+                (seconds[precision],) = _best_times(partial(_embed, candidate, batch))
+    chosen = open_encoder(model.files.name, model.device, "auto").precision
+    return {
+        "images_per_second_by_precision": {precision: len(batch) / value for precision, value in seconds.items()},
+        "auto_against_fastest": min(seconds.values()) / seconds[chosen] if chosen in seconds else 0.0,
+    }
+
+
+def _embed(model: PretrainedEncoder, pictures: list[Image.Image]) -> None:
+    for start in range(0, len(pictures), _BATCH):
+        model.embed_images(pictures[start : start + _BATCH])
 
 
 def _search(model: PretrainedEncoder, pictures: list[Image.Image]) -> dict[str, float]:
     sets = [model.embed_images(pictures[:_SET_SIZE]), model.embed_images(pictures[_SET_SIZE:])]
-    load_vocabulary(model)
-    pez(sets, model, PezSettings(steps=1), seed=0)
-    (search,) = _best_times(lambda: candidates_by_search(sets, load_vocabulary(model), np.random.default_rng(0)))
-    steps = _seconds(lambda: pez(sets, model, PezSettings(steps=_PEZ_STEPS), seed=0)) * 1000 / _PEZ_STEPS
+    samples = Samples([Sample(np.arange(len(rows)), rows, 0) for rows in sets], None)
+    calibration, tokens = calibration_for(model.fingerprint), model.transformers_model
+    pez(sets, tokens, PezSettings(steps=1), seed=0)
+    (search,) = _best_times(
+        lambda: candidates_by_search(samples, load_phrasebook(model), calibration, np.random.default_rng(0))
+    )
+    steps = _seconds(lambda: pez(sets, tokens, PezSettings(steps=_PEZ_STEPS), seed=0)) * 1000 / _PEZ_STEPS
     return {"search_seconds": search, "pez_1000_steps_seconds": steps, "search_speedup": steps / search}
 
 
@@ -78,38 +104,53 @@ def _commands(model: PretrainedEncoder, pictures: list[Image.Image]) -> dict[str
         folder = Path(name)
         runs = itertools.count()
         memory: dict[int, int] = {}
-        options = ["--encoder", model.files.name, "--device", str(model.device), "--precision", model.precision]
+        options = ["--encoder", model.files.name, "--device", model.device, "--precision", model.precision]
         environment = os.environ | {"DISCOD_CACHE": str(folder / "cache")}
 
-        def compare(size: int) -> float:
+        def compare(size: int) -> tuple[float, float]:
+            """The seconds of a run on new files, and of the same run again."""
             run = folder / str(next(runs))
             sets = _write_new_sets(pictures, run, size)
-            command = [sys.executable, "-m", "discod", "compare", *sets, "-o", str(run / "run"), *options]
-            seconds, memory[size] = _run(command, environment)
-            return seconds
+            command = [
+                sys.executable,
+                "-m",
+                "discod",
+                "compare",
+                *sets,
+                "-o",
+                str(run / "run"),
+                "--overwrite",
+                *options,
+            ]
+            seconds, peak = _run(command, environment)
+            memory[size] = max(peak, memory.get(size, 0))
+            return seconds, _run(command, environment)[0]
 
         compare(1)  # the model's fingerprint and word table are computed once in a cache's life
-        files = [
-            str(file) for own in _write_new_sets(pictures, folder / "bare", _SET_SIZE) for file in Path(own).iterdir()
-        ]
+        folders = _write_new_sets(pictures, folder / "bare", _SET_SIZE)
+        files = [str(file) for name in folders for file in Path(name).iterdir()]
         script = [sys.executable, "-P", bare.__file__, str(model.files.folder), str(model.device), *files]
-        own, baseline = np.min([(compare(_SET_SIZE), _run(script, environment)[0]) for _ in range(2)], axis=0)
+        rounds = [(*compare(_SET_SIZE), _run(script, environment)[0]) for _ in range(2)]
+        # Only the first round embeds the phrases composed for these photos, so the slower round is the honest one.
+        (first, _, _), (_, again, baseline) = np.max(rounds, axis=0), np.min(rounds, axis=0)
         compare(10 * _SET_SIZE)
     return {
-        "command_seconds": own,
+        "command_seconds": first,
+        "cached_command_seconds": again,
         "bare_script_seconds": baseline,
-        "command_ratio": own / baseline,
+        "command_ratio": first / baseline,
+        "cached_command_ratio": again / baseline,
         "peak_memory_gb": memory[_SET_SIZE] / 1e9,
         "peak_memory_ratio_at_ten_times": memory[10 * _SET_SIZE] / memory[_SET_SIZE],
     }
 
 
 def _write_new_sets(pictures: list[Image.Image], folder: Path, size: int) -> list[str]:
-    """A comment of its own gives each file a new hash, so that the cache knows none of them."""
-    for name, own in (("a", pictures[:_SET_SIZE]), ("b", pictures[_SET_SIZE:])):
+    """A different comment gives each file a new hash, so that the cache knows none of them."""
+    for name, of_set in (("a", pictures[:_SET_SIZE]), ("b", pictures[_SET_SIZE:])):
         (folder / name).mkdir(parents=True)
         for number in range(size):
-            own[number % len(own)].save(folder / name / f"{number}.jpg", comment=f"{folder.name} {name} {number}")
+            of_set[number % len(of_set)].save(folder / name / f"{number}.jpg", comment=f"{folder.name} {name} {number}")
     return [str(folder / "a"), str(folder / "b")]
 
 

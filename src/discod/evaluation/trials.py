@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discod.arrays import Array
-from discod.discovery.shortlist import words_for
+from discod.discovery.shortlist import with_composed, words_for
 from discod.evaluation.answers import ROLES, Pair
 from discod.vocabulary.phrasebook import Phrasebook
 from discod.vocabulary.table import Vocabulary
@@ -31,28 +31,28 @@ class Trial:
     weight: float
 
 
-def answerable_trials(number: int, case: Case, book: Phrasebook) -> Iterator[Trial]:
-    """The pair as it is, and for every other pair with a user's list of words too, which may lack the answer."""
+def plain_trial(case: Case, book: Phrasebook) -> Trial:
     roles = [role for role in range(len(ROLES)) if case.pair.accepted[role]]
-    plain = Trial(case.sets, words_for(case.sets, book), roles, case.pair.is_right, case.weight)
-    yield plain
+    vocabulary = with_composed(words_for(case.sets, book), case.sets, book)
+    return Trial(case.sets, vocabulary, roles, case.pair.is_right, case.weight)
+
+
+def trials_with_users_words(number: int, plain: Trial) -> Iterator[Trial]:
+    """For every other pair, a user's list of words. Half of the lists lack the answer."""
     if number % 2:
         yield _with_users_list(plain, has_answers=number % 4 == 1, seed=number)
 
 
-def unanswerable_trials(number: int, case: Case, cases: Sequence[Case], book: Phrasebook) -> Iterator[Trial]:
+def unanswerable_trials(number: int, plain: Trial, cases: Sequence[Case], book: Phrasebook) -> Iterator[Trial]:
     """One of four ways to have no answer, in turn."""
+    case = cases[number]
     generator, weight, kind = np.random.default_rng(number), case.weight * _VARIATION_WEIGHT, number % 4
     if kind == 0:  # the vocabulary lacks the right subjects
-        trial = next(answerable_trials(0, case, book))
-        kept = [
-            n
-            for n, word in enumerate(trial.vocabulary.words)
-            if not (word.is_subject and _is_an_answer(word.label, trial))
-        ]
-        yield replace(trial, vocabulary=trial.vocabulary.only(kept), weight=weight)
+        words = enumerate(plain.vocabulary.words)
+        kept = [position for position, word in words if not (word.is_subject and _is_an_answer(word.label, plain))]
+        yield replace(plain, vocabulary=plain.vocabulary.only(kept), weight=weight)
     elif kind == 1:  # only a user's words are searched, and all are wrong
-        trial = _with_users_list(next(answerable_trials(0, case, book)), has_answers=False, seed=number)
+        trial = _with_users_list(plain, has_answers=False, seed=number)
         yield replace(trial, vocabulary=trial.vocabulary.excluding(~trial.vocabulary.is_users), weight=weight / 2)
     elif kind == 2 and len(case.sets[0]) >= 4:  # the sets differ by chance alone
         halves = np.array_split(generator.permutation(case.sets[0]), 2)

@@ -70,9 +70,15 @@ def speed_table(figures: dict[str, Any]) -> RenderableType:
         ),
         "Seconds to search / 1,000 PEZ steps": ("search_seconds", "pez_1000_steps_seconds", "search_speedup"),
         "Seconds for 10 + 10 / a bare script": ("command_seconds", "bare_script_seconds", "command_ratio"),
+        "The same again, all cached / that script": (
+            "cached_command_seconds",
+            "bare_script_seconds",
+            "cached_command_ratio",
+        ),
     }
     for name, keys in rows.items():
         table.add_row(name, *(f"{figures[key]:.2f}" for key in keys))
+    table.add_row("Speed of auto / of the fastest exact precision", "", "", f"{figures['auto_against_fastest']:.2f}")
     peak, growth = figures["peak_memory_gb"], figures["peak_memory_ratio_at_ten_times"]
     table.add_row("Peak GB for 100 + 100 / for 10 + 10", f"{peak * growth:.2f}", f"{peak:.2f}", f"{growth:.2f}")
     return table

@@ -18,6 +18,13 @@ class Choice:
     weight: float = 1.0
 
 
+@dataclass(frozen=True)
+class Outcome:
+    measures: Mapping[str, float]
+    is_right: bool
+    weight: float = 1.0
+
+
 def fit_choices(choices: Sequence[Choice], penalty: float, prior: Mapping[str, float]) -> dict[str, float]:
     """Conditional logit: maximise the probability that a softmax over each choice gives to its right options."""
     choices = [choice for choice in choices if choice.right.any()]
@@ -43,15 +50,11 @@ def fit_choices(choices: Sequence[Choice], penalty: float, prior: Mapping[str, f
     return dict(zip(names, best.round(3).tolist(), strict=True))
 
 
-def fit_outcomes(outcomes: Sequence[Choice], penalty: float, prior: Mapping[str, float]) -> dict[str, float]:
-    """Plain logistic regression, in which each option is a choice between itself and nothing."""
-    choices = [
-        Choice(
-            {name: np.array([values[n], 0]) for name, values in group.measures.items()},
-            np.array([hit, not hit]),
-            group.weight,
-        )
-        for group in outcomes
-        for n, hit in enumerate(group.right)
-    ]
-    return fit_choices(choices, penalty, prior)
+def fit_outcomes(outcomes: Sequence[Outcome], penalty: float, prior: Mapping[str, float]) -> dict[str, float]:
+    """Plain logistic regression: each outcome is a choice between its option and nothing."""
+
+    def as_choice(outcome: Outcome) -> Choice:
+        measures = {name: np.array([value, 0]) for name, value in outcome.measures.items()}
+        return Choice(measures, np.array([outcome.is_right, not outcome.is_right]), outcome.weight)
+
+    return fit_choices(list(map(as_choice, outcomes)), penalty, prior)

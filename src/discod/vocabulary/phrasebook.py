@@ -88,7 +88,7 @@ class Phrasebook:
         vocabulary = self.vocabulary
         subjects = vocabulary.is_subject
         cosines = thinned(images) @ vocabulary.embeddings.T  # [images, words]
-        lag = cosines - cosines.max(1, keepdims=True, where=subjects, initial=-1)
+        lag = cosines - np.where(subjects, cosines, -1).max(1, keepdims=True)
         # Halfway between the mean and the best image, so that a varied set keeps the words for its parts.
         order = np.argsort(-lag.mean(0) - lag.max(0), kind="stable")
         lists = (subjects, subjects & vocabulary.is_allowed, subjects & vocabulary.is_users)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from discod.vocabulary.grammar import stems
 from discod.vocabulary.table import Vocabulary
 
 SYNONYM_COSINE = 0.62
@@ -10,7 +9,7 @@ LIST_LENGTH = 5
 
 
 def contains(phrase: int, part: int, vocabulary: Vocabulary) -> bool:
-    return set(stems(vocabulary.words[part].label)) <= set(stems(vocabulary.words[phrase].label))
+    return vocabulary.stem_sets[part] <= vocabulary.stem_sets[phrase]
 
 
 def same_meaning(first: int, second: int, vocabulary: Vocabulary) -> bool:

@@ -1,6 +1,6 @@
 """Words with their embeddings and the links between them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -61,13 +61,9 @@ class Vocabulary:
     def centre_of(self, word: Word) -> Array:
         return self.centres[CENTRED_ON.get(word.kind, word.kind)]
 
-    def likeness_to(self, position: int) -> Array:
-        """The cosine of each word's direction with one word's."""
-        return self.directions @ self.directions[position] / (self.lengths * self.lengths[position] + 1e-12)
-
     @cached_property
     def is_allowed(self) -> Mask:
-        return np.array([key not in self.excluded for key in self.positions])
+        return ~self._among(self.excluded)
 
     @cached_property
     def answers(self) -> Indices:
@@ -102,7 +98,7 @@ class Vocabulary:
 
     @cached_property
     def is_users(self) -> Mask:
-        return np.array([key in self.users for key in self.positions])
+        return self._among(self.users)
 
     @cached_property
     def word_counts(self) -> Indices:
@@ -110,18 +106,20 @@ class Vocabulary:
         return np.array([len(stems(word.label)) for word in self.words])
 
     def of_kind(self, kind: str) -> Mask:
-        return np.array([word.kind == kind for word in self.words])
+        return self._kinds == kind
 
     def marked(self, mark: str) -> Mask:
-        return np.array([word.mark == mark for word in self.words])
+        return self._marks == mark
 
     def coming_from(self, origin: str) -> Mask:
-        return np.array([self.origins.get(key) == origin for key in self.positions])
+        return self._among({key for key, source in self.origins.items() if source == origin})
 
     def parents_of(self, position: int) -> list[int]:
-        word = self.words[position]
-        keys = (key_of(label, word.kind) for label in word.parents)
-        return [self.positions[key] for key in keys if key in self.positions]
+        if position not in self._parents:
+            word = self.words[position]
+            keys = (key_of(label, word.kind) for label in word.parents)
+            self._parents[position] = [self.positions[key] for key in keys if key in self.positions]
+        return self._parents[position]
 
     def ancestors_of(self, position: int) -> list[int]:
         """The wider words above a word, nearest first."""
@@ -135,6 +133,10 @@ class Vocabulary:
         terms = stems(self.words[position].label)
         runs = (terms[start:end] for start in range(len(terms)) for end in range(start + 1, len(terms) + 1))
         return [part for run in runs for part in self._by_stems.get(run, ()) if part != position]
+
+    def by_wording(self, values: Array) -> Array:
+        """[..., words]: for each word, the sum over the words of any kind that read the same."""
+        return self._same_wording.gather(values)
 
     def most_of_parts(self, values: Array) -> Array:
         """For each phrase, the largest value among the words that it holds; 0 if it holds none."""
@@ -158,6 +160,30 @@ class Vocabulary:
     def holds(self) -> "Links":
         """From each phrase to itself and the words in it."""
         return Links({position, *parts} for position, parts in enumerate(self.parts))
+
+    @cached_property
+    def stem_sets(self) -> list[frozenset[str]]:
+        return [frozenset(stems(word.label)) for word in self.words]
+
+    def _among(self, keys: Collection[Key]) -> Mask:
+        return np.array([key in keys for key in self.positions]) if keys else np.zeros(len(self.words), bool)
+
+    @cached_property
+    def _parents(self) -> dict[int, list[int]]:
+        """Filled on demand: a search follows the links of few words, each many times."""
+        return {}
+
+    @cached_property
+    def _same_wording(self) -> "Links":
+        return Links(self._by_stems[stems(word.label)] for word in self.words)
+
+    @cached_property
+    def _kinds(self) -> np.ndarray:
+        return np.array([word.kind for word in self.words])
+
+    @cached_property
+    def _marks(self) -> np.ndarray:
+        return np.array([word.mark for word in self.words])
 
     @cached_property
     def _by_stems(self) -> dict[tuple[str, ...], list[int]]:
