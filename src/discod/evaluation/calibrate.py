@@ -63,12 +63,15 @@ def calibrate(
                 found = search(trial.sets, trial.vocabulary, fitted)
                 yield from ((trial, role, [found.shared, *found.distinct][role]) for role in trial.roles)
 
-    # The distinct words go first, as the shared word is ranked by what they have in common.
-    choices = [_choice(*asked) for asked in rankings("Ranking distinct words") if asked[1] in _DISTINCT]
-    fitted = replace(fitted, distinct=fit_choices(choices, _RANKING_PENALTY, prior.distinct))
-    choices = [_choice(*asked) for asked in rankings("Ranking shared words") if asked[1] in _SHARED]
-    fitted = replace(fitted, shared=fit_choices(choices, _RANKING_PENALTY, prior.shared))
-    fitted = replace(fitted, shared_confidence={})  # even odds, so that the shared word is kept out of the others
+    def fit_ranking(name: str, roles: list[int]) -> dict[str, float]:
+        choices = [_choice(*asked) for asked in rankings(f"Ranking {name} words") if asked[1] in roles]
+        return fit_choices(choices, _RANKING_PENALTY, getattr(prior, name))
+
+    # The shared word is ranked by what the distinct ones have in common, and is then kept out of them. So the distinct
+    # words are fitted twice: with no shared word, and with it. No confidence weights make every shared word notable.
+    fitted = replace(fitted, distinct=fit_ranking("distinct", _DISTINCT))
+    fitted = replace(fitted, shared=fit_ranking("shared", _SHARED), shared_confidence={})
+    fitted = replace(fitted, distinct=fit_ranking("distinct", _DISTINCT))
     outcomes = [(asked[1], outcome) for asked in rankings("Confidence", True) for outcome in _outcomes(*asked)]
     shared, distinct = ([outcome for role, outcome in outcomes if role in roles] for roles in (_SHARED, _DISTINCT))
     return replace(
