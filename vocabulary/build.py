@@ -15,7 +15,8 @@ from discod.cli.console import progress_bars
 from discod.encoders.pretrained import open_encoder
 from discod.files import write_atomically
 from discod.vocabulary.built_in import CORE_FILE, write_built_in
-from discod.vocabulary.words import OBJECT, Word, read_words
+from discod.vocabulary.word_lists import read_words
+from discod.vocabulary.words import OBJECT, Word
 
 HERE = Path(__file__).parent
 # WordNet's lexicographer files, each with the least Zipf frequency taken. Names of species are rare in text and

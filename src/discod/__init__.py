@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from discod.api.edit import edit
     from discod.api.locate import locate
     from discod.api.personalize import personalize
+    from discod.api.reference import save_reference
     from discod.api.refine import refine
     from discod.store.runs import load
 
@@ -41,6 +42,7 @@ __all__ = [
     "locate",
     "personalize",
     "refine",
+    "save_reference",
 ]
 
 
@@ -48,7 +50,8 @@ def __getattr__(name: str) -> Any:
     """Import a call on its first use, so that `import discod` and `discod --help` stay instant."""
     if name not in __all__:
         raise AttributeError(f"module 'discod' has no attribute {name!r}")
-    return getattr(import_module("discod.store.runs" if name == "load" else f"discod.api.{name}"), name)
+    homes = {"load": "store.runs", "save_reference": "api.reference"}
+    return getattr(import_module(f"discod.{homes.get(name, f'api.{name}')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -7,14 +7,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from filelock import FileLock
+
 from discod.errors import DiscodError
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A file to write, which then takes the place of `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_bytes(content)
+        yield draft
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
@@ -46,5 +55,12 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def is_unchanged(path: str | None, sha256: str) -> bool:
-    return path is not None and os.path.isfile(path) and file_digest(Path(path)) == sha256
+@contextmanager
+def claiming(folder: Path, names: Sequence[str], overwrite: bool) -> Iterator[None]:
+    """Write `names` as the only writer: of two programs that found the folder free, the second is refused."""
+    require_free(folder, names, overwrite)
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / ".saving"):
+            require_free(folder, names, overwrite)
+            yield

@@ -6,13 +6,13 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
+from discod.discovery.subgroups import subgroup_p_values
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageFilter
 
 import discod
 from discod.arrays import unit
-from discod.discovery.subgroups import subgroup_p_values
 from discod.settings import DEFAULT_MODEL
 from discod.stats.design import Design
 

@@ -10,7 +10,8 @@ from discod.vocabulary.composition import compose
 from discod.vocabulary.phrasebook import load_phrasebook
 from discod.vocabulary.proposals import proposed_phrases
 from discod.vocabulary.relations import without_synonyms
-from discod.vocabulary.words import MOST_WORDS, Word, parse_words, read_words
+from discod.vocabulary.word_lists import parse_words, read_words
+from discod.vocabulary.words import MOST_WORDS, Word
 
 
 def test_the_shipped_table_is_the_default_models(siglip, tiny_clip):

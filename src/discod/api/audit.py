@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -27,11 +27,12 @@ from discod.inputs.find import FoundSet
 from discod.inputs.layouts import LayoutOptions, read_dataset
 from discod.progress import Progress, silent
 from discod.records.audit import Audit
-from discod.settings import DEFAULT_MODEL, EncoderOptions, PezSettings, Stage1Options, as_list
+from discod.settings import DEFAULT_MODEL, EncoderOptions, PezSettings, Stage1Options, Where, as_list, conditions
 from discod.store.audit_assembly import assemble_audit
 from discod.vocabulary.built_in import load_vocabulary
 from discod.vocabulary.table import Vocabulary
-from discod.vocabulary.words import Word, WordsInput, users_words
+from discod.vocabulary.word_lists import WordsInput, users_words
+from discod.vocabulary.words import Word
 
 if TYPE_CHECKING:
     from discod.encoders.pretrained import PretrainedEncoder
@@ -60,9 +61,10 @@ class _Models:
 
 
 def audit(
-    data: str | os.PathLike[str],
+    data: Any,
     *,
     classes: Sequence[str] = (),
+    where: Where = (),
     path_column: str | None = None,
     label_column: str | None = None,
     split_column: str | None = None,
@@ -88,8 +90,9 @@ def audit(
     """Name the biases behind a classifier's mistakes, and mitigate them.
 
     Args:
-        data: A CSV, TSV or Parquet table, a folder for each class, or the folder of Waterbirds or CelebA.
+        data: A table, a folder for each class, or a dict of images by class. docs/inputs.md lists the forms.
         classes: The classes, each as NAME or VALUE=NAME. Labels 0, 1, ... stand for them in this order.
+        where: Use only the rows with these values, such as {"site": "north"}.
         path_column: Like the other `_column` options, needed only if the column has an unusual name.
         score_columns: Your model's scores: a column for each class, or one for the second of two.
         unit: A column whose related images, such as one patient's, stay on one side of every split and test.
@@ -109,7 +112,7 @@ def audit(
     scores = tuple(as_list(score_columns))
     columns = Columns(path_column, label_column, split_column, group_column, unit, prediction_column, scores)
     layout = LayoutOptions(
-        as_list(classes), as_list(group_names), columns, Path(image_folder) if image_folder else None
+        as_list(classes), as_list(group_names), columns, Path(image_folder) if image_folder else None, conditions(where)
     )
     dataset = _load(data, layout, wording, skip_train, is_zero_shot=classifier is not None)
 
@@ -124,9 +127,7 @@ def audit(
     return assemble_audit(audited, split, diagnosis, mitigation, models.encoder.record, settings, seed)
 
 
-def _load(
-    data: str | os.PathLike[str], layout: LayoutOptions, wording: _Wording, skip_train: bool, is_zero_shot: bool
-) -> Dataset:
+def _load(data: Any, layout: LayoutOptions, wording: _Wording, skip_train: bool, is_zero_shot: bool) -> Dataset:
     """The rows and columns to audit, checked before any model loads."""
     dataset = read_dataset(data, layout)
     if is_zero_shot:
@@ -149,7 +150,7 @@ def _load(
 
 
 def _files(dataset: Dataset) -> FoundSet:
-    return FoundSet(dataset.name, dataset.name, list(dataset.paths))
+    return FoundSet(dataset.name, dataset.name, list(dataset.paths), rows=np.arange(len(dataset.paths)))
 
 
 def _open_models(
@@ -164,8 +165,7 @@ def _open_models(
 
 def _embed_and_classify(dataset: Dataset, models: _Models, progress: Progress) -> Audited:
     embedded = by_classifier = embed_set(_files(dataset), models.encoder, progress)
-    readable = {picture.source for picture in embedded.pictures}
-    dataset = dataset.where([path in readable for path in dataset.paths])
+    dataset = dataset.where(np.isin(range(len(dataset.paths)), embedded.rows).tolist())  # type: ignore[arg-type]
     if models.classifier is not models.encoder:
         by_classifier = embed_set(_files(dataset), models.classifier, progress)
     original, scores, predictions = _classify(dataset, models.classifier, by_classifier.embeddings, progress)

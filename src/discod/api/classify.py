@@ -16,7 +16,8 @@ from discod.inputs import columns
 from discod.inputs.dataset import Columns
 from discod.inputs.decode import require_readable
 from discod.inputs.find import FoundSet, SetInput, find_images
-from discod.inputs.tables import SUFFIXES, read_table
+from discod.inputs.table_files import SUFFIXES, read_table
+from discod.inputs.tables import find_path_column, image_sources
 from discod.progress import Progress, silent
 from discod.records.audit import Prediction
 from discod.records.comparison import Model
@@ -83,7 +84,7 @@ def _inputs(
     user_model = stored.original if isinstance(stored.original, UserScores) and stored.ensemble.original else None
     if isinstance(images, str | os.PathLike) and Path(images).suffix.lower() in SUFFIXES:
         table = read_table(Path(images).expanduser(), columns.header_names(Columns(path=path_column)))
-        paths = columns.image_paths(table, columns.find_path_column(table, path_column), image_folder)
+        paths = image_sources(table, find_path_column(table, path_column), image_folder)
         found = FoundSet(table.path.name, str(table.path), list(paths))
         if user_model and scores is None:
             scores = columns.read_scores(table, [table.require(name, (), "") for name in user_model.columns])

@@ -3,34 +3,35 @@
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from discod.arrays import Array
+from discod.api.embedding import embed_sets, open_encoder_for
 from discod.discovery.candidates import Candidates, candidates_by_search
 from discod.discovery.checks import run_checks
 from discod.discovery.descriptions import with_descriptions
-from discod.discovery.evidence import Evidence, assess_sets
+from discod.discovery.findings import discover
 from discod.discovery.notes import notes_on
 from discod.discovery.samples import Samples, draw_samples
 from discod.discovery.token_candidates import candidates_by_pez, with_chance_seen
-from discod.encoders.cluster import embed_on_cluster, require_ray
+from discod.encoders.cluster import require_ray
 from discod.encoders.describer import Describer
-from discod.encoders.embed import embed_set
-from discod.encoders.pretrained import PretrainedEncoder, open_encoder
+from discod.encoders.pretrained import PretrainedEncoder
 from discod.errors import DiscodError
 from discod.inputs.embedded import EmbeddedSet
-from discod.inputs.find import FoundSet, SetInput
-from discod.inputs.sets import Given, TableOptions, open_sets
+from discod.inputs.sets import Given, open_sets
 from discod.progress import Progress, silent
 from discod.records.comparison import Comparison
-from discod.settings import DEFAULT_MODEL, EncoderOptions, PezSettings, Stage1Options, as_list
-from discod.store.assembly import Findings, assemble
+from discod.settings import RELATED, PezSettings, Stage1Options, TableOptions, Where, as_list, conditions
+from discod.store.assembly import assemble
 from discod.vocabulary.calibration import Calibration, calibration_for
 from discod.vocabulary.phrasebook import Phrasebook, load_phrasebook
-from discod.vocabulary.steering import steered
-from discod.vocabulary.words import Word, WordsInput, users_words
+from discod.vocabulary.steering import Steering
+from discod.vocabulary.word_lists import WordsInput, users_words
+from discod.vocabulary.words import Word
 
 MAX_CHECKS = 100
 
@@ -41,16 +42,17 @@ class _Wording:
 
     words: list[Word]
     only_words: bool
-    about: list[str]
-    ignore: list[str]
+    steering: Steering
     checks: list[str]
     describe: str | None
 
 
 def compare(
-    *sets: SetInput | Array,
+    *sets: Any,
     by: str | None = None,
+    where: Where = (),
     unit: str | None = None,
+    related: str = "auto",
     path_column: str | None = None,
     image_folder: str | os.PathLike[str] | None = None,
     about: str | Sequence[str] = (),
@@ -71,13 +73,15 @@ def compare(
     """Say what sets of images share and what sets each apart.
 
     Args:
-        sets: Each a folder, a glob, an image, a list of paths or PIL images, a table of paths, or embeddings as an
-            array, .npy or Parquet.
+        sets: Each a folder, a glob, an archive, a list or batch of images, a table, embeddings, or a saved reference.
+            Or one dict of such sets by name. docs/inputs.md lists the forms.
         by: With one table, the column whose values are the sets.
+        where: Use only the rows with these values, such as {"label": ["cat", "dog"]}.
         unit: A column that marks related images, such as one patient's. The tests keep them together.
+        related: Without `unit`, how related images are known: "auto" by their look, "folders", or "off".
         path_column, image_folder: Where a table's paths are, and what they start from.
-        about: Answer only with words of this kind, such as "lighting".
-        ignore: Words not to answer with.
+        about: Count only differences of this kind, such as "lighting".
+        ignore: Differences to set aside, such as "snow".
         check: Your ideas, such as "blurry", to test beside the found ones.
         words: A word list (a file, or its lines) to search as well as the built-in vocabulary.
         only_words: Search `words` alone.
@@ -92,45 +96,45 @@ def compare(
     """
     progress = progress or silent
     stage1 = Stage1Options(method, pez, seed)
-    table = TableOptions(by, unit, path_column, Path(image_folder) if image_folder else None)
-    lists = as_list(about), as_list(ignore), as_list(check)
-    wording = _Wording(users_words(words, only_words), only_words, *lists, os.fspath(describe) if describe else None)
-    _check_options(stage1, table, wording, ray)
-    given = open_sets(sets, table)
+    table = TableOptions(by, unit, path_column, Path(image_folder) if image_folder else None, conditions(where))
+    steering, describe = Steering(as_list(about), as_list(ignore)), os.fspath(describe) if describe else None
+    wording = _Wording(users_words(words, only_words), only_words, steering, as_list(check), describe)
+    _check_options(stage1, table, wording, related, ray)
+    given, notes = open_sets(sets, table)
 
-    model = _open_encoder(given, encoder, EncoderOptions(encoder or DEFAULT_MODEL, device, precision))
+    model = open_encoder_for(given, encoder, device, precision)
     describer = _open_describer(wording.describe, given, model)
     book, calibration = _load_phrasebook(model, wording, given, progress), calibration_for(model.fingerprint)
     ideas = book.ideas(wording.checks)
-    embedded = _embed(given, model, ray, progress)
+    embedded = embed_sets(given, model, ray, progress)
 
     generator = np.random.default_rng(seed)
-    samples = draw_samples(embedded, generator)
-    evidence = assess_sets(samples, book.test_directions(samples.embeddings), generator)
+    samples = draw_samples(embedded, related, generator)
     checks = run_checks(ideas, samples, book, calibration, seed)
     if describer:
-        book = _steered(with_descriptions(book, embedded, samples, describer), wording)
-    candidates = _discover(samples, evidence, book, calibration, model, stage1, generator)
-    notes = [*_calibration_notes(calibration, model, stage1), *notes_on(embedded, samples)]
-    settings = _settings(stage1, table, wording, candidates, calibration)
-    return assemble(embedded, samples, Findings(candidates, evidence, checks, notes), model.record, settings, seed)
+        book = with_descriptions(book, embedded, samples, describer)
+    find_words = partial(_find_words, calibration, model, stage1, generator)
+    found = discover(samples, book, steering, calibration, find_words, generator)
+    notes += [*_method_notes(calibration, model, stage1, found.candidates), *found.notes, *notes_on(embedded, samples)]
+    settings = _settings(stage1, table, wording, found.candidates, calibration) | {"related": related}
+    return assemble(embedded, samples, replace(found, notes=notes), checks, model.record, settings, seed)
 
 
-def _check_options(stage1: Stage1Options, table: TableOptions, wording: _Wording, ray: str | None) -> None:
-    if (most := max(map(len, (wording.checks, wording.about, wording.ignore)))) > MAX_CHECKS:
+def _check_options(
+    stage1: Stage1Options, table: TableOptions, wording: _Wording, related: str, ray: str | None
+) -> None:
+    if (most := max(map(len, (wording.checks, wording.steering.about, wording.steering.ignore)))) > MAX_CHECKS:
         raise DiscodError(f"{most} ideas to check, keep to or ignore were given; the limit is {MAX_CHECKS}.")
-    if stage1.method == "pez" and (wording.about or wording.ignore or table.unit):
+    if stage1.method == "pez" and (wording.steering or table.unit):
         raise DiscodError("--about, --ignore and --unit need the method search.")
     if wording.describe and (stage1.method == "pez" or wording.only_words):
         raise DiscodError("--describe adds phrases to the search, so it goes with neither PEZ nor --only-words.")
+    if related not in RELATED:
+        raise DiscodError(f"--related is one of {', '.join(RELATED)}, not {related!r}.")
+    if table.unit and related != "auto":
+        raise DiscodError("--unit and --related both say which images are related: give one.")
     if ray is not None:
         require_ray()
-
-
-def _open_encoder(given: Sequence[Given], named: object, options: EncoderOptions) -> PretrainedEncoder:
-    if named is None and any(isinstance(images, EmbeddedSet) for images in given):
-        raise DiscodError(f"Name the model that made the embeddings (--encoder), such as {DEFAULT_MODEL}.")
-    return open_encoder(options.name, options.device, options.precision)
 
 
 def _open_describer(name: str | None, given: Sequence[Given], model: PretrainedEncoder) -> Describer | None:
@@ -148,41 +152,35 @@ def _load_phrasebook(
             raise DiscodError(
                 f"The embeddings of {images.name} are {width} wide, and those of {model.record.name} are {wanted}."
             )
-    return _steered(book.with_users_words(wording.words, wording.only_words), wording)
+    book = book.with_users_words(wording.words, wording.only_words)
+    if wording.steering.about and wording.steering.ignore:
+        wording.steering.applied_to(book)  # refuses a pair that leaves no word, before any image is embedded
+    return book
 
 
-def _steered(book: Phrasebook, wording: _Wording) -> Phrasebook:
-    vocabulary = steered(book.vocabulary, wording.about, wording.ignore, book.encoder)
-    # A composed phrase could stray from the topic, or put an ignored idea in other words.
-    return replace(book, vocabulary=vocabulary, composes=book.composes and not (wording.about or wording.ignore))
-
-
-def _embed(given: Sequence[Given], model: PretrainedEncoder, ray: str | None, progress: Progress) -> list[EmbeddedSet]:
-    if ray is not None:
-        embed_on_cluster([images for images in given if isinstance(images, FoundSet)], model, ray, progress)
-    return [images if isinstance(images, EmbeddedSet) else embed_set(images, model, progress) for images in given]
-
-
-def _discover(
-    samples: Samples,
-    evidence: Evidence,
-    book: Phrasebook,
+def _find_words(
     calibration: Calibration,
     model: PretrainedEncoder,
     stage1: Stage1Options,
     generator: np.random.Generator,
+    samples: Samples,
+    book: Phrasebook,
 ) -> Candidates:
     if stage1.method == "search":
-        found = candidates_by_search(samples, book, calibration, generator, evidence.may_have_subgroups)
+        found = candidates_by_search(samples, book, calibration, generator)
         return found if calibration.is_fitted else found.as_guesses()
     sets, core = samples.embeddings, book.vocabulary.only(np.flatnonzero(book.vocabulary.is_core).tolist())
     found = candidates_by_pez(sets, core, model, stage1.pez or PezSettings(), generator, book.progress)
     return with_chance_seen(found, sets, book, calibration).as_guesses()
 
 
-def _calibration_notes(calibration: Calibration, model: PretrainedEncoder, stage1: Stage1Options) -> list[str]:
+def _method_notes(
+    calibration: Calibration, model: PretrainedEncoder, stage1: Stage1Options, found: Candidates
+) -> list[str]:
     if stage1.method == "pez":
-        return ["Confidence is not calibrated for PEZ, so every label counts as a guess."]
+        steps = (stage1.pez or PezSettings()).steps
+        stopped = [f"PEZ was stopped after {found.steps_done} of {steps} steps."] * (found.steps_done != steps)
+        return [*stopped, "Confidence is not calibrated for PEZ, so every label counts as a guess."]
     if calibration.is_fitted:
         return []
     return [f"{model.record.name} has no calibration, so every label counts as a guess. discod calibrate fits one."]
@@ -195,11 +193,12 @@ def _settings(
         "method": stage1.method,
         "words": [word.label for word in wording.words],
         "only_words": wording.only_words,
-        "about": wording.about,
-        "ignore": wording.ignore,
+        "about": wording.steering.about,
+        "ignore": wording.steering.ignore,
         "describe": wording.describe,
         "calibrated": calibration.is_fitted and stage1.method == "search",
         "by": table.by,
+        "where": dict(table.where),
         "unit": table.unit,
     }
     if stage1.method == "pez":

@@ -19,6 +19,7 @@ app = typer.Typer(
     cls=Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 app.command()(compare.compare)
+app.command()(compare.reference)
 app.command()(compare.example)
 app.command()(compare.locate)
 app.command()(audit.audit)

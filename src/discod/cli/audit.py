@@ -12,9 +12,6 @@ from discod.cli.console import progress_bars, show, show_json, tell
 from discod.files import require_free, write_atomically, writing_to
 from discod.settings import DEFAULT_MODEL
 
-_PathColumn = Annotated[str | None, Option(metavar="COLUMN", help="The column of image paths.")]
-_ImageFolder = Annotated[Path | None, Option(metavar="FOLDER", help="Where the table's paths start from.")]
-
 
 def audit(
     data: Annotated[str, Argument(help="A table, a folder for each class, or the folder of Waterbirds or CelebA.")],
@@ -24,7 +21,8 @@ def audit(
     ] = None,
     output: options.Output = None,
     json: options.Json = False,
-    path_column: _PathColumn = None,
+    path_column: options.PathColumn = None,
+    where: options.Where = None,
     label_column: Annotated[str | None, Option(metavar="COLUMN", help="The column of true classes.")] = None,
     split_column: Annotated[str | None, Option(metavar="COLUMN", help="The column of train, validation, test.")] = None,
     group_column: Annotated[str | None, Option(metavar="COLUMN", help="Known groups, only to score by.")] = None,
@@ -34,7 +32,7 @@ def audit(
         Option("--score-column", metavar="COLUMN", help="Your model's score: for each class, or the second of two."),
     ] = None,
     unit: Annotated[str | None, Option(metavar="COLUMN", help="Keep related images on one side of splits.")] = None,
-    image_folder: _ImageFolder = None,
+    image_folder: options.ImageFolder = None,
     skip_train: Annotated[bool, Option("--skip-train", help="Do not embed the training split.")] = False,
     group_names: Annotated[
         list[str] | None, Option("--group-name", metavar="[VALUE=]NAME", help="A known group; may be repeated.")
@@ -72,6 +70,7 @@ def audit(
             data,
             classes=classes or (),
             path_column=path_column,
+            where=where or (),
             label_column=label_column,
             split_column=split_column,
             group_column=group_column,
@@ -105,8 +104,8 @@ def classify(
     images: Annotated[list[str], Argument(help="Folders, image files, globs in quotes, or one table.")],
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Save the answers as CSV.")] = None,
     json: options.Json = False,
-    path_column: _PathColumn = None,
-    image_folder: _ImageFolder = None,
+    path_column: options.PathColumn = None,
+    image_folder: options.ImageFolder = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the output file.")] = False,
     encoder: Annotated[str | None, Option(metavar="MODEL", help="Where the audit's encoder is, if it moved.")] = None,
     classifier: Annotated[str | None, Option(metavar="MODEL", help="The same for its zero-shot model.")] = None,

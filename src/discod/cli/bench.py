@@ -76,6 +76,38 @@ def pairs(
 
 
 @app.command()
+def changes(
+    folders: Annotated[
+        list[Path], Argument(metavar="FOLDER ...", help="Each holds a folder of photos for each class.")
+    ],
+    trials: Annotated[int, Option(min=0, help="Pairs of mixtures with planted changes.")] = 30,
+    null_trials: Annotated[int, Option(min=0, help="Random splits.")] = 100,
+    clip_trials: Annotated[int, Option(min=0, help="Random deals of twelve clips.")] = 100,
+    held_out: Annotated[bool, Option("--held-out", help="Plant the faults that the search was not tuned on.")] = False,
+    names: Annotated[
+        Path | None, Option(metavar="FILE", help="Lines of CLASS: WORD, WORD that name it rightly.")
+    ] = None,
+    json: options.Json = False,
+    encoder: options.Encoder = DEFAULT_MODEL,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+) -> None:
+    """Score the list of changes on mixtures of photos with planted changes."""
+    from discod.evaluation.changes import read_classes, score_changes
+    from discod.evaluation.effects import HELD_OUT_EFFECTS, TUNING_EFFECTS
+    from discod.report.benchmarks import changes_table
+    from discod.vocabulary.word_lists import users_words
+
+    classes, effects = read_classes(folders), HELD_OUT_EFFECTS if held_out else TUNING_EFFECTS
+    counts = {"trials": trials, "null": null_trials, "clips": clip_trials}
+    with progress_bars() as progress:
+        compare = partial(discod.compare, encoder=encoder, seed=seed, device=device, precision=precision)
+        figures = score_changes(classes, effects, users_words(names), compare, counts, seed, progress)
+    show_json(figures) if json else show(changes_table(figures))
+
+
+@app.command()
 def speed(
     images: Annotated[
         str | None, Argument(help="A folder of at least 20 photos. Without it, pictures are drawn.")

@@ -1,7 +1,8 @@
-"""`discod compare`, `discod locate` and `discod example`."""
+"""`discod compare`, `discod reference`, `discod locate` and `discod example`."""
 
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -17,30 +18,35 @@ from discod.settings import DEFAULT_MODEL
 def compare(
     sets: Annotated[
         list[str],
-        Argument(metavar="A B ...", help="Folders, images, globs in quotes, tables, or embeddings as .npy or Parquet."),
+        Argument(metavar="A B ...", help="Folders, globs in quotes, archives, tables, embeddings, or references."),
     ],
     output: options.Output = None,
     json: options.Json = False,
     by: Annotated[str | None, Option(metavar="COLUMN", help="Take the sets from this column of one table.")] = None,
-    unit: Annotated[str | None, Option(metavar="COLUMN", help="Keep related images together in the tests.")] = None,
-    path_column: Annotated[str | None, Option(metavar="COLUMN", help="A table's column of image paths.")] = None,
-    image_folder: Annotated[Path | None, Option(metavar="FOLDER", help="Where those paths start.")] = None,
+    where: options.Where = None,
+    unit: options.Unit = None,
+    related: Annotated[
+        str, Option(metavar="auto|folders|off", help="Know related images by their look, by subfolder, or not.")
+    ] = "auto",
+    path_column: options.PathColumn = None,
+    image_folder: options.ImageFolder = None,
     about: Annotated[
-        list[str] | None, Option(metavar="KIND", help="Answer with one kind of word, such as lighting or colour.")
+        list[str] | None, Option(metavar="KIND", help="Count one kind of difference, such as lighting or colour.")
     ] = None,
     ignore: Annotated[
-        list[str] | None, Option(metavar="WORD", help="Never answer with this word; may be repeated.")
+        list[str] | None, Option(metavar="WORD", help="Set this difference aside; may be repeated.")
     ] = None,
     fail_if_different: Annotated[bool, Option("--fail-if-different", help="Exit with 1 if the sets differ.")] = False,
+    fail_above: Annotated[
+        str | None, Option(metavar="SHARE", help="Exit with 1 if a change moves more than this share, such as 10%.")
+    ] = None,
     check: Annotated[list[str] | None, Option(metavar="TEXT", help="Test a word of your own; may be repeated.")] = None,
     words: options.Words = None,
     only_words: options.OnlyWords = False,
     describe: options.Describe = None,
     overwrite: options.Overwrite = False,
     thumbnails: options.Thumbnails = True,
-    encoder: Annotated[
-        str | None, Option(metavar="MODEL", help=f"A CLIP or SigLIP model or folder.  [default: {DEFAULT_MODEL}]")
-    ] = None,
+    encoder: options.EncoderIfAny = None,
     method: options.Method = "search",
     seed: options.Seed = 0,
     device: options.Device = "auto",
@@ -56,6 +62,7 @@ def compare(
     from discod.report.comparison import comparison_table
     from discod.store.runs import REPORT, RUN_FILES, to_json
 
+    most = None if fail_above is None else _share(fail_above)
     if output:
         output = output.expanduser()
         require_free(output, RUN_FILES, overwrite)
@@ -63,7 +70,9 @@ def compare(
         result = discod.compare(
             *sets,
             by=by,
+            where=where or (),
             unit=unit,
+            related=related,
             path_column=path_column,
             image_folder=image_folder,
             about=about or (),
@@ -87,12 +96,50 @@ def compare(
         show_json(to_json(result, output or Path()))
     else:
         show(comparison_table(result))
-    if output:
+    if output and (output / REPORT).exists():
         tell(f"Report: {output / REPORT}")
-    if fail_if_different and result.verdict == "too_few_images":
-        tell("Warning: --fail-if-different cannot fail with so few images.")
-    if fail_if_different and result.verdict == "different":
+    if (fail_if_different or most is not None) and result.verdict == "too_few_images":
+        tell(f"Warning: {'--fail-if-different' if most is None else '--fail-above'} cannot fail with so few images.")
+    if most is None:
+        fails = fail_if_different and result.verdict == "different"
+    else:
+        fails = any(change.share - change.other_share > most for change in result.changes)
+    if fails:
         raise Exit(SETS_DIFFER)
+
+
+def _share(text: str) -> float:
+    with suppress(ValueError):
+        share = float(text.strip().removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
+        if 0 <= share < 1:
+            return share
+    raise discod.DiscodError(f"--fail-above takes a share under 1, such as 0.1 or 10%, not {text!r}.")
+
+
+def reference(
+    images: Annotated[str, Argument(help="One set, in any form that compare takes.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="A .parquet file.")],
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace that file.")] = False,
+    json: options.Json = False,
+    where: options.Where = None,
+    unit: options.Unit = None,
+    path_column: options.PathColumn = None,
+    image_folder: options.ImageFolder = None,
+    encoder: options.EncoderIfAny = None,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+) -> None:
+    """Save a set as one file, to compare later batches with."""
+    table: dict[str, Any] = {
+        "where": where or (),
+        "unit": unit,
+        "path_column": path_column,
+        "image_folder": image_folder,
+    }
+    model: dict[str, Any] = {"encoder": encoder, "device": device, "precision": precision}
+    with progress_bars() as progress:
+        discod.save_reference(images, output, overwrite=overwrite, progress=progress, **table, **model)
+    show_json({"file": str(output)}) if json else show(printable(f"Saved the reference: {output}"))
 
 
 def locate(

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from discod.settings import PezSettings
+from discod.settings import DEFAULT_MODEL, PezSettings
 
 _PEZ = PezSettings()
 
@@ -25,6 +25,15 @@ Diffusion = Annotated[
 Base = Annotated[str | None, Option(metavar="MODEL", help="For a .safetensors file, the model that it was made from.")]
 DiffusionPrecision = Annotated[str, Option("--precision", metavar="auto|float32|bfloat16", help="For the UNet.")]
 Words = Annotated[Path | None, Option(metavar="FILE", help="Your words to search too, one a line.")]
+Where = Annotated[
+    list[str] | None, Option(metavar="COLUMN=VALUE", help="Use only these rows of a table; may be repeated.")
+]
+Unit = Annotated[str | None, Option(metavar="COLUMN", help="Keep related images together in the tests.")]
+PathColumn = Annotated[str | None, Option(metavar="COLUMN", help="A table's column of images or their paths.")]
+ImageFolder = Annotated[Path | None, Option(metavar="FOLDER", help="Where those paths start.")]
+EncoderIfAny = Annotated[
+    str | None, Option(metavar="MODEL", help=f"A CLIP or SigLIP model or folder.  [default: {DEFAULT_MODEL}]")
+]
 OnlyWords = Annotated[bool, Option("--only-words", help="Search the words of --words and no others.")]
 Describe = Annotated[
     str | None, Option(metavar="MODEL", help="A vision-language model that proposes more phrases. Slow.")

@@ -1,17 +1,17 @@
 """Stage 1's answer, whatever the method: labelled directions in the embedding space, with their evidence."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from discod.arrays import Array, unit
+from discod.discovery.groups import Group
 from discod.discovery.samples import Samples
 from discod.discovery.search import Found, search
 from discod.discovery.shortlist import with_composed, words_for
-from discod.discovery.subgroups import Subgroup, find_subgroups
 from discod.records.comparison import Tokens
-from discod.stats.auc import separation_along, set_and_rest
+from discod.stats.auc import separation_along
 from discod.stats.folds import folds
 from discod.vocabulary.calibration import Calibration
 from discod.vocabulary.grammar import stems
@@ -34,7 +34,11 @@ class Candidate:
     separation: float | None = None
     stability: float | None = None
     tokens: Tokens | None = None
-    subgroup: Subgroup | None = None
+    subgroup: Group | None = None
+
+    def as_guess(self) -> "Candidate":
+        """With its confidence halved, for where nobody has measured how often the labels are right."""
+        return replace(self, confidence=min(self.confidence / 2, 0.49))
 
 
 @dataclass(frozen=True)
@@ -45,12 +49,8 @@ class Candidates:
     steps_done: int | None = None
 
     def as_guesses(self) -> "Candidates":
-        """With every confidence halved, for where nobody has measured how often the labels are right."""
-
-        def halved(ranked: list[Candidate]) -> list[Candidate]:
-            return [replace(candidate, confidence=min(candidate.confidence / 2, 0.49)) for candidate in ranked]
-
-        return replace(self, shared=halved(self.shared), distinct=list(map(halved, self.distinct)))
+        shared, *distinct = (list(map(Candidate.as_guess, ranked)) for ranked in (self.shared, *self.distinct))
+        return replace(self, shared=shared, distinct=distinct)
 
 
 def candidates_by_search(
@@ -58,7 +58,6 @@ def candidates_by_search(
     book: Phrasebook,
     calibration: Calibration,
     generator: np.random.Generator,
-    may_have_subgroups: Collection[int] = (),
 ) -> Candidates:
     sets = samples.embeddings
     vocabulary, found = _search_phrasebook(sets, book, calibration)
@@ -77,10 +76,6 @@ def candidates_by_search(
         [distinct_candidate(chosen, *entry) for entry in ranking.confidences.items()]
         for chosen, ranking in enumerate(found.distinct)
     ]
-    for chosen in may_have_subgroups:
-        subgroups = find_subgroups(sets, chosen, book.test_directions(sets))
-        names = [_names_of(subgroup, sets, chosen, book, calibration) for subgroup in subgroups]
-        distinct[chosen] = _with_subgroups(distinct[chosen], names)
     shared = [_candidate(*entry, found, vocabulary) for entry in found.shared.confidences.items()]
     return Candidates(shared, distinct, found.shared_is_notable)
 
@@ -105,22 +100,24 @@ def _candidate(position: int, confidence: float, found: Found, vocabulary: Vocab
     return Candidate(word.label, word.kind, direction, found.coverage[:, position].tolist(), confidence)
 
 
-def _names_of(
-    subgroup: Subgroup, sets: Sequence[Array], chosen: int, book: Phrasebook, calibration: Calibration
-) -> list[Candidate]:
-    """The best words for its members against the other sets."""
-    images, others = set_and_rest(sets, chosen)
-    sides = [images[subgroup.members], others]
-    vocabulary = words_for(sides, book)
-    found = search(sides, vocabulary, calibration)
+def words_against(images: Array, others: Array, book: Phrasebook, calibration: Calibration) -> list[Candidate]:
+    vocabulary = words_for([images, others], book)
+    found = search([images, others], vocabulary, calibration)
+    return [_candidate(*entry, found, vocabulary) for entry in found.distinct[0].confidences.items()]
+
+
+def with_subgroups(distinct: Sequence[list[Candidate]], names: Sequence[list[Candidate]]) -> list[list[Candidate]]:
+    """`names` holds a list of words for each subgroup."""
     return [
-        replace(_candidate(*entry, found, vocabulary), coverage=subgroup.shares, subgroup=subgroup)
-        for entry in found.distinct[0].confidences.items()
+        _with_names(whole, [ranked for ranked in names if ranked[0].subgroup and ranked[0].subgroup.set == chosen])
+        for chosen, whole in enumerate(distinct)
     ]
 
 
-def _with_subgroups(whole: list[Candidate], names: Sequence[list[Candidate]]) -> list[Candidate]:
+def _with_names(whole: list[Candidate], names: Sequence[list[Candidate]]) -> list[Candidate]:
     """The words that are true of the whole set, then a name for each subgroup, then the other words."""
+    if not names:
+        return whole
     leading = [candidate for candidate in whole if (candidate.separation or 0) >= _WHOLE_SEPARATION]
     rest = [candidate for candidate in whole if candidate not in leading]
     for ranked in names:

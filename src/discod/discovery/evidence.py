@@ -1,36 +1,20 @@
-"""Whether the sets differ at all, as wholes or through a subgroup of one of them."""
+"""Whether the sets differ at all, as wholes or through a group of images."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-import numpy as np
-
-from discod.arrays import Array
-from discod.discovery import subgroups
-from discod.discovery.samples import Samples
 from discod.records.comparison import Verdict
-from discod.stats.design import Design
-from discod.stats.permutation import LEVEL, permutation_p_value
+from discod.stats.permutation import LEVEL
+
+# Bonferroni: the level is shared between the two tests. Small sets seldom show a group, so its test gets less there.
+_GROUPS_SHARE, _SHARE_IN_SMALL_SETS, _SMALL = 0.6, 0.1, 30
+CHANGE_LEVEL = _GROUPS_SHARE * LEVEL
 
 
-@dataclass(frozen=True)
-class Evidence:
-    p_value: float | None  # of any difference
-    subgroup_p_values: list[float]  # for each set; empty if the sets are too small to have subgroups
-
-    @property
-    def may_have_subgroups(self) -> list[int]:
-        return [position for position, p_value in enumerate(self.subgroup_p_values) if p_value <= subgroups.SUSPECT]
-
-
-def assess_sets(samples: Samples, directions: Array, generator: np.random.Generator) -> Evidence:
-    """`directions` is [words, width]."""
-    sets = samples.embeddings
-    whole = permutation_p_value([images @ directions.T for images in sets], generator, samples.units)
-    if whole is None or min(map(len, sets)) < subgroups.LEAST_IMAGES:
-        return Evidence(whole, [])
-    partial = subgroups.subgroup_p_values(sets, Design.of(list(map(len, sets)), samples.units), generator)
-    # Bonferroni: half of the level goes to each kind of difference.
-    return Evidence(min(1.0, 2 * whole, 2 * len(sets) * min(partial)), partial)
+def overall_p_value(whole: float | None, of_groups: Sequence[float], smallest_set: int) -> float | None:
+    if whole is None:
+        return None
+    share = _GROUPS_SHARE if smallest_set >= _SMALL else _SHARE_IN_SMALL_SETS
+    return min(1.0, whole / (1 - share), min(of_groups, default=1) / share)
 
 
 def verdict_of(p_value: float | None) -> Verdict:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from discod.discovery.samples import Sample, Samples
+from discod.discovery.samples import Samples
 from discod.inputs.decode import Header
 from discod.inputs.embedded import EmbeddedSet
 from discod.stats.auc import separation, set_and_rest
@@ -22,10 +22,10 @@ _LEAST_TYPE_GAP = 0.4
 
 def notes_on(sets: Sequence[EmbeddedSet], samples: Samples) -> list[str]:
     has_files = all(images.pictures for images in sets)
-    return [*_copy_notes(sets, samples.sets), *(_file_notes(sets) if has_files else ())]
+    return [*samples.notes, *_copy_notes(sets), *(_file_notes(sets) if has_files else ())]
 
 
-def _copy_notes(sets: Sequence[EmbeddedSet], samples: Sequence[Sample]) -> Iterator[str]:
+def _copy_notes(sets: Sequence[EmbeddedSet]) -> Iterator[str]:
     hashes = [{picture.sha256 for picture in images.pictures} for images in sets]
     sets_holding = Counter(sha256 for different in hashes for sha256 in different)
     if repeated := {sha256 for sha256, count in sets_holding.items() if count > 1}:
@@ -36,11 +36,9 @@ def _copy_notes(sets: Sequence[EmbeddedSet], samples: Sequence[Sample]) -> Itera
         )
         log.warning("%s", note)
         yield note
-    for images, different, sample in zip(sets, hashes, samples, strict=True):
+    for images, different in zip(sets, hashes, strict=True):
         if copies := len(images.pictures) - len(different):
-            yield f"{images.name} holds exact copies ({copies} in all); the evidence counts each image once."
-        if sample.near_copies:
-            yield f"{images.name} holds near copies; the evidence leaves out {sample.near_copies} of them."
+            yield f"{images.name} holds exact copies ({copies} in all); each counts once, unless it is blank."
 
 
 def _file_notes(sets: Sequence[EmbeddedSet]) -> Iterator[str]:

@@ -1,91 +1,117 @@
 """The images that the search and the tests see, and which of them are not independent."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from discod.arrays import Array, Indices, unit
-from discod.encoders.cache import Cache
-from discod.inputs.decode import decode
-from discod.inputs.embedded import EmbeddedSet, Picture
+from discod.discovery.related import related_groups
+from discod.discovery.traits import BLANK, trait_levels
+from discod.errors import DiscodError
+from discod.inputs.embedded import EmbeddedSet
+from discod.stats.design import Design
+from discod.stats.permutation import can_reach_level
 
 SAMPLE_SIZE = 2000
-_LEAST_COSINE = 0.85
-# Embeddings alone cannot tell a saved-again copy from another shot of the same thing, so pixels get a say.
-_MOST_JOINT_DISTANCE = 0.002  # (1 - the embeddings' cosine) * (1 - the thumbnails' correlation)
-_LEAST_DISTANCE = 0.02  # or a model that sees all images as alike would overrule the pixels
-_COSINE_WITHOUT_PIXELS = 0.985
-_THUMBNAIL = (12, 12)
+_ONLY_THESE = "The test shows whether these images differ, and not whether other scenes or other days would."
 
 
 @dataclass(frozen=True)
 class Sample:
     positions: Indices  # in the set
     embeddings: Array
-    near_copies: int  # left out
+    set_levels: Array  # [all images of the set, traits]; no traits unless every set's pixels were measured
+
+    @property
+    def levels(self) -> Array:
+        return self.set_levels[self.positions]
 
 
 @dataclass(frozen=True)
 class Samples:
     sets: list[Sample]
     units: list[Indices] | None  # a number for each sampled image's unit, the same in every set
+    notes: list[str] = field(default_factory=list)
 
     @property
     def embeddings(self) -> list[Array]:
         return [sample.embeddings for sample in self.sets]
 
 
-def draw_samples(sets: Sequence[EmbeddedSet], generator: np.random.Generator) -> Samples:
-    samples = [draw_sample(images, generator) for images in sets]
-    return Samples(samples, _unit_numbers(sets, samples))
+def draw_samples(sets: Sequence[EmbeddedSet], related: str, generator: np.random.Generator) -> Samples:
+    levels = [np.zeros((len(images.embeddings), 0), np.float32) for images in sets]
+    if all(images.pixels is not None for images in sets):
+        side = np.median([min(picture.header.width, picture.header.height) for picture in sets[0].pictures])
+        levels = [trait_levels(images, float(side)) for images in sets]
+    samples = [_draw(images, of_set, generator) for images, of_set in zip(sets, levels, strict=True)]
+    if any(images.units is not None for images in sets) and related != "folders":
+        return Samples(samples, _numbered(list(map(_given_units, sets, samples))))
+    if related == "folders":
+        return Samples(samples, _numbered(list(map(_folders, sets, samples))))
+    return Samples(samples, None) if related == "off" else _with_found_units(sets, samples)
 
 
-def draw_sample(images: EmbeddedSet, generator: np.random.Generator) -> Sample:
-    """Different-looking images, each once, in an order that owes nothing to file names."""
+def _draw(images: EmbeddedSet, levels: Array, generator: np.random.Generator) -> Sample:
+    """Each different file once, in an order that owes nothing to file names."""
+    different = np.arange(len(images.embeddings))
     if images.pictures:
-        different = np.unique(np.array([picture.sha256 for picture in images.pictures], "S"), return_index=True)[1]
-    else:
-        different = np.arange(len(images.embeddings))
+        hashes = np.array([picture.sha256 for picture in images.pictures], "S")
+        order = np.argsort(hashes, kind="stable")
+        is_first = np.append(True, hashes[order][1:] != hashes[order][:-1])
+        different = order[is_first | _is_blank(levels)[order]]
     positions = generator.permutation(different)[:SAMPLE_SIZE]
-    embeddings = unit(images.embeddings[positions].astype(np.float32))
-    cosines = np.tril(embeddings @ embeddings.T, -1)
-    if images.pictures:
-        is_close = cosines >= _LEAST_COSINE
-        wanted = np.flatnonzero(is_close.any(0) | is_close.any(1))
-        looks = np.zeros((len(positions), 3 * _THUMBNAIL[0] * _THUMBNAIL[1]), np.float32)
-        for row, look in zip(wanted, _looks([images.pictures[n] for n in positions[wanted]]), strict=True):
-            looks[row] = unit(look - look.mean())
-        is_copy = is_close & (np.maximum(1 - cosines, _LEAST_DISTANCE) * (1 - looks @ looks.T) <= _MOST_JOINT_DISTANCE)
-    else:
-        is_copy = cosines >= _COSINE_WITHOUT_PIXELS
-    kept = np.ones(len(positions), bool)
-    for row in np.flatnonzero(is_copy.any(1)):  # only a kept image has copies, so slow changes do not chain
-        kept[row] = not (is_copy[row] & kept).any()
-    return Sample(positions[kept], embeddings[kept], int((~kept).sum()))
+    return Sample(positions, unit(images.embeddings[positions].astype(np.float32)), levels)
 
 
-def _looks(pictures: Sequence[Picture]) -> list[Array]:
-    cache = Cache("thumbnails/1")
-    known = cache.get([picture.sha256 for picture in pictures])
-    new = {
-        picture.sha256: decode(picture.source, at_least=48).resize(_THUMBNAIL, Image.Resampling.BOX).tobytes()
-        for picture in pictures
-        if picture.sha256 not in known
-    }
-    cache.put(new)
-    known |= new
-    return [np.frombuffer(known[picture.sha256], np.uint8).astype(np.float32) for picture in pictures]
+def _is_blank(levels: Array) -> np.ndarray:
+    """Blank frames are alike because each failed, and not because one copies another. So each counts."""
+    return (levels[:, BLANK : BLANK + 1] > 0).any(1)
 
 
-def _unit_numbers(sets: Sequence[EmbeddedSet], samples: Sequence[Sample]) -> list[Indices] | None:
-    names = [
-        [images.units[position] for position in sample.positions]
-        for images, sample in zip(sets, samples, strict=True)
-        if images.units is not None
-    ]
-    if not names:
-        return None
+def _given_units(images: EmbeddedSet, sample: Sample) -> list[str]:
+    units = images.units
+    return [f"{images.name}\n{position}" if units is None else units[position] for position in sample.positions]
+
+
+def _folders(images: EmbeddedSet, sample: Sample) -> list[str]:
+    sources = [picture.source for picture in images.pictures]
+    folders = [str(source.parent) for source in sources if isinstance(source, Path)]
+    if len(folders) < len(images.embeddings) or len(set(folders)) < 2:
+        raise DiscodError(f"--related folders needs images in several subfolders, and {images.name} has none.")
+    return [folders[position] for position in sample.positions]
+
+
+def _with_found_units(sets: Sequence[EmbeddedSet], samples: list[Sample]) -> Samples:
+    groups, notes, scenes = [], [], []
+    for images, sample in zip(sets, samples, strict=True):
+        alone = np.arange(len(sample.positions))
+        found = related_groups(sample.embeddings, None if images.pixels is None else images.pixels[sample.positions])
+        found = np.where(_is_blank(sample.levels), len(alone) + alone, found)
+        sizes = np.bincount(found)
+        if sizes.max() > max(len(found) / 2, 2):
+            scenes.append(images.name)
+        elif sizes.max() > 1:
+            notes.append(
+                f"{sizes[sizes > 1].sum()} images of {images.name} look like near copies or frames of a clip. "
+                f"The tests count them as {np.sum(sizes > 1)}."
+            )
+        groups.append(alone if scenes[-1:] == [images.name] else found)
+    units: list[Indices] | None = _numbered([[f"{n} {group}" for group in found] for n, found in enumerate(groups)])
+    sizes = np.array([len(found) for found in groups])
+    if notes and not can_reach_level(Design.of(sizes.tolist(), units)) and can_reach_level(Design.of(sizes.tolist())):
+        return Samples(samples, None, [f"The sets hold only a few different scenes. {_ONLY_THESE}"])
+    if scenes:
+        which = (
+            "Each set is"
+            if len(scenes) == len(sets)
+            else f"{' and '.join(scenes)} {'are each' if scenes[1:] else 'is'}"
+        )
+        return Samples(samples, units if notes else None, [f"{which} one scene, or nearly. {_ONLY_THESE}", *notes])
+    return Samples(samples, units if notes else None, notes)
+
+
+def _numbered(names: Sequence[Sequence[str]]) -> list[Indices]:
     numbers = np.unique(np.concatenate(names), return_inverse=True)[1]
     return np.split(numbers, np.cumsum(list(map(len, names)))[:-1])

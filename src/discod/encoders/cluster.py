@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,11 +12,12 @@ from unittest.mock import patch
 
 import numpy as np
 
-from discod.encoders.embed import image_cache, load_for, remember
+from discod.encoders.embed import image_cache, load_for, pixel_cache, remember
 from discod.errors import DiscodError
-from discod.files import file_digest
-from discod.inputs.decode import UnreadableImage
+from discod.inputs.decode import UnreadableImage, jpeg_step
 from discod.inputs.find import FoundSet
+from discod.inputs.packed import digest
+from discod.inputs.pixels import measure_pixels
 from discod.progress import Progress, counting
 
 if TYPE_CHECKING:
@@ -43,26 +44,30 @@ class Worker:
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
         digests: list[str] = []
-        rows = []
+        rows, measures = [], []
         for start in range(0, len(batch["path"]), _BATCH):
             paths = [Path(os.fsdecode(path)) for path in batch["path"][start : start + _BATCH]]
             loaded = {path: load_for(self.encoder, path) for path in paths}
             # What a worker cannot read is left to the driver, which names it.
             if pictures := {path: image for path, image in loaded.items() if not isinstance(image, UnreadableImage)}:
-                digests += map(file_digest, pictures)
+                digests += map(digest, pictures)
+                measures += [measure_pixels(image, jpeg_step(path)).tobytes() for path, image in pictures.items()]
                 rows += [row.tolist() for row in self.encoder.embed_images(list(pictures.values()))]
-        return {"sha256": digests, "embedding": rows}
+        return {"sha256": digests, "embedding": rows, "pixels": measures}
 
 
 def embed_on_cluster(sets: Sequence[FoundSet], encoder: "PretrainedEncoder", address: str, progress: Progress) -> None:
     cache = image_cache(encoder)
     new: dict[str, Path] = {}
-    paths = [source for found in sets for source in found.sources if isinstance(source, Path) and source.is_file()]
+    paths = [source for found in sets for source in found.sources if isinstance(source, Path)]
     report = counting(progress, "Looking in the cache", len(paths))
     for start in range(0, len(paths), _LOOKUP):
-        by_digest = {file_digest(path): path for path in paths[start : start + _LOOKUP] if os.access(path, os.R_OK)}
+        by_digest = {}
+        for path in paths[start : start + _LOOKUP]:
+            with suppress(OSError):  # named when the driver tries it
+                by_digest[digest(path)] = path
         known = cache.get(list(by_digest))
-        new |= {digest: path for digest, path in by_digest.items() if digest not in known}
+        new |= {key: path for key, path in by_digest.items() if key not in known}
         report(min(start + _LOOKUP, len(paths)))
     if not new:
         return
@@ -86,6 +91,7 @@ def embed_on_cluster(sets: Sequence[FoundSet], encoder: "PretrainedEncoder", add
             if batch.num_rows:
                 digests = batch["sha256"].to_pylist()
                 remember(cache, digests, np.array(batch["embedding"].to_pylist()))
+                pixel_cache(encoder).put(dict(zip(digests, batch["pixels"].to_pylist(), strict=True)))
                 done.update(digests)
                 report(len(done))
     if left := len(new.keys() - done):

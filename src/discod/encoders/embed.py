@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -16,18 +17,19 @@ from discod.arrays import Array
 from discod.encoders.cache import Cache
 from discod.encoders.protocol import Encoder
 from discod.errors import DiscodError
-from discod.files import file_digest
-from discod.inputs.decode import UnreadableImage, decode, describe_source, read_header
+from discod.inputs import pixels
+from discod.inputs.decode import UnreadableImage, decode, describe_source, jpeg_step, path_of, read_header
 from discod.inputs.disk_array import DiskArray
 from discod.inputs.embedded import EmbeddedSet, Picture
 from discod.inputs.find import FoundSet, Source
+from discod.inputs.packed import digest
 from discod.progress import Progress, silent
 from discod.records.comparison import Skipped
 
 log = logging.getLogger("discod")
 T = TypeVar("T")
 
-_DECODER_VERSION = 1  # raise it when `decode` would give other pixels, so that cached embeddings lapse
+_DECODER_VERSION = 2  # raise it when `decode` would give other pixels, so that cached embeddings lapse
 _IMAGE_BATCH = 8
 _BATCHES_AHEAD = 2  # more would multiply the memory that huge files take
 _TEXT_BATCH = 16
@@ -37,11 +39,16 @@ _TEXT_BATCH = 16
 class _Batch:
     outcomes: list[Picture | UnreadableImage]  # for each source
     known: dict[str, bytes]
-    decoded: dict[str, Image.Image]
+    decoded: dict[str, Image.Image]  # of those not known
+    measured: dict[str, bytes]
 
 
 def image_cache(encoder: Encoder) -> Cache:
     return Cache(f"images/{encoder.fingerprint}/{encoder.precision}/{_DECODER_VERSION}")
+
+
+def pixel_cache(encoder: Encoder) -> Cache:
+    return Cache(f"pixels/{pixels.VERSION}/{encoder.input_size}/{_DECODER_VERSION}")
 
 
 def load_for(encoder: Encoder, source: Source) -> Image.Image | UnreadableImage:
@@ -52,19 +59,23 @@ def load_for(encoder: Encoder, source: Source) -> Image.Image | UnreadableImage:
         return error
 
 
-def embed_set(found: FoundSet, encoder: Encoder, progress: Progress = silent) -> EmbeddedSet:
-    """Embed what decodes and list what does not. Each batch is cached as it ends, so a stopped run loses little."""
+def embed_set(found: FoundSet, encoder: Encoder, progress: Progress = silent, measure: bool = False) -> EmbeddedSet:
+    """Embed what decodes and list what does not. Each batch is cached as it ends, so a stopped run loses little.
+
+    With `measure`, the pixels are measured too.
+    """
     for source in found.sources:
         if isinstance(source, Image.Image):
             with suppress(UnreadableImage, OSError, ValueError):  # named below
                 read_header(source)
                 source.load()  # two threads must not read one lazy file
     cache, vectors, stage = image_cache(encoder), DiskArray(), f"Embedding {found.name}"
+    measures = DiskArray() if measure else None
     pictures: list[Picture] = []
     skipped: list[Skipped] = []
     positions = []
     progress(stage, 0, len(found.sources))
-    for batch in _prepared(found.sources, encoder, cache):
+    for batch in _prepared(found.sources, encoder, cache, pixel_cache(encoder) if measure else None):
         known = batch.known
         if batch.decoded:
             known |= remember(cache, list(batch.decoded), encoder.embed_images(list(batch.decoded.values())))
@@ -74,39 +85,54 @@ def embed_set(found: FoundSet, encoder: Encoder, progress: Progress = silent) ->
                 pictures.append(outcome)
                 positions.append(position)
                 vectors.add(known[outcome.sha256], 1)
+                if measures:
+                    measures.add(batch.measured[outcome.sha256], 1)
             else:
                 source = found.sources[position]
                 log.warning("Skipped %s: %s", describe_source(source), outcome)
-                skipped.append(Skipped(None if isinstance(source, Image.Image) else str(source), str(outcome)))
+                skipped.append(Skipped(path_of(source), str(outcome)))
         progress(stage, len(pictures) + len(skipped), len(found.sources))
     if not pictures:
         raise DiscodError(f"No readable image in {found.origin}.")
     units = None if found.units is None else [found.units[position] for position in positions]
-    return EmbeddedSet(found.name, pictures, vectors.rows(), skipped, units)
+    # An image with no path is known only by its place in what the user gave.
+    is_placed = found.rows is None and not all(isinstance(source, Path) for source in found.sources)
+    rows = np.array(positions) if is_placed else None if found.rows is None else found.rows[positions]
+    return EmbeddedSet(
+        found.name, pictures, vectors.rows(), skipped, units, rows, measures.rows() if measures else None
+    )
 
 
-def _prepared(sources: Sequence[Source], encoder: Encoder, cache: Cache) -> Iterator[_Batch]:
+def _prepared(sources: Sequence[Source], encoder: Encoder, cache: Cache, measures: Cache | None) -> Iterator[_Batch]:
     """Batches in order. Threads read and decode the next ones while the caller runs the model."""
     with ThreadPoolExecutor(_BATCHES_AHEAD) as readers:
         waiting: deque[Future[_Batch]] = deque()
         for batch in _batches(sources, _IMAGE_BATCH):
-            waiting.append(readers.submit(_prepare, batch, encoder, cache))
+            waiting.append(readers.submit(_prepare, batch, encoder, cache, measures))
             if len(waiting) > _BATCHES_AHEAD:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
 
 
-def _prepare(sources: Sequence[Source], encoder: Encoder, cache: Cache) -> _Batch:
+def _prepare(sources: Sequence[Source], encoder: Encoder, cache: Cache, measures: Cache | None) -> _Batch:
     outcomes = [_identify(source) for source in sources]
-    known, decoded = cache.get([outcome.sha256 for outcome in outcomes if isinstance(outcome, Picture)]), {}
+    keys = [outcome.sha256 for outcome in outcomes if isinstance(outcome, Picture)]
+    known, measured = cache.get(keys), measures.get(keys) if measures else dict.fromkeys(keys, b"")
+    decoded, new = {}, {}
     for place, outcome in enumerate(outcomes):
-        if isinstance(outcome, Picture) and outcome.sha256 not in known:
-            if isinstance(loaded := load_for(encoder, outcome.source), UnreadableImage):
-                outcomes[place] = loaded
-            else:
-                decoded[outcome.sha256] = loaded
-    return _Batch(outcomes, known, decoded)
+        if not isinstance(outcome, Picture) or (outcome.sha256 in known and outcome.sha256 in measured):
+            continue
+        if isinstance(loaded := load_for(encoder, outcome.source), UnreadableImage):
+            outcomes[place] = loaded
+            continue
+        if outcome.sha256 not in known:
+            decoded[outcome.sha256] = loaded
+        if outcome.sha256 not in measured:
+            new[outcome.sha256] = pixels.measure_pixels(loaded, jpeg_step(outcome.source)).tobytes()
+    if measures and new:
+        measures.put(new)
+    return _Batch(outcomes, known, decoded, measured | new)
 
 
 def embed_texts(texts: Sequence[str], encoder: Encoder, progress: Progress = silent) -> Array:
@@ -129,7 +155,9 @@ def _identify(source: Source) -> Picture | UnreadableImage:
     try:
         header = read_header(source)
         if not isinstance(source, Image.Image):
-            return Picture(source, file_digest(source), header)
+            return Picture(
+                source, digest(source) if isinstance(source, Path) else hashlib.sha256(source).hexdigest(), header
+            )
         picture = decode(source)
     except UnreadableImage as error:
         return error

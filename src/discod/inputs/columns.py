@@ -16,12 +16,11 @@ from discod.inputs.dataset import (
     Columns,
     Dataset,
     Naming,
-    canonical,
     check_classes,
     is_name,
     usual_spellings,
 )
-from discod.inputs.tables import PATH_NAMES, Table, find_path_column, image_paths
+from discod.inputs.tables import PATH_NAMES, Table, canonical, find_path_column, image_sources, units_in
 
 _LABEL = ("label", "class", "y", "target", "y_true", "true_label")
 _SPLIT = ("split", "partition")
@@ -56,7 +55,7 @@ def dataset_from_table(
     optional = [split == TRAIN for split in splits] if splits and VALIDATION in splits else []
     prediction_column = table.find(columns.prediction, _PREDICTION, "--prediction-column")
     score_columns = _score_columns(table, columns.scores, naming)
-    unit_column = table.find(columns.unit)
+    notes = list(table.notes)
     groups = _groups(table, columns.group, group_names)
     known = sorted(set(groups or ()) - {""})
     return Dataset(
@@ -66,11 +65,13 @@ def dataset_from_table(
         splits=splits,
         groups=groups,
         group_names=Naming.parse(group_names, "group").names or (known if all(map(is_name, known)) else []),
-        units=list(map(canonical, table.texts(unit_column))) if unit_column else None,
+        units=units_in(table, columns.unit, notes),
         predictions=_positions(table, prediction_column, naming, "class", optional) if prediction_column else None,
         scores=read_scores(table, score_columns, optional) if score_columns else None,
         score_columns=score_columns,
-        paths=image_paths(table, path_column, image_folder),
+        paths=image_sources(table, path_column, image_folder),
+        notes=notes,
+        rows=table.cells.index.to_numpy(),
     )
 
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
-from pathlib import Path
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 
 from discod.arrays import Array, Indices
 from discod.errors import DiscodError
-from discod.inputs.tables import plain
+from discod.inputs.find import Source
+from discod.inputs.tables import canonical
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 SPLIT_NAMES = {
@@ -20,6 +20,7 @@ SPLIT_NAMES = {
 }
 MAX_CLASSES = 1000
 MAX_GROUPS = 100
+_FOR_EACH_IMAGE = ("paths", "labels", "splits", "groups", "units", "predictions", "scores", "rows")
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Dataset:
 
     name: str
     classes: list[str]
-    paths: list[Path]
+    paths: list[Source]
     labels: Indices
     splits: list[str] | None = None
     groups: list[str] | None = None
@@ -52,14 +53,29 @@ class Dataset:
     score_columns: list[str] = field(default_factory=list)
     published: str | None = None  # "waterbirds" or "celeba", for the baselines published with them
     notes: list[str] = field(default_factory=list)
+    rows: Indices | None = None  # in the user's data, which is all that names an image in memory
 
     @property
     def has_named_classes(self) -> bool:
         return all(map(is_name, self.classes))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Dataset"]) -> "Dataset":
+        first, changes = parts[0], dict[str, Any]()
+        for part in parts:
+            if part.classes != first.classes:
+                raise DiscodError(f"{first.name} and {part.name} have different classes: name them with --class.")
+        for name in _FOR_EACH_IMAGE:
+            values = [getattr(part, name) for part in parts]
+            if all(value is not None for value in values):
+                changes[name] = list(chain(*values)) if isinstance(values[0], list) else np.concatenate(values)
+            elif any(value is not None for value in values):
+                raise DiscodError(f"Only some of the splits have {name}; each needs the same columns.")
+        return replace(first, name="The tables", notes=[note for part in parts for note in part.notes], **changes)
+
     def where(self, kept: Sequence[bool]) -> "Dataset":
         changes: dict[str, Any] = {}
-        for name in ("paths", "labels", "splits", "groups", "units", "predictions", "scores"):
+        for name in _FOR_EACH_IMAGE:
             if (values := getattr(self, name)) is not None:
                 changes[name] = list(compress(values, kept)) if isinstance(values, list) else values[np.array(kept)]
         return replace(self, **changes)
@@ -101,13 +117,6 @@ class Naming:
 
     def position(self, value: str) -> int | None:
         return self.positions.get(canonical(value))
-
-
-def canonical(value: str) -> str:
-    """One form for a value however it was typed or saved: "Land_Bird" is "land bird", and "1.0" is "1"."""
-    whole, point, decimals = value.strip().replace(",", ".").partition(".")
-    is_whole = whole.removeprefix("-").isdigit() and point and not decimals.strip("0")
-    return whole if is_whole else plain(value)
 
 
 def is_name(value: str) -> bool:

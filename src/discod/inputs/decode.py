@@ -1,21 +1,50 @@
 """Decode any image to the upright 8-bit RGB picture that a person would see."""
 
+import io
+import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
 from discod.errors import DiscodError
+from discod.inputs.depth import eight_bit_colour, eight_bit_grey, is_deep_colour, is_deep_grey
 from discod.inputs.find import FoundSet, Source
+from discod.inputs.packed import Box, open_file, split_crop
 
 pillow_heif.register_heif_opener()
+# Pillow refuses a PNG whose colour profile or text passes 1 MB, and lacks big-endian 16-bit min-is-white TIFF.
+PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, PngImagePlugin.MAX_TEXT_MEMORY)
+TiffImagePlugin.OPEN_INFO.setdefault((TiffImagePlugin.MM, 0, (1,), 1, (16,), ()), ("I;16B", "I;16B"))
 
 MAX_PIXELS = 175_000_000  # just under the size at which Pillow itself refuses
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _QUARTER_TURNS = {5, 6, 7, 8}
+# What Pillow raises on damaged data and oddly typed tags.
+_DAMAGE = (
+    OSError,
+    ValueError,
+    SyntaxError,
+    EOFError,
+    RuntimeError,
+    TypeError,
+    AttributeError,
+    LookupError,
+    struct.error,
+)
 
 
 class UnreadableImage(Exception):
@@ -30,10 +59,11 @@ class Header:
 
 
 def read_header(source: Source) -> Header:
+    source, box = _whole_and_box(source)
     with _opened(source) as image:
-        width, height = image.size
+        width, height = box[2:] if box else image.size
         # Pillow decodes a whole PNG to look for EXIF after its pixels, so ask only where the header had some.
-        if "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS:
+        if not box and "exif" in image.info and _orientation(image) in _QUARTER_TURNS:
             width, height = height, width
         # Phones write JPEGs with extra frames, which Pillow calls MPO.
         return Header(width, height, "JPEG" if image.format == "MPO" else image.format or "memory")
@@ -41,62 +71,73 @@ def read_header(source: Source) -> Header:
 
 def decode(source: Source, at_least: int | None = None) -> Image.Image:
     """The picture in RGB. With `at_least`, a large one is shrunk early, keeping that many pixels on each side."""
+    source, box = _whole_and_box(source)
     with _opened(source) as image:
-        if at_least and image is not source:
+        if at_least and image is not source and not box:
             image.draft(None, (at_least, at_least))
-        picture = _eight_bit(ImageOps.exif_transpose(image))
+        picture = _eight_bit(image, source)
+        # Pillow's `exif_transpose` writes the tags out again, and fails on any that is oddly typed.
+        turn = _UPRIGHT.get(_orientation(image))
+        picture = picture.copy() if turn is None else picture.transpose(turn)
+        if box:
+            left, top, width, height = box
+            if left >= picture.width or top >= picture.height:
+                raise UnreadableImage("the box lies outside the image")
+            picture = picture.crop((left, top, min(left + width, picture.width), min(top + height, picture.height)))
         if picture.has_transparency_data:
             cutout = picture.convert("RGBA")
             picture = Image.new("RGB", picture.size, "white")
             picture.paste(cutout, mask=cutout)
         elif picture.mode != "RGB":
             picture = picture.convert("RGB")
+        picture.info.clear()  # its orientation is spent
         factor = min(picture.size) // at_least if at_least else 1
         return picture.reduce(factor) if factor > 1 else picture
 
 
-def _eight_bit(image: Image.Image) -> Image.Image:
-    """Scale deep grey images, which Pillow's `convert` would clip to white or black."""
-    if image.mode != "F" and not image.mode.startswith("I"):
-        return image
-    values = np.array(image, dtype=np.float32)
-    finite = np.isfinite(values)
-    low, high = float(values.min(initial=0, where=finite)), float(values.max(initial=0, where=finite))
-    # The smallest usual range that holds the data: stretching each picture would hide that it is dark.
-    depths = [2.0**bits - 1 for bits in (8, 10, 12, 14, 16)]
-    ranges = [1.0, *depths] if image.mode == "F" else depths
-    # Resampled float images overshoot their range a little.
-    slack = 0.1 if image.mode == "F" else 0.0
-    white = next((top for top in ranges if high <= top * (1 + slack) and low >= -top * slack), None)
-    black, white = (0.0, white) if white else (low, max(high, low + 1e-12))
-    hidden = values == image.info["transparency"] if "transparency" in image.info else None
-    values = np.nan_to_num(values, copy=False, nan=black, posinf=white, neginf=black)
-    grey = np.rint((values - black) * (255 / (white - black))).clip(0, 255).astype(np.uint8)
-    if hidden is not None:
-        grey[hidden] = 255
-    return Image.fromarray(grey)
+def jpeg_step(source: Source) -> float | None:
+    """The mean quantisation step of a JPEG's brightness, which rises as its quality falls."""
+    with _opened(_whole_and_box(source)[0]) as image:
+        table = getattr(image, "quantization", {}).get(0)
+    return sum(table) / len(table) if table else None
+
+
+def _whole_and_box(source: Source) -> tuple[Source, Box | None]:
+    return split_crop(source) if isinstance(source, Path) else (source, None)
+
+
+def _orientation(image: Image.Image) -> int:
+    with suppress(*_DAMAGE), warnings.catch_warnings(action="ignore"):
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return 1
+
+
+def _eight_bit(image: Image.Image, source: Source) -> Image.Image:
+    if image is not source and is_deep_colour(image):
+        with _opened(source) as twin:
+            return eight_bit_colour(image, twin)
+    image.load()  # which turns a TIFF upright, and drops its tag
+    return eight_bit_grey(image) if is_deep_grey(image) else image
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[Image.Image]:
+def _opened(source: Source) -> Iterator[Any]:
     try:
         if isinstance(source, Image.Image):
             yield _within_limit(source)
             return
-        if not source.is_file():
-            raise UnreadableImage("not a file")
-        with warnings.catch_warnings():
+        with open_file(source) if isinstance(source, Path) else io.BytesIO(source) as file, warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)
             # Pillow hands EPS to Ghostscript, which would run the file as a program.
             Image.init()
-            with Image.open(source, formats=[name for name in Image.ID if name != "EPS"]) as image:
+            with Image.open(file, formats=[name for name in Image.ID if name != "EPS"]) as image:
                 yield _within_limit(image)
     except Image.DecompressionBombError as error:
         raise UnreadableImage(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels") from error
     except UnidentifiedImageError as error:
         raise UnreadableImage("empty, or not an image format that can be read") from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
-        raise UnreadableImage(" ".join(str(error).split())) from error
+    except _DAMAGE as error:
+        raise UnreadableImage(" ".join(str(getattr(error, "strerror", None) or error).split())) from error
 
 
 def _within_limit(image: Image.Image) -> Image.Image:
@@ -119,4 +160,8 @@ def require_readable(found: FoundSet) -> None:
 
 
 def describe_source(source: Source) -> str:
-    return "an image in memory" if isinstance(source, Image.Image) else str(source)
+    return path_of(source) or "an image in memory"
+
+
+def path_of(source: Source) -> str | None:
+    return str(source) if isinstance(source, Path) else None

@@ -8,7 +8,7 @@ import numpy as np
 from discod.arrays import Array
 from discod.inputs.decode import Header
 from discod.inputs.find import Source
-from discod.records.comparison import Skipped
+from discod.records.comparison import Model, Skipped
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,4 +25,6 @@ class EmbeddedSet:
     embeddings: Array  # [images, width], perhaps mapped from disk
     skipped: list[Skipped]
     units: Sequence[str] | np.ndarray | None = None
-    rows: np.ndarray | None = None  # where each lies in the user's file, if that holds several sets
+    rows: np.ndarray | None = None  # where each lies among the rows or images that the user gave
+    pixels: Array | None = None  # [images, PIXELS_WIDTH], where they were measured
+    model: Model | None = None  # that embedded a saved reference

@@ -2,17 +2,21 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from discod.errors import DiscodError
+from discod.inputs.archives import ARCHIVE_SUFFIXES, PARQUET_SUFFIXES
+from discod.inputs.memory import Held, held_images, is_held
+from discod.inputs.packed import children, is_archive, is_file, is_folder
 
-Source = Path | Image.Image
-SetInput = str | os.PathLike[str] | Image.Image | Iterable[str | os.PathLike[str] | Image.Image]
+Source = Path | Held
+SetInput = str | os.PathLike[str] | Held | Iterable[Any]
 
 MAX_IMAGES = 2_000_000
 
@@ -20,9 +24,11 @@ MAX_IMAGES = 2_000_000
 # so that no image is left out in silence because of its suffix.
 _COMPANION_SUFFIXES = {
     *(".txt", ".caption", ".md", ".json", ".jsonl", ".csv", ".tsv", ".parquet", ".xml", ".yaml", ".yml", ".toml"),
-    *(".db", ".ini", ".xmp", ".aae", ".npy", ".npz", ".html", ".py", ".ipynb", ".log"),
+    *(".db", ".ini", ".xmp", ".aae", ".npy", ".npz", ".html", ".py", ".ipynb", ".log", ".cls"),
+    *(".xlsx", ".pq", ".cache"),
 }
-_COMPANION_NAMES = {"__macosx", "@eadir", "license", "readme"}
+_COMPANION_NAMES = {"__macosx", "@eadir", "license", "readme", "_success"}
+_RANGE = re.compile(r"\{(\d{1,6})\.\.(\d{1,6})\}")  # as WebDataset names its shards: {000..015}
 
 
 @dataclass(frozen=True)
@@ -31,29 +37,27 @@ class FoundSet:
     origin: str  # as the user gave it, for messages
     sources: list[Source]
     units: Sequence[str] | np.ndarray | None = None  # for each source, where a table names them
+    rows: np.ndarray | None = None  # where each lies in the user's table, if that is in memory
 
 
 def find_images(given: SetInput, fallback_name: str) -> FoundSet:
     """List a set's images, each file once, or raise an error that names what is missing."""
+    origin, name, entries = f"set {fallback_name}", fallback_name, given
     if isinstance(given, str | os.PathLike):
-        origin, name, entries = os.fspath(given), _name_of(os.fspath(given)) or fallback_name, [given]
-    elif isinstance(given, Image.Image):
-        return FoundSet(fallback_name, f"set {fallback_name}", [given])
-    elif isinstance(given, Iterable):
-        origin, name, entries = f"set {fallback_name}", fallback_name, list(given)  # type: ignore[arg-type]
-    else:
-        raise DiscodError(f"A set is a folder, a glob, or a list of paths or PIL images, not {type(given).__name__}.")
+        origin, name, entries = os.fspath(given), name_of(os.fspath(given)) or fallback_name, [given]
+    elif is_held(given) and not (isinstance(given, np.ndarray) and given.dtype.kind in "OU"):
+        entries = [given]
+    if not isinstance(entries, Iterable):
+        raise DiscodError(f"A set is a folder, a glob, a table, or a list of images, not {type(given).__name__}.")
 
     sources: list[Source] = []
     seen: set[str] = set()
     for entry in entries:
-        if isinstance(entry, Image.Image):
-            sources.append(entry)
-            continue
-        if not isinstance(entry, str | os.PathLike):
-            raise DiscodError(f"{origin} holds a {type(entry).__name__}; give paths or PIL images.")
-        for path in _expand(os.fspath(entry), seen):
-            sources.append(path)
+        if not (is_held(entry) or isinstance(entry, str | os.PathLike)):
+            raise DiscodError(f"{origin} holds a {type(entry).__name__}; give paths, PIL images, arrays or bytes.")
+        is_path = isinstance(entry, str | os.PathLike)
+        for source in _expand(os.fspath(entry), seen) if is_path else held_images(entry, origin):  # type: ignore[arg-type]
+            sources.append(source)
             if len(sources) > MAX_IMAGES:
                 raise DiscodError(f"{origin} holds more than {MAX_IMAGES:,} files, the limit for one set.")
     if not sources:
@@ -61,52 +65,72 @@ def find_images(given: SetInput, fallback_name: str) -> FoundSet:
     return FoundSet(name, origin, sources)
 
 
-def _name_of(text: str) -> str:
+def name_of(text: str) -> str:
     path = Path(os.path.abspath(os.path.expanduser(text)))
-    if path.exists() or (path.name not in ("*", "**") and not path.name.startswith("*.")):
+    if os.path.isfile(path):
+        ends = (*ARCHIVE_SUFFIXES, *PARQUET_SUFFIXES, ".npy")
+        return next((path.name[: -len(end)] for end in ends if path.name.lower().endswith(end)), path.name)
+    if os.path.exists(path) or (path.name not in ("*", "**") and not path.name.startswith("*.")):
         return path.name
     return next((part for part in reversed(path.parts) if not glob.has_magic(part)), "")
 
 
-def _expand(text: str, seen: set[str]) -> Iterator[Path]:
+def shards(given: str | os.PathLike[str], suffixes: tuple[str, ...]) -> list[Path]:
+    """The files that a path, a pattern or a folder names, if they have these suffixes and no images lie among them."""
+    paths = _matches(os.fspath(given))
+    if len(paths) == 1 and paths[0].is_dir():
+        paths = children(paths[0])
+    files = []
+    for path in paths:
+        if path.name.lower().endswith(suffixes) and (len(paths) == 1 or not path.name.startswith(".")):
+            files.append(path)
+        elif not is_companion(path):
+            return []
+    # Shard 10 comes after shard 9.
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(file)))
+
+
+def _matches(text: str) -> list[Path]:
     if not text:
         raise DiscodError("An empty path was given as a set.")
     text = os.path.expanduser(text)
+    path = Path(os.path.abspath(text))
     # A path that exists is never a pattern, so "photos [2024]" means itself.
-    if os.path.exists(text):
-        yield from _walk(Path(os.path.abspath(text)), seen)
-        return
+    if os.path.exists(text) or is_file(path) or is_folder(path):
+        return [path]
+    if span := _RANGE.search(text):
+        numbers = (str(number).zfill(len(span[1])) for number in range(int(span[1]), int(span[2]) + 1))
+        return [match for number in numbers for match in _matches(text.replace(span[0], number, 1))]
     if not glob.has_magic(text):
         raise DiscodError(f"No such file or folder: {text}")
     # glob's own "**" follows link loops; pathlib's does not.
-    pattern = Path(os.path.abspath(text))
-    root = next((parent for parent in pattern.parents if parent.is_dir()), Path(pattern.anchor))
+    root = next((parent for parent in path.parents if parent.is_dir()), Path(path.anchor))
     try:
-        matches = sorted(root.glob(str(pattern.relative_to(root))))
+        matches = sorted(root.glob(str(path.relative_to(root))))
     except ValueError as error:
         raise DiscodError(f"Cannot use the pattern {text}: {error}") from error
     if not matches:
         raise DiscodError(f"No file matches {text}")
-    for match in matches:
-        if not any(is_companion(part) for part in (match, *match.relative_to(root).parents[:-1])):
-            yield from _walk(match, seen)
+    return [match for match in matches if not any(map(is_companion, match.relative_to(root).parents[:-1]))]
 
 
-def _walk(path: Path, seen: set[str]) -> Iterator[Path]:
-    real = os.path.realpath(path)
-    if real in seen:
-        return
-    seen.add(real)
-    if not path.is_dir():
-        yield path
-        return
-    try:
-        children = sorted(path.iterdir())
-    except OSError as error:
-        raise DiscodError(f"Cannot list {path}: {error.strerror}") from error
-    for child in children:
-        if not is_companion(child):
-            yield from _walk(child, seen)
+def _expand(text: str, seen: set[str]) -> Iterator[Path]:
+    matches = _matches(text)
+    is_literal = matches == [Path(os.path.abspath(os.path.expanduser(text)))]
+    return _walk(matches if is_literal else [match for match in matches if not is_companion(match)], seen)
+
+
+def _walk(paths: list[Path], seen: set[str]) -> Iterator[Path]:
+    # An archive among other things is usually a copy of them, so it is left shut, and is named as skipped.
+    opens_archives = all(map(is_archive, paths))
+    for path in paths:
+        if (real := os.path.realpath(path)) in seen:
+            continue
+        seen.add(real)
+        if opens_archives or (is_folder(path) and not is_archive(path)):
+            yield from _walk([child for child in children(path) if not is_companion(child)], seen)
+        else:
+            yield path
 
 
 def is_companion(path: Path) -> bool:

@@ -1,29 +1,27 @@
-"""Tables of images, as programs and spreadsheets save them: CSV, TSV or Parquet."""
+"""A table of images, from whatever format, and the ways in which its names and values are matched."""
 
-import csv
-import io
 import itertools
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from discod.arrays import Array
+from discod.arrays import Array, Mask
 from discod.errors import DiscodError
-from discod.inputs.find import MAX_IMAGES
+from discod.inputs.find import MAX_IMAGES, Source
+from discod.inputs.packed import is_file
 
-SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq")
-MAX_BYTES = 1_000_000_000
 _PATH = ("path", "file", "filename", "file_name", "filepath", "file_path", "image_path", "img_path", "img_filename")
 _VAGUE_PATH = ("image", "img", "image_id")  # often a number, so a plainer name goes first
 PATH_NAMES = (*_PATH, *_VAGUE_PATH)
-_SEPARATORS = ",\t;|"
-_HEADER_WITHIN = 50  # rows
+# "None" is not among these, since it is often a class: no defect.
+_MISSING = {"", "nan", "na", "n/a", "#n/a", "<na>", "nat", "null"}
 
 
 def plain(text: str) -> str:
@@ -32,10 +30,44 @@ def plain(text: str) -> str:
     return re.sub(r"(?<=\w)[\s_-]+(?=\w)", " ", text).removesuffix(".")
 
 
+def canonical(value: str) -> str:
+    """One form for a value however it was typed or saved: "Land_Bird" is "land bird", and "1.0" is "1"."""
+    whole, point, decimals = value.strip().replace(",", ".").partition(".")
+    is_whole = whole.removeprefix("-").isdigit() and point and not decimals.strip("0")
+    return whole if is_whole else plain(value)
+
+
+def is_missing(value: str) -> bool:
+    return value.casefold() in _MISSING
+
+
 @dataclass(frozen=True)
 class Table:
-    path: Path
-    cells: pd.DataFrame  # trimmed text; the index holds the row numbers that a spreadsheet shows
+    path: Path  # for a table in memory a bare name, so that its paths start from the working folder
+    cells: pd.DataFrame  # trimmed text; the index holds the row numbers that the user sees
+    image_columns: list[str] = field(default_factory=list)  # known by their type to hold images
+    held: Mapping[str, Mapping[int, Source]] = field(default_factory=dict)  # images in memory, by column and row
+    embeddings: Callable[[], Iterator[Any]] | None = None  # of all rows, as Arrow arrays of lists
+    first_row: int = 1
+    unit: str | None = None  # a column that marks related images in this format
+    notes: list[str] = field(default_factory=list)
+
+    def where_true(self, kept: Mask) -> "Table":
+        return replace(self, cells=self.cells[kept])
+
+    def matching(self, wanted: Mapping[str, Sequence[str]]) -> "Table":
+        """The rows that have, in each of these columns, one of its values."""
+        kept = np.ones(len(self.cells), bool)
+        for name, values in wanted.items():
+            column = self.cells[self.require(name, (), "--where")]
+            forms = column.map({text: canonical(text) for text in column.unique()})
+            for value in (value for value in values if not (forms == canonical(value)).any()):
+                some = ", ".join(map(repr, column.unique()[:20]))
+                raise DiscodError(f"No row of {self.path} has the {name} {value!r}; its values include {some}.")
+            kept &= forms.isin(list(map(canonical, values))).to_numpy()
+        if not kept.any():
+            raise DiscodError(f"No row of {self.path} meets all the conditions of --where.")
+        return self.where_true(kept)
 
     def where(self, position: int, column: str | None = None) -> str:
         return f"{self.path}, row {self.cells.index[position]}" + (f", column {column!r}" if column else "")
@@ -88,105 +120,43 @@ class Table:
         return ", ".join(names[:20]) + (" and more" if names[20:] else "")
 
 
-def read_table(path: Path, known_names: Iterable[str]) -> Table:
-    """The header is the early row that holds most of `known_names`; titles above it and empty rows are dropped."""
-    known = set(map(plain, known_names))
-    if path.suffix.lower() not in SUFFIXES:
-        raise DiscodError(f"{path} is not a table that can be read: save it as .csv, .tsv or .parquet.")
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise DiscodError(f"{path} is larger than {MAX_BYTES // 10**9} GB, the limit for a table.")
-        if path.suffix.lower() in (".parquet", ".pq"):
-            cells = _read_parquet(path)
-        else:
-            cells = _parse(read_text(path), lambda row: len(known.intersection(map(plain, row))), path)
-    except OSError as error:
-        raise DiscodError(f"Cannot read {path}: {error.strerror or error}.") from error
-    if cells.empty:
-        raise DiscodError(f"{path} has no rows.")
-    return Table(path, cells)
-
-
-def read_text(path: Path) -> str:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise DiscodError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise DiscodError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
-    if "\0" in text:
-        raise DiscodError(f"{path} is not UTF-8 text; save it as UTF-8.")
-    return text
-
-
-def _read_parquet(path: Path) -> pd.DataFrame:
-    import pyarrow as pa
-    import pyarrow.parquet
-
-    try:
-        file = pyarrow.parquet.ParquetFile(path)
-        _within_limit(file.metadata.num_rows, path)
-        # Lists, records and bytes can be no column of ours, and are often most of the file.
-        unusable = (pa.types.is_nested, pa.types.is_binary, pa.types.is_large_binary)
-        table = file.read([field.name for field in file.schema_arrow if not any(is_(field.type) for is_ in unusable)])
-        columns = [column.cast(pa.string()).fill_null("").to_pandas().str.strip() for column in table.columns]
-    except pa.ArrowException as error:
-        raise DiscodError(f"{path} is not a readable Parquet file: {error}") from error
-    cells = pd.DataFrame(dict(zip(table.column_names, columns, strict=True)))
-    return cells.set_axis(cells.index + 1)[(cells != "").any(axis=1).to_numpy()]
-
-
-def _parse(text: str, count_known: Callable[[list[str]], int], path: Path) -> pd.DataFrame:
-    def rows(separator: str) -> Iterable[tuple[int, list[str]]]:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        return ((number, [cell.strip() for cell in row]) for number, row in enumerate(reader, 1))
-
-    try:
-        early = [(mark, *row) for mark in _SEPARATORS for row in itertools.islice(rows(mark), _HEADER_WITHIN)]
-        if not early:
-            return pd.DataFrame()
-        separator, start, header = max(early, key=lambda entry: (count_known(entry[2]), sum(map(bool, entry[2]))))
-        body = {}
-        for number, row in itertools.islice(rows(separator), start, None):
-            if any(row[len(header) :]):
-                raise DiscodError(f"{path}, row {number} has more cells than the header: is a {separator!r} unquoted?")
-            if any(row) and row != header:  # files joined end to end repeat their header
-                body[number] = row[: len(header)] + [""] * (len(header) - len(row))
-                _within_limit(len(body), path)
-    except csv.Error as error:
-        raise DiscodError(f"{path} is not a readable table: {error}.") from error
-    return pd.DataFrame(list(body.values()), index=list(body), columns=header, dtype=str)
-
-
-def _within_limit(rows: int, path: Path) -> None:
+def require_few_rows(rows: int, path: Path) -> None:
     if rows > MAX_IMAGES:
         raise DiscodError(f"{path} has more than {MAX_IMAGES:,} rows, the limit for a table.")
 
 
 def find_path_column(table: Table, wanted: str | None) -> str:
+    typed = table.image_columns
+    if wanted is None and len(typed) > 1:
+        return table.find(None, _VAGUE_PATH, "--path-column") or table.require(None, typed, "--path-column")
+    if wanted is None and typed:
+        return typed[0]
     return table.find(wanted, _PATH, "--path-column") or table.require(None, PATH_NAMES, "--path-column")
 
 
-def image_paths(table: Table, column: str, image_folder: Path | None) -> list[Path]:
-    root = image_folder.expanduser() if image_folder else table.path.parent
-    paths = []
-    for position, text in enumerate(table.texts(column)):
+def image_sources(table: Table, column: str, image_folder: Path | None) -> list[Source]:
+    root, held = image_folder.expanduser() if image_folder else table.path.parent, table.held.get(column, {})
+    rows, sources = table.cells.index, list[Source]()
+    for position, text in enumerate(table.texts(column, (row in held for row in rows))):
+        if rows[position] in held:
+            sources.append(held[rows[position]])
+            continue
         # A table written on Windows has backslashes.
-        tried = [os.path.join(root, os.path.expanduser(form)) for form in (text, text.replace("\\", "/"))]
-        if (found := next(filter(os.path.isfile, tried), None)) is None:
+        tried = [root / os.path.expanduser(form) for form in (text, text.replace("\\", "/"))]
+        if (found := next(filter(is_file, tried), None)) is None:
             advice = " If the images are elsewhere, give their folder with --image-folder." * (position == 0)
             raise DiscodError(f"{table.where(position, column)}: no such image: {tried[-1]}.{advice}")
-        paths.append(Path(found).absolute())
-    return paths
+        sources.append(found.absolute())
+    return sources
 
 
-def spreadsheet(rows: Sequence[Mapping[str, object]], columns: Sequence[str]) -> bytes:
-    """CSV in which no text can be taken for a formula. The mark at its start tells Excel that it is UTF-8."""
-
-    def inert(value: object) -> object:
-        is_risky = isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r\n]", value)
-        return f"'{value}" if is_risky else value
-
-    # Quoted throughout, or a spreadsheet that splits at semicolons would start a new cell inside a text.
-    text = pd.DataFrame(rows, columns=columns, dtype=object).map(inert).to_csv(index=False, quoting=csv.QUOTE_ALL)
-    return text.encode("utf-8-sig", "backslashreplace")
+def units_in(table: Table, wanted: str | None, notes: list[str]) -> list[str] | None:
+    """Each row's unit. A row with none is a unit by itself, which `notes` is told."""
+    if (column := table.find(wanted or table.unit, (), "--unit")) is None:
+        return None
+    texts = table.cells[column].tolist()
+    forms = {text: canonical(text) for text in dict.fromkeys(texts) if not is_missing(text)}
+    if missing := [position for position, text in enumerate(texts) if text not in forms]:
+        first = table.where(missing[0])
+        notes.append(f"Rows with no {column} count as unrelated to all others ({len(missing)} in all, first {first}).")
+    return [forms[text] if text in forms else table.where(position) for position, text in enumerate(texts)]

@@ -55,7 +55,7 @@ class MethodScore:
 
 @dataclass(frozen=True)
 class AuditedImage:
-    path: str
+    path: str  # "row 12" for an image given in memory
     sha256: str
     class_name: str
     split: str
@@ -82,12 +82,18 @@ class Audit:
     settings: dict[str, Any]
     seed: int
     _classifier_file: bytes | None = field(default=None, repr=False, compare=False)
+    _in_memory: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)  # images, by their hashes
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False, thumbnails: bool = True) -> None:
         """Write the record, the report, the table of groups and the mitigated classifier."""
         from discod.store.audits import save
 
         save(self, Path(folder).expanduser(), overwrite, thumbnails)
+
+    def _repr_html_(self) -> str:
+        from discod.store.audits import notebook_view
+
+        return notebook_view(self)
 
 
 @dataclass(frozen=True)

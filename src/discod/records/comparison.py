@@ -3,9 +3,13 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Verdict = Literal["different", "no_difference_found", "too_few_images"]
+Trend = Literal["new", "gone", "more common", "less common"]
 LIKELY = 0.5  # a label with less confidence than this is a guess
 
 
@@ -39,6 +43,24 @@ class Concept:
     tokens: Tokens | None = None  # PEZ's concepts
     part: Part | None = None
     confidence: float | None = None  # the chance that the label is right; None in a run saved without it
+
+
+@dataclass(frozen=True)
+class Change:
+    """A kind of image that one set has more of than the others."""
+
+    id: str
+    label: str
+    set: str  # the name of the set that has more of it
+    share: float  # of that set
+    other_share: float  # of the other sets together
+    trend: Trend  # seen from the first set
+    p_value: float
+    confidence: float | None  # that the label is right; None if it is measured on the pixels
+    also: list[str]  # other words for the same images
+    examples: list[int]  # positions in that set's `images`
+    files: list[str] = field(repr=False)  # of the images that have it; those given in memory have only `rows`
+    rows: list[int] = field(repr=False)  # see `ImageRecord.row`
 
 
 @dataclass(frozen=True)
@@ -108,12 +130,24 @@ class Comparison:
     settings: dict[str, Any]
     seed: int
     _in_memory: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)  # to save: images and tables
+    changes: list[Change] = field(default_factory=list)  # the surest first
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False, thumbnails: bool = True) -> None:
-        """Write `concepts.json` and `report.html`. An earlier run is replaced only with `overwrite`."""
+        """Write the record, the report and `changes.csv`. An earlier run is replaced only with `overwrite`."""
         from discod.store.runs import save
 
         save(self, Path(folder).expanduser(), overwrite, thumbnails)
+
+    def to_pandas(self) -> "pd.DataFrame":
+        """A row for each image, with its set, its scores and the changes that it has."""
+        from discod.store.exports import to_pandas
+
+        return to_pandas(self)
+
+    def _repr_html_(self) -> str:
+        from discod.store.runs import notebook_view
+
+        return notebook_view(self)
 
 
 def set_letter(position: int) -> str:

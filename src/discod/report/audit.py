@@ -86,6 +86,7 @@ def audit_page(audit: Audit, thumbnails: bool) -> bytes:
     groups = next(iter(audit.methods.values())).groups
     return render(
         "audit.html",
+        audit._in_memory,
         audit=audit,
         thumbnails=thumbnails,
         headline=headline(audit),

@@ -35,6 +35,17 @@ def pairs_table(figures: dict[str, Any]) -> RenderableType:
     return Group(table, bins, *map(Text, lines))
 
 
+def changes_table(figures: dict[str, Any]) -> RenderableType:
+    table = Table("Measure", "Result", box=box.SIMPLE_HEAD)
+    table.add_row(f"Planted changes named, with their files (of {figures['planted']})", _share(figures["found"]))
+    for kind, share in figures["kinds"].items():
+        table.add_row(f"  {kind}", _share(share), style="dim")
+    table.add_row("Changes that were not planted, in a run", f"{figures['unplanted_per_run']:.2f}")
+    table.add_row("Random splits with an empty list", "{empty} of {trials}".format(**figures["null"]))
+    table.add_row("Random deals of clips called different", "{different} of {trials}".format(**figures["clips"]))
+    return table
+
+
 def _share(value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}"
 

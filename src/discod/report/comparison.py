@@ -9,7 +9,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from discod.records.comparison import LIKELY, Check, Comparison, Concept, ImageSet, Part
+from discod.discovery.groups import MOST_PARTIAL
+from discod.records.comparison import LIKELY, Change, Check, Comparison, Concept, ImageSet, Part
 from discod.records.diffusion import Record
 from discod.report.diffusion import sheets
 from discod.report.page import render
@@ -28,18 +29,18 @@ class Headline:
     also: str = ""
 
 
-def is_guess(concept: Concept) -> bool:
+def is_guess(concept: Concept | Change) -> bool:
     return concept.confidence is not None and concept.confidence < LIKELY
 
 
-def confidence_text(concept: Concept) -> str:
+def confidence_text(concept: Concept | Change) -> str:
     if concept.confidence is None:
         return ""
     percent = f"{min(int(100 * concept.confidence), 99)}%"  # rounded down, so that no guess shows as 50%
     return f"a guess, {percent}" if is_guess(concept) else percent
 
 
-def worded(concept: Concept) -> str:
+def worded(concept: Concept | Change) -> str:
     return f"{concept.label}?" if is_guess(concept) else concept.label
 
 
@@ -60,14 +61,16 @@ def distinct_headline(found: ImageSet, comparison: Comparison) -> Headline:
         return Headline("nothing found", True, also=", ".join(map(worded, found.distinct[:3])))
     first = found.distinct[0]
     if first.part:
-        return _headline(found.distinct, f"in {first.part.share:.0%} of it")
+        doubt = ", perhaps by chance" if first.part.p_value > LEVEL else ""
+        return _headline(found.distinct, f"in {first.part.share:.0%} of it{doubt}")
     return _headline(found.distinct, "" if first.separation is None else f"separation {first.separation:.2f}")
 
 
 def has_no_good_word(comparison: Comparison) -> bool:
     firsts = [concept for found in comparison.sets for concept in found.distinct[:1]]
     is_calibrated = comparison.settings.get("calibrated", False)  # or else every label is a guess, good or not
-    return comparison.verdict == "different" and is_calibrated and all(map(is_guess, firsts))
+    named: list[Concept | Change] = [*firsts, *comparison.changes]
+    return comparison.verdict == "different" and is_calibrated and all(map(is_guess, named))
 
 
 def verdict_sentence(comparison: Comparison) -> str:
@@ -100,12 +103,28 @@ def part_sentence(part: Part, comparison: Comparison) -> str:
     return f"{len(part.rows):,} images{doubt}"
 
 
-def _part_lines(comparison: Comparison) -> Iterator[str]:
-    for found in comparison.sets:
-        parts = [concept.part for concept in found.distinct if concept.part]
-        for part in {tuple(part.rows): part for part in parts}.values():
-            names = " or ".join(f'"{concept.label}"' for concept in found.distinct if concept.part == part)
-            yield f"Part of {found.name} stands apart as {names}: {part_sentence(part, comparison)}."
+def change_sentence(change: Change, comparison: Comparison) -> str:
+    others = [found.name for found in comparison.sets if found.name != change.set]
+    elsewhere = others[0] if len(others) == 1 else "the others"
+    return f"{change.share:.0%} of {change.set}, against {change.other_share:.0%} of {elsewhere}"
+
+
+def change_names(change: Change, most: int) -> list[str]:
+    return [Path(file).name for file in change.files[:most]] or [f"row {row}" for row in change.rows[:most]]
+
+
+def _changes_table(comparison: Comparison) -> Iterator[RenderableType]:
+    """Left out where it would only repeat the headlines."""
+    firsts = {(found.name, concept.label) for found in comparison.sets for concept in found.distinct[:1]}
+    if all((change.set, change.label) in firsts and change.share > MOST_PARTIAL for change in comparison.changes):
+        return
+    table = Table("Change", "", "Share", "", "Images", box=box.SIMPLE_HEAD, pad_edge=False)
+    for change in comparison.changes:
+        label = Text(printable(worded(change)), "italic" if is_guess(change) else "bold")
+        images = f"{len(change.rows):,}, such as {change_names(change, 1)[0]}"
+        share = Text(printable(change_sentence(change, comparison)))
+        table.add_row(label, change.trend, share, p_text(change.p_value), Text(printable(images), "dim"))
+    yield table
 
 
 def _telling_lines(comparison: Comparison) -> Iterator[str]:
@@ -128,16 +147,16 @@ def comparison_table(comparison: Comparison) -> RenderableType:
     lines = [
         verdict_sentence(comparison),
         *_telling_lines(comparison),
-        *_part_lines(comparison),
         *(f'Check "{check.label}": {check_sentence(check, comparison)}.' for check in comparison.checks),
         *comparison.notes,
     ]
-    return Group(table, *(Text(printable(line)) for line in lines))
+    return Group(table, *_changes_table(comparison), *(Text(printable(line)) for line in lines))
 
 
 def comparison_page(comparison: Comparison, records: dict[Path, Record], thumbnails: bool) -> bytes:
     return render(
         "comparison.html",
+        comparison._in_memory,
         result=comparison,
         thumbnails=thumbnails,
         sheets=sheets(comparison, records, thumbnails),
@@ -148,6 +167,9 @@ def comparison_page(comparison: Comparison, records: dict[Path, Record], thumbna
         worded=worded,
         check_sentence=check_sentence,
         part_sentence=part_sentence,
+        change_sentence=change_sentence,
+        change_names=change_names,
+        p_text=p_text,
     )
 
 

@@ -1,6 +1,5 @@
 """The permutation test of whether sets differ."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -26,7 +25,7 @@ def permutation_p_value(
     """
     design = Design.of([len(rows) for rows in scores], units)
     sizes = np.bincount(design.labels)
-    if min(sizes) < 2 or design.outcomes(PERMUTATIONS) * LEVEL < 1:
+    if not can_reach_level(design):
         return None
     pooled = np.zeros((len(design.labels), scores[0].shape[1]))
     np.add.at(pooled, design.blocks, np.concatenate(scores).astype(np.float64))
@@ -44,12 +43,5 @@ def permutation_p_value(
     return float(np.mean(shuffled >= statistic(design.labels[None])[0] - 1e-9))
 
 
-def enrichment_p_value(hits: int, size: int, other_hits: int, other_size: int) -> float:
-    """Fisher's exact test, one-sided. Importing scipy.stats for it would double the time of a cached run."""
-    total = hits + other_hits
-    ways = math.comb(size, hits) * math.comb(other_size, other_hits)
-    as_extreme = 0
-    for count in range(hits, min(size, total) + 1):
-        as_extreme += ways
-        ways = ways * (size - count) * (total - count) // ((count + 1) * (other_size - total + count + 1))
-    return as_extreme / math.comb(size + other_size, total)
+def can_reach_level(design: Design) -> bool:
+    return bool(np.bincount(design.labels).min() >= 2 and design.outcomes(PERMUTATIONS) * LEVEL >= 1)

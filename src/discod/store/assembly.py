@@ -1,62 +1,89 @@
 """Score every image for what was found, and put the `Comparison` together."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import Any
 
-from PIL import Image
+import numpy as np
 
 from discod.arrays import Mask
-from discod.discovery.candidates import Candidate, Candidates
+from discod.discovery.candidates import Candidate
+from discod.discovery.change_names import NamedGroup
+from discod.discovery.changes import RARE
 from discod.discovery.checks import CheckedIdea
-from discod.discovery.evidence import Evidence, verdict_of
-from discod.discovery.samples import Sample, Samples
+from discod.discovery.evidence import verdict_of
+from discod.discovery.findings import Findings
+from discod.discovery.groups import Group
+from discod.discovery.samples import Samples
+from discod.inputs.decode import path_of
 from discod.inputs.embedded import EmbeddedSet
-from discod.records.comparison import Check, Comparison, Concept, ImageSet, Model, Part, scores_file, set_letter
+from discod.records.comparison import (
+    Change,
+    Check,
+    Comparison,
+    Concept,
+    ImageSet,
+    Model,
+    Part,
+    Trend,
+    scores_file,
+    set_letter,
+)
 from discod.stats.auc import direction_apart
-from discod.store.listing import Listing, project
-
-
-@dataclass(frozen=True)
-class Findings:
-    candidates: Candidates
-    evidence: Evidence
-    checks: list[CheckedIdea]
-    notes: list[str]
+from discod.store.listing import Listing
 
 
 def assemble(
-    sets: Sequence[EmbeddedSet], samples: Samples, findings: Findings, model: Model, settings: dict[str, Any], seed: int
+    sets: Sequence[EmbeddedSet],
+    samples: Samples,
+    findings: Findings,
+    checked: Sequence[CheckedIdea],
+    model: Model,
+    settings: dict[str, Any],
+    seed: int,
 ) -> Comparison:
-    shared, checks = _by_id("shared", findings.candidates.shared), _by_id("check", findings.checks)
+    shared, checks = _by_id("shared", findings.candidates.shared), _by_id("check", checked)
     distinct = [_by_id(set_letter(position), ranked) for position, ranked in enumerate(findings.candidates.distinct)]
     directions = {key: found.direction for ranked in (shared, *distinct, checks) for key, found in ranked.items()}
-    members = list(map(_subgroup_members, sets, samples.sets, distinct))
-    listings = [
-        Listing(images, directions, members[position], direction_apart(samples.embeddings, position))
-        for position, images in enumerate(sets)
-    ]
+    changes, pool = _by_id("change", findings.changes), findings.pool
+
+    @cache
+    def members(group: Group) -> Mask:
+        return group.members_of(group.set, sets[group.set], samples.sets[group.set], pool)
+
+    def listing_of(position: int) -> Listing:
+        groups = {key: found.subgroup for key, found in distinct[position].items() if found.subgroup}
+        changed = {key: entry.group for key, entry in changes.items() if entry.group.set == position}
+        typical = {
+            key: direction_apart([pool.embeddings[side] for side in group.sides(pool)], 0)
+            for key, group in changed.items()
+        }
+        masks = {key: members(group) for key, group in (groups | changed).items()}
+        return Listing(sets[position], directions, masks, typical, direction_apart(samples.embeddings, position))
+
+    listings = list(map(listing_of, range(len(sets))))
     tables = {scores_file(position): table for position, listing in enumerate(listings) if (table := listing.table())}
 
     def examples(key: str) -> list[list[int]]:
         return [listing.examples[key] for listing in listings]
 
     def image_set(position: int) -> ImageSet:
-        images, listing = sets[position], listings[position]
-        concepts = [_concept(key, candidate, examples(key)) for key, candidate in distinct[position].items()]
-        for rank, concept in enumerate(concepts):
-            if concept.id in members[position]:
-                rows = listing.rows[members[position][concept.id]].tolist()
-                part = Part(concept.coverage[position], findings.evidence.subgroup_p_values[position], rows)
-                concepts[rank] = replace(concept, part=part)
+        images, listing, concepts = sets[position], listings[position], []
+        for key, candidate in distinct[position].items():
+            concepts.append(_concept(key, candidate, examples(key)))
+            if group := candidate.subgroup:
+                part = Part(concepts[-1].coverage[position], group.p_value, listing.rows[members(group)].tolist())
+                concepts[-1] = replace(concepts[-1], part=part)
         file = scores_file(position) if scores_file(position) in tables else None
         return ImageSet(images.name, listing.count, concepts, listing.records(), images.skipped, file, listing.telling)
 
-    pictures = [picture for images in sets for picture in images.pictures]
-    unsaved = {picture.sha256: picture.source for picture in pictures if isinstance(picture.source, Image.Image)}
+    pictures = [picture for images in sets if images.model is None for picture in images.pictures]
+    unsaved = {picture.sha256: picture.source for picture in pictures if not isinstance(picture.source, Path)}
     return Comparison(
-        verdict=verdict_of(findings.evidence.p_value),
-        p_value=findings.evidence.p_value,
+        verdict=verdict_of(findings.p_value),
+        p_value=findings.p_value,
         shared=[_concept(key, candidate, examples(key)) for key, candidate in shared.items()],
         shared_is_notable=findings.candidates.shared_is_notable,
         sets=[image_set(position) for position in range(len(sets))],
@@ -66,6 +93,10 @@ def assemble(
         settings=settings,
         seed=int(seed),
         _in_memory={**tables, **unsaved},
+        changes=[
+            _change(key, entry, members(entry.group), listings[entry.group.set], entry.group.shares(pool)[1])
+            for key, entry in changes.items()
+        ],
     )
 
 
@@ -73,13 +104,24 @@ def _by_id(prefix: str, ranked: Sequence[Any]) -> dict[str, Any]:
     return {f"{prefix}-{rank}": found for rank, found in enumerate(ranked, 1)}
 
 
-def _subgroup_members(images: EmbeddedSet, sample: Sample, candidates: Mapping[str, Candidate]) -> dict[str, Mask]:
-    members = {}
-    for key, candidate in candidates.items():
-        if subgroup := candidate.subgroup:
-            members[key] = project(images, [subgroup.weights])[0] > subgroup.cut
-            members[key][sample.positions] = subgroup.members
-    return members
+def _change(key: str, found: NamedGroup, members: Mask, listing: Listing, other_share: float) -> Change:
+    pictures, share = listing.images.pictures, float(members.mean())
+    trends: tuple[Trend, Trend] = ("new", "gone") if share >= RARE * other_share else ("more common", "less common")
+    paths = (path_of(pictures[position].source) for position in np.flatnonzero(members)) if pictures else ()
+    return Change(
+        id=key,
+        label=found.label,
+        set=listing.images.name,
+        share=round(share, 4),
+        other_share=round(other_share, 4),
+        trend=trends[found.group.set == 0],
+        p_value=found.group.p_value,
+        confidence=_rounded(found.confidence),
+        also=found.also,
+        examples=listing.examples[key],
+        files=list(filter(None, paths)),
+        rows=listing.rows[members].tolist(),
+    )
 
 
 def _concept(key: str, found: Candidate, examples: list[list[int]]) -> Concept:

@@ -14,6 +14,7 @@ from discod.bias.original import ZeroShot
 from discod.bias.scoring import score_methods
 from discod.bias.splits import DataSplit
 from discod.inputs.dataset import TEST, TRAIN
+from discod.inputs.decode import path_of
 from discod.records.audit import Audit, AuditedImage, MethodScore
 from discod.records.comparison import Model
 from discod.store.classifier import Classifier, to_bytes
@@ -50,6 +51,7 @@ def assemble_audit(
         settings=settings,
         seed=int(seed),
         _classifier_file=classifier_file,
+        _in_memory={key: held for key, held in zip(audited.hashes, dataset.paths, strict=True) if not path_of(held)},
     )
 
 
@@ -82,8 +84,10 @@ def _records(audited: Audited, split: DataSplit, found: list[str], mitigated: Ou
     names = [*dataset.classes, None]  # so that -1, which is no answer, has no name
     unanswered = np.isnan(images.scores).any(1)
     answers = np.where(unanswered, -1, mitigated.predictions) if mitigated else np.full(len(found), -1)
-    columns = dataset.paths, audited.hashes, images.labels, split.names.tolist(), found, images.predictions, answers
+    rows = range(len(found)) if dataset.rows is None else dataset.rows
+    paths = [path_of(source) or f"row {row}" for source, row in zip(dataset.paths, rows, strict=True)]
+    columns = paths, audited.hashes, images.labels, split.names.tolist(), found, images.predictions, answers
     return [
-        AuditedImage(str(path), sha256, dataset.classes[label], split_name, group, names[before], names[after])
+        AuditedImage(path, sha256, dataset.classes[label], split_name, group, names[before], names[after])
         for path, sha256, label, split_name, group, before, after in zip(*columns, strict=True)
     ]

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 import numpy as np
-from PIL import Image
 
 from discod.arrays import Array, unit
+from discod.inputs.decode import path_of
 from discod.inputs.embedded import EmbeddedSet
-from discod.inputs.sets import CHUNK
+from discod.inputs.embedding_files import CHUNK
 from discod.records.comparison import ImageRecord
 
 MAX_LISTED = 10_000  # a larger set lists its examples alone, and puts all its scores in a table
@@ -27,15 +27,22 @@ class Listing:
     """One set's scores, by concept or check id."""
 
     def __init__(
-        self, images: EmbeddedSet, directions: Mapping[str, Array], members: Mapping[str, np.ndarray], apart: Array
+        self,
+        images: EmbeddedSet,
+        directions: Mapping[str, Array],
+        members: Mapping[str, np.ndarray],
+        typical: Mapping[str, Array],
+        apart: Array,
     ) -> None:
-        """`apart` points from the other sets to this one."""
-        *projected, unlikeness = project(images, [*directions.values(), apart])
-        scores = dict(zip(directions, projected, strict=True))
+        """`typical` points to what each change's images have. `apart` points from the other sets to this one."""
+        *projected, unlikeness = project(images, [*directions.values(), *map(unit, typical.values()), apart])
+        by_id = dict(zip([*directions, *typical], projected, strict=True))
+        scores = {key: by_id[key] for key in directions}
         self.images, self.scores, self.count = images, scores, len(images.embeddings)
         self.rows = np.arange(self.count) if images.rows is None else images.rows
         # A subgroup's examples are its members, whatever else scores high on its word.
-        best = {key: _highest(values + 2 * members.get(key, 0)) for key, values in scores.items()}
+        best = {key: _highest(values + 2 * members.get(key, 0)) for key, values in by_id.items()}
+        best |= {key: best[key][mask[best[key]]] for key, mask in members.items()}
         telling = _highest(unlikeness)
         is_whole = self.count <= MAX_LISTED
         self.listed = np.arange(self.count) if is_whole else np.unique(np.concatenate([[0], telling, *best.values()]))
@@ -54,7 +61,7 @@ class Listing:
 
         columns, file = {"row": self.rows}, io.BytesIO()
         if pictures := self.images.pictures:
-            paths = [None if isinstance(picture.source, Image.Image) else str(picture.source) for picture in pictures]
+            paths = [path_of(picture.source) for picture in pictures]
             columns["path"] = pa.array([path and path.encode(errors="backslashreplace") for path in paths], pa.string())
             columns["sha256"] = pa.array([picture.sha256 for picture in pictures])
         table = pa.table(columns | dict(self.scores), metadata={"format": "1"})
@@ -67,7 +74,7 @@ class Listing:
         if not self.images.pictures:
             return ImageRecord(None, "", 0, 0, "embedding", scores, row=row)
         picture = self.images.pictures[position]
-        path = None if isinstance(picture.source, Image.Image) else str(picture.source)
+        path = path_of(picture.source)
         return ImageRecord(path, picture.sha256, **asdict(picture.header), scores=scores, row=row)
 
 

@@ -11,19 +11,23 @@ from pathlib import Path
 from typing import Any
 
 import pydantic
+from PIL import Image
 
 from discod.errors import DiscodError
-from discod.files import is_unchanged, require_free, write_atomically, writing_to
+from discod.files import claiming, write_atomically
 from discod.inputs.decode import decode
+from discod.inputs.packed import is_unchanged
 from discod.records.comparison import Comparison, ImageRecord, scores_file
 from discod.report.comparison import comparison_page
+from discod.report.page import framed
 from discod.store.diffusion_records import read_records
+from discod.store.exports import changes_sheet
 
 log = logging.getLogger("discod")
 
 FORMAT = 1
-RECORD, REPORT = "concepts.json", "report.html"
-RUN_FILES = (RECORD, REPORT)
+RECORD, REPORT, CHANGES = "concepts.json", "report.html", "changes.csv"
+RUN_FILES = (RECORD, REPORT, CHANGES)
 
 
 def to_json(comparison: Comparison, base: Path) -> dict[str, Any]:
@@ -42,8 +46,7 @@ def relative_path(path: str, root: Path) -> str:
 
 
 def save(comparison: Comparison, folder: Path, overwrite: bool, thumbnails: bool) -> None:
-    require_free(folder, RUN_FILES, overwrite)
-    with writing_to(folder):
+    with claiming(folder, RUN_FILES, overwrite):
         sets = [
             replace(found, images=[_keep(image, comparison, folder) for image in found.images])
             for found in comparison.sets
@@ -52,9 +55,23 @@ def save(comparison: Comparison, folder: Path, overwrite: bool, thumbnails: bool
         for name in filter(None, (found.scores_file for found in sets)):
             table = comparison._in_memory[name]
             write_atomically(folder / name, table.read_bytes() if isinstance(table, Path) else table)
-        write_atomically(folder / REPORT, comparison_page(saved, read_records(folder), thumbnails))
         fields = to_json(saved, folder) | ({} if thumbnails else {"thumbnails": False})
         write_atomically(folder / RECORD, json.dumps(fields, indent=1).encode())
+        write_atomically(folder / CHANGES, changes_sheet(saved))
+        write_report(folder, lambda: comparison_page(saved, read_records(folder), thumbnails))
+
+
+def write_report(folder: Path, draw: Callable[[], bytes]) -> None:
+    """The record is saved by now, so a fault here must not end the run."""
+    (folder / REPORT).unlink(missing_ok=True)  # an earlier run's would pass for this one's
+    try:
+        write_atomically(folder / REPORT, draw())
+    except Exception as error:
+        log.warning("The result is saved in %s, but its report could not be made: %r", folder, error)
+
+
+def notebook_view(comparison: Comparison) -> str:
+    return framed(comparison_page(comparison, {}, True))
 
 
 def renew_report(comparison: Comparison, folder: Path) -> None:
@@ -82,6 +99,7 @@ def load(folder: str | os.PathLike[str], *, verify: bool = True) -> Comparison:
     except pydantic.ValidationError as error:
         first = error.errors()[0]
         raise DiscodError(f"{path} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
+    _require_consistent(comparison, path)
     root = path.parent.resolve()
     comparison = _with_paths(comparison, lambda relative: os.path.normpath(root / relative))
     for position, found in enumerate(comparison.sets):
@@ -95,18 +113,41 @@ def load(folder: str | os.PathLike[str], *, verify: bool = True) -> Comparison:
     return comparison
 
 
+def _require_consistent(comparison: Comparison, path: Path) -> None:
+    sets = comparison.sets
+    if len(sets) < 2 or not all(found.images for found in sets):
+        raise DiscodError(f"{path} is damaged: it needs two or more sets, each with images.")
+    counts = {found.name: len(found.images) for found in sets}
+    entries: list[Any] = [
+        *comparison.shared,
+        *comparison.checks,
+        *(entry for found in sets for entry in found.distinct),
+    ]
+    pointers = [(found.telling, len(found.images)) for found in sets]
+    pointers += [(change.examples, counts.get(change.set, 0)) for change in comparison.changes]
+    pointers += [
+        (listed, len(found.images)) for entry in entries for listed, found in zip(entry.examples, sets, strict=False)
+    ]
+    if any(len(entry.examples) != len(sets) for entry in entries) or any(
+        not 0 <= position < count for listed, count in pointers for position in listed
+    ):
+        raise DiscodError(f"{path} is damaged: its examples do not match its sets.")
+
+
 def _keep(image: ImageRecord, comparison: Comparison, folder: Path) -> ImageRecord:
     """Put an image that has no file of the user's into the run folder."""
-    if image.path is None and image.sha256 in comparison._in_memory:
-        file = io.BytesIO()
-        decode(comparison._in_memory[image.sha256]).save(file, "PNG")
-        content = file.getvalue()
+    held, suffix = comparison._in_memory.get(image.sha256), f".{image.file_type.lower()}"
+    if image.path is None and isinstance(held, Image.Image):
+        decode(held).save(file := io.BytesIO(), "PNG")
+        content, suffix = file.getvalue(), ".png"
+    elif image.path is None and held is not None:
+        content = bytes(held)
     elif image.path and image.kept_in_run and is_unchanged(image.path, image.sha256):
-        content = Path(image.path).read_bytes()
+        content, suffix = Path(image.path).read_bytes(), Path(image.path).suffix
     else:
         return image
     digest = hashlib.sha256(content).hexdigest()
-    path = folder.absolute() / "images" / f"{digest}.png"
+    path = folder.absolute() / "images" / f"{digest}{suffix}"
     write_atomically(path, content)
     return replace(image, path=str(path), sha256=digest, kept_in_run=True)
 
@@ -116,4 +157,5 @@ def _with_paths(comparison: Comparison, change: Callable[[str], str]) -> Compari
         return [replace(entry, path=entry.path and change(entry.path)) for entry in entries]
 
     sets = [replace(found, images=changed(found.images), skipped=changed(found.skipped)) for found in comparison.sets]
-    return replace(comparison, sets=sets)
+    changes = [replace(entry, files=list(map(change, entry.files))) for entry in comparison.changes]
+    return replace(comparison, sets=sets, changes=changes)

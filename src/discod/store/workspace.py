@@ -18,7 +18,8 @@ from PIL import Image
 from discod.diffusion.pipeline_files import PipelineFiles, find_pipeline
 from discod.diffusion.prompts import first_concepts
 from discod.errors import DiscodError
-from discod.files import is_unchanged, write_atomically, writing_to
+from discod.files import write_atomically, writing_to
+from discod.inputs.packed import is_unchanged
 from discod.records.comparison import Comparison, Concept, ImageRecord
 from discod.records.diffusion import FOLDER, Embedding, ModelRecord, Record, Refinement, digest
 from discod.settings import DEFAULT_DIFFUSION, RefineSettings

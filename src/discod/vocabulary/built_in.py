@@ -15,7 +15,8 @@ from discod.encoders.protocol import Encoder
 from discod.files import write_atomically
 from discod.progress import Progress, silent
 from discod.vocabulary.table import Vocabulary
-from discod.vocabulary.words import CENTRED_ON, Word, merged, read_words
+from discod.vocabulary.word_lists import read_words
+from discod.vocabulary.words import CENTRED_ON, Word, merged
 
 DATA = Path(__file__).parent / "data"
 # The core words, as a tree: every attribute, and common objects. Audits, captions and heat maps use these alone.

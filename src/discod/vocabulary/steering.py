@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from discod.arrays import unit
+from discod.arrays import Mask, unit
 from discod.encoders.protocol import Encoder
 from discod.errors import DiscodError
+from discod.vocabulary.phrasebook import Phrasebook
 from discod.vocabulary.relations import SYNONYM_COSINE, same_meaning
 from discod.vocabulary.table import Vocabulary, direction_of
 
@@ -18,17 +20,38 @@ _NEAREST = 200
 _ALSO_MEANS = {"action": "activity", "place": "scene"}
 
 
-def steered(vocabulary: Vocabulary, about: Sequence[str], ignore: Sequence[str], encoder: Encoder) -> Vocabulary:
-    if not about and not ignore:
-        return vocabulary
-    allowed = np.full(len(vocabulary.words), not about)
-    for topic in about:
-        allowed[_words_about(topic, vocabulary, encoder)] = True
-    for text in ignore:
-        allowed[_words_like(text, vocabulary, encoder)] = False
-    if not (allowed & vocabulary.is_allowed).any():
-        raise DiscodError("--about and --ignore leave no word to search.")
-    return vocabulary.excluding(~allowed)
+@dataclass(frozen=True)
+class Steering:
+    about: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.about or self.ignore)
+
+    def ignored(self, book: Phrasebook) -> Mask:
+        ignored = np.zeros(len(book.vocabulary.words), bool)
+        for text in self.ignore:
+            ignored[_words_like(text, book.vocabulary, book.encoder)] = True
+        return ignored
+
+    def applied_to(self, book: Phrasebook) -> Phrasebook:
+        allowed = np.full(len(book.vocabulary.words), not self.about)
+        for topic in self.about:
+            allowed[_words_about(topic, book.vocabulary, book.encoder)] = True
+        allowed &= ~self.ignored(book)
+        if not (allowed & book.vocabulary.is_allowed).any():
+            raise DiscodError("--about and --ignore leave no word to search.")
+        # A composed phrase could stray from the topic, or put an ignored idea in other words.
+        return replace(book, vocabulary=book.vocabulary.excluding(~allowed), composes=False)
+
+    def allows(self, description: str) -> bool:
+        """Whether something that these words describe may be an answer."""
+        known = set(description.casefold().split())
+
+        def names_it(text: str) -> bool:
+            return any(known >= set(form.split()) for form in _forms(text))
+
+        return (not self.about or any(map(names_it, self.about))) and not any(map(names_it, self.ignore))
 
 
 def _forms(text: str) -> set[str]:

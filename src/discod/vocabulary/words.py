@@ -1,15 +1,8 @@
-"""The words that can be an answer, their kinds, and the text format that lists them."""
+"""The words that can be an answer, and their kinds."""
 
 import itertools
-import os
-import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import NamedTuple
-
-from discod.errors import DiscodError
-
-WordsInput = str | os.PathLike[str] | Iterable[str]
 
 OBJECT = "object"
 # Marks, which stand before a word in a list.
@@ -19,8 +12,6 @@ OF_THINGS = "^"  # would be a judgement if said of a person, so `compare` says i
 BROAD = "~"  # a class too wide to be the first thing said, such as "animal"
 USUAL = "*"  # true of most pictures, so never offered as shared
 MOST_WORDS = 4  # in a built-in or composed phrase
-MAX_WORDS = 50_000
-_MAX_FILE_BYTES = 5_000_000
 
 
 def _captions(pattern: str, *carriers: str) -> tuple[str, ...]:
@@ -109,58 +100,3 @@ def merged(*lists: Iterable[Word]) -> list[Word]:
         key = word.key
         words[key] = words[key].joined(word) if key in words else word
     return list(words.values())
-
-
-def users_words(given: WordsInput | None, required: bool = False) -> list[Word]:
-    if given is None:
-        if required:
-            raise DiscodError("To search only your own words, give a word list (--words).")
-        return []
-    return read_words(given) if isinstance(given, str | os.PathLike) else parse_words(given, "The word list")
-
-
-def read_words(path: str | os.PathLike[str]) -> list[Word]:
-    path = Path(path).expanduser()
-    try:
-        if path.stat().st_size > _MAX_FILE_BYTES:
-            raise DiscodError(f"{path} is larger than {_MAX_FILE_BYTES // 10**6} MB, the limit for a word list.")
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise DiscodError(f"Cannot read the word list {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise DiscodError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
-    return parse_words(text.splitlines(), str(path))
-
-
-def parse_words(lines: Iterable[str], origin: str) -> list[Word]:
-    """Read "[kind]" headings, "wider: narrower, narrower" lines and plain lists."""
-    mentions: list[Word] = []
-    kind = OBJECT
-
-    def add(text: str, parent: str | None) -> str:
-        text = text.strip().strip('"')
-        mark = text[0] if re.match(r"[~*+!^]\w", text) else ""
-        label = " ".join(text.removeprefix(mark).split())
-        if label:
-            mentions.append(Word(label, kind, (parent,) if parent else (), mark))
-        return label
-
-    for number, line in enumerate(lines, 1):
-        if "\0" in line:
-            raise DiscodError(f"{origin} is not UTF-8 text; save it as UTF-8.")
-        if line.lstrip(' \t"').startswith("#"):
-            continue
-        if heading := re.fullmatch(r'[\s"]*\[(.*)\][\s",;]*', line):
-            kind = heading[1].strip().lower().replace("color", "colour")
-            if kind not in CAPTIONS:
-                raise DiscodError(f"{origin}, line {number}: no kind {kind!r}; use one of {', '.join(CAPTIONS)}.")
-            continue
-        wider, narrower = line.split(": ", 1) if ": " in line else ("", line)
-        parent = add(wider, None) or None
-        for text in re.split(r"[,;\t]", narrower):
-            add(text, parent)
-    if not (words := merged(mentions)):
-        raise DiscodError(f"{origin} holds no words.")
-    if len(words) > MAX_WORDS:
-        raise DiscodError(f"{origin} holds {len(words):,} words; the limit is {MAX_WORDS:,}.")
-    return words

@@ -1,0 +1,46 @@
+"""Choose the encoder for some sets, and embed those that are still images."""
+
+import os
+from collections.abc import Sequence
+
+from discod.encoders.cluster import embed_on_cluster
+from discod.encoders.embed import embed_set
+from discod.encoders.pretrained import PretrainedEncoder, open_encoder
+from discod.errors import DiscodError
+from discod.inputs.embedded import EmbeddedSet
+from discod.inputs.find import FoundSet
+from discod.inputs.sets import Given
+from discod.progress import Progress
+from discod.settings import DEFAULT_MODEL
+
+
+def open_encoder_for(
+    given: Sequence[Given], named: str | os.PathLike[str] | None, device: str, precision: str
+) -> PretrainedEncoder:
+    """A reference decides the model and its precision, since another precision would itself pass for drift."""
+    embedded = [images for images in given if isinstance(images, EmbeddedSet)]
+    saved = {images.name: images.model for images in embedded if images.model}
+    if first := next(iter(saved.values()), None):
+        named, precision = named or first.name, first.precision if precision == "auto" else precision
+        device = "cpu" if (device, precision) == ("auto", "int8") else device
+    if named is None and embedded:
+        raise DiscodError(f"Name the model that made the embeddings (--encoder), such as {DEFAULT_MODEL}.")
+    encoder = open_encoder(named or DEFAULT_MODEL, device, precision)
+    for name, model in saved.items():
+        if (model.fingerprint, model.precision) != (encoder.fingerprint, encoder.precision):
+            raise DiscodError(
+                f"The reference {name} was saved with {model.name} in {model.precision}, and this run uses another "
+                "model or precision. Use the same, or save the reference again."
+            )
+    return encoder
+
+
+def embed_sets(
+    given: Sequence[Given], model: PretrainedEncoder, ray: str | None, progress: Progress
+) -> list[EmbeddedSet]:
+    if ray is not None:
+        embed_on_cluster([images for images in given if isinstance(images, FoundSet)], model, ray, progress)
+    return [
+        images if isinstance(images, EmbeddedSet) else embed_set(images, model, progress, measure=True)
+        for images in given
+    ]

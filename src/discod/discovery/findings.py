@@ -1,0 +1,61 @@
+"""Stage 1 as a whole: the changes, the words for the sets, and the verdict."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from discod.discovery.candidates import Candidates, with_subgroups
+from discod.discovery.change_names import NamedGroup, name_group, subgroup_words, whole_set_changes
+from discod.discovery.changes import find_groups
+from discod.discovery.evidence import CHANGE_LEVEL, overall_p_value, verdict_of
+from discod.discovery.groups import Pool
+from discod.discovery.peeling import peel
+from discod.discovery.samples import Samples
+from discod.records.comparison import LIKELY
+from discod.stats.permutation import LEVEL, permutation_p_value
+from discod.vocabulary.calibration import Calibration
+from discod.vocabulary.phrasebook import Phrasebook
+from discod.vocabulary.steering import Steering
+
+Method = Callable[[Samples, Phrasebook], Candidates]
+
+
+@dataclass(frozen=True)
+class Findings:
+    candidates: Candidates
+    changes: list[NamedGroup]
+    pool: Pool
+    p_value: float | None
+    notes: list[str]
+
+
+def discover(
+    samples: Samples,
+    book: Phrasebook,
+    steering: Steering,
+    calibration: Calibration,
+    method: Method,
+    generator: np.random.Generator,
+) -> Findings:
+    pool, directions = Pool.of(samples), book.test_directions(samples.embeddings)
+    groups = find_groups(pool, book.vocabulary, directions, generator)
+    named = [name_group(group, pool, book, calibration) for group in groups]
+    left = peel(samples, pool, named, book, steering, calibration)
+
+    sets = left.samples.embeddings
+    directions = left.book.test_directions(sets) if steering else directions
+    whole = permutation_p_value([images @ directions.T for images in sets], generator, left.samples.units)
+    found = method(left.samples, left.book)
+    # Without a calibration, confidences are halved.
+    least = LIKELY if calibration.is_fitted else LIKELY / 2
+    if whole and left.needs_a_word and all(ranked[0].confidence < least for ranked in found.distinct if ranked):
+        whole = 1.0
+    p_value = overall_p_value(whole, [entry.group.p_value for entry in left.groups], min(map(len, sets)))
+
+    changes = [entry for entry in left.groups if entry.group.p_value <= CHANGE_LEVEL]
+    if whole and whole <= LEVEL:
+        changes += whole_set_changes(changes, found.distinct, pool, whole)
+    if found.steps_done is None:  # PEZ's lists hold its tokens alone
+        found = replace(found, distinct=with_subgroups(found.distinct, subgroup_words(left.groups, pool)))
+    return Findings(found, changes if verdict_of(p_value) == "different" else [], pool, p_value, left.notes)

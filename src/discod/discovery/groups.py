@@ -1,0 +1,76 @@
+"""A group of images that one set has more of, and the pool of samples in which it is found."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from discod.arrays import Array, Indices, Mask, unit
+from discod.discovery.clusters import PENALTY
+from discod.discovery.samples import Sample, Samples
+from discod.inputs.embedded import EmbeddedSet
+from discod.inputs.embedding_files import CHUNK
+from discod.stats.design import Design
+from discod.stats.ridge import Ridge
+
+MOST_PARTIAL = 0.7  # a group with a larger share stands for its whole set
+_POOL, _LEAST_FROM_A_SET = 3000, 100
+_LEVEL_WEIGHT = 0.1  # of a trait's level beside the embedding
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The sets' samples end to end."""
+
+    embeddings: Array
+    levels: Array
+    sets: Indices  # for each image
+    positions: Indices  # in its set
+    design: Design
+
+    @classmethod
+    def of(cls, samples: Samples) -> "Pool":
+        most = max(_POOL // len(samples.sets), _LEAST_FROM_A_SET)
+        parts = [(sample.embeddings[:most], sample.levels[:most], sample.positions[:most]) for sample in samples.sets]
+        embeddings, levels, positions = map(np.concatenate, zip(*parts, strict=True))
+        sizes, units = [len(part[0]) for part in parts], samples.units and [units[:most] for units in samples.units]
+        return cls(embeddings, levels, np.repeat(np.arange(len(sizes)), sizes), positions, Design.of(sizes, units))
+
+
+def features(embeddings: Array, levels: Array) -> Array:
+    return np.hstack([embeddings, _LEVEL_WEIGHT * levels.clip(-2, 2)])
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    set: int  # that has more of it
+    members: Mask  # of the pool, in any set
+    p_value: float
+    trait: int | None = None  # that names it
+    is_by_level: bool = False  # whether that trait's level alone says which images have it
+
+    def shares(self, pool: Pool, among: Mask | None = None) -> tuple[float, float]:
+        """Of its set, and of the others."""
+        sides = [side if among is None else side & among for side in (pool.sets == self.set, pool.sets != self.set)]
+        inside, outside = (float(np.sum(self.members & side) / max(side.sum(), 1)) for side in sides)
+        return inside, outside
+
+    def sides(self, pool: Pool) -> tuple[Mask, Mask]:
+        """Its members in its set, and the other sets' images outside it."""
+        in_set = pool.sets == self.set
+        outside = ~in_set & ~self.members
+        return self.members & in_set, outside if outside.any() else ~in_set
+
+    def members_of(self, position: int, images: EmbeddedSet, sample: Sample, pool: Pool) -> Mask:
+        """Among all the images of a set, with those that the pool lacks."""
+        in_set, members = pool.sets == position, np.zeros(len(images.embeddings), bool)
+        if self.is_by_level:
+            return sample.set_levels[:, self.trait] >= pool.levels[self.members, self.trait].min()
+        if in_set.sum() < len(members):
+            ridge = Ridge(features(pool.embeddings, pool.levels), PENALTY)
+            weights, offset, unseen = ridge.fit(self.members.astype(np.float32))
+            cut = (np.median(unseen[self.members]) + np.median(unseen[~self.members])) / 2
+            for rows in (slice(start, start + CHUNK) for start in range(0, len(members), CHUNK)):
+                chunk = features(unit(images.embeddings[rows].astype(np.float32)), sample.set_levels[rows])
+                members[rows] = chunk @ weights + offset > cut
+        members[pool.positions[in_set]] = self.members[in_set]
+        return members

@@ -1,0 +1,117 @@
+"""What `--ignore` and `--about` do to the differences themselves, beyond hiding words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from discod.arrays import Array, Mask, unit
+from discod.discovery.change_names import NamedGroup, name_group
+from discod.discovery.checks import seen_measures
+from discod.discovery.confidence import chance
+from discod.discovery.groups import MOST_PARTIAL, Pool
+from discod.discovery.samples import Samples
+from discod.discovery.traits import TRAITS
+from discod.records.comparison import LIKELY
+from discod.stats.auc import separation, set_and_rest
+from discod.vocabulary.calibration import Calibration
+from discod.vocabulary.phrasebook import Phrasebook
+from discod.vocabulary.steering import Steering
+
+_EXPLAINING_SEPARATION = 0.8
+_RELATED_COSINE = 0.35  # a word this near to an ignored difference is another name for it
+_MOST_AXES = 12
+
+
+@dataclass(frozen=True)
+class Peeled:
+    samples: Samples
+    book: Phrasebook
+    groups: list[NamedGroup]
+    needs_a_word: bool  # whether a difference of whole sets counts only if a word for it is left
+    notes: list[str]
+
+
+def peel(
+    samples: Samples,
+    pool: Pool,
+    named: list[NamedGroup],
+    free: Phrasebook,
+    steering: Steering,
+    calibration: Calibration,
+) -> Peeled:
+    """`named` has its words from `free`, the phrasebook with nothing hidden."""
+    if not steering:
+        return Peeled(samples, free, named, False, [])
+    book, ignored = steering.applied_to(free), steering.ignored(free)
+    hidden = {word.label for word, is_hidden in zip(free.vocabulary.words, ignored, strict=True) if is_hidden}
+
+    def explains(inside: Array, outside: Array) -> bool:
+        """Whether an ignored idea is seen in these images, and sets them apart."""
+        directions = free.vocabulary.directions
+        if not len(words := np.flatnonzero(ignored)):
+            return False
+        best = words[np.argsort(directions[words] @ (outside.mean(0) - inside.mean(0)))[:3]]
+        ideas = free.ideas([free.vocabulary.words[word].label for word in best])
+        is_seen = chance(seen_measures(inside, ideas, free), calibration.seen) >= LIKELY
+        apart = np.array([separation(inside @ idea.direction, outside @ idea.direction) for idea in ideas])
+        return bool((is_seen & (apart >= _EXPLAINING_SEPARATION)).any())
+
+    kept, aside, wholes = [], list[NamedGroup](), []
+    for entry in named:
+        if entry.group.trait is not None:
+            trait = TRAITS[entry.group.trait]
+            (kept if steering.allows(f"{trait.label} {trait.words}") else aside).append(entry)
+        elif entry.group.shares(pool)[0] > MOST_PARTIAL:
+            wholes.append(entry)  # the search of the whole sets names these again
+        elif entry.label in hidden or explains(*(pool.embeddings[side] for side in entry.group.sides(pool))):
+            aside.append(entry)
+        else:
+            renamed = name_group(entry.group, pool, book, calibration)
+            is_kept = not steering.about or (renamed.confidence or 0) >= LIKELY
+            (kept if is_kept else aside).append(renamed if is_kept else entry)
+    partial = [entry.group.members for entry in aside if entry.group.shares(pool)[0] <= MOST_PARTIAL]
+    samples = _without(samples, pool, np.any(partial, axis=0)) if partial else samples
+    sets = samples.embeddings
+    is_explained = len(partial) < len(aside) or any(explains(*set_and_rest(sets, n)) for n in range(len(sets)))
+    if is_explained and ignored.any():
+        samples, book = _projected(samples, free, ignored), _without_related(book, ignored)
+    labels = ", ".join(dict.fromkeys(f'"{entry.label}"' for entry in aside))
+    notes = [f"Set aside, as you asked: {labels}."] if aside else []
+    return Peeled(samples, book, kept, is_explained or bool(steering.about), notes)
+
+
+def _without(samples: Samples, pool: Pool, unwanted: Mask) -> Samples:
+    """The pool's other images, unless a set would be left with none."""
+    kept = [np.flatnonzero(~unwanted[pool.sets == position]) for position in range(len(samples.sets))]
+    if not all(map(len, kept)):
+        return samples
+    sets = [
+        replace(sample, positions=sample.positions[rows], embeddings=sample.embeddings[rows])
+        for sample, rows in zip(samples.sets, kept, strict=True)
+    ]
+    units = samples.units and [numbers[rows] for numbers, rows in zip(samples.units, kept, strict=True)]
+    return replace(samples, sets=sets, units=units)
+
+
+def _projected(samples: Samples, book: Phrasebook, ignored: Mask) -> Samples:
+    """With every image at the mean along the ignored words' main axes."""
+    axes = np.linalg.svd(book.vocabulary.directions[ignored], full_matrices=False)[2][:_MOST_AXES]
+    mean = np.concatenate(samples.embeddings).mean(0)
+    flattened: Sequence[Array] = [rows - (rows - mean) @ axes.T @ axes for rows in samples.embeddings]
+    return replace(
+        samples, sets=[replace(old, embeddings=new) for old, new in zip(samples.sets, flattened, strict=True)]
+    )
+
+
+def _without_related(book: Phrasebook, ignored: Mask) -> Phrasebook:
+    vocabulary = book.vocabulary
+    directions = unit(vocabulary.directions)
+    core = ignored & vocabulary.is_core
+    nearest = (directions @ directions[core if core.any() else ignored][:200].T).max(1)
+    is_related = (nearest > _RELATED_COSINE) & ~vocabulary.is_users
+    return (
+        replace(book, vocabulary=vocabulary.excluding(is_related))
+        if (vocabulary.is_allowed & ~is_related).any()
+        else book
+    )

@@ -1,0 +1,94 @@
+"""Plain names for what the pixel measures and the file headers show."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from discod.arrays import Array, Mask
+from discod.inputs.embedded import EmbeddedSet
+from discod.inputs.pixels import column
+from discod.stats.auc import separation
+
+
+class Trait(NamedTuple):
+    """An image's level of it is (sign * measure - bar) / step. The name is true from 0, and 1 is a visible step."""
+
+    label: str
+    measure: str
+    sign: int
+    bar: float
+    step: float
+    words: str  # by which --about and --ignore reach it
+    is_exact: bool = False  # whether its measure alone decides which images have it
+
+
+_EXPOSURE, _COLOUR = "lighting exposure brightness", "colour tint cast"
+# Where several fit the same images, the first gives the name.
+TRAITS = (
+    Trait("blank", "spread", -1, -2.5, 1.0, "quality empty black", is_exact=True),
+    Trait("borders", "border", 1, 0.03, 0.05, "quality border letterbox frame padding", is_exact=True),
+    Trait("dark", "brightness", -1, -4.75, 0.35, f"{_EXPOSURE} darkness underexposed dim night"),
+    Trait("low resolution", "side", -1, -np.inf, 0.3, "quality resolution size small", is_exact=True),
+    Trait("blurry", "blur", 1, 0.7, 0.45, "quality blur blurred focus sharpness"),
+    Trait("greyscale", "chroma", -1, 5.0, 1.0, f"{_COLOUR} grey monochrome saturation", is_exact=True),
+    Trait("low contrast", "flatness", 1, -4.95, 0.4, f"{_EXPOSURE} quality contrast faded haze hazy fog"),
+    Trait("high contrast", "crushed", 1, 0.08, 0.08, f"{_EXPOSURE} quality contrast"),
+    Trait("overexposed", "clipped", 1, 0.85, 0.35, f"{_EXPOSURE} bright overexposure"),
+    Trait("noisy", "noise", 1, 0.6, 1.0, "quality noise grain grainy"),
+    Trait("low JPEG quality", "jpeg_step", 1, 3.6, 0.5, "quality jpeg compression artefacts", is_exact=True),
+    Trait("low JPEG quality", "blocks", 1, 0.18, 0.18, "quality jpeg compression artefacts"),
+    Trait("orange colour cast", "warmth", 1, 0.12, 0.15, f"{_COLOUR} warm orange yellow red"),
+    Trait("blue colour cast", "warmth", -1, 0.12, 0.15, f"{_COLOUR} cool blue"),
+    Trait("green colour cast", "greenness", 1, 0.1, 0.12, f"{_COLOUR} green"),
+    Trait("magenta colour cast", "greenness", -1, 0.1, 0.12, f"{_COLOUR} magenta purple pink"),
+    Trait("washed-out colours", "chroma", -1, 3.3, 1.0, f"{_COLOUR} saturation faded"),
+    Trait("wide aspect ratio", "aspect", 1, 0.1, 0.2, "aspect ratio shape wide size", is_exact=True),
+    Trait("tall aspect ratio", "aspect", -1, 0.1, 0.2, "aspect ratio shape tall size", is_exact=True),
+    Trait("high resolution", "side", 1, -np.inf, 0.3, "quality resolution size large", is_exact=True),
+)
+BLANK = 0
+_LOWEST = -4.0
+_LEAST_CONTRAST = -0.25  # a picture with more than this is dark, if its tones are few, and not flat
+_LEAST_SEPARATION = 0.85
+_CUTS = 12  # at the widest gaps, and as many again spread over all sizes
+
+
+def trait_levels(images: EmbeddedSet, usual_side: float) -> Array:
+    """[images, traits]. A resolution has no bar of its own, so it is judged against `usual_side`."""
+    assert images.pixels is not None
+    sizes = np.log([(picture.header.width, picture.header.height) for picture in images.pictures])
+    spread = column(images.pixels, "spread")
+    derived = {
+        "side": sizes.min(1) - np.log(usual_side),
+        "aspect": sizes[:, 0] - sizes[:, 1],
+        "flatness": np.where(column(images.pixels, "contrast") < _LEAST_CONTRAST, -spread, np.nan),
+    }
+    levels = np.empty((len(sizes), len(TRAITS)), np.float32)
+    for position, trait in enumerate(TRAITS):
+        values = derived[trait.measure] if trait.measure in derived else column(images.pixels, trait.measure)
+        levels[:, position] = (
+            trait.sign * values - (trait.step / 2 if np.isinf(trait.bar) else trait.bar)
+        ) / trait.step
+    levels[levels[:, BLANK] > 0, BLANK + 1 :] = _LOWEST  # a blank frame is nothing else
+    return np.nan_to_num(levels, nan=_LOWEST).clip(_LOWEST)
+
+
+def tails(levels: Array, least: int) -> Iterator[tuple[int, Mask]]:
+    """Each trait with groups of the images that have most of it, where those stand a visible step above the rest."""
+    for trait, values in enumerate(levels.T):
+        ranked = np.sort(values)[::-1]
+        sizes = np.arange(least, min(np.sum(ranked >= 0), len(ranked) - least) + 1)
+        gaps = ranked[sizes - 1] - ranked[sizes]
+        sizes, gaps = sizes[gaps > 0], gaps[gaps > 0]
+        spread = np.geomspace(1, len(sizes), _CUTS).astype(int) - 1 if len(sizes) else []
+        for size in np.unique(sizes[[*np.argsort(-gaps, kind="stable")[:_CUTS], *spread]]):
+            if ranked[size // 2] - ranked[(size + len(ranked)) // 2] >= 1:
+                yield trait, values >= ranked[size - 1]
+
+
+def traits_of(group: Array, others: Array) -> list[int]:
+    """The traits that a group has and the other images lack. Both are [images, traits]."""
+    typical = np.median(group, axis=0)
+    fitting = np.flatnonzero((typical >= 0) & (typical - np.median(others, axis=0) >= 1)).tolist()
+    return [trait for trait in fitting if separation(group[:, trait], others[:, trait]) >= _LEAST_SEPARATION]

@@ -1,0 +1,94 @@
+"""Paths that lead into a file, so that an image has a path wherever it lies.
+
+photos.zip/cats/1.jpg    data.parquet/image/12    street.jpg#xywh=10,20,64,48
+"""
+
+import errno
+import hashlib
+import io
+import os
+import re
+import threading
+from functools import lru_cache
+from pathlib import Path
+from typing import BinaryIO
+
+from discod.errors import DiscodError
+from discod.inputs.archives import ARCHIVE_SUFFIXES, PARQUET_SUFFIXES, Archive, ParquetImages, Parts
+
+Box = tuple[int, int, int, int]  # left, top, width, height, in pixels of the upright image
+
+_CROP = re.compile(r"(.+)#xywh=(\d+),(\d+),(\d+),(\d+)")
+_opening = threading.Lock()
+
+
+def crop_path(image: Path | str, box: Box) -> str:
+    return f"{image}#xywh={','.join(map(str, box))}"
+
+
+def split_crop(path: Path) -> tuple[Path, Box | None]:
+    if not (crop := _CROP.fullmatch(path.name)) or os.path.isfile(path):
+        return path, None
+    left, top, width, height = map(int, crop.groups()[1:])
+    return path.with_name(crop[1]), (left, top, width, height)
+
+
+def is_archive(path: Path) -> bool:
+    return path.name.lower().endswith(ARCHIVE_SUFFIXES) and os.path.isfile(path)
+
+
+def is_file(path: Path) -> bool:
+    path = split_crop(path)[0]
+    return os.path.isfile(path) or bool((place := _place(path)) and place[0].holds(place[1]))
+
+
+def is_folder(path: Path) -> bool:
+    """An archive counts as a folder."""
+    return os.path.isdir(path) or is_archive(path) or bool((place := _place(path)) and place[1] in place[0].folders)
+
+
+def children(folder: Path) -> list[Path]:
+    if place := _place(folder):
+        return [folder / name for name in sorted(place[0].folders[place[1]])]
+    try:
+        return sorted(folder.iterdir())
+    except OSError as error:
+        raise DiscodError(f"Cannot list {folder}: {error.strerror}") from error
+
+
+def open_file(path: Path) -> BinaryIO:
+    if os.path.isfile(path):
+        return path.open("rb")
+    if (place := _place(path)) and place[0].holds(place[1]):
+        return io.BytesIO(place[0].read(place[1]))
+    raise FileNotFoundError(errno.ENOENT, "not a file")
+
+
+def digest(path: Path) -> str:
+    whole, box = split_crop(path)
+    with open_file(whole) as file:
+        content = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    return hashlib.sha256(crop_path(content, box).encode()).hexdigest() if box else content
+
+
+def is_unchanged(path: str | None, sha256: str) -> bool:
+    try:
+        return path is not None and digest(Path(path)) == sha256
+    except (OSError, DiscodError):
+        return False
+
+
+def _place(path: Path) -> tuple[Archive | ParquetImages, Parts] | None:
+    """The container that a path leads into, and the rest of the path."""
+    for depth, name in enumerate(path.parts, 1):
+        is_named_so = name.lower().endswith((*ARCHIVE_SUFFIXES, *PARQUET_SUFFIXES))
+        if is_named_so and os.path.isfile(file := Path(*path.parts[:depth]).absolute()):
+            state = file.stat()
+            with _opening:
+                return _container(file, state.st_mtime_ns, state.st_size), path.parts[depth:]
+    return None
+
+
+@lru_cache(maxsize=100)  # each keeps a file open
+def _container(file: Path, _modified: int, _size: int) -> Archive | ParquetImages:
+    return Archive(file) if is_archive(file) else ParquetImages(file)

@@ -1,0 +1,138 @@
+"""What encoders are trained to ignore, measured on the pixels. docs/method.md defines each measure."""
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from discod.arrays import Array
+
+VERSION = 1  # raise it when a measure changes, so that cached ones lapse
+MEASURES = (
+    *("spread", "brightness", "clipped", "contrast", "crushed", "chroma", "warmth", "greenness"),
+    *("blur", "noise", "blocks", "jpeg_step", "border"),
+)
+_LEVELS = 5  # of each channel, in the colour histogram
+_THUMBNAIL = 8
+PIXELS_WIDTH = len(MEASURES) + _LEVELS**3 + _THUMBNAIL**2
+_SIDE = 192  # at most; blur is judged at about the size at which an encoder sees the picture
+_TILE = 8  # JPEG's
+
+
+def measure_pixels(picture: Image.Image, jpeg_step: float | None) -> Array:
+    """[PIXELS_WIDTH]: the measures, NaN where one does not apply, then the colour histogram and a thumbnail."""
+    small = picture.resize([max(2 * _TILE, side * _SIDE // max(min(picture.size), _SIDE)) for side in picture.size])
+    small = ImageOps.fit(small, [min(side, 3 * _SIDE) for side in small.size]) if max(small.size) > 3 * _SIDE else small
+    grey = np.asarray(small.convert("L"), np.float32)
+    border, inside = _border(grey)
+    colours = np.asarray(small, np.float32)[inside][::2, ::2].reshape(-1, 3)
+    middle = _middle(picture)
+    values = {
+        **_tones(grey[inside][::2, ::2]),
+        **_colour(colours),
+        "blur": _blur(grey[inside]),
+        "noise": _noise(middle),
+        "blocks": _blocks(middle.mean(2)),
+        "jpeg_step": np.log(jpeg_step) if jpeg_step else np.nan,
+        "border": border,
+    }
+    bins = (colours * (_LEVELS / 256)).astype(np.intp) @ _LEVELS ** np.arange(3)
+    histogram = np.sqrt(np.bincount(bins, minlength=_LEVELS**3) / len(bins))
+    thumbnail = np.asarray(small.convert("L").resize((_THUMBNAIL,) * 2, Image.Resampling.BOX)).ravel()
+    return np.concatenate([[values[name] for name in MEASURES], histogram, thumbnail], dtype=np.float32)
+
+
+def column(pixels: Array, name: str) -> Array:
+    return pixels[:, MEASURES.index(name)]
+
+
+def histograms(pixels: Array) -> Array:
+    """Rows of unit length: the square roots of each colour's share."""
+    return pixels[:, len(MEASURES) : -(_THUMBNAIL**2)]
+
+
+def thumbnails(pixels: Array) -> Array:
+    return pixels[:, -(_THUMBNAIL**2) :]
+
+
+def _tones(grey: Array) -> dict[str, float]:
+    low, high = np.quantile(grey, [0.01, 0.99])
+    black, white = np.mean(grey < 6), np.mean(grey > 249)
+    return {
+        "spread": np.log(high - low + 1),
+        "brightness": np.log(np.sqrt((grey.mean() + 1) * (high + 1))),
+        "clipped": np.sqrt(white) + grey.mean() / 255,
+        "contrast": np.log((high - low + 1) / (high + 1)),  # which a change of exposure leaves alone
+        "crushed": min(black, white),
+    }
+
+
+def _colour(colours: Array) -> dict[str, float]:
+    """A cast tints the shadows, the mean and the highlights alike, which a blue sky or a green wood does not."""
+    red, green, blue = np.log(np.vstack([np.quantile(colours, [0.25, 0.97], axis=0), colours.mean(0)]).T + 8)
+
+    def agreed(tints: Array) -> float:
+        return float(np.median([0, tints.min(), tints.max()]))
+
+    chroma = np.abs(colours - colours.mean(1, keepdims=True)).mean() / (colours.mean() + 8)
+    return {
+        "chroma": np.log(chroma + 0.003),
+        "warmth": agreed(red - blue),
+        "greenness": agreed(green - (red + blue) / 2),
+    }
+
+
+def _blur(grey: Array) -> float:
+    """How little of the strongest edges' change happens from one pixel to the next, in the blurriest direction."""
+    centre, ratios = grey[2:-2, 2:-2], []
+
+    def shifted(down: int, right: int) -> Array:
+        return grey[2 + down : grey.shape[0] - 2 + down, 2 + right : grey.shape[1] - 2 + right]
+
+    for down, right in ((0, 1), (1, 0), (1, 1), (1, -1)):
+        fine = np.square(shifted(down, right) + shifted(-down, -right) - 2 * centre)
+        coarse = np.square(shifted(2 * down, 2 * right) - shifted(-2 * down, -2 * right))
+        ratios.append(
+            np.log((np.square(coarse).mean() + 1) / (np.square(fine).mean() + 1)) / 4 + 0.25 * abs(down * right)
+        )
+    return max(ratios)
+
+
+def _middle(picture: Image.Image) -> Array:
+    """The middle of the picture, unscaled and on JPEG's grid."""
+    width, height = (max(min(side, _SIDE) // _TILE, 2) * _TILE for side in picture.size)
+    left, top = (max(0, picture.width - width) // 16 * _TILE, max(0, picture.height - height) // 16 * _TILE)
+    return np.asarray(picture.crop((left, top, left + width, top + height)), np.float32)
+
+
+def _noise(colours: Array) -> float:
+    """The fine grain in the smoothest tiles. Texture leaves some part of a picture smooth, and noise does not."""
+    grey = colours.mean(2)
+    grain = np.abs(grey[::2, ::2] - grey[1::2, ::2] - grey[::2, 1::2] + grey[1::2, 1::2]) / 2
+
+    def tiles(values: Array, side: int) -> Array:
+        return values.reshape(len(values) // side, side, -1, side).mean((1, 3)).ravel()
+
+    is_unclipped = np.abs(tiles(grey, _TILE) - 127.5) < 120
+    levels = tiles(grain, _TILE // 2)[is_unclipped]
+    return float(np.log(np.quantile(levels, 0.05) + 0.3)) if levels.size else np.nan
+
+
+def _blocks(grey: Array) -> float:
+    """How much more the picture changes across JPEG's grid than elsewhere. It outlasts saving in another format."""
+    steps = [np.minimum(np.abs(np.diff(view, axis=0)), 16).mean(1)[: len(view) - _TILE] for view in (grey, grey.T)]
+    by_phase = [values.reshape(-1, _TILE).mean(0) + 0.1 for values in steps]
+    return min(float(np.log(values[-1] / np.median(values))) for values in by_phase)
+
+
+def _border(grey: Array) -> tuple[float, tuple[slice, slice]]:
+    """The share of the picture that lies in flat bars on two opposite sides, and the part within them."""
+
+    def bar(lines: Array) -> int:
+        is_off = np.abs(lines[: len(lines) * 2 // 5] - np.median(lines[0])) > 12
+        count = int(np.argmax(is_off.mean(1) > 0.02))
+        # A plain backdrop ends at the subject's outline, and a bar ends in a line.
+        return count + 1 if count and is_off[count : count + 4].mean(1).max() > 0.5 else 0
+
+    ends = [(bar(lines), bar(lines[::-1])) for lines in (grey, grey.T)]
+    rows, columns = (slice(first, -last) if first and last else slice(None) for first, last in ends)
+    inside = (rows, columns) if min(grey[rows, columns].shape) >= _TILE else (slice(None), slice(None))
+    return 1 - grey[inside].size / grey.size, inside

@@ -1,0 +1,56 @@
+"""Whether a group of images is more common in one set than in the others, when many groups were tried."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from discod.arrays import Array, Mask
+from discod.stats.design import Design
+from discod.stats.permutation import PERMUTATIONS
+
+
+def g_statistic(hits: Array, members: Array, size: Array | float, total: float) -> Array:
+    """The likelihood ratio of `hits` of a group's `members` lying in a set of `size`; 0 unless that is too many."""
+
+    def term(count: Array | float) -> Array:
+        return count * np.log(np.maximum(count, 1e-9))
+
+    cells = term(hits) + term(members - hits) + term(size - hits) + term(total - members - size + hits)
+    margins = term(members) + term(total - members) + term(size) + term(total - size) - term(total)
+    return np.where(hits * total > members * size, 2 * (cells - margins), 0)
+
+
+class Enrichment:
+    """The groups, [groups, images], must have been made without knowing which image is in which set.
+
+    The largest statistic of any group in any set is then found again for each permutation.
+    """
+
+    def __init__(self, groups: Mask, design: Design, generator: np.random.Generator) -> None:
+        self.weights = 1 / np.bincount(design.blocks)[design.blocks]  # a unit counts as one image
+        self.in_set = design.labels[design.blocks] == np.arange(design.labels.max() + 1)[:, None]  # [sets, images]
+        held = np.zeros((len(design.labels), len(groups)), np.float32)
+        np.add.at(held, design.blocks, (groups * self.weights).T)
+        labellings, members = design.labellings(PERMUTATIONS, generator), held.sum(0, dtype=np.float64)
+        self._by_chance = np.zeros(len(labellings))
+        for chosen, size in enumerate(np.bincount(design.labels)):
+            hits = (labellings == chosen).astype(np.float32) @ held
+            found = g_statistic(hits.astype(np.float64), members, float(size), len(held))
+            self._by_chance = np.maximum(self._by_chance, found.max(1, initial=0))
+
+    def statistics(self, groups: Mask, among: Mask) -> Array:
+        """[groups, sets], counting only the images of `among`."""
+        weights = self.weights * among
+        hits = groups @ (self.in_set * weights).T
+        return g_statistic(hits, hits.sum(1, keepdims=True), self.in_set @ weights, weights.sum())
+
+    def p_value(self, statistic: float) -> float:
+        return max(int(np.sum(self._by_chance >= statistic - 1e-3)), 1) / len(self._by_chance)
+
+
+def false_discovery_adjusted(p_values: Sequence[float]) -> list[float]:
+    """Benjamini and Hochberg's step, for p-values that each allow for the whole search already."""
+    order = np.argsort(p_values, kind="stable")
+    stepped = np.array(p_values)[order] / np.arange(1, len(order) + 1)
+    adjusted = np.minimum.accumulate(stepped[::-1])[::-1]
+    return np.maximum(adjusted, 1 / (PERMUTATIONS + 1))[np.argsort(order)].tolist()
