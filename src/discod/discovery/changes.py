@@ -1,12 +1,14 @@
 """Find the groups of images that one set has more of than the others. docs/method.md explains the steps."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from discod.arrays import Array, Mask
-from discod.discovery.clusters import LEAST_MEMBERS, PENALTY, find_clusters, halves
+from discod.arrays import Array, Mask, unit
+from discod.discovery.clusters import LEAST_MEMBERS, PENALTY, branches, find_clusters
 from discod.discovery.groups import MOST_PARTIAL, Group, Pool, features
 from discod.discovery.subjects import Subjects
 from discod.discovery.traits import BLANK, TRAITS, tails, traits_of
@@ -17,10 +19,13 @@ from discod.vocabulary.table import Vocabulary
 
 RARE = 6  # a group is new if it is so many times as common in its set as in the others
 _LEAST_RATIO = 1.5  # for any change
-_SUSPECT = 0.25  # a group with a p-value above this is not looked at
+_SURE, _SUSPECT = 0.02, 0.25  # p-values; a group above the second is not looked at
 _LEAST_IMAGES = 15  # in each set, for clusters
 _MOST_CHANGES = 12  # for each set
-_GROWING_ROUNDS = 4
+_GROWING_ROUNDS, _GROWING_CUT = 4, 0.45  # of the way from the others' median score to the members'
+_LEAST_TO_JUDGE = 9
+_LEAST_LEFT = 0.15
+_STRAYS, _AGREEMENT = 0.02, 0.8
 
 
 def find_groups(pool: Pool, vocabulary: Vocabulary, directions: Array, generator: np.random.Generator) -> list[Group]:
@@ -45,38 +50,53 @@ class _Search:
     def __init__(
         self, pool: Pool, subjects: Subjects, candidates: Mask, traits: list[int], generator: np.random.Generator
     ) -> None:
+        """The first candidates are the tails of `traits`."""
         self.pool, self.subjects, self.candidates, self.traits = pool, subjects, candidates, traits
         self.test = Enrichment(candidates, pool.design, generator)
         self.features = features(pool.embeddings, pool.levels)
         self.left = np.ones(len(pool.sets), bool)
+        self.is_open = np.ones(len(candidates), bool)
 
     def run(self) -> list[Group]:
         groups: list[Group] = []
         p_values: list[float] = []
-        is_open = np.ones(len(self.candidates), bool)
-        while len(groups) < _MOST_CHANGES * (self.pool.sets.max() + 1) and (best := self._best(is_open)):
-            candidate, group = best
-            is_open[candidate] = False
-            p_values.append(group.p_value)
-            for part in list(self._parts(group, self.traits[candidate] if candidate < len(self.traits) else None)):
-                twin = next((earlier for earlier in groups if self._is_one_change(earlier, part)), None)
-                if twin:
+        while len(groups) < _MOST_CHANGES * (self.pool.sets.max() + 1) and (group := self._next()):
+            p_values += [group.p_value] * self._is_new(group)
+            # Those that the pixels name go first, and may then take in the others.
+            for part in sorted(self._parts(group), key=lambda part: (part.trait is None, -part.members.sum())):
+                if np.sum(part.members & self.left) <= part.members.sum() / 2:
+                    continue
+                part = self._settled(part)
+                if twin := next((earlier for earlier in groups if self._is_one_change(earlier, part)), None):
                     groups[groups.index(twin)] = replace(twin, members=twin.members | part.members, is_by_level=False)
                 else:
                     groups.append(part)
                 self.left &= ~part.members
+        # Chance often makes something more common, and seldom makes something new. So only the new vouch for each other.
         adjusted = dict(zip(p_values, false_discovery_adjusted(p_values), strict=True))
-        return [replace(group, p_value=adjusted[group.p_value]) for group in groups]
+        return [
+            replace(group, p_value=max(adjusted.get(group.p_value, group.p_value), group.p_value / 2))
+            for group in groups
+        ]
 
-    def _best(self, is_open: Mask) -> tuple[int, Group] | None:
-        """What is new goes first, because it makes all else less common."""
-        is_open = is_open & (np.sum(self.candidates & self.left, 1) > self.candidates.sum(1) / 2)
-        everything = np.ones_like(self.left)
-        new = np.maximum(self._statistics(self.left, RARE), self._statistics(everything, RARE))
-        for scores in (new * is_open[:, None], self._statistics(self.left, _LEAST_RATIO) * is_open[:, None]):
-            candidate, chosen = map(int, np.unravel_index(scores.argmax(), scores.shape))
-            if scores.max() > 0 and (p_value := self.test.p_value(scores.max())) <= _SUSPECT:
-                return candidate, Group(chosen, self.candidates[candidate], p_value)
+    def _next(self) -> Group | None:
+        """What is new goes first, because it makes all else less common. Of that, what the pixels show goes first."""
+        self.is_open &= np.sum(self.candidates & self.left, 1) > self.candidates.sum(1) / 2
+        # Where changes fill a set, nothing of it is left to compare the others with.
+        is_filled = (self.test.in_set & self.left).sum(1) < _LEAST_LEFT * self.test.in_set.sum(1)
+        new = self._statistics(self.left | is_filled[self.pool.sets], RARE)
+        tried = set()
+        for candidate, group in self._significant(new[: len(self.traits)], _SURE):
+            if (trait := self.traits[candidate]) in tried:
+                continue
+            tried.add(trait)
+            if self._trait(group) == trait and (TRAITS[trait].is_exact or len(self._parts(group)) == 1):
+                self.is_open[candidate] = False
+                return replace(group, trait=trait, is_by_level=TRAITS[trait].is_exact)
+        for statistics in (new, self._statistics(self.left, _LEAST_RATIO)):
+            for candidate, group in self._significant(statistics, _SUSPECT):
+                self.is_open[candidate] = False
+                return replace(group, members=group.members & self.left)
         return None
 
     def _statistics(self, among: Mask, least_ratio: float) -> Array:
@@ -84,70 +104,87 @@ class _Search:
         in_set = (self.test.in_set & among).astype(np.float32)
         sizes, hits = in_set.sum(1), self.candidates @ in_set.T
         is_enriched = hits * (sizes.sum() - sizes) >= least_ratio * (hits.sum(1, keepdims=True) - hits) * sizes
-        return self.test.statistics(self.candidates, among) * is_enriched
+        return self.test.statistics(self.candidates, among) * is_enriched * self.is_open[:, None]
 
-    def _parts(self, group: Group, seed_trait: int | None) -> Iterator[Group]:
-        """A group with its members settled, or the changes that it runs together."""
-        if seed_trait is not None and TRAITS[seed_trait].is_exact and self._trait(group) == seed_trait:
-            yield replace(group, trait=seed_trait, is_by_level=True)
-            return
-        own = np.flatnonzero(group.members & self.left & (self.pool.sets == group.set))
-        if len(own) >= 2 * LEAST_MEMBERS and self._is_new(group):
-            is_first = halves(self.pool.embeddings[own])
-            parts = [
-                replace(group, members=np.isin(range(len(self.left)), own[side])) for side in (is_first, ~is_first)
-            ]
-            parts = [replace(part, trait=self._trait(part)) for part in parts]
-            if min(is_first.sum(), (~is_first).sum()) >= LEAST_MEMBERS and not self._is_one_change(*parts):
-                for part in parts:
-                    yield from self._parts(part, None)
+    def _significant(self, statistics: Array, level: float) -> Iterator[tuple[int, Group]]:
+        """The clearest first."""
+        for candidate in np.argsort(-statistics.max(1), kind="stable").tolist():
+            if not statistics[candidate].any() or (p_value := self.test.p_value(statistics[candidate].max())) > level:
                 return
-        grown = self._grown(group) if self._is_new(group) else group
-        trait = self._trait(grown)
-        yield self._by_level(replace(grown, trait=trait)) if trait is not None else replace(grown, trait=None)
+            yield candidate, Group(int(statistics[candidate].argmax()), self.candidates[candidate], p_value)
+
+    def _parts(self, group: Group) -> list[Group]:
+        """The changes that a group runs together, or else the group."""
+        own = np.flatnonzero(group.members & self.left & (self.pool.sets == group.set))
+        if group.is_by_level or group.p_value > _SURE or len(own) < 2 * LEAST_MEMBERS or not self._is_new(group):
+            return [group]
+        parts, trait = list[Group](), self._trait(group)
+        for piece in branches(self.features[own], LEAST_MEMBERS):
+            part = replace(group, members=np.isin(range(len(self.left)), own[piece]))
+            parts.append(replace(part, trait=self._trait(part, trait, is_whole=False)))
+        while pair := self._closest_twins(parts):
+            joined = replace(pair[0], members=pair[0].members | pair[1].members)
+            joined = replace(joined, trait=self._trait(joined, joined.trait, is_whole=False))
+            parts = [joined, *(part for part in parts if part not in pair)]
+        return parts if len(parts) > 1 else [group]
+
+    def _closest_twins(self, parts: list[Group]) -> tuple[Group, Group] | None:
+        means = {part: unit(self.features[part.members].mean(0)) for part in parts}
+        pairs = sorted(itertools.combinations(parts, 2), key=lambda pair: -means[pair[0]] @ means[pair[1]])
+        return next((pair for pair in pairs if self._is_one_change(*pair)), None)
 
     def _is_new(self, group: Group) -> bool:
         inside, outside = group.shares(self.pool, self.left)
-        return inside >= RARE * outside
+        return inside > 0 and inside >= RARE * outside
 
-    def _trait(self, group: Group) -> int | None:
+    def _trait(self, group: Group, expected: int | None = None, is_whole: bool = True) -> int | None:
         """A new kind of scene brings its own colours and textures, and is named for the scene."""
         inside, outside = group.sides(self.pool)
-        traits = traits_of(self.pool.levels[inside], self.pool.levels[outside])
-        return traits[0] if traits and (traits[0] == BLANK or not self.subjects.is_new(inside, outside)) else None
+        inside = inside & self.left if (inside & self.left).any() else inside
+        if not (traits := traits_of(self.pool.levels[inside], self.pool.levels[outside])):
+            return None
+        if inside.sum() < _LEAST_TO_JUDGE and not is_whole:  # a few images always have something in common
+            return expected if expected in traits else None
+        if traits[0] != BLANK and inside.sum() >= _LEAST_TO_JUDGE and self.subjects.is_new(inside, outside):
+            return None
+        return expected if expected in traits else traits[0]
 
     def _is_one_change(self, first: Group, second: Group) -> bool:
-        if first.set != second.set:
+        labels = {None if group.trait is None else TRAITS[group.trait].label for group in (first, second)}
+        if first.set != second.set or len(labels) > 1:
             return False
-        if first.trait is not None or second.trait is not None:
-            return (
-                None not in (first.trait, second.trait)
-                and TRAITS[first.trait or 0].label == TRAITS[second.trait or 0].label
-            )
-        return self.subjects.are_one(first.sides(self.pool)[0], second.sides(self.pool)[0])
+        return labels != {None} or self.subjects.are_one(first.sides(self.pool)[0], second.sides(self.pool)[0])
+
+    def _settled(self, group: Group) -> Group:
+        if group.is_by_level:
+            return group
+        group = self._grown(group) if self._is_new(group) else group
+        group = replace(group, trait=self._trait(group, group.trait))
+        return group if group.trait is None else self._by_level(group)
 
     def _grown(self, group: Group) -> Group:
-        """Tell the members from the other sets by ridge regression, take what it picks as the members, and repeat."""
-        in_set = self.pool.sets == group.set
-        members = group.members
+        """Tell the members from all other images by ridge regression, take what it picks as the members, and repeat."""
+        in_set = (self.pool.sets == group.set) & self.left
         for _ in range(_GROWING_ROUNDS):
-            used = ~(in_set ^ members) | ~self.left  # the members, the other sets, and the changes found so far
-            targets = (members & in_set)[used]
-            weights, offset, unseen = Ridge(self.features[used], PENALTY).fit(targets.astype(np.float32))
-            scores = self.features @ weights + offset
-            scores[used] = unseen
-            picked = scores > (np.median(unseen[targets]) + np.median(unseen[~targets])) / 2
-            if np.array_equal(picked, members) or np.sum(picked & in_set) < LEAST_MEMBERS - 1:
+            targets = group.members & in_set
+            scores = self._ridge.fit(targets.astype(np.float32))[2]
+            inside, outside = np.median(scores[targets]), np.median(scores[~targets])
+            picked = replace(group, members=scores > outside + _GROWING_CUT * (inside - outside))
+            if np.sum(picked.members & targets) < _AGREEMENT * targets.sum() or not self._is_new(picked):
                 break
-            members = picked
-        return replace(group, members=members)
+            group = picked
+        return group
+
+    @cached_property
+    def _ridge(self) -> Ridge:
+        return Ridge(self.features, PENALTY)
 
     def _by_level(self, group: Group) -> Group:
-        """The images above some level of its trait, if those fit the group as well as its own members do."""
+        """The images above some level of its trait, if those are its members and the other sets have none."""
         levels, (inside, outside) = self.pool.levels[:, group.trait], group.sides(self.pool)
-        cuts = np.unique(levels[(levels >= 0) & (self.pool.sets == group.set)])
+        cuts = np.unique(levels[(levels >= 0) & inside])
         above = levels >= cuts[:: len(cuts) // 200 + 1, None]
-        statistics = self.test.statistics(above, self.left)[:, group.set]
-        best = above[statistics.argmax()]
-        is_apart = np.mean(best[outside]) < 0.02 and np.mean(best[inside]) > 0.8
-        return replace(group, members=best, is_by_level=True) if is_apart else group
+        best = above[self.test.statistics(above, self.left)[:, group.set].argmax()]
+        is_apart = np.mean(best[outside]) < _STRAYS and np.mean(best[inside]) > _AGREEMENT
+        is_same = np.mean(group.members[best & self.left]) > _AGREEMENT if (best & self.left).any() else False
+        return replace(group, members=best, is_by_level=True) if is_apart and is_same else group

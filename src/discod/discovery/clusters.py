@@ -14,6 +14,7 @@ _WORD_SEEDS = 120
 _ROUNDS = 3
 _MOST_OVERLAP = 0.8  # Jaccard's, between two groups that are both kept
 _MOST_GROUPS = 80
+_MOST_PIECES = 6
 
 
 def find_clusters(embeddings: Array, directions: Array) -> Mask:
@@ -36,9 +37,18 @@ def find_clusters(embeddings: Array, directions: Array) -> Mask:
     return np.array(kept, bool).reshape(-1, len(embeddings))
 
 
-def halves(embeddings: Array) -> Mask:
-    """One of the two largest branches."""
-    return next(_branches(embeddings, 1))
+def branches(rows: Array, least: int) -> list[Mask]:
+    """Ward's tree, cut into a few branches of at least so many rows. A smaller twig stays with its branch."""
+    nodes, pieces = list(_branches(rows, least)), [np.ones(len(rows), bool)]
+    for node in nodes:
+        home = next((place for place, piece in enumerate(pieces) if piece[node].all()), None)
+        if (
+            home is not None
+            and len(pieces) < _MOST_PIECES
+            and np.sum(pieces[home] & ~node) >= max(least, len(rows) / 12)
+        ):
+            pieces[home : home + 1] = pieces[home] & ~node, node
+    return pieces
 
 
 def _branches(embeddings: Array, least: float) -> Iterator[Mask]:

@@ -1,5 +1,7 @@
 """What groups of images show, judged by the words that fit them best."""
 
+from functools import cached_property
+
 import numpy as np
 
 from discod.arrays import Array, Mask
@@ -7,28 +9,33 @@ from discod.stats.auc import separation
 from discod.vocabulary.table import Vocabulary
 
 _KINDS_OF_FAULT = ("picture", "detail")
-_LEAST_SEPARATION, _LEAST_SHARE, _LAG = 0.9, 0.6, 0.03
-_MOST_COMMON_LAG = 0.02
+_IMAGES_SEEN, _WORDS_FOR_AN_IMAGE = 600, 12
+_LEAST_SEPARATION, _LEAST_SHARE, _MOST_ELSEWHERE, _MOST_LAG = 0.9, 0.6, 0.1, 0.03
+# In cosine. The best word for a few images fits them better by chance, so small groups are allowed more.
+_MOST_COMMON_LAG, _CHANCE_LAG = 0.019, 0.045
 
 
 class Subjects:
     def __init__(self, embeddings: Array, vocabulary: Vocabulary) -> None:
-        is_fault = np.any([vocabulary.of_kind(kind) for kind in _KINDS_OF_FAULT], axis=0)
-        self._embeddings, self._words = embeddings, vocabulary.embeddings
-        self._is_subject = vocabulary.is_subject & ~is_fault
+        self._embeddings, self._vocabulary = embeddings, vocabulary
 
     def is_new(self, group: Mask, others: Mask) -> bool:
         """Whether one subject fits most of the group nearly best, and hardly any of the other images."""
-        word = self._words[self._cosines(group).argmax()]
-        inside = self._embeddings[group][:100]
-        lags = (inside @ self._words.T).max(1, where=self._is_subject, initial=-1) - inside @ word
-        apart = separation(inside @ word, self._embeddings[others] @ word)
-        return bool(np.mean(lags < _LAG) >= _LEAST_SHARE and apart >= _LEAST_SEPARATION)
+        cosines = self._cosines[:, self._cosines[group].mean(0).argmax()]
+        fits = self._cosines.max(1) - cosines < _MOST_LAG
+        is_apart = separation(cosines[group], cosines[others]) >= _LEAST_SEPARATION
+        return bool(is_apart and fits[group].mean() >= _LEAST_SHARE and fits[others].mean() <= _MOST_ELSEWHERE)
 
     def are_one(self, first: Mask, second: Mask) -> bool:
         """Whether one word fits both groups nearly as well as the best word for each."""
-        lags = [cosines.max() - cosines for cosines in map(self._cosines, (first, second))]
-        return bool(np.maximum(*lags).min() <= _MOST_COMMON_LAG)
+        lags = [cosines.max() - cosines for cosines in (self._cosines[group].mean(0) for group in (first, second))]
+        return bool(np.maximum(*lags).min() <= _MOST_COMMON_LAG + _CHANCE_LAG / min(first.sum(), second.sum()))
 
-    def _cosines(self, group: Mask) -> Array:
-        return np.where(self._is_subject, self._words @ self._embeddings[group].mean(0), -1)
+    @cached_property
+    def _cosines(self) -> Array:
+        """[images, words], for the subjects that are among the best for some image."""
+        is_fault = np.any([self._vocabulary.of_kind(kind) for kind in _KINDS_OF_FAULT], axis=0)
+        words = self._vocabulary.embeddings[self._vocabulary.is_subject & ~is_fault]
+        seen = self._embeddings[:: -(-len(self._embeddings) // _IMAGES_SEEN)] @ words.T
+        best = np.argpartition(seen, -_WORDS_FOR_AN_IMAGE, axis=1)[:, -_WORDS_FOR_AN_IMAGE:]
+        return self._embeddings @ words[np.unique(best)].T

@@ -8,7 +8,7 @@ from discod.arrays import Array
 VERSION = 1  # raise it when a measure changes, so that cached ones lapse
 MEASURES = (
     *("spread", "brightness", "clipped", "contrast", "crushed", "chroma", "warmth", "greenness"),
-    *("blur", "noise", "blocks", "jpeg_step", "border"),
+    *("blur", "noise", "speckle", "blocks", "jpeg_step", "border"),
 )
 _LEVELS = 5  # of each channel, in the colour histogram
 _THUMBNAIL = 8
@@ -23,18 +23,18 @@ def measure_pixels(picture: Image.Image, jpeg_step: float | None) -> Array:
     small = ImageOps.fit(small, [min(side, 3 * _SIDE) for side in small.size]) if max(small.size) > 3 * _SIDE else small
     grey = np.asarray(small.convert("L"), np.float32)
     border, inside = _border(grey)
-    colours = np.asarray(small, np.float32)[inside][::2, ::2].reshape(-1, 3)
-    middle = _middle(picture)
+    colours, middle = np.asarray(small, np.float32)[inside][::2, ::2], _middle(picture)
     values = {
         **_tones(grey[inside][::2, ::2]),
         **_colour(colours),
         "blur": _blur(grey[inside]),
-        "noise": _noise(middle),
+        "noise": _noise(middle.mean(2)),
+        "speckle": np.log(np.quantile(_grains(middle[..., 0] - middle[..., 2])[1], 0.2) + 0.3),  # noise in colour
         "blocks": _blocks(middle.mean(2)),
         "jpeg_step": np.log(jpeg_step) if jpeg_step else np.nan,
         "border": border,
     }
-    bins = (colours * (_LEVELS / 256)).astype(np.intp) @ _LEVELS ** np.arange(3)
+    bins = (colours.reshape(-1, 3) * (_LEVELS / 256)).astype(np.intp) @ _LEVELS ** np.arange(3)
     histogram = np.sqrt(np.bincount(bins, minlength=_LEVELS**3) / len(bins))
     thumbnail = np.asarray(small.convert("L").resize((_THUMBNAIL,) * 2, Image.Resampling.BOX)).ravel()
     return np.concatenate([[values[name] for name in MEASURES], histogram, thumbnail], dtype=np.float32)
@@ -65,19 +65,22 @@ def _tones(grey: Array) -> dict[str, float]:
     }
 
 
-def _colour(colours: Array) -> dict[str, float]:
-    """A cast tints the shadows, the mean and the highlights alike, which a blue sky or a green wood does not."""
-    red, green, blue = np.log(np.vstack([np.quantile(colours, [0.25, 0.97], axis=0), colours.mean(0)]).T + 8)
+def _colour(picture: Array) -> dict[str, float]:
+    """A cast tints the highlights, and either the edges or the shadows too. A blue sky or a green wood does not."""
+    colours = picture.reshape(-1, 3)
+    edges = sum(np.abs(np.diff(picture, axis=axis)).mean((0, 1)) for axis in (0, 1))
+    red, green, blue = np.log(np.vstack([edges + 0.1, np.quantile(colours, [0.97, 0.25], axis=0) + 8])).T
 
-    def agreed(tints: Array) -> float:
-        return float(np.median([0, tints.min(), tints.max()]))
+    def agreed(*tints: float) -> float:
+        return float(np.median([0, *tints]))
+
+    def cast(tints: Array) -> float:
+        of_edges, of_highlights, of_shadows = tints
+        # Shadows are often tinted by nature, so they count for less.
+        return max(agreed(of_edges, of_highlights), agreed(of_highlights, of_shadows) / 3, key=abs)
 
     chroma = np.abs(colours - colours.mean(1, keepdims=True)).mean() / (colours.mean() + 8)
-    return {
-        "chroma": np.log(chroma + 0.003),
-        "warmth": agreed(red - blue),
-        "greenness": agreed(green - (red + blue) / 2),
-    }
+    return {"chroma": np.log(chroma + 0.003), "warmth": cast(red - blue), "greenness": cast(green - (red + blue) / 2)}
 
 
 def _blur(grey: Array) -> float:
@@ -98,22 +101,28 @@ def _blur(grey: Array) -> float:
 
 def _middle(picture: Image.Image) -> Array:
     """The middle of the picture, unscaled and on JPEG's grid."""
-    width, height = (max(min(side, _SIDE) // _TILE, 2) * _TILE for side in picture.size)
-    left, top = (max(0, picture.width - width) // 16 * _TILE, max(0, picture.height - height) // 16 * _TILE)
+    tile = 2 * _TILE
+    width, height = (max(min(side, _SIDE) // tile, 1) * tile for side in picture.size)
+    left, top = (max(0, picture.width - width) // tile * _TILE, max(0, picture.height - height) // tile * _TILE)
     return np.asarray(picture.crop((left, top, left + width, top + height)), np.float32)
 
 
-def _noise(colours: Array) -> float:
-    """The fine grain in the smoothest tiles. Texture leaves some part of a picture smooth, and noise does not."""
-    grey = colours.mean(2)
-    grain = np.abs(grey[::2, ::2] - grey[1::2, ::2] - grey[::2, 1::2] + grey[1::2, 1::2]) / 2
+def _noise(grey: Array) -> float:
+    """The grain in the smoothest tiles. Noise is as strong at every scale, and texture grows with the scale."""
+    grains = _grains(grey)
+    smoothest = np.argsort(grains[0] + grains[1])[: max(3, len(grains[0]) // 5)]
+    *fine, coarse = np.log(grains[:, smoothest].mean(1) + 0.3)
+    return float(min(fine) - 3 * max(coarse - max(fine), 0))
 
-    def tiles(values: Array, side: int) -> Array:
-        return values.reshape(len(values) // side, side, -1, side).mean((1, 3)).ravel()
 
-    is_unclipped = np.abs(tiles(grey, _TILE) - 127.5) < 120
-    levels = tiles(grain, _TILE // 2)[is_unclipped]
-    return float(np.log(np.quantile(levels, 0.05) + 0.3)) if levels.size else np.nan
+def _grains(values: Array) -> Array:
+    """[3 scales, tiles]: Haar's diagonal detail, the finest first."""
+    grains = []
+    for side in (_TILE, _TILE // 2, _TILE // 4):
+        falling, rising = values[::2, ::2] + values[1::2, 1::2], values[1::2, ::2] + values[::2, 1::2]
+        detail, values = np.abs(falling - rising) / 2, (falling + rising) / 2
+        grains.append(detail.reshape(len(detail) // side, side, -1, side).mean((1, 3)).ravel())
+    return np.array(grains)
 
 
 def _blocks(grey: Array) -> float:
