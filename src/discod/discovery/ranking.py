@@ -54,7 +54,13 @@ def distinct_measures(profiles: Sequence[Profile], chosen: int, vocabulary: Voca
     presence, steadiness = log_scaled(inside.presence.mean(0)), log_scaled(inside.presence).mean(0)
     effect = np.min([effect_size(inside.scores, other.scores) for other in others], axis=0)
     in_all = np.min([_mention(seen.presence.mean(0), vocabulary) for seen in profiles], axis=0)
+    best = np.argmax(np.where(is_subject, inside.surplus, -np.inf))
+    best_gap = min(inside.cosines[best] - other.cosines[best] for other in others)
     return _wording(vocabulary) | {
+        "subject_mention": is_subject * log_scaled(_mention(inside.presence, vocabulary)).mean(0),
+        "attribute_lag": is_attribute * (inside.cosines - inside.cosines[best]) * COSINE_SCALE,
+        # Where the subjects differ, many attributes differ with them, and say little.
+        "attribute_beside_subject": is_attribute * np.tanh(best_gap * COSINE_SCALE),
         "steadiness": steadiness,
         "attribute_steadiness": is_attribute * steadiness,
         "attribute_presence": is_attribute * presence,

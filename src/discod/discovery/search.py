@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discod.arrays import Array, Mask, softmax
+from discod.arrays import Array, Mask, softmax, unit
 from discod.discovery.confidence import chance, confidence_measures
 from discod.discovery.profile import Profile, profile
-from discod.discovery.ranking import Measures, distinct_measures, shared_measures, weigh
+from discod.discovery.ranking import COSINE_SCALE, Measures, distinct_measures, log_scaled, shared_measures, weigh
 from discod.stats.auc import separation, set_and_rest
 from discod.vocabulary.calibration import Calibration, Weights
 from discod.vocabulary.relations import contains, without_synonyms
@@ -16,6 +16,9 @@ from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import USUAL
 
 _RIVALS = 60
+# A subject further behind the best, in cosine, or less often mentioned, is not in the images, however well it separates.
+_MOST_LAG, _LEAST_MENTION = 0.09, 0.017
+_SAME_IDEA_COSINE = 0.75
 _NOTABLE = 0.25  # the least confidence of a shared concept that is worth a headline
 _WORTH_LISTING = 0.05  # the least confidence of a word after the first
 
@@ -46,7 +49,7 @@ class Found:
 def search(sets: Sequence[Array], vocabulary: Vocabulary, calibration: Calibration) -> Found:
     profiles = [profile(images, vocabulary) for images in sets]
     measures = [distinct_measures(profiles, chosen, vocabulary) for chosen in range(len(sets))]
-    eligible = [vocabulary.is_allowed & (of_set["contrast"] > 0) for of_set in measures]
+    eligible = [vocabulary.is_allowed & (of_set["contrast"] > 0) & _fits(of_set, vocabulary) for of_set in measures]
     scores = np.where(eligible, [weigh(of_set, calibration.distinct) for of_set in measures], -np.inf)
     as_distinct = np.array([softmax(row) if row.max() > -np.inf else np.zeros_like(row) for row in scores])
 
@@ -66,6 +69,12 @@ def search(sets: Sequence[Array], vocabulary: Vocabulary, calibration: Calibrati
     ]
     _drop_runners_up_of_other_lists(shared, distinct, notable is not None)
     return Found(shared, distinct, notable is not None, np.array([seen.shown.mean(0) for seen in profiles]))
+
+
+def _fits(measures: Measures, vocabulary: Vocabulary) -> Mask:
+    is_near = measures["surplus"] > -_MOST_LAG * COSINE_SCALE
+    is_mentioned = measures["subject_mention"] > log_scaled(np.array(_LEAST_MENTION))
+    return (is_near & is_mentioned) | ~vocabulary.is_subject | vocabulary.is_users
 
 
 def _rank(
@@ -91,11 +100,15 @@ def _rank(
 
 
 def _says_no_more_than(shared: int | None, vocabulary: Vocabulary) -> Mask:
-    """The shared concept, the words in it, and the words above it."""
-    leaks = np.zeros(len(vocabulary.words), bool)
-    if shared is not None:
-        leaks[:] = [contains(shared, word, vocabulary) for word in range(len(leaks))]
-        leaks[vocabulary.ancestors[shared]] = True
+    """The shared concept, the words in it, the words above it, and its other forms: "gymnast" for "gymnastics"."""
+    words = range(len(vocabulary.words))
+    if shared is None:
+        return np.zeros(len(words), bool)
+    leaks = unit(vocabulary.directions) @ unit(vocabulary.directions[shared]) > _SAME_IDEA_COSINE
+    for word in np.flatnonzero(leaks).tolist():
+        leaks[word] = shared not in vocabulary.ancestors[word] and not contains(word, shared, vocabulary)
+    leaks |= [contains(shared, word, vocabulary) for word in words]
+    leaks[vocabulary.ancestors[shared]] = True
     return leaks
 
 
