@@ -16,6 +16,7 @@ from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import USUAL
 
 _RIVALS = 60
+_NEARLY = 1.0  # in the logarithm of odds
 # A subject further behind the best, in cosine, or less often mentioned, is not in the images, however well it separates.
 _MOST_LAG, _LEAST_MENTION = 0.09, 0.017
 _SAME_IDEA_COSINE = 0.75
@@ -91,12 +92,19 @@ def _rank(
     if chosen is not None:
         inside, rest = set_and_rest([seen.scores[:, ranked] for seen in profiles], chosen)
         ranked = [word for word, *sides in zip(ranked, inside.T, rest.T, strict=True) if separation(*sides) > 0.5]
-    if not (listed := without_synonyms(ranked, vocabulary)):
+    if not (listed := without_synonyms(_plainest_first(ranked, scores, vocabulary), vocabulary)):
         return Ranking({}, measures, eligible, [], {})
     evidence = confidence_measures(listed, ranked, scores, profiles, chosen, vocabulary)
     chances = np.minimum.accumulate(chance(evidence, weights[1])).tolist()
     likely = {word: value for word, value in zip(listed, chances, strict=True) if value >= _WORTH_LISTING}
     return Ranking(likely or {listed[0]: chances[0]}, measures, eligible, listed, evidence)
+
+
+def _plainest_first(ranked: list[int], scores: Array, vocabulary: Vocabulary) -> list[int]:
+    """A part of the best phrase that ranks nearly as well claims less: "skydiving" for "formation skydiving"."""
+    close = (word for word in ranked if scores[word] >= scores[ranked[0]] - _NEARLY)
+    parts = [word for word in close if vocabulary.stem_sets[word] < vocabulary.stem_sets[ranked[0]]]
+    return parts[:1] + ranked
 
 
 def _says_no_more_than(shared: int | None, vocabulary: Vocabulary) -> Mask:

@@ -12,7 +12,7 @@ from discod.encoders.embed import embed_set
 from discod.errors import DiscodError
 from discod.evaluation.answers import Pair
 from discod.evaluation.ideas import absent_ideas
-from discod.evaluation.trials import Case, Trial, plain_trial, trials_with_users_words, unanswerable_trials
+from discod.evaluation.trials import Case, Trial, plain_trial, trials_with_users_words, twin_trials, unanswerable_trials
 from discod.inputs.find import find_images
 from discod.progress import Progress, counted
 from discod.stats.logit import Choice, Outcome, fit_choices, fit_outcomes
@@ -59,7 +59,7 @@ def calibrate(
     def rankings(stage: str, with_unanswerable: bool = False) -> Iterator[tuple[Trial, int, Ranking]]:
         for number, usual in enumerate(counted(plain, stage, progress)):
             unanswerable = unanswerable_trials(number, usual, cases, book) if with_unanswerable else ()
-            for trial in (usual, *trials_with_users_words(number, usual), *unanswerable):
+            for trial in (usual, *twin_trials(usual), *trials_with_users_words(number, usual), *unanswerable):
                 found = search(trial.sets, trial.vocabulary, fitted)
                 yield from ((trial, role, [found.shared, *found.distinct][role]) for role in trial.roles)
 

@@ -13,6 +13,7 @@ from discod.vocabulary.table import Vocabulary
 
 _WRONG_TERMS = 10  # in a user's list
 _VARIATION_WEIGHT = 0.5
+_TWIN_WORDS, _TWIN_STEP = 5, 0.33
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,21 @@ def trials_with_users_words(number: int, plain: Trial) -> Iterator[Trial]:
     """For every other pair, a user's list of words. Half of the lists lack the answer."""
     if number % 2:
         yield _with_users_list(plain, has_answers=number % 4 == 1, seed=number)
+
+
+def twin_trials(plain: Trial) -> Iterator[Trial]:
+    """Where subjects are the answer: the same pair with its subjects drawn together, as those of bobsleigh and luge are.
+
+    Known answers are mostly for easy pairs. Without these, the fit would prefer any word that separates well.
+    """
+    vocabulary, means = plain.vocabulary, [images.mean(0) for images in plain.sets]
+    subjects = np.flatnonzero(vocabulary.is_subject)
+    nearest = [subjects[np.argsort(-vocabulary.embeddings[subjects] @ mean)[:_TWIN_WORDS]] for mean in means]
+    if all(plain.is_right(vocabulary.words[words[0]].label, role) for role, words in enumerate(nearest, 1)):
+        basis = np.linalg.qr(vocabulary.directions[np.concatenate(nearest)].T)[0]
+        step = _TWIN_STEP * basis @ (basis.T @ (means[1] - means[0]))
+        sets = [plain.sets[0] + step, plain.sets[1] - step]
+        yield replace(plain, sets=sets, roles=[1, 2], weight=plain.weight * _VARIATION_WEIGHT)
 
 
 def unanswerable_trials(number: int, plain: Trial, cases: Sequence[Case], book: Phrasebook) -> Iterator[Trial]:
