@@ -17,7 +17,7 @@ from discod.vocabulary.words import USUAL
 
 _RIVALS = 60
 _NEARLY = 1.0  # in the logarithm of odds
-# A subject further behind the best, in cosine, or less often mentioned, is not in the images, however well it separates.
+# A subject further behind the best, in cosine, or less often mentioned, is not in the images, even if it separates.
 _MOST_LAG, _LEAST_MENTION = 0.09, 0.017
 _SAME_IDEA_COSINE = 0.75
 _NOTABLE = 0.25  # the least confidence of a shared concept that is worth a headline

@@ -45,7 +45,7 @@ def trials_with_users_words(number: int, plain: Trial) -> Iterator[Trial]:
 
 
 def twin_trials(plain: Trial) -> Iterator[Trial]:
-    """Where subjects are the answer: the same pair with its subjects drawn together, as those of bobsleigh and luge are.
+    """Where subjects are the answer: the same pair with its subjects drawn together, like near twins.
 
     Known answers are mostly for easy pairs. Without these, the fit would prefer any word that separates well.
     """
