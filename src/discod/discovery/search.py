@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discod.arrays import Array, Mask, softmax
+from discod.arrays import Array, Mask, softmax, unit
 from discod.discovery.confidence import chance, confidence_measures
 from discod.discovery.profile import Profile, profile
-from discod.discovery.ranking import Measures, distinct_measures, shared_measures, weigh
+from discod.discovery.ranking import COSINE_SCALE, Measures, distinct_measures, log_scaled, shared_measures, weigh
 from discod.stats.auc import separation, set_and_rest
 from discod.vocabulary.calibration import Calibration, Weights
 from discod.vocabulary.relations import contains, without_synonyms
@@ -16,6 +16,10 @@ from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import USUAL
 
 _RIVALS = 60
+_NEARLY = 1.0  # in the logarithm of odds
+# A subject further behind the best, in cosine, or less often mentioned, is not in the images, even if it separates.
+_MOST_LAG, _LEAST_MENTION = 0.09, 0.017
+_SAME_IDEA_COSINE = 0.75
 _NOTABLE = 0.25  # the least confidence of a shared concept that is worth a headline
 _WORTH_LISTING = 0.05  # the least confidence of a word after the first
 
@@ -46,7 +50,7 @@ class Found:
 def search(sets: Sequence[Array], vocabulary: Vocabulary, calibration: Calibration) -> Found:
     profiles = [profile(images, vocabulary) for images in sets]
     measures = [distinct_measures(profiles, chosen, vocabulary) for chosen in range(len(sets))]
-    eligible = [vocabulary.is_allowed & (of_set["contrast"] > 0) for of_set in measures]
+    eligible = [vocabulary.is_allowed & (of_set["contrast"] > 0) & _fits(of_set, vocabulary) for of_set in measures]
     scores = np.where(eligible, [weigh(of_set, calibration.distinct) for of_set in measures], -np.inf)
     as_distinct = np.array([softmax(row) if row.max() > -np.inf else np.zeros_like(row) for row in scores])
 
@@ -68,6 +72,12 @@ def search(sets: Sequence[Array], vocabulary: Vocabulary, calibration: Calibrati
     return Found(shared, distinct, notable is not None, np.array([seen.shown.mean(0) for seen in profiles]))
 
 
+def _fits(measures: Measures, vocabulary: Vocabulary) -> Mask:
+    is_near = measures["surplus"] > -_MOST_LAG * COSINE_SCALE
+    is_mentioned = measures["subject_mention"] > log_scaled(np.array(_LEAST_MENTION))
+    return (is_near & is_mentioned) | ~vocabulary.is_subject | vocabulary.is_users
+
+
 def _rank(
     measures: Measures,
     eligible: Mask,
@@ -82,7 +92,7 @@ def _rank(
     if chosen is not None:
         inside, rest = set_and_rest([seen.scores[:, ranked] for seen in profiles], chosen)
         ranked = [word for word, *sides in zip(ranked, inside.T, rest.T, strict=True) if separation(*sides) > 0.5]
-    if not (listed := without_synonyms(ranked, vocabulary)):
+    if not (listed := without_synonyms(_plainest_first(ranked, scores, vocabulary), vocabulary)):
         return Ranking({}, measures, eligible, [], {})
     evidence = confidence_measures(listed, ranked, scores, profiles, chosen, vocabulary)
     chances = np.minimum.accumulate(chance(evidence, weights[1])).tolist()
@@ -90,12 +100,23 @@ def _rank(
     return Ranking(likely or {listed[0]: chances[0]}, measures, eligible, listed, evidence)
 
 
+def _plainest_first(ranked: list[int], scores: Array, vocabulary: Vocabulary) -> list[int]:
+    """A part of the best phrase that ranks nearly as well claims less: "skydiving" for "formation skydiving"."""
+    close = (word for word in ranked if scores[word] >= scores[ranked[0]] - _NEARLY)
+    parts = [word for word in close if vocabulary.stem_sets[word] < vocabulary.stem_sets[ranked[0]]]
+    return parts[:1] + ranked
+
+
 def _says_no_more_than(shared: int | None, vocabulary: Vocabulary) -> Mask:
-    """The shared concept, the words in it, and the words above it."""
-    leaks = np.zeros(len(vocabulary.words), bool)
-    if shared is not None:
-        leaks[:] = [contains(shared, word, vocabulary) for word in range(len(leaks))]
-        leaks[vocabulary.ancestors[shared]] = True
+    """The shared concept, the words in it, the words above it, and its other forms: "gymnast" for "gymnastics"."""
+    words = range(len(vocabulary.words))
+    if shared is None:
+        return np.zeros(len(words), bool)
+    leaks = unit(vocabulary.directions) @ unit(vocabulary.directions[shared]) > _SAME_IDEA_COSINE
+    for word in np.flatnonzero(leaks).tolist():
+        leaks[word] = shared not in vocabulary.ancestors[word] and not contains(word, shared, vocabulary)
+    leaks |= [contains(shared, word, vocabulary) for word in words]
+    leaks[vocabulary.ancestors[shared]] = True
     return leaks
 
 
