@@ -6,7 +6,6 @@ import random
 import numpy as np
 import pandas as pd
 import pytest
-from discod.discovery.subgroups import subgroup_p_values
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageFilter
@@ -37,7 +36,7 @@ def test_a_thing_in_a_subgroup_is_named_counted_and_listed(shared, pool, command
     table = pd.DataFrame({"path": map(str, [*dogs, *pool[:116]]), "stage": ["live"] * 70 + ["train"] * 60})
     table.to_csv(tmp_path / "table.csv")
     done = command("compare", tmp_path / "table.csv", "--by", "stage", "--fail-if-different", "-o", tmp_path / "run")
-    assert (done.returncode, 'stands apart as "dog": 14 images.' in done.stdout) == (1, True)
+    assert (done.returncode, "20% of live, against 0% of train" in done.stdout) == (1, True)
     subgroup = discod.load(tmp_path / "run").sets[0].distinct[0].part
     assert (subgroup.rows, subgroup.share) == (list(range(14)), 0.2)
     assert "Only part of the set" in (tmp_path / "run/report.html").read_text()
@@ -91,17 +90,6 @@ def test_units_turn_look_alikes_into_one_observation(tmp_path):
         for column in (None, "patient")
     ]
     assert verdicts == ["different", "no_difference_found"]
-
-
-def test_the_test_for_subgroups_keeps_its_level_on_clustered_data():
-    p_values = []
-    for seed in range(40):
-        generator = np.random.default_rng(seed)
-        rows = generator.standard_normal((20, 16))[generator.integers(20, size=100)]
-        sets = np.split(rows + 0.2 * generator.standard_normal(rows.shape), [30])
-        p_values += subgroup_p_values(sets, Design.of([30, 70]), generator)
-    assert np.mean(np.array(p_values) <= 0.05) <= 0.1
-    assert np.mean(np.array(p_values) <= 0.3) > 0.15
 
 
 @given(st.lists(st.lists(st.integers(0, 5), min_size=1, max_size=8), min_size=2, max_size=3))

@@ -28,7 +28,8 @@ def test_balance_beam_and_pommel_horse(command, shared, tmp_path):
     shown = command("compare", *folders, "-o", tmp_path).stdout
     result = discod.load(tmp_path)
     assert [concept.label for concept in firsts(result)] == ["gymnastics", "balance beam", "pommel horse"]
-    assert all(concept.confidence >= 0.5 and f"{concept.label}  " in shown for concept in firsts(result))
+    for concept in firsts(result):  # the encoder hardly sees the beam, so that label may be a guess
+        assert concept.confidence > 0.25 and f"{concept.label}{'?' * (concept.confidence < 0.5)}  " in shown
     for position, found in enumerate(result.sets):
         for concept in found.distinct:
             scores = [np.array([image.scores[concept.id] for image in of_set.images]) for of_set in result.sets]

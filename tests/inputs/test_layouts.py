@@ -12,6 +12,7 @@ from discod import DiscodError
 from discod.inputs import tables
 from discod.inputs.dataset import Columns
 from discod.inputs.layouts import LayoutOptions, read_dataset
+from discod.report.spreadsheet import spreadsheet
 
 CLEAN = """path,label,split,group,prediction,score_cat,score_dog
 a/0.png,cat,validation,sofa,cat,0.75,0.25
@@ -196,6 +197,6 @@ def test_class_folders(tmp_path):
 
 @given(st.text(st.sampled_from('=+-@ \t\r\n",;a'), min_size=1))
 def test_no_text_becomes_a_formula_or_a_second_cell(text):
-    written = tables.spreadsheet([{"name": text}], ["name"]).decode("utf-8-sig")
+    written = spreadsheet([{"name": text}], ["name"]).decode("utf-8-sig")
     _, (cell,) = csv.reader(io.StringIO(written, newline=""))
     assert cell in (text, f"'{text}") and not cell.lstrip().startswith(tuple("=+-@"))

@@ -54,7 +54,7 @@ def test_a_column_gives_the_sets(rows, tmp_path, top, line):
         ("", {"by": "lens"}, "no column 'lens'"),
         ("", {"by": "camera", "unit": "patient"}, "no column 'patient'"),
         ("0/9.png,Red", {"by": "camera"}, "row 17.*no such image"),
-        ("0/0.png,", {"by": "camera"}, "row 17.*is empty"),
+        (",Red", {"by": "camera"}, "row 17.*is empty"),
     ],
 )
 def test_a_tables_faults_are_named(rows, tmp_path, last, options, cause):

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 
 import pytest
@@ -88,3 +89,35 @@ def test_users_text_stays_text(folder_of, tmp_path):
     result.save(tmp_path / "run")
     assert not {"script", "marquee", "blink", "video"} & {tag for tag, _ in tags(tmp_path / "run/report.html")}
     assert discod.load(tmp_path / "run") == result
+
+
+def test_a_very_thin_picture_is_in_the_report(shapes, tmp_path):
+    strip = shapes("red", "star", 1)[0].resize((20_000, 10))
+    discod.compare([strip], shapes("red", "triangle")).save(tmp_path)
+    assert "missing or changed" not in (tmp_path / "report.html").read_text()
+
+
+def test_a_fault_in_the_report_loses_nothing(shapes, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr("discod.report.page.data_url", lambda _: 1 / 0)
+    discod.compare(shapes("red", "star"), shapes("red", "triangle")).save(tmp_path)
+    assert discod.load(tmp_path).verdict == "different" and "report could not be made" in caplog.text
+
+
+def test_of_two_runs_saved_at_once_one_is_refused(shapes, tmp_path):
+    results = [discod.compare(shapes("red", "star"), shapes("red", shape)) for shape in ("triangle", "circle")]
+    with ThreadPoolExecutor(2) as threads:
+        errors = [saving.exception() for saving in [threads.submit(result.save, tmp_path) for result in results]]
+    assert sorted(type(error).__name__ for error in errors) == ["DiscodError", "NoneType"]
+    assert discod.load(tmp_path).sets[1].distinct == results[errors.index(None)].sets[1].distinct
+    assert len(list((tmp_path / "images").iterdir())) == 10
+
+
+@pytest.mark.parametrize(
+    "kept", [lambda sets: [], lambda sets: sets[:1], lambda sets: [sets[0], sets[1] | {"telling": [99]}]]
+)
+def test_a_record_whose_sets_do_not_hold_is_refused(shapes, tmp_path, kept):
+    discod.compare(shapes("red", "star"), shapes("red", "triangle")).save(tmp_path)
+    fields = json.loads((tmp_path / "concepts.json").read_text())
+    (tmp_path / "concepts.json").write_text(json.dumps(fields | {"sets": kept(fields["sets"])}))
+    with pytest.raises(discod.DiscodError, match="is damaged"):
+        discod.load(tmp_path)

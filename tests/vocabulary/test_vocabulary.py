@@ -91,3 +91,28 @@ def test_bad_lists_name_the_cause(tmp_path, content, cause):
 def test_a_circle_of_wider_words_ends(siglip):
     circle = built_in.load_vocabulary(siglip, parse_words(["cat: dog", "dog: cat"], "x"), substitute=True)
     assert circle.ancestors == [[1], [0]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- crack\n* cold shut\n",
+        "\u2022 crack\n\u2022cold shut\n",
+        "1. crack\n2) cold shut\n",
+        "crack  # the usual one, by far\ncold shut // rare\n",
+        "id,term\n1,crack\n2,cold shut\n",
+        "Defects of May\n\nCode;Defect\nD1;crack\nD2;cold shut\n",
+        "id,name,description\n1,crack,a thin line\n2,cold shut,a seam\n",
+        "Word\ncrack\ncold shut\n",
+        "1\tcrack\n2\tcold shut\n",
+    ],
+)
+def test_a_list_as_people_type_it(tmp_path, text):
+    (tmp_path / "words.txt").write_text(text)
+    assert read_words(tmp_path / "words.txt") == [Word("crack"), Word("cold shut")]
+
+
+def test_a_table_with_no_plain_column_of_words_is_refused(tmp_path):
+    (tmp_path / "words.csv").write_text("id,defect,cause\n1,crack,heat\n")
+    with pytest.raises(DiscodError, match="line 1 looks like a header"):
+        read_words(tmp_path / "words.csv")

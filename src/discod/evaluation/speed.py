@@ -89,7 +89,7 @@ def _embed(model: PretrainedEncoder, pictures: list[Image.Image]) -> None:
 
 def _search(model: PretrainedEncoder, pictures: list[Image.Image]) -> dict[str, float]:
     sets = [model.embed_images(pictures[:_SET_SIZE]), model.embed_images(pictures[_SET_SIZE:])]
-    samples = Samples([Sample(np.arange(len(rows)), rows, 0) for rows in sets], None)
+    samples = Samples([Sample(np.arange(len(rows)), rows, rows[:, :0]) for rows in sets], None)
     calibration, tokens = calibration_for(model.fingerprint), model.transformers_model
     pez(sets, tokens, PezSettings(steps=1), seed=0)
     (search,) = _best_times(
