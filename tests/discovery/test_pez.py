@@ -48,6 +48,7 @@ def test_ctrl_c_keeps_the_best_so_far(tiny_clip, shapes):
 
     stopped, short = run(progress=interrupt), run(pez=discod.PezSettings(steps=7))
     assert stopped.settings["pez"]["steps_done"] == 7
+    assert "stopped after 7 of 1000 steps" in stopped._repr_html_() and "stopped" not in " ".join(short.notes)
     assert stopped.shared == short.shared
     assert stopped.sets[0].distinct[0].separation is not None
 

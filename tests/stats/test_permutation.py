@@ -6,9 +6,10 @@ from scipy import stats
 
 from discod.discovery.evidence import verdict_of
 from discod.stats.auc import separation
+from discod.stats.enrichment import g_statistic
 from discod.stats.folds import folds
 from discod.stats.logit import Choice, Outcome, fit_choices, fit_outcomes
-from discod.stats.permutation import enrichment_p_value, permutation_p_value
+from discod.stats.permutation import permutation_p_value
 
 scores = st.lists(st.integers(0, 5), min_size=1, max_size=12).map(np.array)
 
@@ -64,11 +65,12 @@ def test_folds_test_each_image_once_and_never_on_itself(first, second):
 
 
 @given(st.integers(1, 300), st.integers(1, 300), st.floats(0, 1), st.floats(0, 1))
-def test_enrichment_is_fishers_exact_test(size, other_size, share, other_share):
+def test_enrichment_is_the_g_test(size, other_size, share, other_share):
     hits, other_hits = round(share * size), round(other_share * other_size)
     table = [[hits, size - hits], [other_hits, other_size - other_hits]]
-    expected = stats.fisher_exact(table, alternative="greater").pvalue
-    assert enrichment_p_value(hits, size, other_hits, other_size) == pytest.approx(expected)
+    is_more = hits * other_size > other_hits * size
+    expected = stats.chi2_contingency(table, False, "log-likelihood").statistic if is_more else 0
+    assert g_statistic(hits, hits + other_hits, size, size + other_size) == pytest.approx(expected, abs=1e-6)
 
 
 def test_the_logits_recover_the_weights_that_made_the_data():

@@ -113,8 +113,8 @@ def classify(
     precision: options.Precision = "auto",
 ) -> None:
     """Classify new images with the classifier that an audit saved."""
-    from discod.inputs.tables import spreadsheet
     from discod.report.audit import predictions_table
+    from discod.report.spreadsheet import spreadsheet
 
     if output:
         output = output.expanduser()

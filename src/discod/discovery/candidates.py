@@ -135,4 +135,4 @@ def _with_names(whole: list[Candidate], names: Sequence[list[Candidate]]) -> lis
 def _is_alike(first: Candidate, second: Candidate) -> bool:
     """For words from different searches, which have no vocabulary in common."""
     shorter, longer = sorted((set(stems(candidate.label)) for candidate in (first, second)), key=len)
-    return shorter <= longer or first.direction @ second.direction > SYNONYM_COSINE
+    return shorter <= longer or bool(first.direction @ second.direction > SYNONYM_COSINE)

@@ -72,7 +72,7 @@ class _Search:
                 else:
                     groups.append(part)
                 self.left &= ~part.members
-        # Chance often makes something more common, and seldom makes something new. So only the new vouch for each other.
+        # Chance often makes something more common, and seldom new. So only new groups vouch for each other.
         adjusted = dict(zip(p_values, false_discovery_adjusted(p_values), strict=True))
         return [
             replace(group, p_value=max(adjusted.get(group.p_value, group.p_value), group.p_value / 2))

@@ -57,13 +57,13 @@ def peel(
         apart = np.array([separation(inside @ idea.direction, outside @ idea.direction) for idea in ideas])
         return bool((is_seen & (apart >= _EXPLAINING_SEPARATION)).any())
 
-    kept, aside, wholes = [], list[NamedGroup](), []
+    kept, aside = list[NamedGroup](), list[NamedGroup]()
     for entry in named:
         if entry.group.trait is not None:
             trait = TRAITS[entry.group.trait]
             (kept if steering.allows(f"{trait.label} {trait.words}") else aside).append(entry)
         elif entry.group.shares(pool)[0] > MOST_PARTIAL:
-            wholes.append(entry)  # the search of the whole sets names these again
+            continue  # the search of the whole sets names these again
         elif entry.label in hidden or explains(*(pool.embeddings[side] for side in entry.group.sides(pool))):
             aside.append(entry)
         else:

@@ -67,7 +67,7 @@ def _draw(images: EmbeddedSet, levels: Array, generator: np.random.Generator) ->
 
 def _is_blank(levels: Array) -> np.ndarray:
     """Blank frames are alike because each failed, and not because one copies another. So each counts."""
-    return (levels[:, BLANK : BLANK + 1] > 0).any(1)
+    return levels[:, BLANK] > 0 if levels.shape[1] else np.zeros(len(levels), bool)
 
 
 def _given_units(images: EmbeddedSet, sample: Sample) -> list[str]:

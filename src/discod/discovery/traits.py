@@ -79,7 +79,7 @@ def tails(levels: Array, least: int) -> Iterator[tuple[int, Mask]]:
     """Each trait with groups of the images that have most of it, where those stand a visible step above the rest."""
     for trait, values in enumerate(levels.T):
         ranked = np.sort(values)[::-1]
-        sizes = np.arange(least, min(np.sum(ranked >= 0), len(ranked) - least) + 1)
+        sizes = np.arange(least, min(int(np.sum(ranked >= 0)), len(ranked) - least) + 1)
         gaps = ranked[sizes - 1] - ranked[sizes]
         sizes, gaps = sizes[gaps > 0], gaps[gaps > 0]
         spread = np.geomspace(1, len(sizes), _CUTS).astype(int) - 1 if len(sizes) else []

@@ -100,7 +100,9 @@ class _ImageTower(_Tower):
         """[pictures, 3, height, width]"""
         settings = self.preparation
         size = settings["size"]["width"], settings["size"]["height"]
-        levels = np.stack([picture.convert("RGB").resize(size, settings["resample"]) for picture in pictures])
+        levels = np.stack(
+            list(map(np.asarray, [picture.convert("RGB").resize(size, settings["resample"]) for picture in pictures]))
+        )
         scaled = torch.from_numpy(levels) * settings["rescale_factor"]
         return ((scaled - torch.tensor(settings["image_mean"])) / torch.tensor(settings["image_std"])).movedim(3, 1)
 

@@ -92,7 +92,7 @@ def frame_table(frame: pd.DataFrame, origin: Path) -> Table:
         raise DiscodError(f"{origin} has two columns named {frame.columns[frame.columns.duplicated()][0]!r}.")
     texts, held, vectors = {}, {}, {}
     for name, column in frame.items():
-        first = next(iter(column.dropna()), None)
+        first: Any = next(iter(column.dropna()), None)
         if (isinstance(first, list) or is_array(first)) and np.ndim(first) == 1:
             if len(first) and np.asarray(first[:1]).dtype.kind == "f":
                 vectors[str(name)] = column

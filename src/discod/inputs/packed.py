@@ -67,7 +67,7 @@ def open_file(path: Path) -> BinaryIO:
 def digest(path: Path) -> str:
     whole, box = split_crop(path)
     with open_file(whole) as file:
-        content = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        content = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     return hashlib.sha256(crop_path(content, box).encode()).hexdigest() if box else content
 
 

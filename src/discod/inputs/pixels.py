@@ -20,7 +20,11 @@ _TILE = 8  # JPEG's
 def measure_pixels(picture: Image.Image, jpeg_step: float | None) -> Array:
     """[PIXELS_WIDTH]: the measures, NaN where one does not apply, then the colour histogram and a thumbnail."""
     small = picture.resize([max(2 * _TILE, side * _SIDE // max(min(picture.size), _SIDE)) for side in picture.size])
-    small = ImageOps.fit(small, [min(side, 3 * _SIDE) for side in small.size]) if max(small.size) > 3 * _SIDE else small
+    small = (
+        ImageOps.fit(small, (min(small.width, 3 * _SIDE), min(small.height, 3 * _SIDE)))
+        if max(small.size) > 3 * _SIDE
+        else small
+    )
     grey = np.asarray(small.convert("L"), np.float32)
     border, inside = _border(grey)
     colours, middle = np.asarray(small, np.float32)[inside][::2, ::2], _middle(picture)
