@@ -9,9 +9,14 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
+import zipfile
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from make_pairs import EFFECTS
 from PIL import Image
 
@@ -48,6 +53,11 @@ result = discod.compare(*sys.argv[1:3], encoder=sys.argv[3])
 result.save(sys.argv[1] + ".run")
 first = result.sets[0].distinct[0]
 print(time.perf_counter() - start, max(seen) - seen[0], first.label, first.part)
+"""
+PEAK_OF_A_COMPARISON = """
+import re, sys, discod
+discod.compare(*sys.argv[1:])
+print(int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) * 1024 / 1e9)
 """
 
 
@@ -137,8 +147,57 @@ def streaming(shared: Path, _: int) -> None:
     print(f"{model.precision}: files {files:.1f} a second, tensors {tensors:.1f}: {files / tensors:.2f}")
 
 
+def many_sets(shared: Path, seed: int) -> None:
+    """The time for 26 sets of 23 cached photos, against 3 such sets."""
+    photos = sorted(shared.glob("scenes/*/*.jpg"))
+    photos = [
+        photo for start in range(0, 600, 200) for photo in random.Random(seed).sample(photos[start : start + 200], 200)
+    ]
+    sets = [photos[start : start + 23] for start in range(0, 26 * 23, 23)]
+    few, many = (
+        min(timeit.repeat(partial(discod.compare, *chosen), number=1, repeat=2)) for chosen in (sets[::9], sets)
+    )
+    print(f"3 sets {few:.1f} s, 26 sets {many:.1f} s: {many / few:.1f} times")
+
+
+def pixel_cost(shared: Path, _: int) -> None:
+    """Embedding new files with and without measuring their pixels."""
+    model, paths = open_encoder(), sorted(shared.glob("pairs/*/*/*.jpg"))[::10][:48]
+
+    def seconds(measure: bool) -> float:
+        with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, DISCOD_CACHE=folder):
+            return timeit.timeit(lambda: embed_set(find_images(paths, "photos"), model, measure=measure), number=1)
+
+    plain, measured = np.min([[seconds(False), seconds(True)] for _round in range(3)], axis=0)
+    print(f"{plain:.1f} s without, {measured:.1f} s with: {measured / plain - 1:+.0%}")
+
+
+def containers(shared: Path, _: int) -> None:
+    """Peak memory for ten times the images. Each is padded to 0.5 MB, so that holding them all would show."""
+    photos = [path.read_bytes() + bytes(500_000) for path in sorted(shared.glob("scenes/*/*.jpg"))[::30]]
+    for suffix in ("zip", "parquet"):
+        peaks = []
+        for count in (100, 1000):
+            with tempfile.TemporaryDirectory() as folder:
+                file, images = f"{folder}/images.{suffix}", photos * (count // len(photos))
+                if suffix == "zip":
+                    with zipfile.ZipFile(file, "w") as archive:
+                        for number, content in enumerate(images):
+                            archive.writestr(f"{number}.jpg", content)
+                else:  # in row groups of 100, as Hugging Face writes images
+                    pd.DataFrame({"image": images}).to_parquet(
+                        file, row_group_size=100, compression=None, use_dictionary=False
+                    )
+                command = [sys.executable, "-c", PEAK_OF_A_COMPARISON, file, str(shared / "awkward/camera_sharp")]
+                peaks.append(float(subprocess.check_output(command, env=os.environ | {"DISCOD_CACHE": folder})))
+        print(f"{suffix}: {peaks[0]:.2f} GB, then {peaks[1]:.2f} GB: {peaks[1] / peaks[0]:.2f} times")
+
+
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (planted, alike, heat, million, streaming)}
+    measures = {
+        measure.__name__: measure
+        for measure in (planted, alike, heat, million, streaming, many_sets, pixel_cost, containers)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
     parser.add_argument("measures", nargs="+", choices=measures)

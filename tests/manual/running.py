@@ -54,13 +54,17 @@ def _run_command(arguments, fixture):
         arguments += SHORTER.get(arguments[1], "").split()
         arguments += ["--judge", fixture("tiny_clip")] if arguments[1] == "synthetic" else []
     done = fixture("command")(*arguments)
-    assert done.returncode == ("--fail-if-different" in arguments), done.stderr  # the stand-in sets do differ
+    assert done.returncode == any(map(_fails_on_drift, arguments)), done.stderr  # the stand-in sets do differ
     assert done.stdout or "-o" in arguments
     if "-o" in arguments:
         assert Path(arguments[arguments.index("-o") + 1]).exists()
     if "--json" in arguments:
         assert isinstance(json.loads(done.stdout), dict)
     return done.stdout
+
+
+def _fails_on_drift(argument):
+    return argument in ("--fail-if-different", "--fail-above")
 
 
 def _environment():
