@@ -106,7 +106,7 @@ def test_copies_are_no_evidence(folder_of):
 
 def test_differences_between_the_files_are_noted(folder_of, tmp_path, shapes, tiny_clip):
     def notes_against(other):
-        return [note for note in discod.compare(a, other, encoder=tiny_clip).notes if "near copies" not in note]
+        return [note for note in discod.compare(a, other, encoder=tiny_clip).notes if " differs: " in note]
 
     a = folder_of("a", "red", "star")
     assert notes_against(folder_of("same", "red", "circle")) == []

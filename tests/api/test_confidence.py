@@ -61,8 +61,8 @@ def test_a_check_holds_only_if_it_is_seen_and_sets_a_set_apart(command, clock_an
 
 
 def test_a_check_that_is_seen_in_both_sets_says_so(command, folder_of):
-    stars = folder_of("stars", "red", "star", 10)
-    shown = command("compare", f"{stars}/[0-4].png", f"{stars}/[5-9].png", "--check", "star").stdout
+    stars = folder_of("stars", "red", "star", 6)
+    shown = command("compare", f"{stars}/[0-4].png", f"{stars}/[1-5].png", "--check", "star").stdout
     assert "does not hold. It is seen in" in shown
 
 
@@ -92,7 +92,7 @@ def test_labels_for_random_halves_are_guesses(shared):
 def test_a_difference_that_no_word_fits(command, tmp_path):
     generator = np.random.default_rng(0)
     for name, centre in zip("ab", generator.normal(size=(2, 768)), strict=True):
-        np.save(tmp_path / f"{name}.npy", unit(centre + generator.normal(size=(12, 768))))
+        np.save(tmp_path / f"{name}.npy", unit(centre / 2 + generator.normal(size=(12, 768))))
     arguments = "compare", tmp_path / "a.npy", tmp_path / "b.npy", "--encoder", DEFAULT_MODEL, "-o", tmp_path / "run"
     shown = command(*arguments).stdout
     assert all(text in shown for text in ("I have no good word for it", "a guess", "Most telling in a"))

@@ -26,7 +26,7 @@ def word_scores(contrasts: Sequence[tuple[Array, Array]], vocabulary: Vocabulary
 
 def _score(inside: Profile, outside: Profile, vocabulary: Vocabulary) -> Array:
     """The weights come from a conditional logistic regression on the core words and the tidy pairs."""
-    effect = effect_size(inside.scores, outside.scores)
+    effect = effect_size(inside, outside)
     return (
         3.7 * log_scaled(inside.presence.mean(0))
         + 4.8 * log_scaled(inside.presence).mean(0)

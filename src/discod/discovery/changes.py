@@ -82,9 +82,7 @@ class _Search:
     def _next(self) -> Group | None:
         """What is new goes first, because it makes all else less common. Of that, what the pixels show goes first."""
         self.is_open &= np.sum(self.candidates & self.left, 1) > self.candidates.sum(1) / 2
-        # Where changes fill a set, nothing of it is left to compare the others with.
-        is_filled = (self.test.in_set & self.left).sum(1) < _LEAST_LEFT * self.test.in_set.sum(1)
-        new = self._statistics(self.left | is_filled[self.pool.sets], RARE)
+        new = self._statistics(self._compared, RARE)
         tried = set()
         for candidate, group in self._significant(new[: len(self.traits)], _SURE):
             if (trait := self.traits[candidate]) in tried:
@@ -98,6 +96,12 @@ class _Search:
                 self.is_open[candidate] = False
                 return replace(group, members=group.members & self.left)
         return None
+
+    @property
+    def _compared(self) -> Mask:
+        """The images left. Where changes fill a set, all its images stand in, or the others would have no match."""
+        is_filled = (self.test.in_set & self.left).sum(1) < _LEAST_LEFT * self.test.in_set.sum(1)
+        return self.left | is_filled[self.pool.sets]
 
     def _statistics(self, among: Mask, least_ratio: float) -> Array:
         """[candidates, sets]; 0 where a set has less than so many times the others' share."""
@@ -134,7 +138,7 @@ class _Search:
         return next((pair for pair in pairs if self._is_one_change(*pair)), None)
 
     def _is_new(self, group: Group) -> bool:
-        inside, outside = group.shares(self.pool, self.left)
+        inside, outside = group.shares(self.pool, self._compared)
         return inside > 0 and inside >= RARE * outside
 
     def _trait(self, group: Group, expected: int | None = None, is_whole: bool = True) -> int | None:
@@ -184,7 +188,7 @@ class _Search:
         levels, (inside, outside) = self.pool.levels[:, group.trait], group.sides(self.pool)
         cuts = np.unique(levels[(levels >= 0) & inside])
         above = levels >= cuts[:: len(cuts) // 200 + 1, None]
-        best = above[self.test.statistics(above, self.left)[:, group.set].argmax()]
+        best = above[self.test.statistics(above, self._compared)[:, group.set].argmax()]
         is_apart = np.mean(best[outside]) < _STRAYS and np.mean(best[inside]) > _AGREEMENT
         is_same = np.mean(group.members[best & self.left]) > _AGREEMENT if (best & self.left).any() else False
         return replace(group, members=best, is_by_level=True) if is_apart and is_same else group

@@ -44,10 +44,9 @@ def confidence_measures(
     }
     if chosen is None:
         return measures
-    inside = profiles[chosen].scores[:, words]
-    others = [seen.scores[:, words] for position, seen in enumerate(profiles) if position != chosen]
-    gap = np.min([inside.mean(0) - other.mean(0) for other in others], axis=0)
-    effect = np.min([effect_size(inside, other) for other in others], axis=0)
+    inside, others = profiles[chosen], [seen for position, seen in enumerate(profiles) if position != chosen]
+    gap = np.min([inside.mean_score[words] - other.mean_score[words] for other in others], axis=0)
+    effect = np.min([effect_size(inside, other, words) for other in others], axis=0)
     images = min(_MOST_IMAGES, *(len(seen.scores) for seen in profiles))
     return measures | {"gap": np.tanh(gap * COSINE_SCALE), "significance": np.tanh(effect * images**0.5 / 8)}
 

@@ -1,6 +1,7 @@
 """How strongly a set of images speaks of each word. docs/method.md explains the measures."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,18 @@ class Profile:
     choice: Array  # [images, words] probability among the words of its kind
     presence: Array  # [images, words] probability among the words of its kind, with narrower words counted in
     salience: Array  # [images, words] the same among all attributes at once; 0 for objects
+
+    @cached_property
+    def mean_score(self) -> Array:
+        return self.scores.mean(0)
+
+    @cached_property
+    def variance(self) -> Array:
+        return self.scores.var(0)
+
+    @cached_property
+    def mean_presence(self) -> Array:
+        return self.presence.mean(0)
 
     @property
     def shown(self) -> NDArray[np.bool_]:

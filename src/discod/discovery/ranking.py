@@ -42,21 +42,31 @@ def shared_measures(profiles: Sequence[Profile], as_distinct: Array, vocabulary:
         "least_surplus": np.min([seen.surplus for seen in profiles], axis=0) * COSINE_SCALE,
         "least_cosine": np.min([seen.cosines for seen in profiles], axis=0) * COSINE_SCALE,
         "most_mention": np.max([log_scaled(_mention(seen.choice, vocabulary)).mean(0) for seen in profiles], axis=0),
-        "most_attribute_presence": is_attribute * log_scaled(np.max([seen.presence.mean(0) for seen in profiles], 0)),
+        "most_attribute_presence": is_attribute * log_scaled(np.max([seen.mean_presence for seen in profiles], 0)),
         "most_attribute_salience": is_attribute * log_scaled(np.max([seen.salience.mean(0) for seen in profiles], 0)),
     }
 
 
-def distinct_measures(profiles: Sequence[Profile], chosen: int, vocabulary: Vocabulary) -> Measures:
+def distinct_measures(profiles: Sequence[Profile], vocabulary: Vocabulary) -> list[Measures]:
+    """For each set."""
+    in_all = np.min([_mention(seen.mean_presence, vocabulary) for seen in profiles], axis=0)
+    common = _wording(vocabulary) | {
+        "is_usual": vocabulary.marked(USUAL) * 1.0,
+        # "Yellow chair" is two ideas, of which one is shared. "Field hockey" is one.
+        "repeats_shared": vocabulary.of_kind(OBJECT) * vocabulary.most_of_parts(in_all),
+    }
+    return [common | _contrasts(profiles, chosen, vocabulary) for chosen in range(len(profiles))]
+
+
+def _contrasts(profiles: Sequence[Profile], chosen: int, vocabulary: Vocabulary) -> Measures:
     """A distinct word must hold in the chosen set, and fail in the other set where it is strongest."""
     inside, others = profiles[chosen], [*profiles[:chosen], *profiles[chosen + 1 :]]
     is_subject, is_attribute = vocabulary.is_subject, ~vocabulary.is_subject
-    presence, steadiness = log_scaled(inside.presence.mean(0)), log_scaled(inside.presence).mean(0)
-    effect = np.min([effect_size(inside.scores, other.scores) for other in others], axis=0)
-    in_all = np.min([_mention(seen.presence.mean(0), vocabulary) for seen in profiles], axis=0)
+    presence, steadiness = log_scaled(inside.mean_presence), log_scaled(inside.presence).mean(0)
+    effect = np.min([effect_size(inside, other) for other in others], axis=0)
     best = np.argmax(np.where(is_subject, inside.surplus, -np.inf))
     best_gap = min(inside.cosines[best] - other.cosines[best] for other in others)
-    return _wording(vocabulary) | {
+    return {
         "subject_mention": is_subject * log_scaled(_mention(inside.presence, vocabulary)).mean(0),
         "attribute_lag": is_attribute * (inside.cosines - inside.cosines[best]) * COSINE_SCALE,
         # Where the subjects differ, many attributes differ with them, and say little.
@@ -67,13 +77,10 @@ def distinct_measures(profiles: Sequence[Profile], chosen: int, vocabulary: Voca
         "subject_choice": is_subject * log_scaled(inside.choice.mean(0)),
         "surplus": inside.surplus * COSINE_SCALE,
         "kind_fit": kind_fit(inside, vocabulary),
-        "others_presence": log_scaled(np.max([other.presence.mean(0) for other in others], axis=0)),
+        "others_presence": log_scaled(np.max([other.mean_presence for other in others], axis=0)),
         "others_surplus": np.max([other.surplus for other in others], axis=0) * COSINE_SCALE,
         "contrast": np.tanh(effect),
         "strong_contrast": np.tanh(effect / 3),
-        "is_usual": vocabulary.marked(USUAL) * 1.0,
-        # "Yellow chair" is two ideas, of which one is shared. "Field hockey" is one.
-        "repeats_shared": vocabulary.of_kind(OBJECT) * vocabulary.most_of_parts(in_all),
     }
 
 
@@ -97,7 +104,7 @@ def _wording(vocabulary: Vocabulary) -> Measures:
 
 def kind_fit(seen: Profile, vocabulary: Vocabulary) -> Array:
     """How well the captions of a word's kind fit the set, whatever the word: a mood suits no photo of steel."""
-    of_centre = seen.cosines - seen.scores.mean(0)
+    of_centre = seen.cosines - seen.mean_score
     return (of_centre - of_centre[vocabulary.is_subject].mean()) * COSINE_SCALE
 
 
@@ -106,9 +113,10 @@ def _mention(probabilities: Array, vocabulary: Vocabulary) -> Array:
     return np.minimum(vocabulary.holds.gather(probabilities), 1)
 
 
-def effect_size(inside: Array, outside: Array) -> Array:
-    """Cohen's d for each column."""
-    return (inside.mean(0) - outside.mean(0)) / np.sqrt((inside.var(0) + outside.var(0)) / 2 + _LEAST_SPREAD**2)
+def effect_size(inside: Profile, outside: Profile, words: Sequence[int] | slice = slice(None)) -> Array:
+    """Cohen's d for each word."""
+    variance = (inside.variance[words] + outside.variance[words]) / 2
+    return (inside.mean_score[words] - outside.mean_score[words]) / np.sqrt(variance + _LEAST_SPREAD**2)
 
 
 def weigh(measures: Mapping[str, Array], weights: Mapping[str, float]) -> Array:

@@ -49,18 +49,18 @@ class Found:
 
 def search(sets: Sequence[Array], vocabulary: Vocabulary, calibration: Calibration) -> Found:
     profiles = [profile(images, vocabulary) for images in sets]
-    measures = [distinct_measures(profiles, chosen, vocabulary) for chosen in range(len(sets))]
+    measures = distinct_measures(profiles, vocabulary)
     eligible = [vocabulary.is_allowed & (of_set["contrast"] > 0) & _fits(of_set, vocabulary) for of_set in measures]
     scores = np.where(eligible, [weigh(of_set, calibration.distinct) for of_set in measures], -np.inf)
     as_distinct = np.array([softmax(row) if row.max() > -np.inf else np.zeros_like(row) for row in scores])
 
-    weights, may_be_shared = (
-        (calibration.shared, calibration.shared_confidence),
-        vocabulary.is_allowed & ~vocabulary.marked(USUAL),
-    )
-    shared = _rank(
-        shared_measures(profiles, as_distinct, vocabulary), may_be_shared, weights, profiles, None, vocabulary
-    )
+    as_shared = shared_measures(profiles, as_distinct, vocabulary)
+
+    def rank_shared(eligible: Mask) -> Ranking:
+        weights = calibration.shared, calibration.shared_confidence
+        return _rank(as_shared, eligible & ~vocabulary.marked(USUAL), weights, profiles, None, vocabulary)
+
+    shared = rank_shared(vocabulary.is_allowed)
     notable = next((word for word in shared.words[:1] if shared.confidences[word] >= _NOTABLE), None)
 
     weights, is_leak = (calibration.distinct, calibration.distinct_confidence), _says_no_more_than(notable, vocabulary)
@@ -68,6 +68,9 @@ def search(sets: Sequence[Array], vocabulary: Vocabulary, calibration: Calibrati
         _rank(measures[chosen], eligible[chosen] & ~is_leak, weights, profiles, chosen, vocabulary)
         for chosen in range(len(sets))
     ]
+    firsts = [word for ranking in distinct for word in ranking.words[:1]]
+    if shared.words and shared.words[0] in firsts:
+        shared = rank_shared(vocabulary.is_allowed & ~np.isin(range(len(vocabulary.words)), firsts))
     _drop_runners_up_of_other_lists(shared, distinct, notable is not None)
     return Found(shared, distinct, notable is not None, np.array([seen.shown.mean(0) for seen in profiles]))
 

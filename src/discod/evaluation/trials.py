@@ -39,9 +39,9 @@ def plain_trial(case: Case, book: Phrasebook) -> Trial:
 
 
 def trials_with_users_words(number: int, plain: Trial) -> Iterator[Trial]:
-    """For every other pair, a user's list of words. Half of the lists lack the answer."""
+    """For every other pair, a user's list of words. One list in five lacks the answer."""
     if number % 2:
-        yield _with_users_list(plain, has_answers=number % 4 == 1, seed=number)
+        yield _with_users_list(plain, has_answers=number % 10 != 3, seed=number)
 
 
 def twin_trials(plain: Trial) -> Iterator[Trial]:

@@ -3,10 +3,7 @@
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
-
-if TYPE_CHECKING:
-    import pandas as pd
+from typing import Any, Literal
 
 Verdict = Literal["different", "no_difference_found", "too_few_images"]
 Trend = Literal["new", "gone", "more common", "less common"]
@@ -138,8 +135,8 @@ class Comparison:
 
         save(self, Path(folder).expanduser(), overwrite, thumbnails)
 
-    def to_pandas(self) -> "pd.DataFrame":
-        """A row for each image, with its set, its scores and the changes that it has."""
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row for each image, with its set, its scores and the changes that it has."""
         from discod.store.exports import to_pandas
 
         return to_pandas(self)

@@ -33,14 +33,15 @@ def permutation_p_value(
     for pool in design.pools:  # a unit that lies in several sets is compared with itself
         pooled[pool] -= pooled[pool].mean(0)
     pooled /= np.maximum(pooled.std(0), 1e-5)  # the floor keeps rounding error from passing for a difference
+    rows = pooled.astype(np.float32)
 
     def statistic(labellings: Indices) -> Array:  # [labellings, blocks] to [labellings]
-        between = sum(((labellings == position) @ pooled) ** 2 / size for position, size in enumerate(sizes))
+        between = sum(((labellings == position) @ rows) ** 2 / int(size) for position, size in enumerate(sizes))
         return np.max(between, axis=1)
 
     labellings = design.labellings(count, generator)
     shuffled = np.concatenate([statistic(chunk) for chunk in np.array_split(labellings, 8)])
-    return float(np.mean(shuffled >= statistic(design.labels[None])[0] - 1e-9))
+    return float(np.mean(shuffled >= statistic(design.labels[None])[0] * (1 - 1e-4) - 1e-6))
 
 
 def can_reach_level(design: Design) -> bool:

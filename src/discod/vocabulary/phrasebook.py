@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -126,10 +127,17 @@ def thinned(images: Array) -> Array:
 
 
 def load_phrasebook(encoder: Encoder, progress: Progress = silent) -> Phrasebook:
-    words, table = list(all_words()), shipped_table()
-    if not has_shipped_table(encoder):
-        table = _translated(words, table, encoder, progress)
+    if has_shipped_table(encoder):
+        return Phrasebook(_shipped_vocabulary(), encoder, progress)
+    words = list(all_words())
+    table = _translated(words, _shipped_vocabulary().embeddings, encoder, progress)
     return Phrasebook(Vocabulary(words, table, centres_of(table)), encoder, progress)
+
+
+@cache  # with the indexes that it builds, for a program that compares many pairs
+def _shipped_vocabulary() -> Vocabulary:
+    table = shipped_table()
+    return Vocabulary(list(all_words()), table, centres_of(table))
 
 
 def _translated(words: list[Word], shipped: Array, encoder: Encoder, progress: Progress) -> Array:
