@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from PIL import Image
 
 import discod
 from discod.app.study import tally
+from discod.vocabulary.calibration import read_calibration
 
 
 def assert_holds(opened, written):
@@ -84,3 +86,14 @@ def test_a_study_response_is_counted(stored):
         ("star", 1, 1.0, 0.75),
         ("triangle", 1, 0.0, 0.25),
     ]
+
+
+def test_a_reference_is_compared_with(stored):
+    result = discod.compare(Path(__file__).parent / "reference-1.parquet", "pictures/triangles")
+    assert [(found.distinct[0].label, found.image_count) for found in result.sets] == [("star", 12), ("triangle", 6)]
+    assert (result.model.precision, Path(result.sets[0].images[0].path).name) == ("float32", "0.jpg")
+
+
+def test_a_calibration_opens():
+    path = Path(__file__).parent / "calibration-1.json"
+    assert_holds(asdict(read_calibration(path)), json.loads(path.read_text()))

@@ -71,6 +71,8 @@ def _open(given: Any, letter: str, options: TableOptions, notes: list[str]) -> l
     is_path = isinstance(given, str | os.PathLike)
     if is_path and (reference := read_reference(Path(given).expanduser())):
         return [reference]
+    if is_path and options == TableOptions() and (files := shards(given, (".npy",))):
+        return [EmbeddedSet(name_of(os.fspath(given)), [], joined_shards(files), [])]
     if _is_table(given) or options != TableOptions():
         from discod.inputs.table_sets import table_sets  # pandas is slow to import, and folders do without
 
@@ -80,8 +82,6 @@ def _open(given: Any, letter: str, options: TableOptions, notes: list[str]) -> l
         raise DiscodError(
             f"--by, --where, --unit, --path-column and --image-folder are for tables, and {what} is not one."
         )
-    if is_path and (files := shards(given, (".npy",))):
-        return [EmbeddedSet(name_of(os.fspath(given)), [], joined_shards(files), [])]
     if isinstance(given, list | tuple) and given and all(is_array(row) and row.ndim == 1 for row in given):
         if len({len(row) for row in given}) > 1:
             raise DiscodError(f"The embeddings of set {letter} differ in length.")

@@ -13,6 +13,7 @@ from discod.encoders.embed import embed_set
 from discod.errors import DiscodError
 from discod.inputs.decode import require_readable
 from discod.inputs.find import FoundSet, find_images
+from discod.inputs.packed import is_file
 from discod.progress import Progress
 from discod.settings import EncoderOptions
 from discod.store import runs
@@ -84,6 +85,8 @@ def open_subject(location: Location) -> SubjectPhotos:
         groups = [[Path(str(source)) for source in found.sources]]
     else:
         raise DiscodError(f"{location} is neither a run nor a folder of photos.")
+    for packed in (photo for group in groups for photo in group if not photo.is_file() and is_file(photo)):
+        raise DiscodError(f"Captions go beside their photos, and {packed} lies inside another file: unpack it first.")
     if sum(map(len, groups)) > MAX_PHOTOS:
         raise DiscodError(f"{location} holds more than {MAX_PHOTOS:,} photos, the limit for one subject.")
     return SubjectPhotos(run, _by_folder(groups, [_common_folder(group) for group in groups] if run else [path]))
