@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from wordfreq import zipf_frequency
-
 from discod.cli.console import progress_bars
 from discod.encoders.pretrained import open_encoder
 from discod.files import write_atomically
@@ -51,6 +49,8 @@ def read_synsets(wordnet: Path) -> dict[str, Synset]:
 
 def wordnet_nouns(wordnet: Path, listed: list[Word]) -> Iterator[Word]:
     """Common nouns whose first sense is a visible thing, each under the nearest listed word above it."""
+    from wordfreq import zipf_frequency  # needed for this alone, so it is no dependency
+
     synsets = read_synsets(wordnet)
     first_sense = {f[0].replace("_", " "): f[-int(f[2])] for f in records(wordnet / "index.noun")}
     not_only_nouns = {f[0] for part in ("adj", "verb", "adv") for f in records(wordnet / f"index.{part}")}

@@ -80,7 +80,7 @@ def test_uploads_are_compared_explored_drawn_and_downloaded(page, folder_of, tmp
     page.get_by_text("Only B: triangle").click()
     expect(page.locator("#images .caption-label")).to_contain_text(["B:"] * 4)
 
-    page.get_by_label("Try your response word").fill("<i>a star</i>")
+    page.get_by_label("Try your own word").fill("<i>a star</i>")
     page.keyboard.press("Enter")
     expect(page.get_by_text("Yours: <i>a star</i>")).to_be_visible()
     assert "stronger in A" in page.get_by_label("What the sets say").input_value()
