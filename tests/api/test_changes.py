@@ -75,6 +75,7 @@ def test_ignoring_a_change_removes_it_and_the_verdict_follows(drift):
     assert (nothing.verdict, nothing.changes) == ("no_difference_found", [])
 
 
+@pytest.mark.slow
 def test_a_difference_of_whole_sets_is_peeled_too(shapes):
     red, blue = shapes("red", "star", 8), shapes("blue", "star", 8)
     assert discod.compare(red, blue, ignore="colour").verdict == "no_difference_found"

@@ -66,9 +66,13 @@ def test_near_copies_are_no_evidence(shared, pool, tmp_path):
         dog.resize((dog.width - 3 * number, dog.height - 3 * number)).save(
             tmp_path / f"{number}.jpg", quality=90 - number
         )
-    result = discod.compare([*tmp_path.iterdir(), *pool[:45]], pool[45:105])
-    assert result.verdict == "no_difference_found"
-    assert any("near copies" in note for note in result.notes)
+    copies = set(map(str, tmp_path.iterdir()))
+    grouped, apart = (discod.compare([*copies, *pool[:45]], pool[45:105], related=way) for way in ("auto", "off"))
+    assert [any(copies & set(change.files) for change in result.changes) for result in (grouped, apart)] == [
+        False,
+        True,
+    ]
+    assert any("15 images of A look like near copies" in note for note in grouped.notes)
 
 
 def test_a_subgroup_is_found_among_embeddings(vocabulary):

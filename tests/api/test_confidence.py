@@ -107,6 +107,7 @@ def test_wrong_words_of_the_user_neither_win_nor_convince(clock_and_duck):
     assert max(concept.confidence for found in alone.sets for concept in found.distinct) < 0.5
 
 
+@pytest.mark.slow
 def test_an_encoder_with_no_calibration_says_so_until_it_has_one(command, tiny_clip, folder_of, tmp_path, empty_cache):
     a, b = folder_of("a", "red", "star"), folder_of("b", "blue", "circle")
     result = discod.compare(a, b, encoder=tiny_clip)

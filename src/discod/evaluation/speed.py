@@ -69,11 +69,11 @@ def _embedding(model: PretrainedEncoder, pictures: list[Image.Image]) -> dict[st
 def _precisions(model: PretrainedEncoder, pictures: list[Image.Image]) -> dict[str, Any]:
     """`auto` against the fastest precision whose embeddings stay near those of float32."""
     batch, seconds = pictures[:_BATCH], {}
-    exact = open_encoder(model.files.name, model.device, "float32").embed_images(batch)
+    exact = open_encoder(model.files.name, model.device, "float32").embed_images(pictures)
     for precision in ("float32", "bfloat16", "int8"):
         with suppress(DiscodError):  # not on this device
             candidate = open_encoder(model.files.name, model.device, precision)
-            if (candidate.embed_images(batch) * exact).sum(1).mean() >= _LEAST_COSINE:
+            if (candidate.embed_images(pictures) * exact).sum(1).mean() >= _LEAST_COSINE:
                 (seconds[precision],) = _best_times(partial(_embed, candidate, batch))
     chosen = open_encoder(model.files.name, model.device, "auto").precision
     return {
