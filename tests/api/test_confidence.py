@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 
 import discod
-from discod.arrays import unit
-from discod.settings import DEFAULT_MODEL
 from discod.stats.auc import separation
 from discod.vocabulary.built_in import all_words
 from discod.vocabulary.words import OF_THINGS, PERSONAL
@@ -89,11 +87,10 @@ def test_labels_for_random_halves_are_guesses(shared):
     assert max(concept.confidence for result in results for found in result.sets for concept in found.distinct) < 0.5
 
 
-def test_a_difference_that_no_word_fits(command, tmp_path):
-    generator = np.random.default_rng(0)
-    for name, centre in zip("ab", generator.normal(size=(2, 768)), strict=True):
-        np.save(tmp_path / f"{name}.npy", unit(centre / 2 + generator.normal(size=(12, 768))))
-    arguments = "compare", tmp_path / "a.npy", tmp_path / "b.npy", "--encoder", DEFAULT_MODEL, "-o", tmp_path / "run"
+def test_a_difference_that_no_word_fits(command, tmp_path, folder_of):
+    (tmp_path / "words.txt").write_text("pizza\nhorse\nairplane\nviolin\nteapot")
+    sets = folder_of("a", "red", "star"), folder_of("b", "red", "circle")
+    arguments = "compare", *sets, "--words", tmp_path / "words.txt", "--only-words", "-o", tmp_path / "run"
     shown = command(*arguments).stdout
     assert all(text in shown for text in ("I have no good word for it", "a guess", "Most telling in a"))
     assert "I have no good word" in (tmp_path / "run/report.html").read_text()

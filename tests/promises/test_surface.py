@@ -19,10 +19,11 @@ def test_no_call_gains_a_required_parameter():
         named = {line.split()[1] for line in lines if line.startswith("parameter")}
         return named - {line.split()[1] for line in lines if line.startswith("optional")}
 
-    calls = {name.partition("(")[0] for name in required(RELEASED)}
-    assert {name for name in required([*surface.python_surface()]) if name.partition("(")[0] in calls} <= required(
-        RELEASED
-    )
+    def call(parameter):
+        return parameter.rpartition("(")[0]
+
+    calls = {call(line.split()[1]) for line in RELEASED if line.startswith("parameter")}
+    assert {name for name in required([*surface.python_surface()]) if call(name) in calls} <= required(RELEASED)
 
 
 @pytest.mark.parametrize(

@@ -174,8 +174,10 @@ class _Search:
             scores = self._ridge.fit(targets.astype(np.float32))[2]
             inside, outside = np.median(scores[targets]), np.median(scores[~targets])
             picked = replace(group, members=scores > outside + _GROWING_CUT * (inside - outside))
-            if np.sum(picked.members & targets) < _AGREEMENT * targets.sum() or not self._is_new(picked):
+            if np.sum(picked.members & targets) < _AGREEMENT * targets.sum():
                 break
+            if not self._is_new(picked):  # either the other sets have some too, or the regression has strayed
+                return picked if _AGREEMENT * np.sum(picked.members & in_set) <= targets.sum() else group
             group = picked
         return group
 

@@ -30,6 +30,7 @@ log = logging.getLogger("discod")
 T = TypeVar("T")
 
 _DECODER_VERSION = 2  # raise it when `decode` would give other pixels, so that cached embeddings lapse
+_USUAL_SIZE = 224  # of a model's input; the pixel measures need no fewer pixels with a smaller model
 _IMAGE_BATCH = 8
 _BATCHES_AHEAD = 2  # more would multiply the memory that huge files take
 _TEXT_BATCH = 16
@@ -54,7 +55,7 @@ def pixel_cache(encoder: Encoder) -> Cache:
 def load_for(encoder: Encoder, source: Source) -> Image.Image | UnreadableImage:
     try:
         # Twice the model's size leaves the last, careful resize something to average.
-        return decode(source, at_least=2 * encoder.input_size)
+        return decode(source, at_least=2 * max(encoder.input_size, _USUAL_SIZE))
     except UnreadableImage as error:
         return error
 
