@@ -72,7 +72,8 @@ def search(sets: Sequence[Array], vocabulary: Vocabulary, calibration: Calibrati
     if shared.words and shared.words[0] in firsts:
         shared = rank_shared(vocabulary.is_allowed & ~np.isin(range(len(vocabulary.words)), firsts))
     _drop_runners_up_of_other_lists(shared, distinct, notable is not None)
-    return Found(shared, distinct, notable is not None, np.array([seen.shown.mean(0) for seen in profiles]))
+    coverage = np.array([seen.shown.mean(0) for seen in profiles])
+    return Found(shared, distinct, notable is not None and bool(coverage[:, notable].all()), coverage)
 
 
 def _fits(measures: Measures, vocabulary: Vocabulary) -> Mask:
