@@ -83,7 +83,7 @@ def test_uploads_are_compared_explored_drawn_and_downloaded(page, folder_of, tmp
     page.get_by_label("Try your own word").fill("<i>a star</i>")
     page.keyboard.press("Enter")
     expect(page.get_by_text("Yours: <i>a star</i>")).to_be_visible()
-    assert "stronger in A" in page.get_by_label("What the sets say").input_value()
+    assert "holds. It is seen in A" in page.get_by_label("What the sets say").input_value()
 
     page.get_by_role("button", name="Draw the concepts").click()
     expect(page.locator("#drawn img")).to_have_count(12)
