@@ -72,7 +72,8 @@ def _tones(grey: Array) -> dict[str, float]:
 def _colour(picture: Array) -> dict[str, float]:
     """A cast tints the highlights, and either the edges or the shadows too. A blue sky or a green wood does not."""
     colours = picture.reshape(-1, 3)
-    edges = sum(np.abs(np.diff(picture, axis=axis)).mean((0, 1)) for axis in (0, 1))
+    lag = min(_TILE // 2, min(picture.shape[:2]) - 1)  # JPEG keeps no colour in the finest edges
+    edges = sum(np.abs(view[lag:] - view[:-lag]).mean((0, 1)) for view in (picture, picture.swapaxes(0, 1)))
     red, green, blue = np.log(np.vstack([edges + 0.1, np.quantile(colours, [0.97, 0.25], axis=0) + 8])).T
 
     def agreed(*tints: float) -> float:
