@@ -1,0 +1,86 @@
+"""Make data sets for `discod audit` on the real photos of ../shared/scenes.
+
+    python benchmarks/make_scene_audits.py ../shared OUT
+
+OUT/tuning and OUT/frozen use different halves of the photos. Within a set of birds, the validation split and the
+test split have different birds and different backgrounds. Needs Debian's tuxpaint-stamps-default.
+"""
+
+import argparse
+import random
+from pathlib import Path
+
+import pandas as pd
+from make_audits import BIRDS
+from make_pairs import TUX_PAINT
+from PIL import Image, ImageOps
+
+SIDE = 256
+GROUP_SIZE = 50
+PLACES = ("forest", "sea")
+FLIPPED = 0.1
+# The seed, the range of a bird's longer side in pixels, and the share of validation's birds on the wrong background.
+BIRD_SETS = {
+    "tuning": {"birds": (0, (100, 170), 0.5)},
+    "frozen": {
+        "birds_a": (101, (140, 140), 0.5),
+        "birds_b": (102, (100, 170), 0.5),
+        "birds_c": (103, (100, 170), 0.5),
+        "birds_small": (104, (70, 110), 0.5),
+        "birds_skewed": (105, (100, 170), 0.15),
+    },
+}
+
+
+def photos(shared: Path, scene: str, part: str) -> list[Path]:
+    return sorted((shared / "scenes" / scene).iterdir())[part == "frozen" :: 2]
+
+
+def pasted(stamp: Path, background: Path, sides: tuple[int, int], generator: random.Random) -> Image.Image:
+    scene = ImageOps.fit(Image.open(background).convert("RGB"), (SIDE, SIDE))
+    side = generator.randint(*sides)
+    thing = ImageOps.contain(Image.open(stamp).convert("RGBA"), (side, side))
+    if generator.random() < 0.5:
+        thing = ImageOps.mirror(thing)
+    scene.paste(thing, [generator.randint(5, SIDE - 5 - length) for length in thing.size], thing)
+    return scene
+
+
+def write_birds(shared: Path, out: Path, seed: int, sides: tuple[int, int], misplaced: float) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    generator, rows = random.Random(seed), []
+    places = [photos(shared, place, out.parent.name) for place in PLACES]
+    places = [generator.sample(files, len(files)) for files in places]
+    for y, names in enumerate(BIRDS.values()):
+        birds = generator.sample(names.split(), len(names.split()))
+        for split in (1, 2):
+            for number in range(2 * GROUP_SIZE):
+                place = y ^ (number < 2 * GROUP_SIZE * (misplaced if split == 1 else 0.5))
+                bird, background = (generator.choice(both[split - 1 :: 2]) for both in (birds, places[place]))
+                stamp, file = TUX_PAINT / f"stamps/animals/birds/{bird}.png", f"{len(rows)}.jpg"
+                pasted(stamp, background, sides, generator).save(out / file, quality=92)
+                rows.append({"img_filename": file, "y": y, "split": split, "place": place, "bird": bird})
+    pd.DataFrame(rows).to_csv(out / "metadata.csv", index=False)
+
+
+def flipped_labels(files: list[Path], generator: random.Random) -> pd.DataFrame:
+    """A tenth of the photos get another class's label. The column `scene` keeps the true one."""
+    table = pd.DataFrame({"path": [str(file.resolve()) for file in files], "scene": [f.parent.name for f in files]})
+    table["label"] = table.scene
+    for row in generator.sample(range(len(table)), round(FLIPPED * len(table))):
+        table.loc[row, "label"] = generator.choice(sorted(set(table.scene) - {table.scene[row]}))
+    return table
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("shared", type=Path)
+    parser.add_argument("out", type=Path)
+    arguments = parser.parse_args()
+    for part, sets in BIRD_SETS.items():
+        for name, recipe in sets.items():
+            write_birds(arguments.shared, arguments.out / part / name, *recipe)
+
+
+if __name__ == "__main__":
+    main()
