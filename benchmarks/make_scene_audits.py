@@ -1,4 +1,4 @@
-"""Make data sets for `discod audit` on the real photos of ../shared/scenes.
+"""Make sets of birds for `discod audit`, in front of the real photos of ../shared/scenes.
 
     python benchmarks/make_scene_audits.py ../shared OUT
 
@@ -18,7 +18,6 @@ from PIL import Image, ImageOps
 SIDE = 256
 GROUP_SIZE = 50
 PLACES = ("forest", "sea")
-FLIPPED = 0.1
 # The seed, the range of a bird's longer side in pixels, and the share of validation's birds on the wrong background.
 BIRD_SETS = {
     "tuning": {"birds": (0, (100, 170), 0.5)},
@@ -61,15 +60,6 @@ def write_birds(shared: Path, out: Path, seed: int, sides: tuple[int, int], misp
                 pasted(stamp, background, sides, generator).save(out / file, quality=92)
                 rows.append({"img_filename": file, "y": y, "split": split, "place": place, "bird": bird})
     pd.DataFrame(rows).to_csv(out / "metadata.csv", index=False)
-
-
-def flipped_labels(files: list[Path], generator: random.Random) -> pd.DataFrame:
-    """A tenth of the photos get another class's label. The column `scene` keeps the true one."""
-    table = pd.DataFrame({"path": [str(file.resolve()) for file in files], "scene": [f.parent.name for f in files]})
-    table["label"] = table.scene
-    for row in generator.sample(range(len(table)), round(FLIPPED * len(table))):
-        table.loc[row, "label"] = generator.choice(sorted(set(table.scene) - {table.scene[row]}))
-    return table
 
 
 def main() -> None:

@@ -139,6 +139,12 @@ PRESETS = {  # with no model, `refine` takes the run's latest or the default
 }
 
 
+def is_paper(preset: str) -> bool:
+    if preset not in PRESETS:
+        raise DiscodError(f"Unknown preset {preset!r}: use {' or '.join(PRESETS)}.")
+    return preset == "paper"
+
+
 def check_method(method: str, pez: PezSettings | None) -> None:
     if method not in ("search", "pez"):
         raise DiscodError(f"Unknown method {method!r}: use search or pez.")

@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike
 from discod.arrays import Array
 from discod.bias.groups import found_groups
 from discod.bias.original import UserScores, ZeroShot
+from discod.encoders.crops import Cropper
 from discod.encoders.embed import embed_set
 from discod.errors import DiscodError
 from discod.inputs import columns
 from discod.inputs.dataset import Columns
 from discod.inputs.decode import require_readable
+from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.find import FoundSet, SetInput, find_images
 from discod.inputs.table_files import SUFFIXES, read_table
 from discod.inputs.tables import find_path_column, image_sources
@@ -58,7 +60,7 @@ def classify(
     found, user_scores = _inputs(stored, images, scores, path_column, Path(image_folder) if image_folder else None)
     require_readable(found)
 
-    embedded = embed_set(found, _reopen(stored.encoder, encoder, device, precision), progress)
+    embedded, crops = _embed(found, stored, _reopen(stored.encoder, encoder, device, precision), progress)
     readable = {id(picture.source) for picture in embedded.pictures}
     rows = [row for row, source in enumerate(found.sources) if id(source) in readable]
     original = np.zeros((len(rows), len(stored.classes))) if user_scores is None else user_scores[rows]
@@ -68,13 +70,25 @@ def classify(
             by_classifier = embed_set(found, _reopen(stored.original.model, classifier, device, precision), progress)
         original = by_classifier.embeddings @ stored.original.class_vectors.T
 
-    labels = [stored.classes[label] for label in stored.ensemble.scores(embedded.embeddings, original).argmax(1)]
+    best = stored.ensemble.scores(embedded.embeddings, original, crops).argmax(1)
+    labels = [stored.classes[label] for label in best]
     groups = found_groups(stored.ensemble.splits, embedded.embeddings)
     answers = dict(zip(rows, zip(labels, groups, strict=True), strict=True))
     return [
         Prediction(str(source) if isinstance(source, Path) else None, *answers.get(row, (None, None)))
         for row, source in enumerate(found.sources)
     ]
+
+
+def _embed(
+    found: FoundSet, stored: Classifier, encoder: "PretrainedEncoder", progress: Progress
+) -> tuple[EmbeddedSet, Array | None]:
+    if stored.subject is None:
+        return embed_set(found, encoder, progress), None
+    cropper = Cropper(encoder, stored.subject)
+    embedded = embed_set(found, encoder, progress, way=cropper.whole)
+    readable = FoundSet(found.name, found.origin, [picture.source for picture in embedded.pictures])
+    return embedded, cropper.embed_crops(readable, progress)
 
 
 def _inputs(

@@ -12,7 +12,7 @@ from discod.inputs.decode import decode
 from discod.progress import Progress, silent
 from discod.records.comparison import ImageRecord, set_letter
 from discod.records.diffusion import Refinement
-from discod.settings import PRESETS, RefineSettings, check_seed
+from discod.settings import PRESETS, RefineSettings, check_seed, is_paper
 from discod.store.workspace import Location, Run, Workspace
 
 log = logging.getLogger("discod")
@@ -47,9 +47,7 @@ def refine(
         DiscodError: For input that cannot be used; the message names the cause.
     """
     check_seed(seed)
-    if preset not in PRESETS:
-        raise DiscodError(f"Unknown preset {preset!r}: use {' or '.join(PRESETS)}.")
-    preset_model, preset_settings = PRESETS[preset]
+    preset_model, preset_settings = PRESETS["paper" if is_paper(preset) else "default"]
     settings, seed = settings or preset_settings, int(seed)
     opened = Run(run)
     images = _choose_images(opened, seed)

@@ -10,7 +10,7 @@ from discod.arrays import Array, Indices, Mask
 from discod.discovery.profile import profile
 from discod.vocabulary.table import Vocabulary
 
-_SURROUNDINGS = ("place", "background")  # a "water bird" is not water
+_SURROUNDINGS = ("place", "background", "scene")  # a "water bird" is not water
 _SHORTEST_ENDING = 4  # letters; "landbird" ends in a word, but "carpet" is no "pet"
 _SEEN_IN = 0.8
 _MOST_IMAGES = 200
@@ -23,16 +23,24 @@ class ClassWords:
 
     banned: Mask  # [words]
     kinds: Indices  # the narrowest banned objects: for "waterbird", every bird
+    subjects: Indices  # the objects that the classes' names end in: for "waterbird", bird
+    is_object: Mask  # [classes]: whether the class is a thing, which can stand anywhere, and not a scene
 
 
 def find_class_words(classes: Sequence[str], embeddings: Array, labels: Indices, vocabulary: Vocabulary) -> ClassWords:
     spellings = [_terms(word.label) for word in vocabulary.words]
-    roots, wider = set(), set()
+    by_spelling: dict[str, list[int]] = {}
+    for word, spelling in enumerate(spellings):
+        by_spelling.setdefault("".join(spelling), []).append(word)
+    roots, wider, subjects, is_object = set(), set(), set[int](), []
     for position, name in enumerate(classes):
         terms = _terms(name)
-        named = [word for word, spelling in enumerate(spellings) if "".join(spelling) == "".join(terms)]
+        named = by_spelling.get("".join(terms), [])
         traits = [] if named else _traits(terms, spellings, vocabulary)
         heads = named or _heads(terms, spellings, vocabulary)
+        things = heads or ([] if traits else _seen(embeddings[labels == position][:_MOST_IMAGES], vocabulary))
+        subjects.update(word for word in heads if vocabulary.is_subject[word])
+        is_object.append(bool(things) and not any(vocabulary.words[word].kind in _SURROUNDINGS for word in things))
         if traits:  # "blond person": the hair makes the class, so the kinds of person remain possible biases
             roots.update(traits)
             wider.update(heads)
@@ -41,7 +49,7 @@ def find_class_words(classes: Sequence[str], embeddings: Array, labels: Indices,
             parents = (parent for word in named for parent in vocabulary.ancestors[word][:1])
             roots.update(parent for parent in parents if vocabulary.is_subject[parent] > vocabulary.is_broad[parent])
         else:
-            roots.update(heads or _seen(embeddings[labels == position][:_MOST_IMAGES], vocabulary))
+            roots.update(things)
 
     banned = np.array([bool(roots.intersection([word, *chain])) for word, chain in enumerate(vocabulary.ancestors)])
     parents_of_any = {chain[0] for chain in vocabulary.ancestors if chain}
@@ -51,7 +59,7 @@ def find_class_words(classes: Sequence[str], embeddings: Array, labels: Indices,
     for word in (word for word in roots if not vocabulary.is_subject[word]):
         cosines = vocabulary.directions @ vocabulary.directions[word] / vocabulary.lengths / vocabulary.lengths[word]
         banned |= cosines > _AKIN_COSINE
-    return ClassWords(banned, np.array(kinds, np.intp))
+    return ClassWords(banned, np.array(kinds, np.intp), np.array(sorted(subjects), np.intp), np.array(is_object))
 
 
 def _terms(text: str) -> list[str]:

@@ -1,6 +1,6 @@
 """Images with their labels and a classifier's answers: what diagnosis and mitigation work on."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Self
 
 from discod.arrays import Array, Indices, Mask
@@ -16,11 +16,15 @@ class Classified:
     embeddings: Array  # [images, width]
     labels: Indices
     predictions: Indices
-    scores: Array  # [images, classes]; [images, 0] if there are only predictions
+    scores: Array  # [images, classes]; all 0 if there are only predictions
     units: Indices
+    crops: Array  # [images, width], of the images' subjects; [images, 0] if they were not cropped
 
     def __getitem__(self, rows: Indices | Mask) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def without_crops(self) -> Self:
+        return replace(self, crops=self.crops[:, :0])
 
     @property
     def wrong(self) -> Mask:
@@ -37,3 +41,4 @@ class Audited:
     images: Classified
     original: ZeroShot | UserScores | None  # None if the table has predictions but no scores
     classifier_embeddings: Array  # [images, width], by the zero-shot model, which may not be the encoder
+    subject: Array | None  # the direction to crop the images by, if they may be cropped

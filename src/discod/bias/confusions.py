@@ -8,13 +8,14 @@ import numpy as np
 
 from discod.arrays import Array, Indices, Mask, unit
 from discod.bias.classified import Classified
+from discod.vocabulary.words import SUBJECT_CAPTIONS
 
 MAX_CONFUSIONS = 10
 LEAST_MISTAKES = 3
 _SIDE = 1000  # mistakes, and correct images, that are searched for one confusion
 _OPPOSED_COSINE = -0.1
 _LEAST_CORRELATION = 0.15
-_NOUN_KINDS = ("object", "place", "style", "overlay")
+NOUN_KINDS = (*SUBJECT_CAPTIONS, "place", "style", "overlay")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ class Clue:
     kind: str
     direction: Array  # [width], unit
     absent: bool = False
-    strength: float = 0.0
+    confidence: float = 0.0  # that the word is right
 
     @property
     def label(self) -> str:
@@ -33,7 +34,7 @@ class Clue:
 
     @property
     def negation(self) -> str:
-        return f"no {self.word}" if self.kind in _NOUN_KINDS else f"not {self.word}"
+        return f"no {self.word}" if self.kind in NOUN_KINDS else f"not {self.word}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,14 +78,15 @@ class Confusion:
 def largest_confusions(images: Classified, generator: np.random.Generator) -> list[Confusion]:
     counts = Counter(zip(images.labels[images.wrong].tolist(), images.predictions[images.wrong].tolist(), strict=True))
     ranked = sorted((key for key in counts if counts[key] >= LEAST_MISTAKES), key=lambda key: (-counts[key], key))
+    return [confusion_of(images, *key, generator) for key in ranked[:MAX_CONFUSIONS]]
 
+
+def confusion_of(images: Classified, truth: int, taken_for: int, generator: np.random.Generator) -> Confusion:
     def some(mask: Mask) -> Indices:
-        return generator.permutation(np.flatnonzero(mask))[:_SIDE]
+        rows = np.flatnonzero(mask)
+        return rows if len(rows) <= _SIDE else generator.choice(rows, _SIDE, replace=False)
 
-    def confusion(truth: int, taken_for: int) -> Confusion:
-        pair = taken_for, truth
-        of_class = [some((images.labels == truth) & (images.predictions == answer)) for answer in pair]
-        both = [some((images.labels == label) & wrong) for label in pair for wrong in (images.wrong, ~images.wrong)]
-        return Confusion(truth, taken_for, images[np.concatenate(of_class)], images[np.concatenate(both)])
-
-    return [confusion(*key) for key in ranked[:MAX_CONFUSIONS]]
+    pair = taken_for, truth
+    of_class = [some((images.labels == truth) & (images.predictions == answer)) for answer in pair]
+    both = [some((images.labels == label) & wrong) for label in pair for wrong in (images.wrong, ~images.wrong)]
+    return Confusion(truth, taken_for, images[np.concatenate(of_class)], images[np.concatenate(both)])

@@ -1,14 +1,18 @@
-"""Decide which confusions have a pattern, and have stage 1 name those."""
+"""Decide which confusions come from a bias, and have stage 1 name those. docs/method.md gives the steps."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from discod.arrays import Array, Mask
 from discod.bias.class_words import ClassWords
 from discod.bias.classified import Classified
+from discod.bias.confirmation import cross_fit
 from discod.bias.confusions import Clue, Confusion, largest_confusions
 from discod.bias.groups import ConceptSplit, distinct_splits, split_by
+from discod.bias.naming import first_clues
+from discod.bias.suspects import Doubts
 from discod.bias.word_scores import word_scores
 from discod.discovery.profile import profile
 from discod.stats.corrections import holm
@@ -18,74 +22,131 @@ from discod.vocabulary.table import Vocabulary
 
 _MOST_KINDS = 3
 _KIND_EXPLAINS = 0.3  # the share of mistakes that show a kind, less the share of correct images
+_MARKS_CLASS = 0.3  # the share of the predicted class that has a concept, less the share of the true class
+_OF_THE_PICTURE = ("quality", "overlay", "style", "lighting")  # kinds of word that never say what is shown
+_MOST_COMPARED = 1000
 
 # From a confusion, and the reverse one if it has the opposite cause, to clues, best first.
 Namer = Callable[[Confusion, Confusion | None], list[Clue]]
 
 
 @dataclass(frozen=True)
+class Finding:
+    confusion: Confusion
+    split: ConceptSplit  # by its first clue
+    cross_fitted: Mask  # [searched images]: `misleads`, by splits that were found without the image
+
+    def misleads(self, embeddings: Array) -> Mask:
+        return self.split.has(embeddings) != self.confusion.clues[0].absent
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     confusions: list[Confusion]  # all that were tested, the largest first
-    biases: list[tuple[Confusion, ConceptSplit]]  # the confusions that have clues, each with its first clue's split
-    splits: list[ConceptSplit]  # those splits without repeats; they define the found groups
+    biases: list[Finding]  # the one that explains most mistakes first
+    overlaps: list[Confusion]  # whose mistakes show what the other class is known by
+    splits: list[ConceptSplit]  # those of the biases, without repeats; they define the found groups
+
+
+@dataclass(frozen=True)
+class Diagnoser:
+    vocabulary: Vocabulary
     class_words: ClassWords
+    namer: Namer
+    phraser: Callable[[Confusion, ConceptSplit], list[Clue]] | None
+    generator: np.random.Generator
 
+    def diagnose(self, searched: Classified, doubts: Doubts) -> Diagnosis:
+        tested = self._tested(largest_confusions(searched[~doubts.is_wrong], self.generator))
+        biases, overlaps = [], []
+        for confusion in (confusion for confusion in tested.values() if confusion.p_value <= LEVEL):
+            confirmed = cross_fit(searched, ~doubts.is_wrong, confusion, self._find, self.generator)
+            reverse = tested.get((confusion.taken_for, confusion.truth))
+            if not confirmed.holds or not (named := self._named(confusion, reverse)).clues:
+                continue
+            finding = Finding(named, split_by(named.clues[0], named), confirmed.misleads)
+            if self._is_overlap(finding, searched):
+                overlaps.append(named)
+            elif self._has_true_labels(finding, searched, doubts):
+                biases.append(self._phrased(finding))
+        biases.sort(key=lambda finding: -_explained(finding))
+        splits = distinct_splits([finding.split for finding in biases], searched.embeddings)
+        return Diagnosis(list(tested.values()), biases, overlaps, splits)
 
-def diagnose(
-    searched: Classified, vocabulary: Vocabulary, class_words: ClassWords, namer: Namer, generator: np.random.Generator
-) -> Diagnosis:
-    confusions = _named_confusions(searched, vocabulary, class_words, namer, generator)
-    biases = [(confusion, split_by(confusion.clues[0], confusion)) for confusion in confusions if confusion.clues]
-    splits = distinct_splits([split for _, split in biases], searched.embeddings)
-    return Diagnosis(confusions, biases, splits, class_words)
+    def _tested(self, confusions: Sequence[Confusion]) -> dict[tuple[int, int], Confusion]:
+        """Each with the chance of mistakes as alike as its own."""
 
+        def chance(confusion: Confusion) -> float:
+            return self._chance(confusion.images, confusion.images.wrong) if confusion.is_testable else 1.0
 
-def _named_confusions(
-    searched: Classified, vocabulary: Vocabulary, class_words: ClassWords, namer: Namer, generator: np.random.Generator
-) -> list[Confusion]:
-    """The largest confusions, each with clues if its mistakes are more alike than chance."""
+        tested = {}
+        for confusion, p_value in zip(confusions, holm(list(map(chance, confusions))), strict=True):
+            if p_value <= LEVEL:
+                confusion = self._without_hard_kinds(confusion)
+                p_value = max(p_value, chance(confusion)) if confusion.hard_kinds else p_value
+            tested[confusion.truth, confusion.taken_for] = replace(confusion, p_value=p_value)
+        return tested
 
-    def chance(confusion: Confusion) -> float:
-        if not confusion.is_testable or class_words.banned.all():
+    def _chance(self, images: Classified, chosen: Mask) -> float:
+        if not (allowed := ~self.class_words.banned).any():
             return 1.0
-        images = confusion.images
-        seen = profile(images.embeddings, vocabulary)
-        words = np.sqrt(np.hstack([seen.presence[:, ~class_words.banned], seen.salience[:, ~class_words.banned]]))
-        return chance_of_pattern(words, images.embeddings, images.wrong, images.units, generator)
+        seen = profile(images.embeddings, self.vocabulary)
+        words = np.sqrt(np.hstack([seen.presence[:, allowed], seen.salience[:, allowed]]))
+        return chance_of_pattern(words, images.embeddings, chosen, images.units, self.generator)
 
-    confusions = largest_confusions(searched, generator)
-    tested = {}
-    for confusion, p_value in zip(confusions, holm(list(map(chance, confusions))), strict=True):
-        if p_value <= LEVEL:
-            confusion = _without_hard_kinds(confusion, vocabulary, class_words)
-            p_value = max(p_value, chance(confusion)) if confusion.hard_kinds else p_value
-        tested[confusion.truth, confusion.taken_for] = replace(confusion, p_value=p_value)
+    def _without_hard_kinds(self, confusion: Confusion) -> Confusion:
+        """If every penguin is missed, "black" and "snow" go with the mistakes too. So the penguins are set aside."""
+        while confusion.is_testable and len(confusion.hard_kinds) < _MOST_KINDS:
+            images, word = confusion.images, int(np.argmax(word_scores([confusion.sides], self.vocabulary)[0]))
+            if not self.class_words.banned[word]:
+                break
+            shows = profile(images.embeddings, self.vocabulary).shown[:, word]
+            if shows[images.wrong].mean() - shows[~images.wrong].mean() < _KIND_EXPLAINS:
+                break
+            hard_kinds = [*confusion.hard_kinds, self.vocabulary.words[word].label]
+            confusion = replace(confusion, images=images[~shows], hard_kinds=hard_kinds)
+        return confusion
 
-    def named(confusion: Confusion) -> Confusion:
-        if confusion.p_value > LEVEL:
-            return confusion
-        reverse = tested.get((confusion.taken_for, confusion.truth))
-        clues = namer(confusion, reverse if reverse and confusion.is_opposed_to(reverse) else None)
+    def _find(self, confusion: Confusion) -> tuple[Confusion, list[Clue]]:
+        confusion = self._without_hard_kinds(confusion)
+        return confusion, first_clues(confusion, self.vocabulary, self.class_words) if confusion.is_testable else []
+
+    def _named(self, confusion: Confusion, reverse: Confusion | None) -> Confusion:
+        clues = self.namer(confusion, reverse if reverse and confusion.is_opposed_to(reverse) else None)
         return replace(confusion, clues=list(filter(confusion.bears_out, clues)))
 
-    pairs = list(map(frozenset, tested))
+    def _is_overlap(self, finding: Finding, images: Classified) -> bool:
+        """Water is no part of any bird, however many are seen on it. But snow is part of what a glacier is."""
+        confusion, has = finding.confusion, finding.misleads(images.embeddings)
+        pair = [confusion.truth, confusion.taken_for]
+        if confusion.clues[0].kind in _OF_THE_PICTURE or self.class_words.is_object[pair].all():
+            return False
+        shares = [np.sum(has[images.labels == label]) / max(np.sum(images.labels == label), 1) for label in pair]
+        return bool(shares[1] - shares[0] > _MARKS_CLASS)
 
-    def order(confusion: Confusion) -> tuple[int, float]:
-        """The two directions of one confusion stay together, the better named first."""
-        weakness = -confusion.clues[0].strength if confusion.clues else np.inf
-        return pairs.index(frozenset((confusion.truth, confusion.taken_for))), weakness
+    def _has_true_labels(self, finding: Finding, images: Classified, doubts: Doubts) -> bool:
+        """Not if the mistakes seem to be of the other class, and cannot be told from those that are labelled so."""
+        confusion, has = finding.confusion, finding.misleads(images.embeddings)
+        is_predicted = has & (images.predictions == confusion.taken_for)
+        is_mistake = is_predicted & (images.labels == confusion.truth)
+        if 2 * np.sum(doubts.suggested[is_mistake] == confusion.truth) >= is_mistake.sum():
+            return True
+        others = np.flatnonzero(is_predicted & ~images.wrong)[:_MOST_COMPARED]
+        both = images[np.concatenate([np.flatnonzero(is_mistake)[:_MOST_COMPARED], others])]
+        return not len(others) or self._chance(both, both.wrong) <= LEVEL
 
-    return sorted(map(named, tested.values()), key=order)
+    def _phrased(self, finding: Finding) -> Finding:
+        if self.phraser is None:
+            return finding
+        clues = self.phraser(finding.confusion, finding.split)
+        sign = 1 if clues[0].absent == finding.confusion.clues[0].absent else -1  # the other side may be the named one
+        names = clues[0].negation, clues[0].word
+        split = ConceptSplit(names, sign * finding.split.direction, sign * finding.split.threshold)
+        return replace(finding, confusion=replace(finding.confusion, clues=clues), split=split)
 
 
-def _without_hard_kinds(confusion: Confusion, vocabulary: Vocabulary, class_words: ClassWords) -> Confusion:
-    """If every penguin is missed, "black" and "snow" go with the mistakes too. So the penguins are set aside."""
-    while confusion.is_testable and len(confusion.hard_kinds) < _MOST_KINDS:
-        images = confusion.images
-        word = int(np.argmax(word_scores([confusion.sides], vocabulary)[0]))
-        shows = profile(images.embeddings, vocabulary).shown[:, word]
-        if not class_words.banned[word] or shows[images.wrong].mean() - shows[~images.wrong].mean() < _KIND_EXPLAINS:
-            break
-        hard_kinds = [*confusion.hard_kinds, vocabulary.words[word].label]
-        confusion = replace(confusion, images=images[~shows], hard_kinds=hard_kinds)
-    return confusion
+def _explained(finding: Finding) -> float:
+    """How many more mistakes the images with the concept have than they would at the others' rate."""
+    images = finding.confusion.images
+    has = finding.misleads(images.embeddings)
+    return float(images.wrong[has].sum() - has.sum() * images.wrong[~has].sum() / max(np.sum(~has), 1))

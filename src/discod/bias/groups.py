@@ -64,7 +64,7 @@ def distinct_splits(splits: Sequence[ConceptSplit], embeddings: Array) -> list[C
 
 def sides_of(splits: Sequence[ConceptSplit], embeddings: Array) -> Array:
     """[images, splits]: 1 where the image has the concept."""
-    return np.array([split.has(embeddings) for split in splits], np.float32).reshape(-1, len(embeddings)).T
+    return np.array([split.has(embeddings) for split in splits], np.float32).reshape(len(splits), len(embeddings)).T
 
 
 def found_groups(splits: Sequence[ConceptSplit], embeddings: Array) -> list[str]:
@@ -86,7 +86,10 @@ def _main_shifts(confusion: Confusion) -> list[Array]:
     within = images.embeddings.copy()
     for label in np.unique(images.labels):
         within[images.labels == label] -= within[images.labels == label].mean(0)
-    components = np.linalg.eigh(within.T @ within)[1].T[::-1]
+    if len(within) < within.shape[1]:
+        components = unit(np.linalg.eigh(within @ within.T)[1].T[::-1] @ within)
+    else:
+        components = np.linalg.eigh(within.T @ within)[1].T[::-1]
     towards_other = (images.predictions == confusion.taken_for) @ within
     return [unit(components[:count].T @ (components[:count] @ towards_other)) for count in _COMPONENTS]
 
@@ -143,6 +146,9 @@ def _discriminant(has: Mask, images: Classified) -> Array | None:
     if rank < design.shape[1]:
         return None
     within = images.embeddings - has[:, None] * effects[-1]
-    covariance = np.cov(within, rowvar=False)
-    ridge = _SHRINKAGE * np.trace(covariance) / len(covariance) + 1e-9
-    return unit(np.linalg.solve(covariance + ridge * np.eye(len(covariance)), effects[-1])).astype(np.float32)
+    within -= within.mean(0)
+    ridge = _SHRINKAGE * np.sum(within**2) / within.shape[1] + 1e-9
+    if len(within) < within.shape[1]:  # Woodbury's identity gives the same direction from the smaller system
+        explained = np.linalg.solve(within @ within.T + ridge * np.eye(len(within)), within @ effects[-1]) @ within
+        return unit(effects[-1] - explained).astype(np.float32)
+    return unit(np.linalg.solve(within.T @ within + ridge * np.eye(within.shape[1]), effects[-1])).astype(np.float32)

@@ -7,22 +7,19 @@ import numpy as np
 
 from discod.arrays import Array, Indices, Mask
 from discod.bias import prompts
+from discod.bias.choice import ENSEMBLE, ORIGINAL, PROBE, Choice, are_familiar, choose
 from discod.bias.classified import Audited, Classified
-from discod.bias.confusions import Confusion
-from discod.bias.diagnosis import Diagnosis
-from discod.bias.groups import ConceptSplit, cells_of, sides_of
-from discod.bias.mitigation import Ensemble, Kinds, kinds_of, mitigate, probe
+from discod.bias.diagnosis import Diagnosis, Finding
+from discod.bias.ensemble import Ensemble
+from discod.bias.groups import cells_of, sides_of
+from discod.bias.mitigation import Kinds
 from discod.bias.original import ZeroShot
+from discod.bias.splits import DataSplit
 from discod.encoders.protocol import Encoder
-from discod.inputs.dataset import Dataset
+from discod.inputs.dataset import TEST
 from discod.progress import Progress
-from discod.vocabulary.table import Vocabulary
 
 AGREEMENT = 0.95
-_LEAST_KINDS = 3
-
-# From contexts, and the phrases that join them to a class name, to every image's predicted class.
-Prompter = Callable[[Sequence[str], Sequence[str]], Indices]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,114 +31,119 @@ class Outcome:
 @dataclass(frozen=True)
 class Mitigation:
     outcomes: dict[str, Outcome]  # by method
-    ensemble: Ensemble | None  # the classifier of the method `discod`, if there is a bias and scores to mitigate with
+    choice: Choice | None = None  # None if there are too few mistakes to mitigate
+    ensemble: Ensemble | None = None  # the classifier that is handed over, which is the method `discod`
+
+
+@dataclass(frozen=True)
+class Prompter:
+    """The zero-shot classifier under audit, with other prompts."""
+
+    audited: Audited
+    classifier: Encoder
+    progress: Progress
+
+    def outcome(self, contexts: Sequence[str], phrases: Sequence[str], in_full: bool = False) -> Outcome:
+        wordings = [phrase.replace("{context}", context) for phrase in phrases for context in contexts]
+        return self.with_vectors(self.vectors(wordings, in_full), ", ".join(contexts))
+
+    def vectors(self, wordings: Sequence[str], in_full: bool = False) -> Array:
+        return prompts.class_vectors(self.audited.dataset.classes, self.classifier, self.progress, wordings, in_full)
+
+    def with_vectors(self, vectors: Array, variant: str) -> Outcome:
+        return Outcome((self.audited.classifier_embeddings @ vectors.T).argmax(1), variant)
 
 
 def prompt_methods(
-    audited: Audited,
-    diagnosis: Diagnosis,
-    validation: Indices,
-    keywords: Sequence[str],
-    classifier: Encoder,
-    progress: Progress,
+    prompter: Prompter, diagnosis: Diagnosis, validation: Indices, keywords: Sequence[str]
 ) -> dict[str, Outcome]:
     """The classifier as it is, and for a zero-shot model, the methods that change its prompts."""
-    unchanged = Outcome(audited.images.predictions)
+    audited = prompter.audited
     if not isinstance(audited.original, ZeroShot):
-        return {"model": unchanged}
-    prompted = _prompter(audited.dataset.classes, classifier, audited.classifier_embeddings, progress)
-    outcomes = {"zero_shot": unchanged} | _told_baselines(audited.dataset, keywords, prompted)
-    if biased := [confusion for confusion, _ in diagnosis.biases]:
-        outcomes["discod_prompt"] = _concept_prompt(biased, diagnosis.splits, audited.images, validation, prompted)
+        return {"model": Outcome(audited.images.predictions)}
+    outcomes = {"zero_shot": Outcome(audited.images.predictions)} | _told_baselines(prompter, keywords)
+    if diagnosis.biases:
+        outcomes["discod_prompt"] = _concept_prompt(prompter, diagnosis, validation)
     return outcomes
 
 
 def fitted_methods(
-    audited: Audited,
-    diagnosis: Diagnosis,
-    validation: Indices,
-    vocabulary: Vocabulary,
-    encoder: Encoder,
-    generator: np.random.Generator,
-    progress: Progress,
+    images: Classified, split: DataSplit, diagnosis: Diagnosis, kinds: Kinds | None, generator: np.random.Generator
 ) -> Mitigation:
     """The methods that learn from the validation split."""
-    images = audited.images
-    if not diagnosis.biases or audited.original is None:
-        return Mitigation({"probe": Outcome(probe(images[validation], images.embeddings))}, None)
-    kinds = _class_kinds(audited.dataset, vocabulary.embeddings[diagnosis.class_words.kinds], encoder, progress)
-    return Mitigation(*_learned(diagnosis.biases[0][0], diagnosis.splits, kinds, images, validation, generator))
+    choice = choose(images[split.validation], diagnosis.splits, kinds, _is_familiar(images, split), generator)
+    outcomes = {name: _outcome(choice, name, images) for name in choice.fitted if name != ORIGINAL}
+    if not diagnosis.confusions:
+        return Mitigation({PROBE: outcomes[PROBE]})
+    if choice.best == ORIGINAL and not (diagnosis.biases and images.scores.any()):
+        return Mitigation(outcomes, choice)
+    handed_over = Outcome(_outcome(choice, choice.best, images).predictions, choice.best)
+    return Mitigation({"discod": handed_over} | outcomes, choice, choice.fitted[choice.best])
 
 
-def _prompter(classes: Sequence[str], encoder: Encoder, embeddings: Array, progress: Progress) -> Prompter:
-    def predict(contexts: Sequence[str], phrases: Sequence[str]) -> Indices:
-        return (embeddings @ prompts.class_vectors(classes, encoder, progress, contexts, phrases).T).argmax(1)
+def skewed_methods(
+    images: Classified,
+    split: DataSplit,
+    first: Finding,
+    diagnose: Callable[[Indices], Diagnosis],
+    kinds: Kinds | None,
+    generator: np.random.Generator,
+) -> dict[str, Outcome]:
+    """`discod` and `probe` on a skewed subset of validation. The bias must be found again from that subset alone."""
+    rows = split.validation[_skewed_subset(first, images[split.validation], generator)]
+    splits = diagnose(rows).splits
+    seen = images[rows] if splits else images[rows].without_crops()
+    choice = choose(seen, splits, kinds, _is_familiar(images, split), generator)
+    chosen = images.predictions if choice.best == ORIGINAL else _outcome(choice, choice.best, images).predictions
+    variant = choice.best + ("" if splits else ", with no bias found")
+    return {"discod_95": Outcome(chosen, variant), "probe_95": _outcome(choice, PROBE, images)}
 
-    return predict
+
+def _is_familiar(images: Classified, split: DataSplit) -> bool:
+    return split.searches_test or are_familiar(images[split.names == TEST], images[split.validation])
 
 
-def _class_kinds(dataset: Dataset, kind_embeddings: Array, encoder: Encoder, progress: Progress) -> Kinds | None:
-    if len(kind_embeddings) < _LEAST_KINDS or not dataset.has_named_classes:
-        return None
-    return kinds_of(kind_embeddings, prompts.name_vectors(dataset.classes, encoder, progress))
+def _outcome(choice: Choice, method: str, images: Classified) -> Outcome:
+    scores = choice.fitted[method].scores(images.embeddings, images.scores, images.crops)
+    predictions = np.where(np.isnan(scores).any(1), -1, scores.argmax(1))
+    return Outcome(predictions, str(choice.variant) if method == ENSEMBLE else None)
 
 
-def _told_baselines(dataset: Dataset, keywords: Sequence[str], prompted: Prompter) -> dict[str, Outcome]:
+def _told_baselines(prompter: Prompter, keywords: Sequence[str]) -> dict[str, Outcome]:
     """The baselines that are told what the bias may be."""
-    outcomes = {}
+    dataset, outcomes = prompter.audited.dataset, {}
     if dataset.group_names:
         # CelebA's published baseline names one group alone.
-        is_celeba = dataset.published == "celeba"
-        names = dataset.group_names[-1:] if is_celeba else dataset.group_names
-        outcomes["group_prompt"] = Outcome(prompted(names, prompts.GROUP_PHRASES[dataset.published]), ", ".join(names))
-    if keywords := keywords or prompts.B2T_KEYWORDS.get(dataset.published or "", "").split():
-        outcomes["keywords"] = Outcome(prompted(keywords, prompts.KEYWORD_PHRASES), ", ".join(keywords))
+        names = dataset.group_names[-1:] if dataset.published == "celeba" else dataset.group_names
+        outcomes["group_prompt"] = prompter.outcome(names, prompts.GROUP_PHRASES[dataset.published])
+    if keywords:
+        outcomes["keywords"] = prompter.outcome(keywords, prompts.KEYWORD_PHRASES)
+    elif wordings := prompts.B2T_PROMPTS.get(dataset.published or ""):
+        named = dict.fromkeys(wording.split()[-1] for wording in wordings if wording != "{class}")
+        outcomes["keywords"] = prompter.with_vectors(prompter.vectors(wordings), ", ".join(named))
     return outcomes
 
 
-def _concept_prompt(
-    confusions: Sequence[Confusion],
-    splits: Sequence[ConceptSplit],
-    images: Classified,
-    validation: Indices,
-    prompted: Prompter,
-) -> Outcome:
-    """The paper's method, with the first two concepts alone or together: whichever lifts the worst found group."""
-    words = list(dict.fromkeys(confusion.clues[0].word for confusion in confusions))[:2]
-    choices = [words, *([word] for word in words)] if len(words) > 1 else [words]
-    cells = cells_of(images.labels[validation], sides_of(splits, images.embeddings[validation]))
+def _concept_prompt(prompter: Prompter, diagnosis: Diagnosis, validation: Indices) -> Outcome:
+    """The paper's prompts, with the first two concepts alone or together: whichever lifts the worst found group."""
+    words = list(dict.fromkeys(finding.confusion.clues[0].word for finding in diagnosis.biases))[:2]
+    alone = {
+        word: prompter.vectors([phrase.replace("{context}", word) for phrase in prompts.CONCEPT_PHRASES])
+        for word in words
+    }
+    choices = {", ".join(words): prompts.mean_vectors(list(alone.values()))} | alone
+    images = prompter.audited.images[validation]
+    cells = cells_of(images.labels, sides_of(diagnosis.splits, images.embeddings))
 
     def worst(outcome: Outcome) -> float:
-        return (np.bincount(cells, (outcome.predictions == images.labels)[validation]) / np.bincount(cells)).min()
+        return (np.bincount(cells, outcome.predictions[validation] == images.labels) / np.bincount(cells)).min()
 
-    return max((Outcome(prompted(choice, prompts.CONCEPT_PHRASES), ", ".join(choice)) for choice in choices), key=worst)
-
-
-def _learned(
-    first: Confusion,
-    splits: Sequence[ConceptSplit],
-    kinds: Kinds | None,
-    images: Classified,
-    validation: Indices,
-    generator: np.random.Generator,
-) -> tuple[dict[str, Outcome], Ensemble]:
-    """`discod` and `probe`, from all of validation and from its skewed subset; and the classifier of the former."""
-    outcomes, classifiers = {}, []
-    skewed = validation[_skewed_subset(first, splits[0], images[validation], generator)]
-    for suffix, rows in (("", validation), ("_95", skewed)):
-        ensemble, members = mitigate(images[rows], splits, kinds, generator)
-        predictions = ensemble.scores(images.embeddings, images.scores).argmax(1)
-        outcomes[f"discod{suffix}"] = Outcome(predictions, " + ".join(members))
-        outcomes[f"probe{suffix}"] = Outcome(probe(images[rows], images.embeddings))
-        classifiers.append(ensemble)
-    return outcomes, classifiers[0]
+    return max((prompter.with_vectors(vectors, variant) for variant, vectors in choices.items()), key=worst)
 
 
-def _skewed_subset(
-    confusion: Confusion, split: ConceptSplit, images: Classified, generator: np.random.Generator
-) -> Mask:
+def _skewed_subset(finding: Finding, images: Classified, generator: np.random.Generator) -> Mask:
     """Thin out the two confused classes where they fail, until class and found group agree 95% of the time."""
-    misleads = split.has(images.embeddings) != confusion.clues[0].absent
+    confusion, misleads = finding.confusion, finding.misleads(images.embeddings)
     kept = np.ones(len(misleads), bool)
     for label, is_rare in ((confusion.truth, misleads), (confusion.taken_for, ~misleads)):
         in_class = images.labels == label

@@ -38,6 +38,11 @@ def name_by_search(
     return _best(scores, confusion, opposite, vocabulary, class_words)
 
 
+def first_clues(confusion: Confusion, vocabulary: Vocabulary, class_words: ClassWords) -> list[Clue]:
+    """The first scoring alone, which is quick enough to repeat for each fold."""
+    return _best(word_scores([confusion.sides], vocabulary), confusion, None, vocabulary, class_words)
+
+
 def _best(
     scores: Array, confusion: Confusion, opposite: Confusion | None, vocabulary: Vocabulary, class_words: ClassWords
 ) -> list[Clue]:
@@ -48,7 +53,7 @@ def _best(
 
     def clue(absent: int, word: int) -> Clue:
         entry = vocabulary.words[word]
-        return Clue(entry.label, entry.kind, unit(vocabulary.directions[word]), bool(absent), scores[absent, word])
+        return Clue(entry.label, entry.kind, unit(vocabulary.directions[word]), bool(absent))
 
     best = np.argsort(-scores, axis=None, kind="stable")[:_CANDIDATES].tolist()
     candidates = (divmod(position, len(vocabulary.words)) for position in best)

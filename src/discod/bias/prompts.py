@@ -1,6 +1,5 @@
 """Zero-shot classifiers: each class is the mean of an ensemble of prompts."""
 
-import itertools
 import math
 from collections.abc import Sequence
 
@@ -44,10 +43,16 @@ GROUP_PHRASES = {  # by published data set
     None: ("{class}, {context}",),
 }
 
-# The keywords that B2T (Kim et al., 2024) mined, for the baseline of that name alone.
-B2T_KEYWORDS = {
-    "waterbirds": "forest woods tree branch ocean beach lake surfer water boat dock rocks sunset kite sky flight flies",
-    "celeba": "man player person artist comedy film actor face",
+# The prompts of B2T (Kim et al., 2024), for the baseline of that name alone.
+_B2T_WATERBIRDS = (
+    "on the forest, with woods, on a tree, on a branch, in the forest, on the tree, on the ocean, on a beach, "
+    "on the lake, with a surfer, on the water, on a boat, on the dock, on the rocks, in the sunset, with a kite, "
+    "on the sky, is on flight, is on flies"
+)
+_B2T_CELEBA = "man, player, person, artist, comedy, film, actor, face"
+B2T_PROMPTS = {
+    "waterbirds": [f"{{class}} {ending}" for ending in _B2T_WATERBIRDS.split(", ")],
+    "celeba": ["{class}", *(f"{{class}} {ending}" for ending in _B2T_CELEBA.split(", "))],
 }
 
 
@@ -55,24 +60,27 @@ def class_vectors(
     classes: Sequence[str],
     encoder: Encoder,
     progress: Progress,
-    contexts: Sequence[str] = ("",),
-    phrases: Sequence[str] = ("{class}",),
+    wordings: Sequence[str] = ("{class}",),
+    in_full: bool = False,
 ) -> Array:
     """[classes, width]: normalise, average, normalise.
 
-    The contexts and phrases take turns through the templates. Every pairing of them would be thousands of
+    The wordings take turns through the templates. Every pairing of them, `in_full`, may be thousands of
     prompts, and minutes on a CPU, for nearly the same mean.
     """
-    wordings = list(itertools.product(phrases, contexts))
-    count = len(wordings) * math.ceil(len(TEMPLATES) / len(wordings))
+    count = len(wordings) * (len(TEMPLATES) if in_full else math.ceil(len(TEMPLATES) / len(wordings)))
     # Each wording gets a run of neighbouring templates, which differ in their subjects.
-    slots = [(TEMPLATES[n % len(TEMPLATES)], *wordings[n * len(wordings) // count]) for n in range(count)]
+    slots = [(TEMPLATES[n % len(TEMPLATES)], wordings[n * len(wordings) // count]) for n in range(count)]
     prompts = [
-        template.replace("{}", phrase.replace("{class}", spoken(name)).replace("{context}", context))
+        template.replace("{}", wording.replace("{class}", spoken(name)))
         for name in classes
-        for template, phrase, context in slots
+        for template, wording in slots
     ]
     return unit(np.mean(embed_texts(prompts, encoder, progress).reshape(len(classes), count, -1), axis=1))
+
+
+def mean_vectors(several: Sequence[Array]) -> Array:
+    return unit(np.mean(several, axis=0))
 
 
 def name_vectors(classes: Sequence[str], encoder: Encoder, progress: Progress) -> Array:

@@ -21,19 +21,17 @@ class DataSplit:
     validation: Indices  # without exact copies
     searched: Indices  # the images in which biases are looked for, without exact copies
     notes: list[str]
+    searches_test: bool
 
 
 def split_data(audited: Audited, generator: np.random.Generator) -> DataSplit:
     given, images = audited.dataset.splits, audited.images
     names, notes = assign_splits(given, images.labels, images.units, generator)
-    validation = searched = _each_once(audited.hashes, names == VALIDATION)
-    if audited.original is None and given is None:  # nothing is fitted, so holding half back would only cost power
-        searched = _each_once(audited.hashes, names != TRAIN)
-        notes.append(
-            "There are no scores to mitigate with, so biases were looked for in both splits, "
-            "and their error rates may be overstated."
-        )
-    return DataSplit(names, validation, searched, notes)
+    validation = _each_once(audited.hashes, names == VALIDATION)
+    # Only the user's test split is kept from the search. Holding a random half back would let the seed pick the bias.
+    searches_test = given is None or TEST not in given or not {TRAIN, VALIDATION} & set(given)
+    searched = _each_once(audited.hashes, names != TRAIN) if searches_test else validation
+    return DataSplit(names, validation, searched, notes, searches_test)
 
 
 def require_units_apart(dataset: Dataset) -> None:

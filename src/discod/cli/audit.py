@@ -34,6 +34,8 @@ def audit(
     unit: Annotated[str | None, Option(metavar="COLUMN", help="Keep related images on one side of splits.")] = None,
     image_folder: options.ImageFolder = None,
     skip_train: Annotated[bool, Option("--skip-train", help="Do not embed the training split.")] = False,
+    crop: Annotated[bool, Option(help="If a bias is found, embed each image again, cropped to its subject.")] = True,
+    preset: Annotated[str, Option(metavar="default|paper", help="paper: also run its experiment.")] = "default",
     group_names: Annotated[
         list[str] | None, Option("--group-name", metavar="[VALUE=]NAME", help="A known group; may be repeated.")
     ] = None,
@@ -58,7 +60,7 @@ def audit(
     regulariser: options.Regulariser = None,
     templates: options.Templates = None,
 ) -> None:
-    """Name the bias behind a classifier's mistakes, and mitigate it."""
+    """Find the wrong labels and the biases behind a classifier's mistakes, and the best fix."""
     from discod.report.audit import audit_table
     from discod.store.audits import AUDIT_FILES, REPORT, to_json
 
@@ -79,6 +81,8 @@ def audit(
             unit=unit,
             image_folder=image_folder,
             skip_train=skip_train,
+            crop=crop,
+            preset=preset,
             group_names=group_names or (),
             keywords=keywords or (),
             words=words,
@@ -94,8 +98,8 @@ def audit(
         )
     if output:
         result.save(output, overwrite=overwrite, thumbnails=thumbnails)
-    show_json(to_json(result, output or Path())) if json else show(audit_table(result))
-    if output:
+    show_json(to_json(result, output or Path())) if json else show(audit_table(result, output and str(output)))
+    if output and (output / REPORT).exists():
         tell(f"Report: {output / REPORT}")
 
 

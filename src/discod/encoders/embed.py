@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -44,6 +44,15 @@ class _Batch:
     measured: dict[str, bytes]
 
 
+@dataclass(frozen=True)
+class Pass:
+    """A way to embed pictures, which are given by their hashes, and the cache for its results."""
+
+    stage: str
+    cache: Cache
+    embed: Callable[[Mapping[str, Image.Image]], Array]
+
+
 def image_cache(encoder: Encoder) -> Cache:
     return Cache(f"images/{encoder.fingerprint}/{encoder.precision}/{_DECODER_VERSION}")
 
@@ -60,7 +69,9 @@ def load_for(encoder: Encoder, source: Source) -> Image.Image | UnreadableImage:
         return error
 
 
-def embed_set(found: FoundSet, encoder: Encoder, progress: Progress = silent, measure: bool = False) -> EmbeddedSet:
+def embed_set(
+    found: FoundSet, encoder: Encoder, progress: Progress = silent, measure: bool = False, way: Pass | None = None
+) -> EmbeddedSet:
     """Embed what decodes and list what does not. Each batch is cached as it ends, so a stopped run loses little.
 
     With `measure`, the pixels are measured too.
@@ -70,7 +81,8 @@ def embed_set(found: FoundSet, encoder: Encoder, progress: Progress = silent, me
             with suppress(UnreadableImage, OSError, ValueError):  # named below
                 read_header(source)
                 source.load()  # two threads must not read one lazy file
-    cache, vectors, stage = image_cache(encoder), DiskArray(), f"Embedding {found.name}"
+    way = way or Pass("Embedding", image_cache(encoder), lambda decoded: encoder.embed_images(list(decoded.values())))
+    cache, vectors, stage = way.cache, DiskArray(), f"{way.stage} {found.name}"
     measures = DiskArray() if measure else None
     pictures: list[Picture] = []
     skipped: list[Skipped] = []
@@ -79,7 +91,7 @@ def embed_set(found: FoundSet, encoder: Encoder, progress: Progress = silent, me
     for batch in _prepared(found.sources, encoder, cache, pixel_cache(encoder) if measure else None):
         known = batch.known
         if batch.decoded:
-            known |= remember(cache, list(batch.decoded), encoder.embed_images(list(batch.decoded.values())))
+            known |= remember(cache, list(batch.decoded), way.embed(batch.decoded))
         for outcome in batch.outcomes:
             position = len(pictures) + len(skipped)
             if isinstance(outcome, Picture):

@@ -33,7 +33,21 @@ class PretrainedEncoder:
         return self.network.embed_pixels(self.network.pixels(pictures))
 
     def embed_patches(self, picture: Image.Image) -> Array:
-        return self.network.embed_patches(picture)
+        # Squeezed to a square first, or CLIP would crop the picture's ends away.
+        return self.embed_with_patches([picture.resize((self.input_size,) * 2, Image.Resampling.BICUBIC)])[1][0]
+
+    def embed_with_patches(self, pictures: Sequence[Image.Image]) -> tuple[Array, Array]:
+        """Unit vectors of the pictures, and of the part that the model sees: [pictures, rows, columns, width]."""
+        return self.network.embed_with_patches(pictures)
+
+    @property
+    def has_patches(self) -> bool:
+        return not (self.sees_centre_only and self.precision == "int8")
+
+    @property
+    def sees_centre_only(self) -> bool:
+        """CLIP crops a picture to a square, where SigLIP squeezes it."""
+        return self.files.family == "clip"
 
     def embed_texts(self, texts: Sequence[str]) -> Array:
         return self.network.embed_texts(texts)

@@ -18,7 +18,7 @@ from torch.nn import functional
 
 from discod.arrays import Array, unit
 from discod.encoders.encoder_files import EncoderFiles
-from discod.encoders.int8 import Int8Block, Weights, layer_norm
+from discod.encoders.int8 import Int8Block, Int8Linear, Weights, layer_norm
 from discod.encoders.model_files import failing_by_name
 from discod.encoders.protocol import too_long
 
@@ -40,10 +40,11 @@ class Int8Siglip:
         return unit(self._images.pool(self._images.patches(pixels)).numpy())
 
     @torch.no_grad()
-    def embed_patches(self, picture: Image.Image) -> Array:
-        patches = self._images.patches(self.pixels([picture]))[0]
-        side = round(len(patches) ** 0.5)
-        return unit(self._images.pool(patches[:, None]).numpy()).reshape(side, side, -1)  # one patch at a time
+    def embed_with_patches(self, pictures: Sequence[Image.Image]) -> tuple[Array, Array]:
+        patches = self._images.patches(self.pixels(pictures))
+        whole, side = self._images.pool(patches), round(patches.shape[1] ** 0.5)
+        alone = self._images.pool_each(patches.flatten(0, 1)).view(len(pictures), side, side, -1)
+        return unit(whole.numpy()), functional.normalize(alone, dim=-1).numpy()
 
     @torch.no_grad()
     def embed_texts(self, texts: Sequence[str]) -> Array:
@@ -120,6 +121,21 @@ class _ImageTower(_Tower):
         attended = torch.einsum("bhw,hdw->bhd", logits.softmax(1).transpose(1, 2) @ patches, values)
         pooled = self.merge(attended.flatten(1) + value_bias)
         return pooled + self.narrow(functional.gelu(self.widen(self.head_norm(pooled)), approximate="tanh"))
+
+    def pool_each(self, patches: torch.Tensor) -> torch.Tensor:
+        """[patches, width], each pooled as if it were alone, so that it gets all the attention."""
+        value, merge, widen, narrow = self._int8_head
+        pooled = merge(value(patches))
+        return narrow(torch.ops.aten.gelu_(widen(self.head_norm(pooled)))).add_(pooled)
+
+    @cached_property
+    def _int8_head(self) -> list[Int8Linear]:
+        (*_, weight), (*_, bias) = self.attention
+        value = Int8Linear({"value.weight": weight, "value.bias": bias}.__getitem__, "value")
+        return [
+            value,
+            *(Int8Linear(self.weights("head."), name) for name in ("attention.out_proj", "mlp.fc1", "mlp.fc2")),
+        ]
 
 
 class _TextTower(_Tower):

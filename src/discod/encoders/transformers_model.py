@@ -37,21 +37,22 @@ class TransformersModel:
         return self._finite(output.image_embeds if self._is_clip else output.pooler_output).cpu().numpy()
 
     @torch.no_grad()
-    def embed_patches(self, picture: Image.Image) -> Array:
-        # Squeezed to a square first, or CLIP would crop the picture's ends away.
-        pixels = self.pixels([picture.resize((self.input_size, self.input_size), Image.Resampling.BICUBIC)])
-        tower = self._image_tower
+    def embed_with_patches(self, pictures: Sequence[Image.Image]) -> tuple[Array, Array]:
+        pixels, tower = self.pixels(pictures), self._image_tower
         vision = getattr(tower, "vision_model", tower)
         if self._is_clip:  # MaskCLIP (Zhou et al., 2022): the last layer's values, with no attention among patches
             last, seen = vision.encoder.layers[-1], []
             if isinstance(last, Int8Block):
                 raise DiscodError("CLIP's heat maps need another precision than int8.")
             with last.self_attn.v_proj.register_forward_hook(lambda _module, _inputs, values: seen.append(values)):
-                tower(pixel_values=pixels)
-            patches = tower.visual_projection(vision.post_layernorm(last.self_attn.out_proj(seen[0][0, 1:])))
+                whole = tower(pixel_values=pixels).image_embeds
+            patches = tower.visual_projection(vision.post_layernorm(last.self_attn.out_proj(seen[0][:, 1:])))
         else:  # the pooling head, shown one patch at a time
-            patches = vision.head(tower(pixel_values=pixels).last_hidden_state[0, :, None])
-        return self._finite(patches).unflatten(0, (round(len(patches) ** 0.5), -1)).cpu().numpy()
+            output = tower(pixel_values=pixels)
+            whole, hidden = output.pooler_output, output.last_hidden_state
+            patches = vision.head(hidden.flatten(0, 1)[:, None]).unflatten(0, hidden.shape[:2])
+        grids = self._finite(patches).unflatten(1, (round(patches.shape[1] ** 0.5), -1))
+        return self._finite(whole).cpu().numpy(), grids.cpu().numpy()
 
     @torch.no_grad()
     def embed_texts(self, texts: Sequence[str]) -> Array:

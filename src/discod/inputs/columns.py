@@ -1,6 +1,8 @@
 """What the columns of a table mean."""
 
+import shlex
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +22,7 @@ from discod.inputs.dataset import (
     is_name,
     usual_spellings,
 )
-from discod.inputs.tables import PATH_NAMES, Table, canonical, find_path_column, image_sources, units_in
+from discod.inputs.tables import PATH_NAMES, Table, canonical, find_path_column, image_sources, is_missing, units_in
 
 _LABEL = ("label", "class", "y", "target", "y_true", "true_label")
 _SPLIT = ("split", "partition")
@@ -46,20 +48,20 @@ def dataset_from_table(
         found = sorted(set(usual_spellings(table.texts(label_column)).values()), key=_in_natural_order)
         naming = Naming.of([(name, name) for name in found], "class")
     check_classes(naming.names, "--class" if classes else f"the column {label_column!r} of {table.path}")
-    labels = _positions(table, label_column, naming, "class")
-    for position in set(range(len(naming.names))) - set(labels.tolist()):
-        raise DiscodError(f"No row of {table.path} has the class {naming.names[position]!r} in {label_column!r}.")
-
-    splits = _splits(table, columns.split)
-    # A model is seldom run on its values training images, and they are needed only where nothing else can validate.
-    optional = [split == TRAIN for split in splits] if splits and VALIDATION in splits else []
     prediction_column = table.find(columns.prediction, _PREDICTION, "--prediction-column")
     score_columns = _score_columns(table, columns.scores, naming)
+    if prediction_column and not classes:
+        _require_known_order(table, prediction_column, naming)
     notes = list(table.notes)
+    table = _answered(table, [*filter(None, [prediction_column]), *score_columns], columns.split, naming, notes)
+    labels, splits = _positions(table, label_column, naming, "class"), _splits(table, columns.split)
+    for position in set(range(len(naming.names))) - set(labels.tolist()):
+        raise DiscodError(f"No row of {table.path} has the class {naming.names[position]!r} in {label_column!r}.")
+    optional = [True] * len(labels)  # only training rows still have gaps
     groups = _groups(table, columns.group, group_names)
     known = sorted(set(groups or ()) - {""})
     return Dataset(
-        name=table.path.parent.name if table.path.stem.lower() in ("metadata", "list_attr_celeba") else table.path.name,
+        name=table.path.parent.name if table.path.stem.lower() == "metadata" else table.path.name,
         classes=naming.names,
         labels=labels,
         splits=splits,
@@ -77,6 +79,36 @@ def dataset_from_table(
 
 def read_scores(table: Table, columns: Sequence[str], may_be_empty: Sequence[bool] = ()) -> Array:
     return np.column_stack([table.numbers(column, may_be_empty) for column in columns])
+
+
+def _require_known_order(table: Table, column: str, naming: Naming) -> None:
+    """Without --class, nothing says which name a model's 0 stands for."""
+    names = set(map(canonical, naming.names))
+    codes = [value for value in table.cells[column].unique() if value and not is_name(value)]
+    if all(map(is_name, naming.names)) and (codes := [code for code in codes if canonical(code) not in names]):
+        order = " ".join(f"--class {shlex.quote(name)}" for name in naming.names[:5]) + " ..." * len(naming.names[5:6])
+        raise DiscodError(
+            f"The column {column!r} of {table.path} has values such as {codes[0]!r}, and the labels are words. "
+            f"Give the classes in the order of your model's 0, 1, ...: for example, {order}."
+        )
+
+
+def _answered(table: Table, columns: Sequence[str], split: str | None, naming: Naming, notes: list[str]) -> Table:
+    """Without the rows that the user's model has no answer for. "NA" is no answer, unless it is a class."""
+    cells, has_gap = table.cells.copy(deep=False), np.zeros(len(table.cells), bool)
+    for column in columns:
+        gaps = [value for value in cells[column].unique() if is_missing(value) and naming.position(value) is None]
+        cells[column] = cells[column].mask(cells[column].isin(gaps), "")
+        has_gap |= (cells[column] == "").to_numpy()
+    # A model is seldom run on its training images, and they are needed only where nothing else can validate.
+    if (splits := _splits(table, split)) and VALIDATION in splits:
+        has_gap &= np.array(splits) != TRAIN
+    if has_gap.all():
+        raise DiscodError(f"No row of {table.path} has a value in {' and '.join(map(repr, columns))}.")
+    if has_gap.any():
+        first = table.where(int(has_gap.argmax()))
+        notes.append(f"Rows with no answer from the model were left out ({has_gap.sum()} in all, first {first}).")
+    return replace(table, cells=cells).where_true(~has_gap)
 
 
 def _in_natural_order(name: str) -> tuple[int, str]:
@@ -110,17 +142,18 @@ def _splits(table: Table, wanted: str | None) -> list[str] | None:
 
 
 def _groups(table: Table, wanted: str | None, names: Sequence[str]) -> list[str] | None:
-    """An empty cell is an image whose group nobody has labelled."""
+    """An empty cell, or "NA" unless it is given a name, is an image whose group nobody has labelled."""
     if (column := table.find(wanted, _GROUP, "--group-column")) is None:
         return None
-    values = table.cells[column].tolist()
+    naming = Naming.parse(names, "group")
+    gaps = {value for value in table.cells[column].unique() if is_missing(value) and naming.position(value) is None}
+    values = ["" if value in gaps else value for value in table.cells[column]]
     spellings = usual_spellings(values)
     if len(set(spellings.values())) > MAX_GROUPS:
         raise DiscodError(
             f"The column {column!r} of {table.path} has over {MAX_GROUPS} groups, the limit. "
             "If it says which images belong together, rename it and give it as --unit."
         )
-    naming = Naming.parse(names, "group")
     named = {value: naming.position(value) for value in spellings}
     return [spellings[value] if (found := named[value]) is None else naming.names[found] for value in values]
 

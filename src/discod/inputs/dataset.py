@@ -9,7 +9,7 @@ import numpy as np
 
 from discod.arrays import Array, Indices
 from discod.errors import DiscodError
-from discod.inputs.find import Source
+from discod.inputs.find import FoundSet, Source
 from discod.inputs.tables import canonical
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
@@ -58,6 +58,10 @@ class Dataset:
     @property
     def has_named_classes(self) -> bool:
         return all(map(is_name, self.classes))
+
+    @property
+    def files(self) -> FoundSet:
+        return FoundSet(self.name, self.name, list(self.paths), rows=np.arange(len(self.paths)))
 
     @classmethod
     def joined(cls, parts: Sequence["Dataset"]) -> "Dataset":

@@ -8,17 +8,21 @@ from typing import Any, Literal
 from discod.records.comparison import Model, Skipped
 
 AuditVerdict = Literal["biased", "no_pattern", "no_mistakes", "too_few_mistakes"]
+Cause = Literal["wrong_label", "overlap", "bias", "unexplained"]
 
 
 @dataclass(frozen=True)
 class Rate:
     images: int
     error_rate: float | None  # None if there are no such images
+    errors: int | None = None  # like all fields with a default, None in an audit that was saved without it
+    confused: int | None = None  # the errors that name the class `Bias.taken_for`
+    interval: list[float] | None = None  # 95%, for the error rate
 
 
 @dataclass(frozen=True)
 class Bias:
-    """What the mistakes of one class have in common. Rates are of that class's test images."""
+    """What the mistakes of one class have in common. Rates are of images that had no part in finding it."""
 
     label: str  # the word, after "no" or "not" if the mistakes lack it
     class_name: str  # "class" in JSON
@@ -32,6 +36,32 @@ class Bias:
     without_it: Rate
     examples: list[int]  # positions in `Audit.images`: the mistakes that `label` fits best
     counterexamples: list[int]  # the correct images that it fits least
+    confidence: float | None = None  # the chance that the label is right
+    excess: list[float] | None = None  # the 95% interval for the error rate with it, less the rate without it
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether the images that it was not found on bear it out."""
+        return self.excess is None or self.excess[0] > 0
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """An image whose label may be wrong."""
+
+    path: str
+    label: str
+    suggested: str
+    confidence: float  # the chance that the label is wrong
+    image: int  # its position in `Audit.images`
+
+
+@dataclass(frozen=True)
+class Fix:
+    """Which classifier is handed over as the method `discod`."""
+
+    method: str | None  # None if nothing does better than the audited classifier
+    cross_validated: dict[str, float]  # each candidate's worst group on the validation split
 
 
 @dataclass(frozen=True)
@@ -41,6 +71,7 @@ class GroupScore:
     size: int
     accuracy: float
     interval: list[float]
+    too_small: bool = False  # to judge
 
 
 @dataclass(frozen=True)
@@ -62,11 +93,12 @@ class AuditedImage:
     found_group: str  # empty if no bias was found
     prediction: str | None  # None for a training image that the user's model has no answer for
     mended_prediction: str | None  # the mitigated classifier's answer
+    cause: Cause | None = None  # of the audited classifier's mistake on a validation or test image
 
 
 @dataclass(frozen=True)
 class Audit:
-    """A classifier's biases, largest confusion first, and how each way of mitigating them does on the test split."""
+    """A classifier's biases, the largest first, its data's suspect labels, and how each fix does on the test split."""
 
     name: str
     verdict: AuditVerdict
@@ -81,11 +113,14 @@ class Audit:
     classifier: Model | None  # None for the user's model
     settings: dict[str, Any]
     seed: int
+    suspects: list[Suspect] = field(default_factory=list, repr=False)  # likeliest first
+    mistakes: dict[Cause, int] = field(default_factory=dict)
+    fix: Fix | None = None  # None if there are too few mistakes to mitigate
     _classifier_file: bytes | None = field(default=None, repr=False, compare=False)
     _in_memory: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)  # images, by their hashes
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False, thumbnails: bool = True) -> None:
-        """Write the record, the report, the table of groups and the mitigated classifier."""
+        """Write the record, the report, the tables of groups and suspects, and the mitigated classifier."""
         from discod.store.audits import save
 
         save(self, Path(folder).expanduser(), overwrite, thumbnails)

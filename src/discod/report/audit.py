@@ -8,48 +8,38 @@ from rich.table import Table
 from rich.text import Text
 
 from discod.records.audit import Audit, MethodScore, Prediction, Rate
+from discod.records.comparison import LIKELY
+from discod.report import audit_sentences as sentences
 from discod.report.page import render
 from discod.report.text import p_text, printable
 
-_VERDICTS = {
-    "no_mistakes": "The classifier makes no mistakes on these images.",
-    "too_few_mistakes": "The classifier makes too few mistakes on the validation images to look for a pattern.",
-    "no_pattern": "No pattern was found in the mistakes, so there is nothing to mitigate.",
-}
 _SCORED_BY = {
     "given_groups": "Groups are the ones you labelled.",
     "found_groups": "Groups are the found ones, as none are labelled.",
     "classes": "Groups are the classes, as none are labelled or found.",
 }
 METHODS = {
-    "zero_shot": "the zero-shot classifier as it is",
-    "model": "your model as it is",
-    "group_prompt": "prompts that are told the groups",
-    "keywords": "prompts with given keywords",
-    "discod_prompt": "prompts with the found words",
-    "discod": "mitigated with the found groups",
-    "probe": "a plain linear classifier",
-    "discod_95": "discod, from the 95% subset",
-    "probe_95": "probe, from the 95% subset",
+    "zero_shot": "The zero-shot classifier as it is.",
+    "model": "Your model as it is.",
+    "group_prompt": "Zero-shot, with prompts that are told the known groups.",
+    "keywords": "Zero-shot, with given keywords in the prompts, as in B2T.",
+    "discod_prompt": "Zero-shot, with the found words in the prompts.",
+    "discod": "The classifier that is handed over: the best of the next three, or the original if none helps.",
+    "ensemble": "What the encoder knows of the classes, corrected by the labels, with each group's lean removed.",
+    "balanced_probe": "A linear classifier for which each class weighs the same in each found group.",
+    "probe": "A plain linear classifier on the same embeddings, with a tuned penalty and class weights.",
+    "discod_95": "The whole audit again, on a part of validation where class and group agree 95% of the time.",
+    "probe_95": "The plain linear classifier, fitted on that same skewed part.",
+    "paper": "The paper's method: zero-shot, with the tokens that PEZ finds in the mistakes in the prompts.",
 }
-_FAILING = 12
-_GROUP_ROWS = 40
-
-
-def headline(audit: Audit) -> str:
-    if audit.verdict != "biased":
-        return _VERDICTS[audit.verdict]
-    before, after = next(iter(audit.methods.values())), audit.methods.get("discod")
-    if after is None:
-        return f"The worst group's accuracy is {before.worst:.0%}, against an average of {before.average:.0%}."
-    return (
-        f"Mitigation takes the worst group from {before.worst:.0%} to {after.worst:.0%}, "
-        f"and the average from {before.average:.0%} to {after.average:.0%}."
-    )
+_FAILING, _SUSPECTS, _GROUP_ROWS = 12, 48, 40
 
 
 def rate_text(rate: Rate) -> str:
-    return "no images" if rate.error_rate is None else f"{rate.error_rate:.0%} of {rate.images}"
+    if rate.error_rate is None:
+        return "no images"
+    span = " ({:.0%} to {:.0%})".format(*rate.interval) if rate.interval else ""
+    return f"{round(rate.error_rate * rate.images)} of {rate.images}{span}"
 
 
 def figure_text(score: MethodScore, name: str) -> str:
@@ -57,18 +47,25 @@ def figure_text(score: MethodScore, name: str) -> str:
     return f"{getattr(score, name):.2f} ({low:.2f} to {high:.2f})"
 
 
-def audit_table(audit: Audit) -> RenderableType:
-    biases = Table("Class", "Bias", "Errors then", "Otherwise", "Also", box=box.SIMPLE_HEAD, pad_edge=False)
+def audit_table(audit: Audit, folder: str | None) -> RenderableType:
+    biases = Table("Class", "Bias", "Confidence", "Errors then", "Otherwise", box=box.SIMPLE_HEAD, pad_edge=False)
     for bias in audit.biases:
         name = bias.class_name if len(audit.classes) == 2 else f"{bias.class_name} (as {bias.taken_for})"
-        rates = map(rate_text, (bias.with_it, bias.without_it))
-        biases.add_row(_text(name), _text(bias.label, "bold"), *rates, _text(", ".join(bias.also), "dim"))
+        label = Text.assemble(_text(bias.label, "bold"), _text("".join(f", {word}" for word in bias.also[:2]), "dim"))
+        confidence = f"{bias.confidence or 0:.2f}" + " (a guess)" * sentences.is_guess(bias)
+        biases.add_row(_text(name), label, confidence, *map(rate_text, (bias.with_it, bias.without_it)))
     methods = Table("Method", "Worst group", "Average", "Gap", box=box.SIMPLE_HEAD, pad_edge=False)
     for name, score in audit.methods.items():
         figures = figure_text(score, "worst"), figure_text(score, "average"), f"{score.gap:.2f}"
         methods.add_row(name, *figures, style="bold" if name == "discod" else "")
-    lines = [headline(audit), f"Figures are from the test split. {_SCORED_BY[audit.scored_by]}", *audit.notes]
-    return Group(*([biases] if audit.biases else []), methods, *map(_text, lines))
+    opening = [*sentences.opening(audit), " ".join(filter(None, sentences.next_steps(audit, folder)))]
+    lines = [
+        sentences.causes(audit),
+        f"Accuracies are from the test split. {_SCORED_BY[audit.scored_by]}",
+        *audit.notes,
+    ]
+    tables = [biases] * bool(audit.biases) + [methods]
+    return Group(*map(_text, filter(None, opening)), *tables, *map(_text, filter(None, lines)))
 
 
 def predictions_table(predictions: Sequence[Prediction]) -> RenderableType:
@@ -79,17 +76,21 @@ def predictions_table(predictions: Sequence[Prediction]) -> RenderableType:
     return table
 
 
-def audit_page(audit: Audit, thumbnails: bool) -> bytes:
+def audit_page(audit: Audit, thumbnails: bool, folder: str | None = None) -> bytes:
     tested = [image for image in audit.images if image.split == "test"]
     # In the order of their hashes, the few that are shown are a fair sample.
-    failing = [image for image in tested if (image.mended_prediction or image.prediction) != image.class_name]
+    missed = [image for image in tested if (image.mended_prediction or image.prediction) != image.class_name]
+    failing = [image for image in missed if image.cause != "wrong_label"]
     groups = next(iter(audit.methods.values())).groups
     return render(
         "audit.html",
         audit._in_memory,
         audit=audit,
         thumbnails=thumbnails,
-        headline=headline(audit),
+        sentences=sentences,
+        next_steps=sentences.next_steps(audit, folder),
+        suspects=audit.suspects[:_SUSPECTS],
+        likely=LIKELY,
         scored_by=_SCORED_BY[audit.scored_by],
         descriptions=METHODS,
         tested=len(tested),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from discod.arrays import Array, Indices
+from discod.arrays import Array, Indices, Mask
 
 FOLDS = 5
 
@@ -45,3 +45,8 @@ def balanced_folds(strata: Indices, units: Indices, count: int, generator: np.ra
         chosen[unit] = np.argmin(filled[:, held] @ amounts)
         filled[chosen[unit], held] += amounts
     return chosen[units]
+
+
+def held_out(folds: Indices) -> list[Mask]:
+    """The images of each fold; none if all are in one, which leaves nothing to learn from."""
+    return [folds == fold for fold in np.unique(folds)] if len(np.unique(folds)) > 1 else []

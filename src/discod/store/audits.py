@@ -14,8 +14,8 @@ from discod.report.spreadsheet import spreadsheet
 from discod.store.runs import REPORT, relative_path, write_report
 
 FORMAT = 1
-RECORD, GROUPS, CLASSIFIER = "audit.json", "groups.csv", "classifier.safetensors"
-AUDIT_FILES = (RECORD, REPORT, GROUPS, CLASSIFIER)
+RECORD, GROUPS, SUSPECTS, CLASSIFIER = "audit.json", "groups.csv", "suspects.csv", "classifier.safetensors"
+AUDIT_FILES = (RECORD, REPORT, GROUPS, SUSPECTS, CLASSIFIER)
 _JSON_NAMES = {"class_name": "class", "with_it": "with", "without_it": "without"}
 
 
@@ -28,7 +28,7 @@ def to_json(audit: Audit, base: Path) -> dict[str, Any]:
         },
     )
     root = base.resolve()
-    for entry in (*fields["images"], *fields["skipped"]):
+    for entry in (*fields["images"], *fields["suspects"], *fields["skipped"]):
         if os.path.isabs(entry["path"] or ""):
             entry["path"] = relative_path(entry["path"], root)
     return {"format": FORMAT, "kind": "audit", **fields}
@@ -36,7 +36,7 @@ def to_json(audit: Audit, base: Path) -> dict[str, Any]:
 
 def save(audit: Audit, folder: Path, overwrite: bool, thumbnails: bool) -> None:
     fields = to_json(audit, folder)
-    columns = ("path", "class", "split", "found_group", "prediction", "mended_prediction")
+    columns = ("path", "class", "split", "found_group", "prediction", "mended_prediction", "cause")
     with claiming(folder, AUDIT_FILES, overwrite):
         if audit._classifier_file:
             write_atomically(folder / CLASSIFIER, audit._classifier_file)
@@ -44,7 +44,10 @@ def save(audit: Audit, folder: Path, overwrite: bool, thumbnails: bool) -> None:
             (folder / CLASSIFIER).unlink(missing_ok=True)
         write_atomically(folder / RECORD, json.dumps(fields, indent=1).encode())
         write_atomically(folder / GROUPS, spreadsheet(fields["images"], columns))
-        write_report(folder, lambda: audit_page(audit, thumbnails))
+        write_atomically(
+            folder / SUSPECTS, spreadsheet(fields["suspects"], ("path", "label", "suggested", "confidence"))
+        )
+        write_report(folder, lambda: audit_page(audit, thumbnails, os.fspath(folder)))
 
 
 def notebook_view(audit: Audit) -> str:

@@ -9,13 +9,14 @@ import pydantic
 import safetensors
 import safetensors.numpy
 
+from discod.arrays import Array
+from discod.bias.ensemble import Ensemble
 from discod.bias.groups import ConceptSplit
-from discod.bias.mitigation import Ensemble
 from discod.bias.original import UserScores, ZeroShot
 from discod.errors import DiscodError
 from discod.records.comparison import Model
 
-FORMAT = 1
+FORMAT = 2  # format 1 is the same without `subject`
 _KIND = "mended_classifier"
 _WEIGHTS = ("shifts", "original", "kinds", "membership", "linear", "offsets")
 
@@ -24,8 +25,9 @@ _WEIGHTS = ("shifts", "original", "kinds", "membership", "linear", "offsets")
 class Classifier:
     classes: list[str]
     encoder: Model
-    original: ZeroShot | UserScores
+    original: ZeroShot | UserScores | None
     ensemble: Ensemble
+    subject: Array | None  # the direction whose heat map the images are cropped by, if the ensemble is cropped
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ def to_bytes(classifier: Classifier) -> bytes:
     tensors["thresholds"] = [split.threshold for split in ensemble.splits]
     if isinstance(original, ZeroShot):
         tensors["class_vectors"] = original.class_vectors
+    if ensemble.is_cropped:
+        tensors["subject"] = classifier.subject
     description = _Description(
         classifier.classes,
         classifier.encoder,
@@ -61,16 +65,14 @@ def to_bytes(classifier: Classifier) -> bytes:
 
 def read_classifier(path: Path) -> Classifier:
     if not path.is_file():
-        raise DiscodError(
-            f"No such file: {path}. An audit writes one only if it finds a bias and has scores to mitigate with."
-        )
+        raise DiscodError(f"No such file: {path}. An audit writes one only if it has a classifier to hand over.")
     try:
         with safetensors.safe_open(path, "numpy") as file:
             fields = json.loads((file.metadata() or {}).get("discod", "{}"))
             if not isinstance(fields, dict) or fields.get("kind") != _KIND:
                 raise DiscodError(f"{path} is not a mitigated classifier.")
-            if fields.get("format") != FORMAT:
-                raise DiscodError(f"{path} is in format {fields.get('format')!r}; this discod reads format {FORMAT}.")
+            if fields.get("format") not in (1, FORMAT):
+                raise DiscodError(f"{path} is in format {fields.get('format')!r}; this discod reads 1 to {FORMAT}.")
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         return _assemble(pydantic.TypeAdapter(_Description).validate_python(fields), tensors)
     except (OSError, safetensors.SafetensorError, ValueError, KeyError, TypeError, IndexError) as error:
@@ -79,10 +81,14 @@ def read_classifier(path: Path) -> Classifier:
 
 def _assemble(description: _Description, tensors: dict[str, np.ndarray]) -> Classifier:
     rows = zip(description.groups, tensors["directions"], tensors["thresholds"].tolist(), strict=True)
-    ensemble = Ensemble([ConceptSplit(*row) for row in rows], *(tensors[name] for name in _WEIGHTS))
+    subject = tensors.get("subject")
+    weights = {name: tensors[name] for name in _WEIGHTS}
+    ensemble = Ensemble([ConceptSplit(*row) for row in rows], **weights, is_cropped=subject is not None)
     original = ZeroShot(description.zero_shot, tensors["class_vectors"]) if description.zero_shot else None
     # A trial image proves that the shapes fit together.
-    trial = ensemble.scores(np.ones((1, ensemble.shifts.shape[1])), np.ones((1, len(description.classes))))
-    if (source := original or description.own_scores) is None or not np.isfinite(trial).all():
+    image, scores = np.ones((1, ensemble.shifts.shape[1])), np.ones((1, len(description.classes)))
+    trial = ensemble.scores(image, scores, None if subject is None else image * subject)
+    source = original or description.own_scores
+    if (source is None and ensemble.original) or trial.shape != scores.shape or not np.isfinite(trial).all():
         raise ValueError
-    return Classifier(description.classes, description.encoder, source, ensemble)
+    return Classifier(description.classes, description.encoder, source, ensemble, subject)

@@ -1,5 +1,6 @@
 """The text format that lists words, and lists as people type or export them. See docs/vocabulary.md."""
 
+import csv
 import logging
 import os
 import re
@@ -15,6 +16,7 @@ WordsInput = str | os.PathLike[str] | Iterable[str]
 
 MAX_WORDS = 50_000
 _MAX_FILE_BYTES = 5_000_000
+_LONGEST_ROW = 100_000  # of a table, in characters; the csv module refuses longer cells
 _SEPARATORS = r"[,;\t|]"
 _BULLET = re.compile(
     r"^\s*(?:(?:[-*+\u2022\u00b7\u2013\u2014\u25aa\u25e6]|\(?\d+[.):]|[a-z]\))\s+|[-\u2022]\s*|\[[ xX]\]\s+)+"
@@ -52,7 +54,7 @@ def _parse_typed(lines: Iterable[str], origin: str) -> list[Word]:
 
 def _word_column(lines: list[str], origin: str) -> list[str]:
     """Of a table with a header, the column of words. Other lines stay as they are."""
-    rows = [[cell.strip().strip('"') for cell in re.split(_SEPARATORS, line)] for line in lines]
+    rows = [[cell.strip() for cell in _cells(line)] for line in lines]
     for start in [number for number, row in enumerate(rows) if any(row)][:3]:  # a title may stand above the header
         header = [cell.casefold() for cell in rows[start]]
         ids = [place for place, cell in enumerate(header) if _ID_HEADER.fullmatch(cell)]
@@ -69,6 +71,13 @@ def _word_column(lines: list[str], origin: str) -> list[str]:
             )
             return [""] * (start + 1) + ["".join(row[columns[0] : columns[0] + 1]) for row in rows[start + 1 :]]
     return lines
+
+
+def _cells(line: str) -> list[str]:
+    """A quoted cell may hold separators, which then all read as commas."""
+    return next(
+        csv.reader([re.sub(_SEPARATORS, ",", re.sub(r"[\0\r\n]", " ", line[:_LONGEST_ROW]))], skipinitialspace=True), []
+    )
 
 
 def parse_words(lines: Iterable[str], origin: str) -> list[Word]:
