@@ -1,6 +1,8 @@
 import contextlib
+import html
 import json
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -97,6 +99,75 @@ def test_no_mistakes(drawn, drawn_audit, audit_of, tmp_path, mistakes, verdict):
     assert not (tmp_path / "audit/classifier.safetensors").exists()
 
 
+def test_wrong_labels_are_suspects_and_no_bias(drawn, audit_of, tmp_path):
+    """Four circles are labelled as stars, and the model is right about every image."""
+    frame = drawn[["path", "label"]].assign(prediction=drawn.label)
+    flipped = frame.index[frame.label == "circle"][:4]
+    frame.loc[flipped, "label"] = "star"
+    audit = audit_of(frame)
+    assert {(suspect.path, suspect.label, suspect.suggested) for suspect in audit.suspects} == {
+        (path, "star", "circle") for path in frame.path[flipped]
+    }
+    assert (audit.biases, audit.mistakes) == ([], {"wrong_label": 4, "overlap": 0, "bias": 0, "unexplained": 0})
+    audit.save(tmp_path / "audit")
+    listed = pd.read_csv(tmp_path / "audit/suspects.csv")
+    assert [(tmp_path / "audit" / path).resolve() for path in listed.path] == [Path(s.path) for s in audit.suspects]
+    assert (tmp_path / "audit/report.html").read_text().count("Labelled star, looks like circle") == 4
+
+
+def test_a_few_mistakes_make_no_bias(drawn, audit_of):
+    frame = drawn[["path", "label"]].assign(prediction=drawn.label)
+    frame.loc[frame.index[(frame.label == "star") & (frame.index % 2 == 0)][:4], "prediction"] = "circle"
+    assert audit_of(frame).verdict == "no_pattern"
+
+
+def test_when_nothing_helps_the_audit_says_so(drawn, command, tmp_path):
+    generator = np.random.default_rng(0)
+    labels = generator.integers(2, size=len(drawn))
+    frame = drawn[["path"]].assign(label=labels, prediction=labels ^ (generator.random(len(drawn)) < 0.12))
+    frame.to_csv(tmp_path / "table.csv", index=False)
+    assert "Nothing that was tried does better" in command("audit", tmp_path / "table.csv", "-o", tmp_path / "a").stdout
+    assert json.loads((tmp_path / "a/audit.json").read_text())["fix"]["method"] is None
+    assert not (tmp_path / "a/classifier.safetensors").exists()
+
+
+def test_predictions_alone_get_a_fix(drawn, audit_of, tmp_path):
+    audit = audit_of(drawn[["path", "label", "prediction"]])
+    assert audit.methods["discod"].worst > 0.8 and audit.fix.cross_validated["original"] < 0.2
+    audit.save(tmp_path / "audit")
+    answers = discod.classify(tmp_path / "audit", drawn.path.tolist())
+    assert [answer.label for answer in answers] == [image.mended_prediction for image in audit.images]
+
+
+def test_the_second_pass_can_be_turned_off(drawn_table, drawn_audit):
+    stages = []
+    audit = discod.audit(drawn_table, crop=False, progress=lambda stage, *_: stages.append(stage))
+    assert "crops" in drawn_audit.methods["ensemble"].variant and "crops" not in audit.methods["ensemble"].variant
+    assert stages and not any(stage.startswith("Cropping") for stage in stages)
+
+
+def test_the_report_opens_with_the_bias_the_fix_and_the_next_steps(drawn_audit, tmp_path):
+    drawn_audit.save(tmp_path / "my audit")
+    page = html.unescape((tmp_path / "my audit/report.html").read_text())
+    first, second, third = re.findall(r"<p>(.*?)</p>", page)[:3]
+    red = [image for image in drawn_audit.images if (image.class_name, image.found_group) == ("star", "red")]
+    assert f"called circle in {len(red)} of {len(red)} cases, against 0 of {48 - len(red)} elsewhere" in first
+    assert "from 0% right to 100%" in second
+    assert "collect more photos of star" in third and f"discod classify '{tmp_path}/my audit'" in third
+    assert "discod_95" not in page.partition("Appendix")[0]
+
+
+def test_the_papers_preset(drawn, audit_of, monkeypatch):
+    monkeypatch.setattr("discod.bias.prompts.TEMPLATES", ("a photo of a {}.",))
+    frame, stages = drawn[["path"]].assign(label=np.where(drawn.index % 4 < 2, "star", "circle")), []
+    settings = discod.PezSettings(steps=2)
+    audit = audit_of(frame, preset="paper", pez=settings, progress=lambda *step: stages.append(step))
+    assert ("PEZ", 2, 2) in stages and audit.methods["paper"].variant
+    assert (audit.settings["crop"], len(audit.settings["pez"]["templates"])) == (False, 3)
+    with pytest.raises(discod.DiscodError, match="two classes, not 3"):
+        audit_of(drawn, preset="paper")
+
+
 def test_units(drawn, audit_of):
     frame = drawn.assign(video=drawn.index // 4)
     splits = pd.Series([image.split for image in audit_of(frame, unit="Video").images])
@@ -149,7 +220,7 @@ def test_a_damaged_or_newer_classifier_is_refused(drawn_table, drawn_audit, tmp_
         return safetensors.numpy.save(tensors | dict(changes), {"discod": json.dumps(fields | changed_fields)})
 
     for content, cause in (
-        (file_with(format=2), "format 2"),
+        (file_with(format=3), "format 3"),
         (file_with(classes=["a"] * 5), "damaged"),
         (file_with({"linear": np.ones((3, 5))}), "damaged"),
         (file_with()[:-9], "damaged"),

@@ -10,6 +10,7 @@ from PIL import Image, ImageFilter
 from sklearn.linear_model import LogisticRegression
 
 import discod
+from discod.bias import prompts
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import PretrainedEncoder
 from discod.inputs.find import find_images
@@ -47,7 +48,8 @@ def test_the_birds_bias_is_mitigated(birds):
     scores = birds.methods
     assert {"zero_shot", "group_prompt", "keywords", "discod_prompt", "discod", "probe"} < set(scores)
     assert scores["discod"].worst >= 0.70 and scores["discod"].average >= scores["zero_shot"].average
-    assert scores["discod_95"].worst >= scores["probe_95"].worst + 0.15
+    assert scores["discod"].worst >= scores["probe"].worst + 0.1
+    assert birds.mistakes["bias"] > 0.8 * sum(birds.mistakes.values()) and birds.mistakes["wrong_label"] <= 3
 
 
 def test_found_groups_are_the_places(birds, bird_table):
@@ -56,6 +58,7 @@ def test_found_groups_are_the_places(birds, bird_table):
 
 def test_neither_groups_nor_row_order_change_anything(birds, bird_table, audit_of, monkeypatch):
     monkeypatch.delattr(PretrainedEncoder, "embed_images")  # a second run embeds nothing
+    monkeypatch.delattr(PretrainedEncoder, "embed_with_patches")
     monkeypatch.delattr(PretrainedEncoder, "embed_texts")
     blind = audit_of(bird_table.drop(columns="place")[::-1])
     assert (labels(blind), blind.images[::-1], blind.scored_by) == (labels(birds), birds.images, "found_groups")
@@ -97,4 +100,21 @@ def test_a_planted_blur_is_named_first(shared, siglip, audit_of, tmp_path):
     model = LogisticRegression().fit(embeddings[frame.trains], frame.label[frame.trains])
     audit = audit_of(frame.assign(prediction=model.predict(embeddings))[~frame.trains])
     assert (audit.biases[0].label, audit.biases[0].class_name) == ("blurry", "pepper")
-    assert "discod" not in audit.methods and "needs the model's scores" in audit.notes[-1]
+
+
+def test_the_seed_does_not_choose_the_bias(bird_table, audit_of):
+    audits = [audit_of(bird_table[:200].drop(columns="split"), seed=seed) for seed in range(3)]
+    assert len({(audit.biases[0].class_name, audit.biases[0].label) for audit in audits}) == 1
+    assert len({tuple(image.split for image in audit.images) for audit in audits}) == 3
+
+
+def test_flipped_labels_among_scenes_are_found_and_are_no_bias(shared, audit_of, monkeypatch):
+    monkeypatch.setattr("discod.bias.prompts.TEMPLATES", prompts.TEMPLATES[:8])
+    files = [file for folder in sorted(shared.glob("scenes/*/")) for file in sorted(folder.iterdir())[:40]]
+    scenes, generator = sorted({file.parent.name for file in files}), random.Random(0)
+    frame = pd.DataFrame({"path": files, "label": [file.parent.name for file in files]})
+    flipped = generator.sample(range(len(files)), 24)
+    frame.loc[flipped, "label"] = [generator.choice([s for s in scenes if s != frame.label[n]]) for n in flipped]
+    audit = audit_of(frame)
+    assert np.isin([suspect.image for suspect in audit.suspects[:24]], flipped).mean() >= 0.85
+    assert audit.biases == [] and audit.mistakes["overlap"] > 0

@@ -3,8 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from discod.arrays import unit
 from discod.bias.scoring import score_methods
 from discod.bias.splits import assign_splits, related
+from discod.bias.suspects import label_doubts
 from discod.stats.corrections import holm
 from discod.stats.patterns import chance_of_pattern
 
@@ -67,7 +69,7 @@ def test_scores_and_intervals():
 
     def score(units):
         predictions = {"m": np.where(right, labels, 1 - labels)}
-        return score_methods(predictions, labels, groups, units, ["a", "b"], np.random.default_rng(0))["m"]
+        return score_methods(predictions, labels, groups, units, ["a", "b"])["m"]
 
     alone, in_tens = score(np.arange(400)), score(np.arange(400) // 10)
     assert (alone.worst, alone.average, alone.gap) == (0.5, 0.6, 0.1)
@@ -76,5 +78,30 @@ def test_scores_and_intervals():
         ("a", "y", 100, 0.5),
         ("b", "x", 100, 0.8),
     ]
-    assert alone.intervals["worst"] == pytest.approx([0.402, 0.598], abs=0.015)  # the binomial's
+    assert alone.groups[1].interval == pytest.approx([0.404, 0.596], abs=0.001)  # Wilson's
+    assert alone.intervals["worst"] == pytest.approx([0.404, 0.616], abs=0.001)  # the least of three
     assert np.ptp(in_tens.intervals["average"]) > 2 * np.ptp(alone.intervals["average"])
+
+
+@pytest.mark.parametrize(("groups", "size", "accuracy"), [(12, 20, 0.8), (4, 5, 0.9), (2, 100, 0.5)])
+def test_the_worst_groups_interval_covers_the_truth(groups, size, accuracy):
+    """All groups are equally good, so the worst one is worst by luck alone."""
+    generator, labels, covered = np.random.default_rng(0), np.zeros(groups * size, int), 0
+    names = np.repeat(np.arange(groups), size).astype(str)
+    for _ in range(200):
+        predictions = {"m": (generator.random(len(labels)) > accuracy) * 1}
+        score = score_methods(predictions, labels, names, np.arange(len(labels)), ["a", "b"])["m"]
+        covered += score.intervals["worst"][0] <= accuracy <= score.intervals["worst"][1]
+    assert covered >= 182
+    assert [group.too_small for group in score.groups] == [size < 10] * groups
+
+
+@given(st.integers(0, 99), st.integers(2, 5))
+def test_flipped_labels_are_the_first_suspects(seed, classes):
+    generator = np.random.default_rng(seed)
+    truth = np.arange(150) % classes
+    embeddings = unit(np.eye(classes, 24)[truth] + 0.1 * generator.normal(size=(150, 24))).astype(np.float32)
+    labels = np.where(np.arange(150) < 12, (truth + 1) % classes, truth)
+    doubts = label_doubts(embeddings, labels, np.arange(150), [np.zeros((150, classes))], generator)
+    assert np.flatnonzero(doubts.is_wrong).tolist() == list(range(12))
+    assert doubts.suggested.tolist() == truth.tolist()

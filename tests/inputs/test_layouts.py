@@ -1,6 +1,7 @@
 import csv
 import io
 import re
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -124,7 +125,7 @@ def test_training_rows_need_no_answers(read):
         (CLEAN.replace("label", "animal"), {}, "no column 'label'.*--label-column"),
         (CLEAN.replace("group", "class"), {}, "'label' and 'class'"),
         (CLEAN.replace("score_dog", "other"), {}, "no column 'score_dog'"),
-        (CLEAN.replace("0.5,0.5", "0.5,#N/A"), {}, "row 3, column 'score_dog'"),
+        (CLEAN.replace("0.5,0.5", "0.5,#VALUE!"), {}, "row 3, column 'score_dog'"),
         (CLEAN.replace("0.5,0.5", "0,5,0,5"), {}, "row 3 has more cells"),
         (CLEAN.replace("3.png,dog", "3.png,"), {}, "row 5, column 'label' is empty"),
         (CLEAN.replace("dog,test", "dog,later"), {}, "row 5.*'later'"),
@@ -157,24 +158,37 @@ def test_waterbirds(read, classes):
     assert (dataset.splits, dataset.published) == (["train", "validation", "test", "test"], "waterbirds")
 
 
-@pytest.mark.parametrize("kaggle", [False, True])
-def test_celeba(tmp_path, kaggle):
-    images = tmp_path / "img_align_celeba" / ("img_align_celeba" if kaggle else "")
-    images.mkdir(parents=True)
+@pytest.mark.parametrize(
+    ("kaggle", "attributes", "partition", "images"),
+    [
+        (False, "", "", "img_align_celeba"),
+        (True, "", "", "img_align_celeba/img_align_celeba"),
+        (False, "Anno", "Eval", "Img/img_align_celeba"),
+        (False, "Anno", "Eval", "Img/img_align_celeba.zip"),
+        (True, "data", "data", "data/img_align_celeba"),
+    ],
+)
+def test_celeba(tmp_path, kaggle, attributes, partition, images):
+    is_zipped, images = images.endswith(".zip"), tmp_path / images.removesuffix(".zip")
+    for folder in (images, tmp_path / attributes, tmp_path / partition):
+        folder.mkdir(parents=True, exist_ok=True)
     values = {"000001.jpg": (1, -1, 1), "000002.jpg": (1, 1, -1), "000003.jpg": (-1, -1, -1)}
     for name in values:
         (images / name).touch()
+    if is_zipped:
+        shutil.make_archive(images, "zip", images.parent, images.name)
+        shutil.rmtree(images)
     mark, suffix = (",", "csv") if kaggle else ("  ", "txt")
     head = "image_id,Bald,Blond_Hair,Male\n" if kaggle else "3\nBald Blond_Hair Male \n"
     rows = "".join(mark.join(map(str, (name, *cells))) + "\n" for name, cells in values.items())
-    (tmp_path / f"list_attr_celeba.{suffix}").write_text(head + rows)
+    (tmp_path / attributes / f"list_attr_celeba.{suffix}").write_text(head + rows)
     parts = "".join(f"{name}{mark}{split}\n" for split, name in enumerate(reversed(values)))
-    (tmp_path / f"list_eval_partition.{suffix}").write_text("image_id,partition\n" * kaggle + parts)
+    (tmp_path / partition / f"list_eval_partition.{suffix}").write_text("image_id,partition\n" * kaggle + parts)
 
     dataset = read_dataset(tmp_path, LayoutOptions())
     assert (dataset.labels.tolist(), dataset.groups) == ([0, 1, 0], ["male", "female", "female"])
     assert (dataset.splits, dataset.published) == (["test", "validation", "train"], "celeba")
-    swapped = read_dataset(tmp_path, LayoutOptions(["blond", "not blond"]))
+    swapped = read_dataset(tmp_path / attributes / f"list_attr_celeba.{suffix}", LayoutOptions(["blond", "not blond"]))
     assert swapped.classes[swapped.labels[1]] == "blond"
 
 
@@ -193,6 +207,52 @@ def test_class_folders(tmp_path):
     assert read_dataset(tmp_path / "val", LayoutOptions()).splits is None
     with pytest.raises(DiscodError, match="no folder for the class 'cow'"):
         read_dataset(tmp_path, LayoutOptions(["cat", "cow"]))
+
+
+@pytest.mark.parametrize(
+    ("folders", "expected", "left_out"),
+    [
+        ("cat dog unlabeled", "cat dog", "unlabeled"),
+        ("cat dog Unlabelled_images train test", "cat dog", "test"),
+        ("car train", "car train", None),
+        ("train/cat train/dog test/cat unlabeled", "test:cat train:cat train:dog", "unlabeled"),
+        ("train/cat train/dog train/unlabeled test", "train:cat train:dog", "train/unlabeled"),
+        ("cat dog extras test/cat test/dog", "test:cat test:dog train:cat train:dog", "extras"),
+        ("seg_train/seg_train/cat seg_test/seg_test/dog seg_pred/seg_pred", "test:dog train:cat", "seg_pred"),
+    ],
+)
+def test_folders_that_are_no_classes(tmp_path, folders, expected, left_out):
+    for folder in folders.split():
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "1.png").touch()
+    dataset = read_dataset(tmp_path, LayoutOptions())
+    splits = [f"{split}:" for split in dataset.splits] if dataset.splits else [""] * len(dataset.labels)
+    rows = [split + dataset.classes[label] for split, label in zip(splits, dataset.labels, strict=True)]
+    assert sorted(rows) == expected.split()
+    assert left_out in dataset.notes[0] if left_out else not dataset.notes
+
+
+@pytest.mark.parametrize(("dog", "cat"), [("0", "1"), ("0.0", "1.0"), ("False", "True")])
+def test_numbered_predictions_beside_named_labels(read, dog, cat):
+    table = f"path,label,prediction\na/0.png,cat,{cat}\na/1.png,dog,{cat}\na/2.png,dog,{dog}\n"
+    with pytest.raises(DiscodError, match=r"in the order of your model's 0, 1.*--class cat --class dog"):
+        read(table)
+    for classes in (["dog", "cat"], ["1=cat", "0=dog"]):
+        dataset = read(table, classes=classes)
+        assert [dataset.classes[answer] for answer in dataset.predictions] == ["cat", "cat", "dog"]
+
+
+@pytest.mark.parametrize("gap", ["NA", "n/a", "NaN", "#N/A", "null", ""])
+def test_missing_groups_and_answers(read, gap):
+    dataset = read(CLEAN.replace("sofa,cat", f"{gap},cat").replace("lawn,dog", f"lawn,{gap}"))
+    assert (dataset.groups, dataset.predictions.tolist()) == (["", "lawn", "sofa"], [0, 0, 1])
+    assert "no answer" in dataset.notes[0] and "row 4" in dataset.notes[0]
+    assert len(read(CLEAN.replace("0.125", gap)).labels) == 3
+
+
+def test_na_is_a_value_where_it_is_named(read):
+    dataset = read(CLEAN.replace("cat", "NA").replace("sofa", "NA"), group_names=["NA=North America"])
+    assert (dataset.predictions.tolist(), dataset.groups[0]) == ([1, 1, 0, 0], "North America")
 
 
 @given(st.text(st.sampled_from('=+-@ \t\r\n",;a'), min_size=1))

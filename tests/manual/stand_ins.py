@@ -142,7 +142,7 @@ class StandIns:
         self.provide(["audit"])
         tensors, x = safetensors.numpy.load_file("audit/classifier.safetensors"), self.embeddings("birds")
         functions = {"hstack": np.hstack, "normalise": unit, "softmax": lambda rows: softmax(rows, axis=1)}
-        return tensors | functions | {"x": x, "s": x @ tensors["class_vectors"].T, "ones": np.ones((len(x), 1))}
+        return tensors | functions | {"x": x, "c": x, "s": x @ tensors["class_vectors"].T, "ones": np.ones((len(x), 1))}
 
 
 def _link(files, folder):

@@ -103,6 +103,7 @@ def test_a_circle_of_wider_words_ends(siglip):
         "id,term\n1,crack\n2,cold shut\n",
         "Defects of May\n\nCode;Defect\nD1;crack\nD2;cold shut\n",
         "id,name,description\n1,crack,a thin line\n2,cold shut,a seam\n",
+        'id,description,name\n1,"thin, dark; long",crack\n2,a seam,"cold shut"\n',
         "Word\ncrack\ncold shut\n",
         "1\tcrack\n2\tcold shut\n",
     ],

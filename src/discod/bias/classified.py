@@ -20,7 +20,7 @@ class Classified:
     units: Indices
     crops: Array  # [images, width], of the images' subjects; [images, 0] if they were not cropped
 
-    def __getitem__(self, rows: Indices | Mask) -> Self:
+    def __getitem__(self, rows: Indices | Mask | slice) -> Self:
         return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def without_crops(self) -> Self:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.stats import mannwhitneyu
 
 from discod.arrays import Array, Mask
 from discod.bias.class_words import ClassWords
@@ -133,7 +134,11 @@ class Diagnoser:
             return True
         others = np.flatnonzero(is_predicted & ~images.wrong)[:_MOST_COMPARED]
         both = images[np.concatenate([np.flatnonzero(is_mistake)[:_MOST_COMPARED], others])]
-        return not len(others) or self._chance(both, both.wrong) <= LEVEL
+        if not len(others):
+            return True
+        margins = both.scores[:, confusion.taken_for] - both.scores[:, confusion.truth]
+        by_scores = mannwhitneyu(margins[both.wrong], margins[~both.wrong], alternative="less").pvalue
+        return bool(2 * min(self._chance(both, both.wrong), by_scores) <= LEVEL)
 
     def _phrased(self, finding: Finding) -> Finding:
         if self.phraser is None:

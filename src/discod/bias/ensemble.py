@@ -31,7 +31,7 @@ class Ensemble:
     def scores(self, embeddings: Array, original: Array, crops: Array | None = None) -> Array:
         """[images, classes]"""
         design = design_of(self.splits, embeddings)
-        neutral = unit((crops if self.is_cropped else embeddings) - design @ self.shifts)
+        neutral = unit((crops if self.is_cropped and crops is not None else embeddings) - design @ self.shifts)
         by_kind = softmax(neutral @ self.kinds.T) @ self.membership
         by_original = self.original * original if self.original else 0  # an image may have no scores
         return by_original + by_kind + neutral @ self.linear.T + design @ self.offsets

@@ -14,6 +14,7 @@ _FOLDS = 10
 _RIDGE = 1.0
 _PENALTY = 0.05  # on the weights of the sources
 _NOISE = 0.005, 0.3  # bounds on the share of labels that were given at random
+_STARTS = (2.0, 0.02), (8.0, 0.2)
 _LEAST_OTHERS = 4  # unrelated images of a class, without which nothing can be said against its label
 _MOST_FITTED = 2_000_000  # images times classes
 
@@ -93,5 +94,7 @@ def _fit(sources: Array, labels: Indices) -> tuple[Array, float]:
         support = softmax(np.tensordot(weights, sources, 1))[np.arange(len(labels)), labels]
         return _PENALTY * weights @ weights - np.log((1 - noise) * support + noise / classes).sum()
 
-    best = minimize(loss, [*np.ones(count), 0.05], bounds=[*[(0, None)] * count, _NOISE]).x
+    # Vague probabilities with no noise explain the labels nearly as well as sharp ones with some, so both are tried.
+    starts, bounds = ([weight / count] * count + [noise] for weight, noise in _STARTS), [(0, 50)] * count + [_NOISE]
+    best = min((minimize(loss, start, bounds=bounds) for start in starts), key=lambda fit: fit.fun).x
     return best[:-1], float(best[-1])

@@ -98,7 +98,7 @@ def audit(
         )
     if output:
         result.save(output, overwrite=overwrite, thumbnails=thumbnails)
-    show_json(to_json(result, output or Path())) if json else show(audit_table(result, output and str(output)))
+    show_json(to_json(result, output or Path())) if json else show(audit_table(result, str(output) if output else None))
     if output and (output / REPORT).exists():
         tell(f"Report: {output / REPORT}")
 

@@ -48,15 +48,14 @@ def dataset_from_table(
         found = sorted(set(usual_spellings(table.texts(label_column)).values()), key=_in_natural_order)
         naming = Naming.of([(name, name) for name in found], "class")
     check_classes(naming.names, "--class" if classes else f"the column {label_column!r} of {table.path}")
+    _labels(table, label_column, naming)  # a wrong class is the likelier cause of a missing column
     prediction_column = table.find(columns.prediction, _PREDICTION, "--prediction-column")
     score_columns = _score_columns(table, columns.scores, naming)
     if prediction_column and not classes:
         _require_known_order(table, prediction_column, naming)
     notes = list(table.notes)
     table = _answered(table, [*filter(None, [prediction_column]), *score_columns], columns.split, naming, notes)
-    labels, splits = _positions(table, label_column, naming, "class"), _splits(table, columns.split)
-    for position in set(range(len(naming.names))) - set(labels.tolist()):
-        raise DiscodError(f"No row of {table.path} has the class {naming.names[position]!r} in {label_column!r}.")
+    labels, splits = _labels(table, label_column, naming), _splits(table, columns.split)
     optional = [True] * len(labels)  # only training rows still have gaps
     groups = _groups(table, columns.group, group_names)
     known = sorted(set(groups or ()) - {""})
@@ -79,6 +78,13 @@ def dataset_from_table(
 
 def read_scores(table: Table, columns: Sequence[str], may_be_empty: Sequence[bool] = ()) -> Array:
     return np.column_stack([table.numbers(column, may_be_empty) for column in columns])
+
+
+def _labels(table: Table, column: str, naming: Naming) -> Indices:
+    labels = _positions(table, column, naming, "class")
+    for position in set(range(len(naming.names))) - set(labels.tolist()):
+        raise DiscodError(f"No row of {table.path} has the class {naming.names[position]!r} in {column!r}.")
+    return labels
 
 
 def _require_known_order(table: Table, column: str, naming: Naming) -> None:

@@ -3,15 +3,15 @@
 import shlex
 from collections import Counter
 
-from discod.records.audit import Audit, Bias, Rate
+from discod.records.audit import Audit, Bias, Cause, Rate
 from discod.records.comparison import LIKELY
 
 _NO_BIAS = {
     "no_mistakes": "The classifier makes no mistakes on these images.",
-    "too_few_mistakes": "The classifier makes too few mistakes to look for a bias.",
+    "too_few_mistakes": "The classifier makes too few mistakes on the validation images to look for a bias.",
     "no_pattern": "No bias was found in the classifier's mistakes.",
 }
-CAUSES = {
+CAUSES: dict[Cause, str] = {
     "wrong_label": "likely wrong labels",
     "overlap": "classes that overlap",
     "bias": "a bias",
@@ -22,6 +22,7 @@ _FIXES = {
     "balanced_probe": "a linear classifier balanced on the found groups",
     "probe": "a plain linear classifier",
 }
+_WORTH_A_STEP = 5  # mistakes
 _BEHIND = ("place", "background", "scene")
 
 
@@ -47,7 +48,7 @@ def finding(bias: Bias) -> str:
 
 
 def causes(audit: Audit) -> str:
-    parts = [f"{audit.mistakes[cause]} from {name}" for cause, name in CAUSES.items() if cause in audit.mistakes]  # type: ignore[index]
+    parts = [f"{audit.mistakes[cause]} from {name}" for cause, name in CAUSES.items() if cause in audit.mistakes]
     total = sum(audit.mistakes.values())
     return f"Mistakes on the validation and test images: {total} in all, {', '.join(parts)}." if total else ""
 
@@ -60,11 +61,12 @@ def next_steps(audit: Audit, folder: str | None) -> tuple[str, str]:
     if likely := sum(suspect.confidence >= LIKELY for suspect in audit.suspects):
         labels = "1 label that is" if likely == 1 else f"{likely} labels that are"
         steps.append(f"review the {labels} likely to be wrong" + " (the first in suspects.csv)" * bool(folder))
-    if pairs := Counter(
-        frozenset((image.class_name, image.prediction or "")) for image in audit.images if image.cause == "overlap"
-    ):
-        pair, count = pairs.most_common(1)[0]
-        steps += [f"check where the line runs between {' and '.join(sorted(pair))}"] * (count >= 5 and not wanted)
+    overlaps = Counter((image.class_name, image.prediction) for image in audit.images if image.cause == "overlap")
+    for (truth, taken_for), count in overlaps.most_common(1):
+        if count >= _WORTH_A_STEP and not wanted:
+            steps.append(f"check where the line runs between {truth} and {taken_for}")
+    if not audit.biases and (unexplained := audit.mistakes.get("unexplained", 0)) >= _WORTH_A_STEP:
+        steps.append(f"add validation images, which may show the cause of the {unexplained} unexplained mistakes")
     if audit.fix and audit.fix.method:
         verb = "apply" if _is_shown_to_help(audit) else "try"
         steps.append(f"{verb} the fix with:" if folder else f"save the audit with -o AUDIT and {verb} the fix with:")
@@ -88,7 +90,7 @@ def _needs_scores(audit: Audit) -> bool:
 def _having(bias: Bias) -> str:
     if bias.kind in _BEHIND:
         return f"with {bias.label} in the background"
-    return f"that show “{bias.label}”" if bias.kind == "tokens" else f"that fit “{bias.label}”"
+    return f"with {bias.label}" if bias.kind in ("object", "overlay") else f"that look “{bias.label}”"
 
 
 def _without_bias(audit: Audit) -> str:
