@@ -13,7 +13,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, trainers
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
 from discod.evaluation.scenes import BACKGROUNDS, COLOURS, OUTLINES, RADII, Rgb, Scene, random_scene
-from discod.vocabulary.table import built_in_words
+from discod.vocabulary.built_in import core_words
 
 WIDTH = 64
 TOKEN_SCALE = 0.02  # about that of Stable Diffusion's token table, so that learning rates carry over
@@ -146,7 +146,7 @@ class Captioner:
             return tokenizer(text, add_special_tokens=False, verbose=False).input_ids
 
         meaningful = set(tokens(" ".join([*TINTS, *SYNONYMS, *SYNONYMS.values()])))
-        unknown = [tokens(word.label) for word in built_in_words()]
+        unknown = [tokens(word.label) for word in core_words()]
         self.openings = [self.table[tokens(text)] for text in OPENINGS]
         self.grammar = [self.table[tokens(word)] for word in GRAMMAR]
         self.unknown = [self.table[ids] for ids in unknown if len(ids) < 9 and not meaningful & set(ids)]

@@ -139,13 +139,6 @@ def test_predictions_alone_get_a_fix(drawn, audit_of, tmp_path):
     assert [answer.label for answer in answers] == [image.mended_prediction for image in audit.images]
 
 
-def test_the_second_pass_can_be_turned_off(drawn_table, drawn_audit):
-    stages = []
-    audit = discod.audit(drawn_table, crop=False, progress=lambda stage, *_: stages.append(stage))
-    assert "crops" in drawn_audit.methods["ensemble"].variant and "crops" not in audit.methods["ensemble"].variant
-    assert stages and not any(stage.startswith("Cropping") for stage in stages)
-
-
 def test_the_report_opens_with_the_bias_the_fix_and_the_next_steps(drawn_audit, tmp_path):
     drawn_audit.save(tmp_path / "my audit")
     page = html.unescape((tmp_path / "my audit/report.html").read_text())

@@ -52,6 +52,13 @@ def test_the_birds_bias_is_mitigated(birds):
     assert birds.mistakes["bias"] > 0.8 * sum(birds.mistakes.values()) and birds.mistakes["wrong_label"] <= 3
 
 
+def test_the_second_pass_can_be_turned_off(birds, bird_table, audit_of):
+    stages = []
+    audit = audit_of(bird_table, crop=False, progress=lambda stage, *_: stages.append(stage))
+    assert "crops" in birds.methods["ensemble"].variant and "crops" not in audit.methods["ensemble"].variant
+    assert stages and not any(stage.startswith("Cropping") for stage in stages)
+
+
 def test_found_groups_are_the_places(birds, bird_table):
     assert np.mean([image.found_group in WATER for image in birds.images] == bird_table.place) > 0.97
 

@@ -62,7 +62,7 @@ def audit(
         unit: A column whose related images, such as one patient's, stay on one side of every split and test.
         image_folder: Where the table's paths start from, if not the table's own folder.
         skip_train: Leave out the training split, which is embedded only to give its images their found groups.
-        crop: If a bias is found, embed each image again, cropped around its subject. It doubles the time.
+        crop: If a bias lies in the background, embed each image again, cropped around its subject. It doubles the time.
         preset: "paper" also runs the paper's experiment, as the method `paper`, with the settings `pez`.
         group_names: Names for the group column's values, as NAME or VALUE=NAME, for the `group_prompt` baseline.
         keywords: Words for the `keywords` baseline.
@@ -92,7 +92,7 @@ def audit(
     audited = auditor.embed_and_classify(dataset, crop and not is_papers)
     split = split_data(audited, generator)
     diagnosis = auditor.diagnose(audited, split.searched)
-    audited = auditor.with_crops(audited) if diagnosis.biases else audited
+    audited = auditor.with_crops(audited, diagnosis)
     mitigation = auditor.mitigate(audited, split, diagnosis)
     if is_papers:
         mitigation.outcomes["paper"] = auditor.as_in_the_paper(audited, split, with_audit_templates(pez))

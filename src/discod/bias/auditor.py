@@ -30,10 +30,11 @@ from discod.vocabulary.built_in import has_shipped_table, load_vocabulary
 from discod.vocabulary.calibration import calibration_for
 from discod.vocabulary.phrasebook import Phrasebook, load_phrasebook
 from discod.vocabulary.table import Vocabulary
-from discod.vocabulary.words import OBJECT, Word
+from discod.vocabulary.words import OBJECT, SUBJECT_CAPTIONS, Word
 
 MAX_KEYWORDS = 200
 _LEAST_KINDS = 3
+_AROUND_THE_SUBJECT = ("place", "background", "weather", "tokens", *SUBJECT_CAPTIONS)
 
 
 @dataclass(frozen=True)
@@ -75,8 +76,10 @@ class Auditor:
         images = Classified(embeddings, dataset.labels, predictions, scores, units, embeddings[:, :0])
         return Audited(dataset, hashes, embedded.skipped, images, original, by_classifier.embeddings, subject)
 
-    def with_crops(self, audited: Audited) -> Audited:
-        if audited.subject is None:
+    def with_crops(self, audited: Audited, diagnosis: Diagnosis) -> Audited:
+        """Only for a bias that lies around the subject. No crop removes blur or darkness, which also spoil the boxes."""
+        kinds = {finding.confusion.clues[0].kind for finding in diagnosis.biases}
+        if audited.subject is None or kinds.isdisjoint(_AROUND_THE_SUBJECT):
             return audited
         crops = Cropper(self.encoder, audited.subject).embed_crops(audited.dataset.files, self.progress)
         return replace(audited, images=replace(audited.images, crops=crops))

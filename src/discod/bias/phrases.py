@@ -61,7 +61,7 @@ class Phraser:
             return {word: clue for word, clue in found.items() if confusion.bears_out(clue)}
 
         phrases, core = clues(with_it, first.absent), vocabulary.positions.get(key_of(first.word, first.kind))
-        agreeing = [word for word in phrases if core is not None and same_meaning(core, word, vocabulary)]
+        agreeing = [word for word in phrases if core is not None and _agrees(word, core, vocabulary)]
         ranked = [replace(first, confidence=max((phrases[word].confidence for word in agreeing), default=0.0))]
         # The core word gives way to a wider one, as "waves" to "water", or to any likelier phrase if it is a guess.
         wider = [phrases[word] for word in agreeing if core is not None and word in vocabulary.ancestors[core]]
@@ -82,6 +82,10 @@ class Phraser:
         banned = find_class_words(self.classes, images.embeddings, images.labels, vocabulary).banned
         holds_banned = vocabulary.most_of_parts(banned * 1.0) > 0  # "bird on a branch"
         return vocabulary.excluding(banned | holds_banned | never_said(np.concatenate(sets), vocabulary))
+
+
+def _agrees(phrase: int, core: int, vocabulary: Vocabulary) -> bool:
+    return any(same_meaning(core, word, vocabulary) for word in (phrase, *vocabulary.parts[phrase]))
 
 
 def _matched_sides(images: Classified, has: Mask) -> list[Array]:

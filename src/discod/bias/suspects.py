@@ -12,9 +12,10 @@ from discod.stats.folds import balanced_folds
 
 _FOLDS = 10
 _RIDGE = 1.0
-_PENALTY = 0.05  # on the weights of the sources
-_NOISE = 0.005, 0.3  # bounds on the share of labels that were given at random
-_STARTS = (2.0, 0.02), (8.0, 0.2)
+# Sharp probabilities with some noise can explain the labels as well as vague ones with none. A weak prior prefers them.
+_USUAL_WEIGHT, _PENALTY = 5.0, 0.05
+_MOST_NOISE = 0.3  # the share of a class's labels that can be wrong
+_LEAST_SHARE = 0.03  # of the disagreements, that are wrong labels
 _LEAST_OTHERS = 4  # unrelated images of a class, without which nothing can be said against its label
 _MOST_FITTED = 2_000_000  # images times classes
 
@@ -37,16 +38,17 @@ def label_doubts(
 ) -> Doubts:
     """`opinions` are scores [images, classes] from models that never saw these labels; NaN where one has none.
 
-    They are pooled with a cross-validated linear classifier. A label is taken to be either drawn from the pooled
-    probabilities or given at random, and the weights and the share of random labels are fitted together.
+    They are pooled with a cross-validated linear classifier. An image's true class is taken to follow the pooled
+    probabilities, and its label to be a noisy copy. The weights and the amount of noise are fitted together.
     """
     classes = opinions[0].shape[1] if opinions else int(labels.max()) + 1
     unseen = _out_of_sample(embeddings, labels, units, classes, generator)
     sources = np.array([_standardised(scores) for scores in (unseen, *opinions)])  # [sources, images, classes]
-    weights, noise = _fit(sources, labels)
-    probabilities = softmax(np.tensordot(weights.astype(np.float32), sources, 1))
-    support, at_random = probabilities[np.arange(len(labels)), labels], noise / classes
-    chance = at_random * (1 - support) / (at_random + (1 - noise) * support)
+    errors = (1 - np.eye(classes)) * _MOST_NOISE / (classes - 1)
+    probabilities, _ = _fit(sources, labels, errors)
+    probabilities, noise = _fit(sources, labels, _usual_errors(probabilities.argmax(1), labels, classes))
+    support = probabilities[np.arange(len(labels)), labels]
+    chance = 1 - support * noise[labels, labels] / _likelihood(probabilities, labels, noise)
     is_known = np.bincount(np.unique([labels, units], axis=1)[0])[labels] > _LEAST_OTHERS
     return Doubts(np.where(is_known, probabilities.argmax(1), labels), support, chance * is_known)
 
@@ -84,17 +86,31 @@ def _standardised(scores: Array) -> Array:
     return centred
 
 
-def _fit(sources: Array, labels: Indices) -> tuple[Array, float]:
+def _usual_errors(shown: Indices, labels: Indices, classes: int) -> Array:
+    """[true class, label]: how often they would differ if every disagreement were a wrong label."""
+    counts = np.zeros((classes, classes))
+    np.add.at(counts, (shown, labels), shown != labels)
+    evenly = (1 - np.eye(classes)) * (counts.sum() + 1) / len(labels) / (classes - 1)
+    errors = (counts / (np.bincount(shown, minlength=classes)[:, None] + 1) + evenly) / 2
+    return errors * np.minimum(1, _MOST_NOISE / errors.sum(1, keepdims=True))
+
+
+def _likelihood(probabilities: Array, labels: Indices, noise: Array) -> Array:
+    return np.sum(probabilities * noise.T[labels], axis=1)
+
+
+def _fit(sources: Array, labels: Indices, errors: Array) -> tuple[Array, Array]:
+    """The pooled probabilities, and the noise [true class, label]: some share of `errors`."""
     count, images, classes = sources.shape
-    step = -(-images * classes // _MOST_FITTED)
-    sources, labels = sources[:, ::step].astype(float), labels[::step]
+    step, usual = -(-images * classes // _MOST_FITTED), np.full(count, _USUAL_WEIGHT / count)
+    some = sources[:, ::step].astype(float)
+
+    def noise(share: float) -> Array:
+        return share * errors + np.diag(1 - share * errors.sum(1))
 
     def loss(values: Array) -> float:
-        weights, noise = values[:-1], values[-1]
-        support = softmax(np.tensordot(weights, sources, 1))[np.arange(len(labels)), labels]
-        return _PENALTY * weights @ weights - np.log((1 - noise) * support + noise / classes).sum()
+        likelihood = _likelihood(softmax(np.tensordot(values[:-1], some, 1)), labels[::step], noise(values[-1]))
+        return _PENALTY * np.sum((values[:-1] - usual) ** 2) - np.log(likelihood).sum()
 
-    # Vague probabilities with no noise explain the labels nearly as well as sharp ones with some, so both are tried.
-    starts, bounds = ([weight / count] * count + [noise] for weight, noise in _STARTS), [(0, 50)] * count + [_NOISE]
-    best = min((minimize(loss, start, bounds=bounds) for start in starts), key=lambda fit: fit.fun).x
-    return best[:-1], float(best[-1])
+    best = minimize(loss, [*usual, 0.5], bounds=[*[(0, None)] * count, (_LEAST_SHARE, 1)]).x
+    return softmax(np.tensordot(best[:-1].astype(np.float32), sources, 1)), noise(best[-1])

@@ -34,7 +34,7 @@ def audit(
     unit: Annotated[str | None, Option(metavar="COLUMN", help="Keep related images on one side of splits.")] = None,
     image_folder: options.ImageFolder = None,
     skip_train: Annotated[bool, Option("--skip-train", help="Do not embed the training split.")] = False,
-    crop: Annotated[bool, Option(help="If a bias is found, embed each image again, cropped to its subject.")] = True,
+    crop: Annotated[bool, Option(help="For a bias in the background, embed the images again, cropped.")] = True,
     preset: Annotated[str, Option(metavar="default|paper", help="paper: also run its experiment.")] = "default",
     group_names: Annotated[
         list[str] | None, Option("--group-name", metavar="[VALUE=]NAME", help="A known group; may be repeated.")

@@ -68,7 +68,7 @@ def assemble_audit(
 
 def _suspects(records: list[AuditedImage], doubts: Doubts, classes: list[str]) -> list[Suspect]:
     """Every image that seems to show another class than its label."""
-    likeliest = sorted(range(len(records)), key=lambda n: (-doubts.chance[n], records[n].sha256))
+    likeliest = sorted(range(len(records)), key=lambda n: (-doubts.chance[n], doubts.support[n], records[n].sha256))
     return [
         Suspect(records[n].path, records[n].class_name, suggested, round(float(doubts.chance[n]), 4), n)
         for n in likeliest
