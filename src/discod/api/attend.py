@@ -7,7 +7,7 @@ from discod.inputs.decode import decode
 from discod.progress import Progress, counting, silent
 from discod.records.comparison import set_letter
 from discod.records.diffusion import Attention
-from discod.settings import check_count, check_sampling
+from discod.settings import check_count, check_sampling, preset_model
 from discod.store.workspace import Location, Run
 
 MAX_IMAGES = 200  # of each set
@@ -19,10 +19,12 @@ def attend(
     diffusion: Location | None = None,
     base: Location | None = None,
     before: bool = False,
+    preset: str = "default",
     count: int = 3,
     steps: int | None = None,
     device: str = "auto",
     precision: str = "auto",
+    low_memory: bool = False,
     progress: Progress | None = None,
 ) -> list[Path]:
     """Lay attention maps over the run's images, in the run and its report, and give the files.
@@ -44,7 +46,7 @@ def attend(
         chosen += [(position, row, image) for row, image in ranked[:count]]
     opened.require_images([image for _, _, image in chosen])
 
-    with opened.working_with(diffusion, base, device, precision) as workspace:
+    with opened.working_with(preset_model(preset, diffusion), base, device, precision, low_memory) as workspace:
         from discod.diffusion.attention import attention_maps
         from discod.report.heat_map import overlay
 

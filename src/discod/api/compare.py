@@ -25,7 +25,17 @@ from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.sets import Given, open_sets
 from discod.progress import Progress, silent
 from discod.records.comparison import Comparison
-from discod.settings import RELATED, PezSettings, Stage1Options, TableOptions, Where, as_list, conditions
+from discod.settings import (
+    PAPER_ENCODER,
+    RELATED,
+    PezSettings,
+    Stage1Options,
+    TableOptions,
+    Where,
+    as_list,
+    conditions,
+    is_paper,
+)
 from discod.store.assembly import assemble
 from discod.vocabulary.calibration import Calibration, calibration_for
 from discod.vocabulary.phrasebook import Phrasebook, load_phrasebook
@@ -62,6 +72,7 @@ def compare(
     only_words: bool = False,
     describe: str | os.PathLike[str] | None = None,
     encoder: str | os.PathLike[str] | None = None,
+    preset: str = "default",
     method: str = "search",
     pez: PezSettings | None = None,
     seed: int = 0,
@@ -87,6 +98,7 @@ def compare(
         only_words: Search `words` alone.
         describe: A vision-language model, by hub name or folder, that proposes more phrases to search.
         encoder: A CLIP or SigLIP model, by hub name or folder. With embeddings, the one that made them.
+        preset: "paper" for the method "pez", and the paper's encoder unless another is named.
         method: "search", or the paper's "pez" with the settings in `pez`.
         ray: "local", or the address of a Ray cluster, to embed on.
         progress: Called with a stage's name, the units done and the units in all.
@@ -95,6 +107,8 @@ def compare(
         DiscodError: For input that cannot be used; the message names the cause.
     """
     progress = progress or silent
+    if is_paper(preset):
+        method, encoder = "pez", encoder or PAPER_ENCODER
     stage1 = Stage1Options(method, pez, seed)
     table = TableOptions(by, unit, path_column, Path(image_folder) if image_folder else None, conditions(where))
     steering, describe = Steering(as_list(about), as_list(ignore)), os.fspath(describe) if describe else None
@@ -102,7 +116,7 @@ def compare(
     _check_options(stage1, table, wording, related, ray)
     given, notes = open_sets(sets, table)
 
-    model = open_encoder_for(given, encoder, device, precision)
+    model = open_encoder_for(given, encoder, device, precision, ray)
     describer = _open_describer(wording.describe, given, model)
     book, calibration = _load_phrasebook(model, wording, given, progress), calibration_for(model.fingerprint)
     ideas = book.ideas(wording.checks)

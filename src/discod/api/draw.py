@@ -6,7 +6,7 @@ from pathlib import Path
 from discod.diffusion.prompts import fill, usual_prompts
 from discod.progress import Progress, counting, silent
 from discod.records.diffusion import Drawing
-from discod.settings import check_count, check_sampling, check_seed
+from discod.settings import check_count, check_sampling, check_seed, preset_model
 from discod.store.workspace import Location, Run
 
 MAX_PICTURES = 1000  # for each prompt
@@ -18,12 +18,14 @@ def draw(
     diffusion: Location | None = None,
     base: Location | None = None,
     before: bool = False,
+    preset: str = "default",
     count: int = 4,
     steps: int | None = None,
     guidance: float | None = None,
     seed: int = 0,
     device: str = "auto",
     precision: str = "auto",
+    low_memory: bool = False,
     progress: Progress | None = None,
 ) -> list[Path]:
     """Draw prompts such as "a photo of a {shared} cat" into the run and its report, and give the files in order.
@@ -46,7 +48,7 @@ def draw(
     labels = {name: concept.label for name, concept in opened.concepts.items()}
     stems = ["-".join(re.findall(r"[a-z0-9]+", "".join(fill(text, labels)).lower()[:60])) for text in texts]
 
-    with opened.working_with(diffusion, base, device, precision) as workspace:
+    with opened.working_with(preset_model(preset, diffusion), base, device, precision, low_memory) as workspace:
         from discod.diffusion.sampling import sample
 
         model, (concepts, refined) = workspace.model, workspace.vectors(before)

@@ -11,7 +11,7 @@ from discod.errors import DiscodError
 from discod.inputs.photo import free_image_file, read_photo, write_strip
 from discod.progress import Progress, silent
 from discod.records.diffusion import Edit
-from discod.settings import EditSettings, as_list, check_count, check_seed
+from discod.settings import PAPER_EDIT, EditSettings, as_list, check_count, check_seed, is_paper, preset_model
 from discod.store.workspace import Location, Run
 
 MAX_STRENGTHS = 11
@@ -31,10 +31,12 @@ def edit(
     diffusion: Location | None = None,
     base: Location | None = None,
     before: bool = False,
+    preset: str = "default",
     settings: EditSettings | None = None,
     seed: int = 0,
     device: str = "auto",
     precision: str = "auto",
+    low_memory: bool = False,
     progress: Progress | None = None,
 ) -> list[Path]:
     """Edit a picture into the run and its report, and give a file for each strength.
@@ -54,7 +56,8 @@ def edit(
         DiscodError: For input that cannot be used; the message names the cause.
     """
     check_seed(seed)
-    settings, to, weights = settings or EditSettings(), prompt if to is None else to, dict(weights or {})
+    settings = settings or (PAPER_EDIT if is_paper(preset) else EditSettings())
+    to, weights = prompt if to is None else to, dict(weights or {})
     strengths = [float(value) for value in (strength if isinstance(strength, Iterable) else [strength])]
     only = as_list(only)
     check_count("strengths", len(strengths), MAX_STRENGTHS)
@@ -70,7 +73,7 @@ def edit(
     target = None if output is None else free_image_file(output, overwrite)
     start, name = (int(seed), None) if photo is None else read_photo(photo)
 
-    with opened.working_with(diffusion, base, device, precision) as workspace:
+    with opened.working_with(preset_model(preset, diffusion), base, device, precision, low_memory) as workspace:
         from discod.diffusion.edits import describe_change, edited_pictures
 
         concepts, refined = workspace.vectors(before)

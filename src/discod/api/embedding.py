@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 
-from discod.encoders.cluster import embed_on_cluster
+from discod.encoders.cluster import embed_on_cluster, workers_precision
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import PretrainedEncoder, open_encoder
 from discod.errors import DiscodError
@@ -15,7 +16,7 @@ from discod.settings import DEFAULT_MODEL
 
 
 def open_encoder_for(
-    given: Sequence[Given], named: str | os.PathLike[str] | None, device: str, precision: str
+    given: Sequence[Given], named: str | os.PathLike[str] | None, device: str, precision: str, ray: str | None = None
 ) -> PretrainedEncoder:
     """A reference decides the model and its precision, since another precision would itself pass for drift."""
     embedded = [images for images in given if isinstance(images, EmbeddedSet)]
@@ -26,6 +27,10 @@ def open_encoder_for(
     if named is None and embedded:
         raise DiscodError(f"Name the model that made the embeddings (--encoder), such as {DEFAULT_MODEL}.")
     encoder = open_encoder(named or DEFAULT_MODEL, device, precision)
+    if precision == "auto" and ray not in (None, "local"):  # the cluster's hardware decides, and not this machine's
+        theirs = workers_precision(encoder.files.name, str(ray))
+        with suppress(DiscodError):  # this machine embeds the texts, and may lack int8
+            encoder = open_encoder(encoder.files.name, device, theirs)
     for name, model in saved.items():
         if (model.fingerprint, model.precision) != (encoder.fingerprint, encoder.precision):
             raise DiscodError(

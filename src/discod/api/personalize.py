@@ -8,16 +8,27 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from discod.api.compare import compare
 from discod.captions.files import require_unique_stems
+from discod.captions.trainers import TRAINERS, lay_out, require_room
 from discod.captions.wording import CaptionOptions, Captions, compose_captions
-from discod.diffusion.pipeline_files import MISSING_EXTRA, PipelineFiles, find_pipeline
-from discod.diffusion.prompts import fill
-from discod.errors import DiscodError
+from discod.diffusion.pipeline_files import MISSING_EXTRA, WITH_LESS_MEMORY, PipelineFiles, find_pipeline
+from discod.diffusion.prompts import fill, first_concepts, photo_of
+from discod.errors import DiscodError, short_of_memory
 from discod.files import require_free, writing_to
 from discod.inputs.decode import decode
 from discod.progress import Progress, silent
-from discod.settings import DEFAULT_MODEL, XL_DIFFUSION, EncoderOptions, LoraSettings, as_list, check_seed
-from discod.store.loras import LORA_FILES, LoraJob, default_lora_folder
+from discod.settings import (
+    DEFAULT_MODEL,
+    PAPER_ENCODER,
+    XL_DIFFUSION,
+    EncoderOptions,
+    LoraSettings,
+    as_list,
+    check_seed,
+    is_paper,
+)
+from discod.store.loras import LORA_FILES, LoraJob, default_lora_folder, lora_name
 from discod.store.subject import SubjectPhotos, open_subject
 from discod.store.workspace import Location, Run
 
@@ -40,6 +51,8 @@ def personalize(
     *,
     subject: str,
     captions_only: bool = False,
+    trainer: str | None = None,
+    describe: Location | None = None,
     plain: bool = False,
     append: bool = False,
     ignore: str | Sequence[str] = (),
@@ -49,10 +62,12 @@ def personalize(
     diffusion: Location | None = None,
     base: Location | None = None,
     settings: LoraSettings | None = None,
-    encoder: Location = DEFAULT_MODEL,
+    preset: str = "default",
+    encoder: Location | None = None,
     seed: int = 0,
     device: str = "auto",
     precision: str = "auto",
+    low_memory: bool = False,
     progress: Progress | None = None,
 ) -> Personalization:
     """Caption a subject's photos and train a LoRA on them. An interrupted call resumes when it is repeated.
@@ -61,6 +76,8 @@ def personalize(
         photos: A run that compared photos of the subject, or one folder of them.
         subject: What prompts will call it, such as "sks dog".
         captions_only: Write a .txt beside each photo and a metadata.jsonl, and train nothing.
+        trainer: "kohya" or "diffusers": lay out `output` as that trainer reads it, and train nothing.
+        describe: A vision-language model that proposes more phrases.
         plain: Ordinary DreamBooth: every caption names the subject alone.
         append: Add the found words to captions that the photos already have. Those are otherwise used as they are.
         ignore: Found words to leave out.
@@ -68,29 +85,55 @@ def personalize(
         output: The LoRA's folder; with `captions_only`, a folder for captioned copies of the photos.
         overwrite: Replace an earlier LoRA; with `captions_only`, replace earlier captions.
         diffusion: As for `refine`. Without it, the model that the run last used, or else SDXL.
+        preset: "paper" for the paper's captions, from a run's concepts or from PEZ on a folder's first two photos.
 
     Raises:
         DiscodError: For input that cannot be used; the message names the cause.
     """
-    progress, replaces_captions = progress or silent, overwrite and captions_only
+    progress, captions_only = progress or silent, captions_only or trainer is not None
+    is_papers, replaces_captions = is_paper(preset), overwrite and captions_only and trainer is None
     _check_options(seed, append, plain, replaces_captions)
-    opened = open_subject(photos)
+    folder = None if output is None else Path(os.path.abspath(os.path.expanduser(output)))
+    _check_trainer(trainer, folder, overwrite)
+    opened = open_subject(photos, folder if captions_only else None)
     wording = CaptionOptions(_subject_name(subject, opened.run), plain, append, as_list(ignore))
     # Plain DreamBooth does not train on existing captions, but `captions_only` replaces them only when asked.
     existing = {} if replaces_captions or (plain and not captions_only) else opened.existing_captions()
-    folder = None if output is None else Path(os.path.abspath(os.path.expanduser(output)))
+    models = EncoderOptions(encoder or (PAPER_ENCODER if is_papers else DEFAULT_MODEL), device)
 
+    def caption() -> Captions:
+        if is_papers and not plain:
+            return _reviewed(_papers_captions(opened, wording.subject, models, seed, progress), review)
+        found = opened.readable() if plain else opened.companions(models, describe, progress)
+        if existing and not append:
+            log.warning("%d of the photos keep the captions that they have; --append adds to them.", len(existing))
+        return _reviewed(compose_captions(found, existing, wording), review)
+
+    if trainer and folder:
+        if any(folder.resolve() in photo.resolve().parents for photo in opened.photos):
+            raise DiscodError(f"{folder} holds the photos themselves: choose another folder.")
+        return Personalization(*lay_out(trainer, caption(), wording.subject, folder))
     if captions_only:
         require_unique_stems(opened.photos)
-        captions = _caption(opened, existing, wording, EncoderOptions(encoder, device), review, progress)
-        return Personalization(*opened.save_captions(captions, folder, replace=append or overwrite))
+        return Personalization(*opened.save_captions(caption(), folder, replace=append or overwrite))
 
     folder = folder or default_lora_folder(wording.subject, plain, opened.run.folder if opened.run else None)
     require_free(folder, LORA_FILES, overwrite)
-    pipeline_files = _find_model(diffusion, base, opened.run)
-    captions = _caption(opened, existing, wording, EncoderOptions(encoder, device), review, progress)
-    job = LoraJob(folder, wording.subject, captions, pipeline_files, settings or LoraSettings(), int(seed))
-    return Personalization(captions, _train(job, overwrite, device, precision, progress))
+    pipeline_files = _find_model(diffusion, base, None if is_papers else opened.run)
+    job = LoraJob(folder, wording.subject, caption(), pipeline_files, settings or LoraSettings(), int(seed))
+    with short_of_memory(WITH_LESS_MEMORY):
+        return Personalization(job.captions, _train(job, overwrite, device, precision, low_memory, progress))
+
+
+def _check_trainer(trainer: str | None, folder: Path | None, overwrite: bool) -> None:
+    if trainer is None:
+        return
+    if trainer not in TRAINERS:
+        raise DiscodError(f"Unknown trainer {trainer!r}: use {' or '.join(TRAINERS)}.")
+    if folder is None:
+        raise DiscodError("--for needs a folder to lay out: give -o FOLDER.")
+    require_free(folder, (), overwrite)
+    require_room(folder, overwrite)
 
 
 def _check_options(seed: int, append: bool, plain: bool, replaces_captions: bool) -> None:
@@ -116,17 +159,27 @@ def _find_model(diffusion: Location | None, base: Location | None, run: Run | No
     return pipeline_files
 
 
-def _caption(
-    photos: SubjectPhotos,
-    existing: Captions,
-    wording: CaptionOptions,
-    encoder: EncoderOptions,
-    review: Review | None,
-    progress: Progress,
+def _papers_captions(
+    photos: SubjectPhotos, subject: str, models: EncoderOptions, seed: int, progress: Progress
 ) -> Captions:
-    captions = compose_captions(photos.companions(encoder, progress), existing, wording)
-    if existing and not wording.append:
-        log.warning("%d of the photos keep the captions that they have; --append adds to them.", len(existing))
+    """Each photo is "the photo of {s} {a} SUBJECT", with its own set's distinct concept."""
+    if photos.run:
+        comparison = photos.run.comparison
+    elif len(pair := list(photos.readable())[:2]) == 2:
+        comparison = compare(
+            *pair, method="pez", encoder=models.name, seed=seed, device=models.device, progress=progress
+        )
+    else:
+        raise DiscodError("The paper's captions need two photos.")
+    shared, *distinct = (concept.label for concept in first_concepts(comparison).values())
+    return {
+        Path(str(image.path)): photo_of() + f" {shared} {label} {subject}"
+        for found, label in zip(comparison.sets, distinct, strict=True)
+        for image in found.images
+    }
+
+
+def _reviewed(captions: Captions, review: Review | None) -> Captions:
     reviewed = review(dict(captions)) if review else captions
     chosen = {Path(photo): caption.strip() for photo, caption in reviewed.items()}
     if unknown := set(chosen) - set(captions):
@@ -136,17 +189,20 @@ def _caption(
     return chosen
 
 
-def _train(job: LoraJob, overwrite: bool, device: str, precision: str, progress: Progress) -> list[Path]:
+def _train(
+    job: LoraJob, overwrite: bool, device: str, precision: str, low_memory: bool, progress: Progress
+) -> list[Path]:
     from discod.diffusion.lora import passes_left, train_lora  # torch takes seconds, so mistakes are reported first
     from discod.diffusion.model import open_model
 
-    model = open_model(job.pipeline_files, device, precision)
+    model = open_model(job.pipeline_files, device, precision, low_memory)
     _require_captions_fit(job, model)
     checkpoint = job.open_checkpoint(overwrite)
     model.warn_if_slow(passes_left(model, job.settings, checkpoint))
     with writing_to(job.folder):
         pictures = (decode(photo, model.side) for photo in job.captions)
-        lora = train_lora(model, pictures, list(job.captions.values()), job.settings, job.seed, checkpoint, progress)
+        captions, name = list(job.captions.values()), lora_name(job.subject)
+        lora = train_lora(model, pictures, captions, name, job.settings, job.seed, checkpoint, progress)
         files = job.save(lora, model.family)
         checkpoint.remove()
     return files

@@ -12,7 +12,7 @@ from discod.inputs.decode import decode
 from discod.progress import Progress, silent
 from discod.records.comparison import ImageRecord, set_letter
 from discod.records.diffusion import Refinement
-from discod.settings import PRESETS, RefineSettings, check_seed, is_paper
+from discod.settings import PRESETS, UNRECORDED, RefineSettings, as_released, check_seed, preset_model
 from discod.store.workspace import Location, Run, Workspace
 
 log = logging.getLogger("discod")
@@ -31,6 +31,7 @@ def refine(
     overwrite: bool = False,
     device: str = "auto",
     precision: str = "auto",
+    low_memory: bool = False,
     progress: Progress | None = None,
 ) -> Refinement:
     """Train an embedding for each of a run's first concepts. An interrupted call resumes when it is repeated.
@@ -41,24 +42,25 @@ def refine(
         base: For a checkpoint, the model that it was made from.
         preset: "default", or "paper" for the paper's model and settings.
         settings: Used in place of the preset's.
+        low_memory: Keep only the UNet on the GPU, and decode in tiles. A small card gets this unasked.
         overwrite: Replace this model's refinement, if it has one with other settings.
 
     Raises:
         DiscodError: For input that cannot be used; the message names the cause.
     """
     check_seed(seed)
-    preset_model, preset_settings = PRESETS["paper" if is_paper(preset) else "default"]
-    settings, seed = settings or preset_settings, int(seed)
+    diffusion = preset_model(preset, diffusion)
+    settings, seed = settings or PRESETS[preset][1], int(seed)
     opened = Run(run)
     images = _choose_images(opened, seed)
     if not opened.comparison.shared_is_notable:
         log.warning("The sets share nothing notable; refining the nearest word, %r.", opened.concepts[SHARED].label)
 
-    with opened.working_with(diffusion or preset_model, base, device, precision) as workspace:
+    with opened.working_with(diffusion, base, device, precision, low_memory) as workspace:
         refinement, folder = workspace.record.refinement, workspace.folder
         if refinement is None or overwrite:
             refinement = _train(workspace, images, settings, seed, overwrite, progress or silent)
-        elif (refinement.settings, refinement.seed) == (settings, seed):
+        elif refinement.seed == seed and refinement.settings in (settings, as_released(settings)):
             workspace.save()  # later commands use the model that was saved last
         else:
             raise DiscodError(f"{folder} holds a refinement with other settings: overwrite it (--overwrite).")
@@ -85,13 +87,20 @@ def _train(
     overwrite: bool,
     progress: Progress,
 ) -> Refinement:
-    from discod.diffusion.checkpoints import open_checkpoint  # torch takes seconds, so mistakes are reported first
+    from discod.diffusion.checkpoints import (
+        is_checkpoint_of,
+        open_checkpoint,
+    )  # torch takes seconds, so mistakes are reported first
     from discod.diffusion.stage2 import passes_left, run_stage2
 
     model, words = workspace.model, workspace.words()
     for prompt in usual_prompts(list(words)):
         model.text.require_fits(fill(prompt, words))
-    checkpoint = open_checkpoint(workspace.folder, asdict(settings) | {"seed": seed}, overwrite)
+    job = asdict(settings) | {"seed": seed}
+    earlier = {name: value for name, value in asdict(as_released(settings)).items() if name not in UNRECORDED}
+    if is_checkpoint_of(workspace.folder, earlier := earlier | {"seed": seed}):
+        settings, job = as_released(settings), earlier
+    checkpoint = open_checkpoint(workspace.folder, job, overwrite)
     model.warn_if_slow(passes_left(model, list(words), settings, checkpoint))
     pictures = {
         name: (decode(Path(str(image.path)), model.side) for image in chosen) for name, chosen in images.items()

@@ -77,7 +77,7 @@ class Auditor:
         return Audited(dataset, hashes, embedded.skipped, images, original, by_classifier.embeddings, subject)
 
     def with_crops(self, audited: Audited, diagnosis: Diagnosis) -> Audited:
-        """Only for a bias that lies around the subject. No crop removes blur or darkness, which also spoil the boxes."""
+        """Only for a bias that lies around the subject. No crop removes blur or darkness, which spoil the boxes."""
         kinds = {finding.confusion.clues[0].kind for finding in diagnosis.biases}
         if audited.subject is None or kinds.isdisjoint(_AROUND_THE_SUBJECT):
             return audited

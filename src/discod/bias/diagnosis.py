@@ -66,7 +66,7 @@ class Diagnoser:
             if not confirmed.holds or not (named := self._named(confusion, reverse)).clues:
                 continue
             finding = Finding(named, split_by(named.clues[0], named), confirmed.misleads)
-            if self._is_overlap(finding, searched):
+            if self._is_overlap(finding, searched, doubts):
                 overlaps.append(named)
             elif self._has_true_labels(finding, searched, doubts):
                 biases.append(self._phrased(finding))
@@ -116,14 +116,15 @@ class Diagnoser:
         clues = self.namer(confusion, reverse if reverse and confusion.is_opposed_to(reverse) else None)
         return replace(confusion, clues=list(filter(confusion.bears_out, clues)))
 
-    def _is_overlap(self, finding: Finding, images: Classified) -> bool:
+    def _is_overlap(self, finding: Finding, images: Classified, doubts: Doubts) -> bool:
         """Water is no part of any bird, however many are seen on it. But snow is part of what a glacier is."""
         confusion, has = finding.confusion, finding.misleads(images.embeddings)
         pair = [confusion.truth, confusion.taken_for]
         if confusion.clues[0].kind in _OF_THE_PICTURE or self.class_words.is_object[pair].all():
             return False
         shares = [np.sum(has[images.labels == label]) / max(np.sum(images.labels == label), 1) for label in pair]
-        return bool(shares[1] - shares[0] > _MARKS_CLASS)
+        mistakes = has & (images.labels == confusion.truth) & (images.predictions == confusion.taken_for)
+        return bool(shares[1] - shares[0] > _MARKS_CLASS or 2 * doubts.is_unclear[mistakes].sum() > mistakes.sum())
 
     def _has_true_labels(self, finding: Finding, images: Classified, doubts: Doubts) -> bool:
         """Not if the mistakes seem to be of the other class, and cannot be told from those that are labelled so."""

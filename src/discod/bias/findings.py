@@ -17,7 +17,6 @@ from discod.stats.intervals import Share, interval_of_difference
 _EXAMPLES = 6
 _BELOW_CHANCE = 0.8  # as a share of chance accuracy
 _DISAGREEMENT = 0.25  # a tuned threshold moves fewer predictions than this
-_IN_DOUBT = 0.75  # less support for an image's label than this means that it shows something of another class
 
 
 def describe_bias(
@@ -83,7 +82,7 @@ def causes_of_mistakes(
     def among(truth: int, taken_for: int) -> Mask:
         return (images.labels == truth) & (images.predictions == taken_for)
 
-    causes = np.where(doubts.support < _IN_DOUBT, "overlap", "unexplained").astype(object)
+    causes = np.where(doubts.is_unclear, "overlap", "unexplained").astype(object)
     for confusion in diagnosis.overlaps:
         causes[among(confusion.truth, confusion.taken_for)] = "overlap"
     for finding in diagnosis.biases:

@@ -10,6 +10,7 @@ from discod.arrays import Array, Indices, Mask, softmax
 from discod.records.comparison import LIKELY
 from discod.stats.folds import balanced_folds
 
+_CLEAR = 0.75
 _FOLDS = 10
 _RIDGE = 1.0
 # Sharp probabilities with some noise can explain the labels as well as vague ones with none. A weak prior prefers them.
@@ -31,6 +32,11 @@ class Doubts:
     @property
     def is_wrong(self) -> Mask:
         return self.chance >= LIKELY
+
+    @property
+    def is_unclear(self) -> Mask:
+        """Whether the image shows something of another class."""
+        return self.support < _CLEAR
 
 
 def label_doubts(

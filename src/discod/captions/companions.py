@@ -1,90 +1,129 @@
-"""Companions: words for what a picture shows besides its subject. docs/personalize.md explains the rule."""
+"""Companions: phrases for what a picture shows besides its subject. docs/personalize.md explains the rule."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from PIL import Image
 
-from discod.arrays import Array
+from discod.arrays import Array, Mask, softmax, unit
 from discod.captions.backdrop import plain_backdrop
-from discod.encoders.embed import embed_texts
-from discod.encoders.protocol import Encoder
+from discod.captions.questions import TEMPERATURE, Question, load_questions
+from discod.captions.regions import Regions, regions_of
+from discod.encoders.pretrained import PretrainedEncoder
 from discod.inputs.decode import decode
 from discod.inputs.embedded import EmbeddedSet
 from discod.progress import Progress, counting
+from discod.vocabulary.built_in import embed_words
+from discod.vocabulary.grammar import stems
 from discod.vocabulary.table import Vocabulary
-from discod.vocabulary.words import USUAL
+from discod.vocabulary.words import OF_THINGS, PERSONAL, Word
 
-
-@dataclass(frozen=True)
-class Question:
-    """One thing that a caption may name, such as the place."""
-
-    kinds: tuple[str, ...]  # of the vocabulary's words
-    tried: int  # how many of the words that fit the picture best are tested
-    kept: int  # how many may go into the caption
-    min_fit: float  # the cosine with the word's direction
-    min_gain: float  # how much better the subject's caption fits once the word is added
-    needs_life: bool = False  # a toy car is not "driving"
-
-
-# No question asks for an object, colour, material or shape: those are the subject.
-QUESTIONS = (
-    Question(("place", "background"), 6, 2, 0.10, 0.012),
-    Question(("action",), 2, 1, 0.115, 0.0, needs_life=True),
-    Question(("mood",), 1, 1, 0.10, 0.0, needs_life=True),
-    Question(("lighting", "weather"), 2, 1, 0.105, 0.018),
-)
-_CLEAR_GAIN, _CLEAR_GAIN_FIT = 0.028, 0.08  # so large a gain makes up for a weaker fit
-_BACKDROP = " background"
+_BLURRED = 0.45  # see `Regions.sharpness`
+_NEARBY_CHANCE, _MOST_NEARBY = 0.75, 2
+_PROPOSAL_LAG, _MOST_PROPOSED = 0.01, 2  # in cosine, behind the best core word for the same spot
+_SUBJECT_WORDS = 10
+_BESIDE_A_BACKDROP = ("pose", "surface", "view", "framing")
 
 
 def find_companions(
-    images: EmbeddedSet, vocabulary: Vocabulary, encoder: Encoder, found: Collection[str], progress: Progress
+    images: EmbeddedSet,
+    vocabulary: Vocabulary,
+    encoder: PretrainedEncoder,
+    proposals: Sequence[Sequence[Word]],
+    progress: Progress,
 ) -> list[list[str]]:
-    """Each picture's words. Those `found` by a comparison are always tried."""
-    fits = images.embeddings @ (vocabulary.directions / vocabulary.lengths[:, None]).T
-    affinity = images.embeddings.mean(0) @ vocabulary.directions.T
-    best = int(np.argmax(np.where(vocabulary.is_subject, affinity, -np.inf)))
-    subject, *wider = (vocabulary.words[index].label for index in (best, *vocabulary.ancestors[best]))
-    is_alive = bool({"animal", "person"} & {subject, *wider})
-    questions = [question for question in QUESTIONS if is_alive or not question.needs_life]
-    companions, report = [], counting(progress, "Captioning", len(fits))
-    for picture, embedding, fit in zip(images.pictures, images.embeddings, fits, strict=True):
-        backdrop = plain_backdrop(decode(picture.source, at_least=96))
-        words = [backdrop + _BACKDROP] if backdrop else []
-        for question in questions:
-            tried = _shortlist(question, fit, vocabulary, found)
-            gains = _gains(embedding, subject, [vocabulary.words[index].label for index in tried], encoder)
-            words += _answers(question, tried, fit[tried], gains, vocabulary)
-        companions.append(words)
+    """Each picture's phrases. `proposals` holds more phrases to try for each."""
+    captioner = _Captioner(vocabulary, encoder, images.embeddings.mean(0), load_questions(encoder, progress))
+    companions, report = [], counting(progress, "Captioning", len(images.pictures))
+    for picture, whole, proposed in zip(images.pictures, images.embeddings, proposals, strict=True):
+        companions.append(captioner.phrases(decode(picture.source, at_least=2 * encoder.input_size), whole, proposed))
         report(len(companions))
     return companions
 
 
-def _shortlist(question: Question, fit: Array, vocabulary: Vocabulary, found: Collection[str]) -> list[int]:
-    members = [
-        index
-        for index, word in enumerate(vocabulary.words)
-        if word.kind in question.kinds and word.mark != USUAL and not word.label.endswith(_BACKDROP)
-    ]
-    members.sort(key=lambda index: -fit[index])
-    known = [index for index in members[question.tried :] if vocabulary.words[index].label in found]
-    return [index for index in members[: question.tried] + known if fit[index] >= _CLEAR_GAIN_FIT]
+@dataclass(frozen=True, eq=False)
+class _Captioner:
+    vocabulary: Vocabulary
+    encoder: PretrainedEncoder
+    mean: Array  # of all the subject's photos
+    questions: list[Question]
+
+    def phrases(self, picture: Image.Image, whole: Array, proposed: Sequence[Word]) -> list[str]:
+        subject = unit(self.vocabulary.directions[self._likeliest[0]])
+        regions, backdrop = (
+            regions_of(picture, whole, self.encoder.embed_patches(picture), subject),
+            plain_backdrop(picture),
+        )
+        # A toy has no pose of its own to learn apart.
+        asked = [question for question in self.questions if self._is_alive or question.name != "pose"]
+        answers = {question.name: question.answer(regions) for question in asked}
+        if backdrop:
+            return _said(answers, _BESIDE_A_BACKDROP, f"{backdrop} background")
+        is_blurred = regions.sharpness < _BLURRED
+        said = _said(answers, answers, "blurred background" if is_blurred else None)
+        for more, most in ((self._proposed(regions, proposed), _MOST_PROPOSED), (self._nearby(regions), _MOST_NEARBY)):
+            said += _new(more, said)[:most]
+        return said
+
+    @cached_property
+    def _likeliest(self) -> list[int]:
+        """The words for the subject, best first."""
+        affinity = np.where(self.vocabulary.is_subject, self.vocabulary.directions @ self.mean, -np.inf)
+        return np.argsort(-affinity, kind="stable")[:_SUBJECT_WORDS].tolist()
+
+    @cached_property
+    def _names(self) -> list[str]:
+        best = self._likeliest[0]
+        return [self.vocabulary.words[word].label for word in (best, *self.vocabulary.ancestors[best])]
+
+    @property
+    def _is_alive(self) -> bool:
+        return not {"animal", "person"}.isdisjoint(self._names)
+
+    @cached_property
+    def _things(self) -> Mask:
+        return self.vocabulary.is_subject & ~self.vocabulary.is_broad
+
+    def _nearby(self, regions: Regions) -> list[str]:
+        """Things that are clearly the best word for some spot, and that belong more to the background."""
+        words = np.flatnonzero(self._things)
+        chances = softmax(regions.spots @ self.vocabulary.embeddings[words].T / TEMPERATURE).max(0)
+        is_outside = self.vocabulary.directions[words] @ (regions.background - regions.subject) > 0
+        ranked = [
+            words[n] for n in np.argsort(-chances, kind="stable") if chances[n] >= _NEARBY_CHANCE and is_outside[n]
+        ]
+        entries = (self.vocabulary.words[word] for word in ranked)
+        return [
+            word.label for word in entries if word.mark not in (PERSONAL, OF_THINGS) and word.label not in self._names
+        ]
+
+    def _proposed(self, regions: Regions, proposed: Sequence[Word]) -> list[str]:
+        """Those that fit the background as well as any core word does, and fit it better than they fit the subject."""
+        names = [*self._names, *(self.vocabulary.words[word].label for word in self._likeliest[:3])]
+        of_subject = {stem for name in names for stem in stems(name)}
+        if not (proposed := [word for word in proposed if of_subject.isdisjoint(stems(word.label))]):
+            return []
+        embeddings, views = embed_words(proposed, self.encoder), np.array([regions.below, regions.behind])
+        best = (views @ self.vocabulary.embeddings[self._things].T).max(1, keepdims=True)
+        leads = (views @ embeddings.T - best).max(0)
+        directions = embeddings - [self.vocabulary.centre_of(word) for word in proposed]
+        holds = (leads > -_PROPOSAL_LAG) & (directions @ (regions.background - regions.subject) > 0)
+        return [proposed[n].label for n in np.argsort(-leads, kind="stable") if holds[n]]
 
 
-def _gains(embedding: Array, subject: str, labels: Sequence[str], encoder: Encoder) -> Array:
-    """How much each label improves a caption's fit. One that the subject implies ("zoo" for a dog) gains nothing."""
-    bare = f"a photo of a {subject}"
-    cosines = embed_texts([bare, *(f"{bare}, {label}" for label in labels)], encoder) @ embedding
-    return cosines[1:] - cosines[0]
+def _said(answers: Mapping[str, str | None], names: Iterable[str], background: str | None) -> list[str]:
+    phrases = [background, *(answers.get(name) for name in names)]
+    # "Indoors" says as much as "in a room".
+    return [phrase for phrase in phrases if phrase and (phrase != "in a room" or "indoors" not in phrases)]
 
 
-def _answers(question: Question, tried: list[int], fits: Array, gains: Array, vocabulary: Vocabulary) -> list[str]:
-    holds = ((fits >= question.min_fit) & (gains > question.min_gain)) | (gains >= _CLEAR_GAIN)
-    by_root: dict[int, str] = {}  # one word under each most general word, so that "sea" does not follow "ocean"
-    for position in np.argsort(-gains, kind="stable"):
-        if holds[position]:
-            index = tried[position]
-            by_root.setdefault([index, *vocabulary.ancestors[index]][-1], vocabulary.words[index].label)
-    return list(by_root.values())[: question.kept]
+def _new(phrases: Iterable[str], said: Sequence[str]) -> list[str]:
+    """Those that share no word with an earlier one."""
+    known, new = {stem for phrase in said for stem in stems(phrase)}, []
+    for phrase in phrases:
+        if known.isdisjoint(stems(phrase)):
+            known.update(stems(phrase))
+            new.append(phrase)
+    return new

@@ -1,4 +1,4 @@
-"""Caption files as kohya's and diffusers' trainers read them: a .txt beside each image, and metadata.jsonl."""
+"""Caption files beside images, as .txt or .caption, and the metadata.jsonl that lists them all."""
 
 import json
 import os
@@ -11,46 +11,52 @@ from discod.errors import DiscodError
 from discod.files import file_digest, write_atomically, writing_to
 
 METADATA = "metadata.jsonl"
+SUFFIXES = (".txt", ".caption")
 _MAX_CAPTION_BYTES = 100_000
 
 
 class CaptionFolder:
-    """A folder of images, with the captions that it already holds."""
+    """A folder of images, with the captions that it already holds. A file beside an image overrules the metadata."""
 
     def __init__(self, root: Path, images: Sequence[Path]) -> None:
         self.root, self.images = root, list(images)
         self.rows = _read_rows(root / METADATA)
         self.column = "caption" if any("caption" in row and "text" not in row for row in self.rows) else "text"
         self._rows_by_image = {os.path.normpath(root / row["file_name"]): row for row in self.rows}
+        in_use = {path.suffix for image in self.images for path in _caption_files(image)}
+        self.suffix = in_use.pop() if len(in_use) == 1 else SUFFIXES[0]
 
     def caption_of(self, image: Path) -> str | None:
-        path = image.with_suffix(".txt")
-        if path.is_file() and path.stat().st_size > _MAX_CAPTION_BYTES:
-            raise DiscodError(f"{path} is too long for a caption; the limit is {_MAX_CAPTION_BYTES:,} bytes.")
+        files = _caption_files(image)
+        if len(texts := {text for file in files if (text := _read_caption(file))}) > 1:
+            raise DiscodError(f"{files[0]} and {files[1].name} differ: remove one, or replace both (--overwrite).")
         listed = self._rows_by_image.get(str(image), {}).get(self.column)
-        text = _read_text(path).strip() if path.is_file() else ""
-        return text or (listed if isinstance(listed, str) else None) or None
+        return texts.pop() if texts else (listed if isinstance(listed, str) else None) or None
 
     def require_no_other_captions(self, captions: Mapping[Path, str]) -> None:
         for image, caption in captions.items():
             if self.caption_of(image) not in (None, caption):
                 raise DiscodError(f"{image} has another caption: choose another folder, or replace it (--overwrite).")
 
-    def write(self, captions: Mapping[Path, str], replace: bool) -> list[Path]:
-        """Without `replace`, a row of the metadata that has a caption keeps it."""
+    def write(self, captions: Mapping[Path, str]) -> list[Path]:
+        """The metadata loses the rows of images that are gone, which would stop a trainer."""
         written = []
+        rows = [row for row in self.rows if (self.root / row["file_name"]).exists()]
         with writing_to(self.root):
             for image, caption in captions.items():
-                path = image.with_suffix(".txt")
-                if not path.is_file() or _read_text(path).strip() != caption:
-                    write_atomically(path, f"{caption}\n".encode())
-                    written.append(path)
+                for path in _caption_files(image) or [image.with_suffix(self.suffix)]:
+                    if not _holds(path, caption):
+                        write_atomically(path, f"{caption}\n".encode())
+                        written.append(path)
                 if (row := self._rows_by_image.get(str(image))) is None:
-                    self.rows.append(row := {"file_name": image.relative_to(self.root).as_posix()})
-                if replace or not row.get(self.column):
-                    row[self.column] = caption
-            write_atomically(self.root / METADATA, "".join(json.dumps(row) + "\n" for row in self.rows).encode())
+                    rows.append(row := {"file_name": image.relative_to(self.root).as_posix()})
+                row[self.column] = caption
+            write_atomically(self.root / METADATA, metadata_bytes(rows))
         return [*written, self.root / METADATA]
+
+
+def metadata_bytes(rows: Iterable[Mapping[str, Any]]) -> bytes:
+    return "".join(json.dumps(row) + "\n" for row in rows).encode()
 
 
 def require_unique_stems(images: Iterable[Path]) -> None:
@@ -70,6 +76,23 @@ def copy_images(copies: Mapping[Path, Path]) -> None:
         with writing_to(target.parent):
             if not target.exists():
                 write_atomically(target, source.read_bytes())
+
+
+def _caption_files(image: Path) -> list[Path]:
+    return [path for suffix in SUFFIXES if (path := image.with_suffix(suffix)).is_file()]
+
+
+def _read_caption(path: Path) -> str:
+    if path.stat().st_size > _MAX_CAPTION_BYTES:
+        raise DiscodError(f"{path} is too long for a caption; the limit is {_MAX_CAPTION_BYTES:,} bytes.")
+    return _read_text(path).strip()
+
+
+def _holds(path: Path, caption: str) -> bool:
+    try:
+        return path.is_file() and _read_caption(path) == caption
+    except DiscodError:  # it is about to be replaced
+        return False
 
 
 def _read_text(path: Path) -> str:

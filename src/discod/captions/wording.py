@@ -1,6 +1,6 @@
 """The text of each photo's caption, from the subject's name, the found words and the caption that it already has."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,9 +16,9 @@ class CaptionOptions:
 
 
 def compose_captions(found: Mapping[Path, Sequence[str]], existing: Captions, options: CaptionOptions) -> Captions:
-    ignored, captions = {word.strip().casefold() for word in options.ignore}, {}
+    ignored, captions = [f" {_normalised(word)} " for word in options.ignore], {}
     for photo, found_words in found.items():
-        words = [] if options.plain else [word for word in found_words if word.casefold() not in ignored]
+        words = [word for word in found_words if not any(part in f" {_normalised(word)} " for part in ignored)]
         if photo not in existing:
             captions[photo] = extended(f"a photo of {options.subject}", words)
         elif options.append:
@@ -28,10 +28,14 @@ def compose_captions(found: Mapping[Path, Sequence[str]], existing: Captions, op
     return captions
 
 
-def extended(caption: str, tags: Iterable[str]) -> str:
-    """The caption followed by those of the tags that it lacks."""
-    new = [tag for tag in tags if f" {_normalised(tag)} " not in f" {_normalised(caption)} "]
-    return ", ".join(filter(None, [caption.rstrip(" ,."), *new])) if new else caption
+def extended(caption: str, tags: Sequence[str]) -> str:
+    """Each line followed by those of the tags that it lacks. kohya reads the first line, or else one at random."""
+    return "\n".join(_extended_line(line, tags) if line.strip() else line for line in caption.splitlines())
+
+
+def _extended_line(line: str, tags: Sequence[str]) -> str:
+    new = [tag for tag in tags if f" {_normalised(tag)} " not in f" {_normalised(line)} "]
+    return ", ".join(filter(None, [line.rstrip(" ,."), *new])) if new else line
 
 
 def _normalised(text: str) -> str:

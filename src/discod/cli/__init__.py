@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from discod.cli import applications, audit, bench, calibrate, compare, diffusion, web
+from discod.cli import applications, audit, bench, calibrate, compare, diffusion, doctor, web
 from discod.cli.console import WarningHandler
 from discod.cli.statuses import Commands, explain
 
@@ -30,6 +30,7 @@ app.command()(diffusion.attend)
 app.command()(applications.edit)
 app.command()(applications.personalize)
 app.command()(calibrate.calibrate)
+app.command()(doctor.doctor)
 app.command("app")(web.serve)
 app.add_typer(bench.app, name="bench")
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +15,7 @@ from discod.cli.console import bars_paused, progress_bars, show_json, tell
 from discod.cli.diffusion import Before, DenoisingSteps, Guidance, Run, show_files
 from discod.errors import DiscodError
 from discod.report.text import printable
-from discod.settings import DEFAULT_MODEL, EditSettings, LoraSettings
+from discod.settings import PAPER_EDIT, EditSettings, LoraSettings, is_paper
 
 
 def edit(
@@ -54,10 +55,16 @@ def edit(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     precision: options.DiffusionPrecision = "auto",
+    low_memory: options.LowMemory = False,
+    preset: options.Preset = "default",
 ) -> None:
     """Edit a photo or a drawn picture with a run's concepts."""
     if to is None and not weights:
         raise DiscodError("Say what to change, with --to or --weight.")
+    values = steps, guidance, cross_attention, self_attention, null_text_steps
+    given: dict = {
+        field.name: value for field, value in zip(fields(EditSettings), values, strict=True) if value is not None
+    }
     split_weights = [weight.rpartition("=") for weight in weights or ()]
     with progress_bars() as progress:
         files = discod.edit(
@@ -73,10 +80,12 @@ def edit(
             diffusion=diffusion,
             base=base,
             before=before,
-            settings=EditSettings(steps, guidance, cross_attention, self_attention, null_text_steps),
+            settings=replace(PAPER_EDIT if is_paper(preset) else EditSettings(), **given),
             seed=seed,
             device=device,
             precision=precision,
+            low_memory=low_memory,
+            preset=preset,
             progress=progress,
         )
     show_files("edits", files, json)
@@ -93,8 +102,13 @@ def personalize(
     photos: Annotated[Path, Argument(help="A run that compared photos of the subject, or one folder of them.")],
     subject: Annotated[str, Option(metavar="TEXT", help='What prompts will call it: "sks dog".')],
     captions_only: Annotated[
-        bool, Option("--captions-only", help="Write captions for kohya's and diffusers' trainers, and train nothing.")
+        bool, Option("--captions-only", help="Write a caption beside each photo, and train nothing.")
     ] = False,
+    trainer: Annotated[
+        str | None,
+        Option("--for", metavar="kohya|diffusers", help="Lay out -o FOLDER for this trainer; train nothing."),
+    ] = None,
+    describe: options.Describe = None,
     plain: Annotated[bool, Option("--plain", help="Ordinary DreamBooth: captions name the subject alone.")] = False,
     append: Annotated[bool, Option("--append", help="Add the found words to captions that photos have.")] = False,
     ignore: Annotated[list[str] | None, Option(metavar="WORD", help="Leave this word out; may be repeated.")] = None,
@@ -118,12 +132,16 @@ def personalize(
     ] = False,
     decay: Annotated[bool, Option("--decay", help="Lower the rate to zero over the second half.")] = False,
     json: options.Json = False,
-    encoder: options.Encoder = DEFAULT_MODEL,
+    encoder: options.EncoderIfAny = None,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     precision: options.DiffusionPrecision = "auto",
+    low_memory: options.LowMemory = False,
+    preset: options.Preset = "default",
 ) -> None:
     """Write captions that name the background of a subject's photos, and train a LoRA on them."""
+
+    captions_only = captions_only or trainer is not None
 
     def review(captions: dict[Path, str]) -> dict[Path, str]:
         while True:
@@ -146,6 +164,8 @@ def personalize(
             photos,
             subject=subject,
             captions_only=captions_only,
+            trainer=trainer,
+            describe=describe,
             plain=plain,
             append=append,
             ignore=ignore or (),
@@ -159,6 +179,8 @@ def personalize(
             seed=seed,
             device=device,
             precision=precision,
+            low_memory=low_memory,
+            preset=preset,
             progress=progress,
         )
     captions = {os.path.relpath(photo): caption for photo, caption in result.captions.items()}

@@ -35,7 +35,7 @@ def audit(
     image_folder: options.ImageFolder = None,
     skip_train: Annotated[bool, Option("--skip-train", help="Do not embed the training split.")] = False,
     crop: Annotated[bool, Option(help="For a bias in the background, embed the images again, cropped.")] = True,
-    preset: Annotated[str, Option(metavar="default|paper", help="paper: also run its experiment.")] = "default",
+    preset: options.Preset = "default",
     group_names: Annotated[
         list[str] | None, Option("--group-name", metavar="[VALUE=]NAME", help="A known group; may be repeated.")
     ] = None,

@@ -1,5 +1,6 @@
 """`discod bench`."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -138,8 +139,13 @@ def synthetic(
             help="discod, no_stage2, paper, no_regulariser, ti, ucd or ti_from_words; may be repeated.  [default: all]",
         ),
     ] = None,
-    pez_pairs: Annotated[int, Option(min=0, help="Pairs for paper and no_regulariser, which are slow.")] = 2,
-    pez_steps: Annotated[int, Option(help="PEZ's steps; the paper has 1,000.")] = 200,
+    pez_pairs: Annotated[
+        int | None, Option(min=0, help="Pairs for paper and no_regulariser, which take minutes each.  [default: all]")
+    ] = None,
+    pez_steps: Annotated[int, Option(help="PEZ's steps.")] = PezSettings.steps,
+    wordless: Annotated[
+        bool, Option("--wordless", help="Use colours, shapes and textures that the model of shapes has no word for.")
+    ] = False,
     judge: Annotated[str, Option(metavar="MODEL", help="A second encoder, for CLIPScore.")] = DEFAULT_JUDGE,
     json: options.Json = False,
     encoder: options.Encoder = DEFAULT_MODEL,
@@ -152,7 +158,8 @@ def synthetic(
     from discod.diffusion.pipeline_files import find_pipeline
     from discod.encoders.pretrained import open_encoder
     from discod.evaluation import worlds
-    from discod.evaluation.synthetic import METHODS, Bench, run_benchmark
+    from discod.evaluation.synthetic import METHODS, Bench, run_benchmark, without_synonyms
+    from discod.evaluation.wordless import wordless_pairs, wordless_world
     from discod.report.benchmarks import synthetic_table
 
     check_seed(seed)
@@ -163,11 +170,14 @@ def synthetic(
         raise DiscodError("The judge must be another model than the one that discovers.")
     model = open_model(find_pipeline(diffusion or DEFAULT_DIFFUSION, base), device, precision)
     judge_model = open_encoder(judge, device)
+    if wordless and model.side >= 256:
+        raise DiscodError("--wordless is for the model of shapes.")
     world = worlds.shapes_world() if model.side < 256 else worlds.paper_world(judge_model)
-    with progress_bars() as progress:
+    chosen = wordless_pairs(pairs, seed) if wordless else worlds.choose_pairs(world, pairs, seed)
+    world, pez_pairs = wordless_world() if wordless else world, pairs if pez_pairs is None else pez_pairs
+    with progress_bars() as progress, without_synonyms(model) if model.side < 256 else nullcontext():
         compare = partial(discod.compare, encoder=encoder, seed=seed, device=device, progress=progress)
         bench = Bench(model, world, judge_model, compare, pez, PRESETS["default"][1])
-        chosen = worlds.choose_pairs(world, pairs, seed)
         figures = run_benchmark(bench, chosen, methods or METHODS, pez_pairs, seed, progress)
     figures |= {"diffusion": diffusion, "encoder": encoder, "judge": judge, "pez_steps": pez_steps}
     show_json(figures) if json else show(synthetic_table(figures))
@@ -201,7 +211,8 @@ def edit(
 @app.command()
 def personalize(
     diffusion: ShapesModel,
-    seeds: Annotated[int, Option(min=1, max=100, help="Subjects to learn, one for each seed.")] = 3,
+    seeds: Annotated[int, Option(min=1, max=100, help="Subjects to learn, one for each seed.")] = 4,
+    pez_steps: Annotated[int, Option(min=0, help="For the paper's captions; 0 leaves them out.")] = 100,
     steps: Annotated[int | None, Option(help="Training steps.")] = None,
     json: options.Json = False,
     encoder: options.Encoder = DEFAULT_MODEL,
@@ -218,7 +229,9 @@ def personalize(
     settings = SMALL_MODEL_LORA if steps is None else replace(SMALL_MODEL_LORA, steps=steps)
     with progress_bars() as progress:
         train = partial(discod.personalize, diffusion=diffusion, settings=settings, encoder=encoder, device=device)
-        figures = bench_personalize(model, train, range(seed, seed + seeds), progress)
+        pez = PezSettings(steps=pez_steps) if pez_steps else None
+        by_pez = partial(discod.compare, method="pez", pez=pez, encoder=encoder, device=device) if pez else None
+        figures = bench_personalize(model, train, by_pez, range(seed, seed + seeds), progress)
     show_json(figures) if json else show(application_table(figures))
 
 

@@ -25,7 +25,7 @@ def refine(
     run: Run,
     diffusion: options.Diffusion = None,
     base: options.Base = None,
-    preset: Annotated[str, Option(metavar="default|paper", help="paper: its model and settings.")] = "default",
+    preset: options.Preset = "default",
     steps: Annotated[int | None, Option(help=f"Training steps.  [default: {_DEFAULT.steps}]")] = None,
     learning_rate: Annotated[float | None, Option(help=f"[default: {_DEFAULT.learning_rate}]")] = None,
     batch: Annotated[int | None, Option(help=f"Images for each loss in a step.  [default: {_DEFAULT.batch}]")] = None,
@@ -44,11 +44,15 @@ def refine(
     candidates: Annotated[
         int | None, Option(help=f"Words to try as each concept's start.  [default: {_DEFAULT.candidates}]")
     ] = None,
+    freedom: Annotated[
+        float | None, Option(help=f"How freely a concept leaves its word, from 0 to 1.  [default: {_DEFAULT.freedom}]")
+    ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace this model's earlier refinement.")] = False,
     json: options.Json = False,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     precision: options.DiffusionPrecision = "auto",
+    low_memory: options.LowMemory = False,
 ) -> None:
     """Turn a run's words into embeddings that a diffusion model draws with."""
     given = {
@@ -60,6 +64,7 @@ def refine(
         "shared_anchor": shared_anchor,
         "shrink": shrink,
         "candidates": candidates,
+        "freedom": freedom,
     }
     changes: dict = {name: value for name, value in given.items() if value is not None}
     with progress_bars() as progress:
@@ -73,6 +78,7 @@ def refine(
             overwrite=overwrite,
             device=device,
             precision=precision,
+            low_memory=low_memory,
             progress=progress,
         )
     if json:
@@ -81,6 +87,8 @@ def refine(
     for embedding in refinement.embeddings:
         placeholder = f"{{{embedding.placeholder}}}"
         print(printable(f"{placeholder:10}{embedding.token}  {os.path.relpath(embedding.file)}"))
+    stem = Path(refinement.embeddings[0].file).stem
+    tell(f"In a prompt, write {stem} for AUTOMATIC1111, and embedding:{stem} for ComfyUI.")
 
 
 def draw(
@@ -92,6 +100,7 @@ def draw(
     diffusion: options.Diffusion = None,
     base: options.Base = None,
     before: Before = False,
+    preset: options.Preset = "default",
     count: Annotated[int, Option("--count", "-n", help="Pictures for each prompt.")] = 4,
     steps: DenoisingSteps = None,
     guidance: Guidance = None,
@@ -99,6 +108,7 @@ def draw(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     precision: options.DiffusionPrecision = "auto",
+    low_memory: options.LowMemory = False,
 ) -> None:
     """Draw a run's concepts, alone, together or in your own prompts."""
     with progress_bars() as progress:
@@ -108,12 +118,14 @@ def draw(
             diffusion=diffusion,
             base=base,
             before=before,
+            preset=preset,
             count=count,
             steps=steps,
             guidance=guidance,
             seed=seed,
             device=device,
             precision=precision,
+            low_memory=low_memory,
             progress=progress,
         )
     show_files("drawings", files, json)
@@ -124,11 +136,13 @@ def attend(
     diffusion: options.Diffusion = None,
     base: options.Base = None,
     before: Before = False,
+    preset: options.Preset = "default",
     count: Annotated[int, Option("--count", "-n", help="Images of each set.")] = 3,
     steps: DenoisingSteps = None,
     json: options.Json = False,
     device: options.Device = "auto",
     precision: options.DiffusionPrecision = "auto",
+    low_memory: options.LowMemory = False,
 ) -> None:
     """Show where a diffusion model sees each concept in the run's images."""
     with progress_bars() as progress:
@@ -137,10 +151,12 @@ def attend(
             diffusion=diffusion,
             base=base,
             before=before,
+            preset=preset,
             count=count,
             steps=steps,
             device=device,
             precision=precision,
+            low_memory=low_memory,
             progress=progress,
         )
     show_files("attention", files, json)

@@ -23,7 +23,11 @@ Diffusion = Annotated[
     str | None, Option(metavar="MODEL", help="Stable Diffusion 1, 2 or XL: a hub name, folder or .safetensors file.")
 ]
 Base = Annotated[str | None, Option(metavar="MODEL", help="For a .safetensors file, the model that it was made from.")]
-DiffusionPrecision = Annotated[str, Option("--precision", metavar="auto|float32|bfloat16", help="For the UNet.")]
+DiffusionPrecision = Annotated[
+    str, Option("--precision", metavar="auto|float32|bfloat16|float16", help="For the UNet.")
+]
+LowMemory = Annotated[bool, Option("--low-memory", help="Keep only the UNet on the GPU, and decode in tiles.")]
+Preset = Annotated[str, Option(metavar="default|paper", help="paper: the paper's models and settings.")]
 Words = Annotated[Path | None, Option(metavar="FILE", help="Your words to search too, one a line.")]
 Where = Annotated[
     list[str] | None, Option(metavar="COLUMN=VALUE", help="Use only these rows of a table; may be repeated.")

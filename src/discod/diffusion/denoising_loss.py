@@ -46,15 +46,15 @@ def real_terms(sets: LatentSets) -> list[LossTerm]:
 
 
 def noisy_batches(
-    model: DiffusionModel, terms: Sequence[LossTerm], count: int, generator: np.random.Generator
+    model: DiffusionModel, terms: Sequence[LossTerm], count: int, generator: np.random.Generator, noisier: float = 1.0
 ) -> list[NoisyBatch]:
     """`count` images of every term with noise added, in as few passes of the UNet as memory allows."""
     clean = torch.cat([term.latents[generator.integers(len(term.latents), size=count)] for term in terms])
     names = [term.names for term in terms for _ in range(count)]
     weights = torch.tensor([term.weight for term in terms], device=model.device).repeat_interleave(count)
     # Each term's images are spread evenly over the noise levels, which lowers the variance of its gradient.
-    levels = (np.arange(count) + generator.random((len(terms), count))) / count
-    times = torch.from_numpy(levels.ravel() * model.schedule.config.num_train_timesteps).long().to(model.device)
+    levels = ((np.arange(count) + generator.random((len(terms), count))) / count) ** (1 / noisier)
+    times = torch.from_numpy(levels.ravel() * model.schedule.config.num_train_timesteps - 1e-6).long().to(model.device)
     noise = torch.from_numpy(generator.standard_normal(clean.shape, dtype=np.float32)).to(model.device)
     noisy, target = model.schedule.add_noise(clean, noise, times), model.target(clean, noise, times)
     passes = [slice(start, start + model.pass_size) for start in range(0, len(clean), model.pass_size)]

@@ -1,6 +1,8 @@
 """Concepts as textual-inversion files, which diffusers, AUTOMATIC1111 and ComfyUI read."""
 
+import hashlib
 import re
+import unicodedata
 from pathlib import Path
 
 import safetensors.torch
@@ -14,8 +16,15 @@ _XL_KEYS = ("clip_l", "clip_g")
 
 
 def file_stem(label: str, placeholder: str) -> str:
-    """diffusers loses vectors of a token with capitals, and the other tools take the stem as a word of the prompt."""
-    return "-".join([*re.findall(r"[a-z0-9]+", label.lower()[:40]), placeholder])
+    """diffusers loses vectors of a token with capitals, and AUTOMATIC1111 matches the stem anywhere in a prompt.
+
+    So a label that Latin letters cannot spell gets a digest, which no prompt holds by chance.
+    """
+    spelt = "".join(char for char in unicodedata.normalize("NFKD", label.lower()) if not unicodedata.combining(char))
+    words = re.findall(r"[a-z0-9]+", spelt[:40])
+    if not (spelt.isascii() and words):
+        words.append(f"concept{hashlib.sha256(label.encode(errors='replace')).hexdigest()[:6]}")
+    return "-".join([*words, placeholder])
 
 
 def token_of(path: Path) -> str:

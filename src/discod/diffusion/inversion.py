@@ -88,7 +88,7 @@ class InvertedTrajectory:
 
 def signals_at(model: DiffusionModel, times: torch.Tensor) -> torch.Tensor:
     """The share of signal in the variance at each time, and then 1 for the clean picture."""
-    return torch.cat([model.schedule.alphas_cumprod[times.cpu()], torch.ones(1)]).to(model.device)
+    return torch.cat([model.schedule.alphas_cumprod.cpu()[times.cpu()], torch.ones(1)]).to(model.device)
 
 
 def ddim_step(
@@ -149,7 +149,7 @@ def tune_null_text(
             if step == max_steps or loss < _NULL_TEXT_TOLERANCE:
                 break
             optimiser.zero_grad()
-            loss.backward()
+            (loss * model.loss_scale).backward()  # Adam ignores the scale
             optimiser.step()
         empty = trajectory.empties[index] = Condition(context.detach(), empty.pooled)
         latents = trajectory.pivots[index + 1] if trajectory.corrects else moved.detach()

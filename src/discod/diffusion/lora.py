@@ -17,6 +17,7 @@ from discod.progress import Progress, counting
 from discod.settings import LoraSettings
 
 _LAYERS = ["to_q", "to_k", "to_v", "to_out.0"]
+_KOHYA_FAMILIES = {"sd1": "sd_v1", "sd2": "sd_v2", "sdxl": "sdxl_base_v1-0"}
 _TEXT_LAYERS = ["attn2.to_k", "attn2.to_v"]
 
 
@@ -37,18 +38,20 @@ def train_lora(
     model: DiffusionModel,
     pictures: Iterable[Image.Image],
     captions: Sequence[str],
+    name: str,
     settings: LoraSettings,
     seed: int,
     checkpoint: TrainingCheckpoint,
     progress: Progress,
 ) -> TrainedLora:
+    model.warn_if_distilled()
     sets = [CaptionedLatents(model.to_latents(map(model.square, pictures)), captions)]
     if settings.prior:
         sets.append(_prior_set(model, settings.prior, settings.prior_images, seed, checkpoint, progress))
     with adapted(model, settings, seed) as weights:
         trainer = LoraTrainer(model, weights, sets, settings, seed)
         checkpoint.train(trainer, counting(progress, "Training", settings.steps))
-        return _exported(model, trainer.losses)
+        return _exported(model, name, settings.rank, trainer.losses)
 
 
 def passes_left(model: DiffusionModel, settings: LoraSettings, checkpoint: TrainingCheckpoint) -> float:
@@ -94,9 +97,9 @@ class LoraTrainer(Trainer):
     ) -> None:
         self.model, self.sets, self.batch = model, sets, settings.batch
         optimiser = torch.optim.AdamW(weights.values(), settings.learning_rate, weight_decay=1e-4, foreach=True)
-        super().__init__(weights, optimiser, settings, seed)
+        super().__init__(weights, optimiser, settings, seed, model.loss_scale)
 
-    def backward(self, generator: np.random.Generator) -> float:
+    def backward(self, generator: np.random.Generator, scale: float) -> float:
         model, total = self.model, 0.0
         examples = [
             (images.latents[row], images.captions[row])
@@ -111,7 +114,7 @@ class LoraTrainer(Trainer):
             times, noise = times.to(model.device), noise.to(model.device)
             predicted = model.predict(model.schedule.add_noise(clean, noise, times), times, condition)
             loss = (predicted - model.target(clean, noise, times)).square().mean((1, 2, 3)).sum() / self.batch
-            loss.backward()
+            (loss * scale).backward()
             total += loss.item()
         return total
 
@@ -132,11 +135,21 @@ def _prior_set(
     return CaptionedLatents(checkpoint.tensors["prior"].to(model.device), [prompt] * count)
 
 
-def _exported(model: DiffusionModel, losses: list[float]) -> TrainedLora:
+def _exported(model: DiffusionModel, name: str, rank: int, losses: list[float]) -> TrainedLora:
     from diffusers.utils import convert_state_dict_to_kohya
     from peft import get_peft_model_state_dict
 
-    tensors = {f"unet.{name}": weight.cpu() for name, weight in get_peft_model_state_dict(model.unet).items()}
+    tensors = {f"unet.{key}": weight.cpu() for key, weight in get_peft_model_state_dict(model.unet).items()}
     diffusers_file = safetensors.torch.save(tensors, {"format": "pt"})
-    kohya_file = safetensors.torch.save(convert_state_dict_to_kohya(tensors), {"format": "pt"})
+    # AUTOMATIC1111 takes a LoRA with other metadata for SD 1, and hides it under any other model.
+    metadata = {
+        "format": "pt",
+        "ss_base_model_version": _KOHYA_FAMILIES[model.family],
+        "ss_v2": str(model.family == "sd2"),
+        "ss_output_name": name,
+        "ss_network_module": "networks.lora",
+        "ss_network_dim": str(rank),
+        "ss_network_alpha": str(rank),
+    }
+    kohya_file = safetensors.torch.save(convert_state_dict_to_kohya(tensors), metadata)
     return TrainedLora(diffusers_file, kohya_file, losses)

@@ -2,15 +2,19 @@
 
 import json
 import logging
+import math
 import time
 from collections.abc import Iterable
 from functools import lru_cache
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image, ImageOps
 
+from discod.diffusion import memory
+from discod.diffusion.few_steps import few_step_scheduler, few_steps
 from discod.diffusion.pipeline_files import SUPPORTED, PipelineFiles, load_pipeline
 from discod.diffusion.text import Condition, TextEncoders
 from discod.encoders.hardware import choose_device
@@ -19,17 +23,27 @@ from discod.errors import DiscodError
 log = logging.getLogger("discod")
 
 BACKWARD_COST = 2.5  # of a training pass, in forward passes
-_MAX_CELLS_PER_PASS = 5 * 64 * 64  # five pictures of 512 pixels; larger batches are split, to bound memory
+_CELLS_PER_PASS = 5 * 64 * 64  # five pictures of 512 pixels; larger batches are split, to bound memory
+_SMALL_CARD = 16  # gigabytes; a larger one takes more cells in proportion
+_HALF_LOSS_SCALE = 4096.0  # gradients would underflow in float16
 _GRADIENT_CHECKPOINTING_FROM_CELLS = 32 * 32
 _WARN_FROM_SECONDS = 600
 
 
 class DiffusionModel:
-    def __init__(self, pipeline: Any, device: torch.device, sampling: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        pipeline: Any,
+        device: torch.device,
+        sampling: dict[str, Any] | None = None,
+        name: str = "",
+        low_memory: bool = False,
+    ) -> None:
+        """With `low_memory`, or on a card that needs it, the text encoders and the autoencoder stay on the CPU."""
         from diffusers import DDIMScheduler
 
-        self.pipeline, self.device, self.unet, self.vae = pipeline.to(device), device, pipeline.unet, pipeline.vae
-        self.text = TextEncoders(pipeline)
+        self.pipeline, self.device, self.unet, self.vae = pipeline, device, pipeline.unet, pipeline.vae
+        self.text = TextEncoders(pipeline, device)
         config = self.unet.config
         if config.in_channels != self.vae.config.latent_channels or config.time_cond_proj_dim:
             raise DiscodError(f"This is an inpainting, depth or distilled model; {SUPPORTED}.")
@@ -41,20 +55,47 @@ class DiffusionModel:
             part.eval().requires_grad_(False)
 
         self.family = "sdxl" if self.text.is_xl else "sd2" if config.use_linear_projection else "sd1"
+        self._place(low_memory)
         self.schedule = DDIMScheduler.from_config(pipeline.scheduler.config, clip_sample=False)
         self.latent_shape = (config.in_channels, config.sample_size, config.sample_size)
         self.side: int = config.sample_size * pipeline.vae_scale_factor
-        self.pass_size: int = max(1, _MAX_CELLS_PER_PASS // config.sample_size**2)
+        self.pass_size: int = 1 if self.is_offloaded else max(1, int(_cells_per_pass(device)) // config.sample_size**2)
         if config.sample_size**2 >= _GRADIENT_CHECKPOINTING_FROM_CELLS:
             self.unet.enable_gradient_checkpointing()
-        sampling = {"steps": 30, "guidance": 5.0 if self.text.is_xl else 7.5} | (sampling or {})
+        usual: dict[str, Any] = {"steps": 30, "guidance": 5.0 if self.text.is_xl else 7.5}
+        stated = dict(pipeline.scheduler.config) | {"_class_name": type(pipeline.scheduler).__name__}
+        steps = None if (sampling or {}).get("distilled") is False else few_steps(name, stated)
+        self.is_distilled = steps is not None
+        if steps:
+            pipeline.scheduler = few_step_scheduler(pipeline.scheduler)
+            usual = {"steps": steps, "guidance": 1.0, "null_text_steps": 0}
+            log.warning("This looks like a model distilled for few steps, so it takes %d, with no guidance.", steps)
+        sampling = usual | (sampling or {})
         self.steps, self.guidance = int(sampling["steps"]), float(sampling["guidance"])
         self.self_attention = float(sampling.get("self_attention", 0.4))  # see `EditSettings`
         self.null_text_steps = int(sampling.get("null_text_steps", 10))
 
+    def _place(self, low_memory: bool) -> None:
+        is_half = self.unet.dtype == torch.float16
+        if is_half and (self.family == "sd2" or self.unet.config.upcast_attention):
+            memory.upcast_attention(self.unet)
+        self.loss_scale = _HALF_LOSS_SCALE if is_half else 1.0
+        self.is_offloaded = low_memory or memory.is_tight(self.pipeline, self.device)
+        if low_memory or (memory.gigabytes_of(self.device) or math.inf) <= _SMALL_CARD:
+            memory.tile(self.vae, self.pipeline.vae_scale_factor)
+        for part in (self.unet, *([] if self.is_offloaded else [self.vae, *self.text.encoders])):
+            part.to(self.device)
+
+    def warn_if_distilled(self) -> None:
+        if self.is_distilled:
+            log.warning(
+                "A distilled model no longer predicts the noise in a photo, so training on it is unsound. "
+                "Train on the model that it was made from, and use the result with this one."
+            )
+
     def predict(self, noisy: torch.Tensor, times: torch.Tensor, condition: Condition) -> torch.Tensor:
         """The noise or the velocity, whichever the model predicts, in float32."""
-        dtype, added = self.unet.dtype, None
+        dtype, added = self.unet.conv_in.weight.dtype, None
         if condition.pooled is not None:
             size = [side * self.pipeline.vae_scale_factor for side in noisy.shape[2:]]
             sizes = torch.tensor([[*size, 0, 0, *size]], device=self.device, dtype=torch.float32)
@@ -84,13 +125,15 @@ class DiffusionModel:
     def to_latents(self, pictures: Iterable[Image.Image]) -> torch.Tensor:
         # One at a time: at full size the autoencoder takes more memory than the UNet.
         rows = (torch.from_numpy(np.array(picture)).permute(2, 0, 1)[None] / 127.5 - 1 for picture in pictures)
-        latents = torch.cat([self.vae.encode(row.to(self.device)).latent_dist.mean for row in rows])
+        with memory.borrowed(self.vae, self.device):
+            latents = torch.cat([self.vae.encode(row.to(self.device)).latent_dist.mean for row in rows])
         return latents * self.vae.config.scaling_factor
 
     @torch.no_grad()
     def to_pictures(self, latents: torch.Tensor) -> list[Image.Image]:
         decoded = (self.vae.decode(row[None] / self.vae.config.scaling_factor).sample for row in latents)
-        return [self.pipeline.image_processor.postprocess(pixels)[0] for pixels in decoded]
+        with memory.borrowed(self.vae, self.device):
+            return [self.pipeline.image_processor.postprocess(pixels)[0] for pixels in decoded]
 
     @torch.no_grad()
     def warn_if_slow(self, passes: float) -> None:
@@ -100,29 +143,40 @@ class DiffusionModel:
         count = min(16, max(1, self.pass_size // 5))
         condition = self.text.encode([[]])[[0] * count]
         start = time.perf_counter()
-        self.predict(torch.zeros(count, *self.latent_shape), torch.tensor(500), condition)
+        self.predict(torch.zeros(count, *self.latent_shape, device=self.device), torch.tensor(500), condition)
         seconds = (time.perf_counter() - start) / count * passes
         if seconds > _WARN_FROM_SECONDS:
             estimate = f"{seconds / 3600:.1f} hours" if seconds > 5400 else f"{seconds / 60:.0f} minutes"
             log.warning("This will take about %s on the CPU. A GPU (--device cuda) is much faster.", estimate)
 
 
-def open_model(files: PipelineFiles, device: str = "auto", precision: str = "auto") -> DiffusionModel:
+def _cells_per_pass(device: torch.device) -> float:
+    return _CELLS_PER_PASS * (memory.gigabytes_of(device) or _SMALL_CARD) / _SMALL_CARD
+
+
+def open_model(
+    files: PipelineFiles, device: str = "auto", precision: str = "auto", low_memory: bool = False
+) -> DiffusionModel:
     chosen = choose_device(device)
     if precision == "auto":
-        is_native = chosen.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-        precision = "bfloat16" if is_native else "float32"
-    if precision not in ("float32", "bfloat16"):
-        raise DiscodError(
-            f"Diffusion runs in float32 or bfloat16, not {precision!r}. float16 overflows in SD 2.1's attention."
-        )
-    return _recent_model(files, chosen, precision)
+        precision = _automatic_precision(chosen)
+    if precision not in ("float32", "bfloat16", "float16"):
+        raise DiscodError(f"Diffusion runs in float32, bfloat16 or float16, not {precision!r}.")
+    return _recent_model(files, chosen, precision, low_memory)
+
+
+def _automatic_precision(device: torch.device) -> str:
+    if device.type != "cuda":
+        return "float32"
+    return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
 
 
 @lru_cache(maxsize=1)
-def _recent_model(files: PipelineFiles, device: torch.device, precision: str) -> DiffusionModel:
+def _recent_model(files: PipelineFiles, device: torch.device, precision: str, low_memory: bool) -> DiffusionModel:
     pipeline, path = load_pipeline(files, getattr(torch, precision)), files.folder / "sampling.json"
+    name = f"{PurePath(files.name.partition('@')[0]).name} {files.title}".strip()
     try:
-        return DiffusionModel(pipeline, device, json.loads(path.read_bytes()) if path.exists() else None)
+        sampling = json.loads(path.read_bytes()) if path.exists() else None
+        return DiffusionModel(pipeline, device, sampling, name, low_memory)
     except (ValueError, TypeError) as error:
         raise DiscodError(f"The settings of {files.name} are damaged: {error}") from error

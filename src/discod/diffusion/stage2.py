@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 from PIL import Image
+from torch.nn import functional
 
 from discod.diffusion.checkpoints import TrainingCheckpoint
 from discod.diffusion.denoising_loss import (
@@ -49,6 +50,7 @@ def run_stage2(
 ) -> Stage2Result:
     """All of stage 2, for `refine` and the benchmarks: from each placeholder's words and each set's pictures."""
     checkpoint = checkpoint or TrainingCheckpoint()
+    model.warn_if_distilled()
     real = {name: model.to_latents(map(model.square, images)) for name, images in pictures.items()}
     starts = _choose_starts(model, ranked, real, settings, seed, checkpoint)
     words = {name: model.text.concept_vectors(concept) for name, concept in starts.items()}
@@ -83,6 +85,12 @@ def shrunk(residual: torch.Tensor, amount: float) -> torch.Tensor:
     return residual * (1 - amount / residual.square().mean().sqrt().clamp_min(1e-12)).clamp_min(0)
 
 
+def leaked(error: torch.Tensor, directions: torch.Tensor) -> torch.Tensor:
+    """The mean square of an error, counting only its parts along the directions, which are [concepts, ...]."""
+    along = functional.normalize(directions.flatten(1), dim=1) @ error.flatten()
+    return along.square().sum() / error.numel()
+
+
 class Stage2Trainer(Trainer):
     """Minimises the sum of the terms over a residual that is added to each concept's start vectors."""
 
@@ -99,7 +107,7 @@ class Stage2Trainer(Trainer):
     ) -> None:
         self.model, self.start, self.terms, self.settings, self.predictor = model, start, terms, settings, predictor
         self.residuals = {name: torch.zeros_like(vectors, requires_grad=True) for name, vectors in start.items()}
-        super().__init__(self.residuals, torch.optim.Adam(self.residuals.values()), settings, seed)
+        super().__init__(self.residuals, torch.optim.Adam(self.residuals.values()), settings, seed, model.loss_scale)
 
     @property
     def concepts(self) -> Vectors:
@@ -108,12 +116,16 @@ class Stage2Trainer(Trainer):
     def result(self) -> Vectors:
         return {name: vectors.detach() for name, vectors in self.concepts.items()}
 
-    def backward(self, generator: np.random.Generator) -> float:
+    def backward(self, generator: np.random.Generator, scale: float) -> float:
         settings, total = self.settings, 0.0
-        for batch in noisy_batches(self.model, self.terms, settings.batch, generator):
-            batch = self._distilled(batch) if settings.distil else batch
-            loss = batch.errors(self.predictor(self.model, self.concepts, batch)) @ batch.weights / settings.batch
-            loss.backward()
+        for batch in noisy_batches(self.model, self.terms, settings.batch, generator, settings.noisier):
+            leaks = self._distil(batch) if settings.distil else {}
+            predicted = self.predictor(self.model, self.concepts, batch)
+            errors = list(batch.errors(predicted))
+            for row, directions in leaks.items():
+                errors[row] = errors[row].lerp(leaked(predicted[row] - batch.target[row], directions), settings.freedom)
+            loss = torch.stack(errors) @ batch.weights / settings.batch
+            (loss * scale).backward()
             total += loss.item()
         return total
 
@@ -123,18 +135,34 @@ class Stage2Trainer(Trainer):
             residual.data.copy_(shrunk(residual.data, self.settings.shrink * self.learning_rate))
 
     @torch.no_grad()
-    def _distilled(self, batch: NoisyBatch) -> NoisyBatch:
+    def _distil(self, batch: NoisyBatch) -> dict[int, torch.Tensor]:
         """Replace the synthetic images' targets with what the model predicts from the start words.
 
         Their loss is then zero until a concept moves. With the true noise as the target it would move even a word that
         is right, because guidance draws more extreme examples of a word than the model expects to see.
+
+        Returns, for each of their rows, what the other concepts would add to that prediction: [concepts, ...].
         """
         rows = [row for row, names in enumerate(batch.names) if len(names) == 1]
-        if rows:
-            names = [batch.names[row] for row in rows]
-            synthetic = replace(batch, noisy=batch.noisy[rows], times=batch.times[rows], names=names)
-            batch.target[rows] = predict_jointly(self.model, self.start, synthetic)
-        return batch
+        if not rows:
+            return {}
+        batch.target[rows] = self._from_words(batch, [(row, batch.names[row]) for row in rows])
+        if not self.settings.freedom:
+            return {}
+        together = [term.names for term in self.terms if len(term.names) > 1]
+        asked = [(row, names) for row in rows for names in together if batch.names[row][0] in names]
+        predicted = self._from_words(batch, asked)
+        return {
+            row: predicted[[n for n, entry in enumerate(asked) if entry[0] == row]] - batch.target[row] for row in rows
+        }
+
+    def _from_words(self, batch: NoisyBatch, asked: list[tuple[int, tuple[str, ...]]]) -> torch.Tensor:
+        parts = []
+        for start in range(0, len(asked), self.model.pass_size):
+            rows, names = map(list, zip(*asked[start : start + self.model.pass_size], strict=True))
+            some = replace(batch, noisy=batch.noisy[rows], times=batch.times[rows], names=names)
+            parts.append(predict_jointly(self.model, self.start, some))
+        return torch.cat(parts)
 
 
 def _choose_starts(

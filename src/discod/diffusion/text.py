@@ -27,7 +27,8 @@ class Condition:
 
 
 class TextEncoders:
-    def __init__(self, pipeline: Any) -> None:
+    def __init__(self, pipeline: Any, device: torch.device) -> None:
+        self.device = device  # of the concepts and the conditions; the encoders may be elsewhere
         self.is_xl = hasattr(pipeline, "text_encoder_2")
         self.tokenizers = [pipeline.tokenizer, *([pipeline.tokenizer_2] if self.is_xl else [])]
         self.encoders = [pipeline.text_encoder, *([pipeline.text_encoder_2] if self.is_xl else [])]
@@ -55,8 +56,9 @@ class TextEncoders:
     def encode(self, prompts: Sequence[Prompt]) -> Condition:
         outputs = [self._run(prompts, which) for which in range(len(self.encoders))]
         if not self.is_xl:
-            return Condition(outputs[0].last_hidden_state, None)
-        return Condition(torch.cat([output.hidden_states[-2] for output in outputs], -1), outputs[1].text_embeds)
+            return Condition(outputs[0].last_hidden_state.to(self.device), None)
+        context = torch.cat([output.hidden_states[-2] for output in outputs], -1)
+        return Condition(context.to(self.device), outputs[1].text_embeds.to(self.device))
 
     def encode_with_empty(self, prompts: Sequence[Prompt]) -> Condition:
         """The unconditional row, followed by the prompts."""
@@ -67,7 +69,7 @@ class TextEncoders:
         return Condition(condition.context * kept[:, None, None], condition.pooled * kept[:, None])
 
     def _look_up(self, ids: list[int]) -> torch.Tensor:
-        return torch.cat([encoder.get_input_embeddings().weight[ids] for encoder in self.encoders], -1)
+        return torch.cat([encoder.get_input_embeddings().weight[ids] for encoder in self.encoders], -1).to(self.device)
 
     def _lay_out(self, prompt: Prompt, tokenizer: Any) -> tuple[list[int], list[Span]]:
         # An ordinary token holds the place of each concept vector. Older configs would take an added token for the
@@ -89,7 +91,9 @@ class TextEncoders:
         def substitute(_module: object, _inputs: object, looked_up: torch.Tensor) -> torch.Tensor:
             for row, prompt_spans in enumerate(spans):
                 for start, vectors in prompt_spans:
-                    looked_up[row, start : start + len(vectors)] = vectors.split(self.widths, -1)[which]
+                    looked_up[row, start : start + len(vectors)] = vectors.split(self.widths, -1)[which].to(
+                        encoder.device
+                    )
             return looked_up
 
         with encoder.get_input_embeddings().register_forward_hook(substitute):

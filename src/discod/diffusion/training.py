@@ -22,13 +22,15 @@ class Trainer(ABC):
         optimiser: torch.optim.Optimizer,
         schedule: RefineSettings | LoraSettings,
         seed: int,
+        loss_scale: float,
     ) -> None:
         self.parameters, self.optimiser, self.schedule, self.seed = parameters, optimiser, schedule, seed
+        self.loss_scale = loss_scale
         self.losses: list[float] = []
 
     @abstractmethod
-    def backward(self, generator: np.random.Generator) -> float:
-        """Draw a batch, leave the gradient of its loss in the parameters, and return the loss."""
+    def backward(self, generator: np.random.Generator, scale: float) -> float:
+        """Draw a batch, leave the gradient of `scale` times its loss in the parameters, and return the loss."""
 
     @property
     def learning_rate(self) -> float:
@@ -41,8 +43,7 @@ class Trainer(ABC):
         return len(self.losses) >= self.schedule.steps
 
     def step(self) -> None:
-        self.optimiser.zero_grad()
-        loss = self.backward(np.random.default_rng([self.seed, len(self.losses)]))
+        loss = self._gradient(self.loss_scale)
         if not math.isfinite(loss):
             raise DiscodError(
                 f"The loss is NaN at step {len(self.losses) + 1}; try a lower learning rate or the precision float32."
@@ -50,6 +51,18 @@ class Trainer(ABC):
         self.optimiser.param_groups[0]["lr"] = self.learning_rate
         self.update()
         self.losses.append(loss)
+
+    def _gradient(self, scale: float) -> float:
+        """The loss. If the scaled gradient overflows in float16, the same batch is tried with a lower scale."""
+        self.optimiser.zero_grad()
+        loss = self.backward(np.random.default_rng([self.seed, len(self.losses)]), scale)
+        if scale > 1 and math.isfinite(loss):
+            gradients = [
+                parameter.grad.div_(scale) for parameter in self.parameters.values() if parameter.grad is not None
+            ]
+            if not torch.stack([gradient.isfinite().all() for gradient in gradients]).all():
+                return self._gradient(scale / 16)
+        return loss
 
     def update(self) -> None:
         self.optimiser.step()

@@ -2,9 +2,12 @@
 
 import logging
 import os
+import pkgutil
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout, suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,14 +22,16 @@ from discod.inputs.find import FoundSet
 from discod.inputs.packed import digest
 from discod.inputs.pixels import measure_pixels
 from discod.progress import Progress, counting
+from discod.settings import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from discod.encoders.pretrained import PretrainedEncoder
 
 log = logging.getLogger("discod")
 
-_TASK_IMAGES, _BATCH, _LOOKUP = 32, 8, 500
+_TASK_IMAGES, _GPU_TASK_IMAGES, _LOOKUP = 32, 256, 500
 _GB_A_WORKER = 2
+_STARTS_DASHBOARD = "ray._private.node.Node.start_api_server"
 
 
 def require_ray() -> None:
@@ -45,15 +50,29 @@ class Worker:
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
         digests: list[str] = []
         rows, measures = [], []
-        for start in range(0, len(batch["path"]), _BATCH):
-            paths = [Path(os.fsdecode(path)) for path in batch["path"][start : start + _BATCH]]
-            loaded = {path: load_for(self.encoder, path) for path in paths}
+        for start in range(0, len(batch["path"]), self.encoder.batch_size):
+            paths = [Path(os.fsdecode(path)) for path in batch["path"][start : start + self.encoder.batch_size]]
+            with ThreadPoolExecutor(self.encoder.batch_size // 8) as readers:
+                loaded = dict(zip(paths, readers.map(partial(load_for, self.encoder), paths), strict=True))
             # What a worker cannot read is left to the driver, which names it.
             if pictures := {path: image for path, image in loaded.items() if not isinstance(image, UnreadableImage)}:
                 digests += map(digest, pictures)
                 measures += [measure_pixels(image, jpeg_step(path)).tobytes() for path, image in pictures.items()]
                 rows += [row.tolist() for row in self.encoder.embed_images(list(pictures.values()))]
         return {"sha256": digests, "embedding": rows, "pixels": measures}
+
+
+def workers_precision(name: str, address: str) -> str:
+    """The precision that a worker chooses for itself, on a GPU if the cluster has one."""
+    with _connected(address) as ray:
+        gpus = min(1, int(ray.cluster_resources().get("GPU", 0)))
+        return ray.get(ray.remote(num_gpus=gpus)(_automatic_precision).remote(name))
+
+
+def _automatic_precision(name: str) -> str:
+    from discod.encoders.hardware import choose_device, choose_precision
+
+    return choose_precision("auto", choose_device("auto"), int8_is_proven=name == DEFAULT_MODEL)
 
 
 def embed_on_cluster(sets: Sequence[FoundSet], encoder: "PretrainedEncoder", address: str, progress: Progress) -> None:
@@ -73,12 +92,16 @@ def embed_on_cluster(sets: Sequence[FoundSet], encoder: "PretrainedEncoder", add
         return
     done: set[str] = set()
     with _connected(address) as ray:
-        resources, tasks = ray.cluster_resources(), -(-len(new) // _TASK_IMAGES)
+        resources = ray.cluster_resources()
         gpus = 0 if encoder.precision == "int8" else int(resources.get("GPU", 0))
+        if resources.get("GPU") and not gpus:
+            log.warning("int8 runs on CPUs alone, so the cluster's GPUs stay idle.")
+        size = _GPU_TASK_IMAGES if gpus else _TASK_IMAGES
+        tasks = -(-len(new) // size)
         room = int(resources.get("memory", 0) / 1e9 / _GB_A_WORKER)
         workers = max(1, min(gpus or min(int(resources.get("CPU", 1)), room), tasks))
         model = (encoder.files.name, encoder.fingerprint, encoder.precision, "cuda" if gpus else "cpu")
-        embedded = ray.data.from_arrow(_blocks(list(new.values()))).map_batches(
+        embedded = ray.data.from_arrow(_blocks(list(new.values()), size)).map_batches(
             Worker,
             fn_constructor_args=model,
             batch_size=None,
@@ -98,11 +121,11 @@ def embed_on_cluster(sets: Sequence[FoundSet], encoder: "PretrainedEncoder", add
         log.warning("The workers could not read %d of the files; trying those here.", left)
 
 
-def _blocks(paths: list[Path]) -> list[Any]:
+def _blocks(paths: list[Path], size: int) -> list[Any]:
     import pyarrow as pa
 
     names = [os.fsencode(path) for path in paths]
-    return [pa.table({"path": names[start : start + _TASK_IMAGES]}) for start in range(0, len(names), _TASK_IMAGES)]
+    return [pa.table({"path": names[start : start + size]}) for start in range(0, len(names), size)]
 
 
 @contextmanager
@@ -120,15 +143,32 @@ def _connected(address: str) -> Iterator[Any]:
         with redirect_stdout(sys.stderr):
             if is_ours:
                 options: dict[str, Any] = {"include_dashboard": False} if address == "local" else {}
-                # With no dashboard, that process only gathers usage statistics. Even with those off, it asks the
-                # clouds' metadata addresses where it runs, and Ray has no switch for that.
-                with patch("ray._private.node.Node.start_api_server"):
+                with _without_dashboard() if address == "local" else nullcontext():
                     ray.init(address, log_to_driver=False, logging_level=logging.ERROR, **options)
             ray.data.DataContext.get_current().enable_progress_bars = False
             yield ray
-    except (ray.exceptions.RayError, ConnectionError, ValueError) as error:
+    except (ray.exceptions.RayError, ConnectionError, ValueError, RuntimeError) as error:
+        if "Version mismatch" in str(error):
+            raise DiscodError(
+                f"Ray at {address} needs the same versions here. {' '.join(str(error).split())}"
+            ) from error
         cause = str(error).strip().splitlines()[-1:]
         raise DiscodError(f"Ray at {address} failed: {''.join(cause)} What was embedded is kept.") from error
     finally:
         if is_ours:
             ray.shutdown()
+
+
+def _without_dashboard() -> AbstractContextManager[object]:
+    """With no dashboard, that process only gathers usage statistics.
+
+    Even with those off, it asks the clouds' metadata addresses where it runs, and Ray has no switch for that.
+    """
+    try:
+        pkgutil.resolve_name(_STARTS_DASHBOARD)
+    except (ImportError, AttributeError) as error:
+        raise DiscodError(
+            "This version of Ray cannot be kept from asking cloud metadata addresses, so --ray local is refused. "
+            "Start a cluster yourself (ray start --head), and give its address."
+        ) from error
+    return patch(_STARTS_DASHBOARD)

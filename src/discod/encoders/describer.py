@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from discod.encoders.cache import Cache
-from discod.encoders.model_files import fingerprint, loading, matching, snapshot
+from discod.encoders.model_files import Parts, fingerprint, loading, matching, require_parts, snapshot, tokenizer_parts
 from discod.errors import DiscodError
 from discod.inputs.decode import decode
 from discod.inputs.embedded import Picture
@@ -34,8 +34,8 @@ class Describer:
         self.name, self.device = os.fspath(name), device
         self.folder = Path(self.name).expanduser()
         if not self.folder.is_dir():
-            self.folder = snapshot(self.name, _SETTINGS, self._weights_needed)
-        self._weights_needed(self.folder)
+            self.folder = snapshot(self.name, _SETTINGS, self._parts)
+        require_parts(self.name, self.folder, self._parts(self.folder))
         self._cache = Cache(f"descriptions/1/{fingerprint(matching(self.folder, _SETTINGS + _WEIGHTS))}")
 
     def describe(self, pictures: Sequence[Picture], progress: Progress) -> list[str]:
@@ -48,10 +48,10 @@ class Describer:
             report(done)
         return [known[picture.sha256].decode() for picture in pictures]
 
-    def _weights_needed(self, folder: Path) -> list[list[str]]:
+    def _parts(self, folder: Path) -> Parts:
         if not any(b"chat_template" in path.name.encode() + path.read_bytes() for path in matching(folder, _SETTINGS)):
             raise DiscodError(f"{self.name} has no chat template; --describe needs a vision-language chat model.")
-        return [_WEIGHTS]
+        return {"weights": _WEIGHTS, **tokenizer_parts()}
 
     def _sentence(self, picture: Picture) -> str:
         processor, model = self._loaded

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -31,9 +32,7 @@ T = TypeVar("T")
 
 _DECODER_VERSION = 2  # raise it when `decode` would give other pixels, so that cached embeddings lapse
 _USUAL_SIZE = 224  # of a model's input; the pixel measures need no fewer pixels with a smaller model
-_IMAGE_BATCH = 8
-_BATCHES_AHEAD = 2  # more would multiply the memory that huge files take
-_TEXT_BATCH = 16
+_READERS = 2, 8  # threads that decode, each a batch ahead; more would multiply the memory that huge files take
 
 
 @dataclass(frozen=True)
@@ -118,11 +117,12 @@ def embed_set(
 
 def _prepared(sources: Sequence[Source], encoder: Encoder, cache: Cache, measures: Cache | None) -> Iterator[_Batch]:
     """Batches in order. Threads read and decode the next ones while the caller runs the model."""
-    with ThreadPoolExecutor(_BATCHES_AHEAD) as readers:
+    ahead = max(_READERS[0], min(_READERS[1], encoder.batch_size // 8, os.cpu_count() or 1))
+    with ThreadPoolExecutor(ahead) as readers:
         waiting: deque[Future[_Batch]] = deque()
-        for batch in _batches(sources, _IMAGE_BATCH):
+        for batch in _batches(sources, encoder.batch_size):
             waiting.append(readers.submit(_prepare, batch, encoder, cache, measures))
-            if len(waiting) > _BATCHES_AHEAD:
+            if len(waiting) > ahead:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
@@ -152,9 +152,10 @@ def embed_texts(texts: Sequence[str], encoder: Encoder, progress: Progress = sil
     cache = Cache(f"texts/{encoder.fingerprint}/{encoder.precision}")
     known = cache.get(texts)
     new = [text for text in dict.fromkeys(texts) if text not in known]
-    for number, batch in enumerate(_batches(new, _TEXT_BATCH)):
+    size = 2 * encoder.batch_size
+    for number, batch in enumerate(_batches(new, size)):
         known |= remember(cache, batch, encoder.embed_texts(batch))
-        progress("Embedding words", number * _TEXT_BATCH + len(batch), len(new))
+        progress("Embedding words", number * size + len(batch), len(new))
     return np.stack([np.frombuffer(known[text], np.float32) for text in texts])
 
 

@@ -5,7 +5,15 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from discod.encoders.model_files import fingerprint, matching, snapshot
+from discod.encoders.model_files import (
+    Parts,
+    fingerprint,
+    matching,
+    require_parts,
+    snapshot,
+    tokenizer_parts,
+    weight_patterns,
+)
 from discod.errors import DiscodError
 from discod.settings import DEFAULT_MODEL
 
@@ -15,7 +23,6 @@ FAMILIES = ("clip", "siglip")
 
 # No pickles and no code. OpenCLIP repositories hold a second copy of the weights under another name.
 _SETTINGS = ["*config.json", "tokenizer.json", "special_tokens_map.json", "vocab.json", "merges.txt", "*.model"]
-_WEIGHTS = ["model.safetensors", "model-*.safetensors", "model.safetensors.index.json"]
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,7 @@ class EncoderFiles:
     family: str
     input_size: int
     fingerprint: str
+    variant: str | None  # of the weights' files
 
 
 def find_encoder_files(name: str | os.PathLike[str]) -> EncoderFiles:
@@ -34,20 +42,22 @@ def find_encoder_files(name: str | os.PathLike[str]) -> EncoderFiles:
     revision = None
     if not folder.is_dir():
         pinned = DEFAULT_REVISION if name == DEFAULT_MODEL else None
-        folder = snapshot(name, _SETTINGS, lambda fetched: _weights_needed(name, fetched), pinned)
+        folder = snapshot(name, _SETTINGS, lambda fetched: _parts(name, fetched), pinned)
         revision = folder.name
     config = _read_config(name, folder)
-    if not matching(folder, _WEIGHTS):
-        raise DiscodError(f"{name} has no model.safetensors; pickled weights are never loaded.")
-    size = (config.get("vision_config") or {}).get("image_size", 224)
-    return EncoderFiles(
-        name, folder, revision, config["model_type"], size, fingerprint(matching(folder, _SETTINGS + _WEIGHTS))
-    )
+    require_parts(name, folder, parts := _parts(name, folder))
+    size, weights = (config.get("vision_config") or {}).get("image_size", 224), parts["weights"]
+    digest, variant = fingerprint(matching(folder, _SETTINGS + weights)), "fp16" if ".fp16" in weights[0] else None
+    return EncoderFiles(name, folder, revision, config["model_type"], size, digest, variant)
 
 
-def _weights_needed(name: str, folder: Path) -> list[list[str]]:
+def _parts(name: str, folder: Path) -> Parts:
     _read_config(name, folder)
-    return [_WEIGHTS]
+    return {
+        "weights": weight_patterns(folder, "model"),
+        "image processor": ["preprocessor_config.json", "processor_config.json"],
+        **({"tokenizer": ["tokenizer.json"]} if name == DEFAULT_MODEL else tokenizer_parts()),
+    }
 
 
 def _read_config(name: str, folder: Path) -> dict:

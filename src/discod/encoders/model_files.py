@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,52 +16,99 @@ from discod.files import file_digest
 _CACHE_VARIABLES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME")
 
 
-def snapshot(
-    name: str, settings: list[str], weights_needed: Callable[[Path], list[list[str]]], revision: str | None = None
-) -> Path:
-    """A hub model's folder, from the local cache if it is whole there.
+Parts = dict[str, list[str]]  # for each thing that a model needs, the patterns of the files that would supply it
 
-    `weights_needed` reads the settings files and gives file patterns for each part of the model. It raises for a model
-    of another family, which is thus refused before gigabytes arrive.
+
+def tokenizer_parts(folder: str = "") -> Parts:
+    """With no such files, transformers builds a tokenizer of two tokens, and every text gets the same embedding."""
+    whole, name = [f"{folder}tokenizer.json", f"{folder}*.model"], folder.rstrip("/") or "tokenizer"
+    return {f"{name} vocabulary": [f"{folder}vocab.json", *whole], f"{name} merges": [f"{folder}merges.txt", *whole]}
+
+
+def weight_patterns(folder: Path, stem: str, is_half: bool = False) -> list[str]:
+    """Those of the fp16 variant if it is wanted or alone there, and is there."""
+    plain = [f"{stem}.safetensors", f"{stem}-*.safetensors", f"{stem}.safetensors.index.json"]
+    half = _halved(plain)
+    return half if matching(folder, half) and (is_half or not matching(folder, plain)) else plain
+
+
+def require_parts(name: str, folder: Path, parts: Parts) -> None:
+    for part, patterns in _absent(folder, parts).items():
+        if not _are_weights(patterns):
+            raise DiscodError(f"{name} has no {part} ({patterns[0]}).")
+        advice = (
+            "" if Path(name).is_dir() else " If another revision has it, give NAME@REVISION, such as NAME@refs/pr/1."
+        )
+        raise DiscodError(f"{name} has no {patterns[0]}; pickled weights are never loaded.{advice}")
+
+
+def snapshot(name: str, settings: list[str], parts_of: Callable[[Path], Parts], revision: str | None = None) -> Path:
+    """The folder of a hub model, NAME or NAME@REVISION, from the local cache if it is whole there.
+
+    `parts_of` reads the settings files and says what the model needs. It raises for a model of another family, which
+    is thus refused before gigabytes arrive.
     """
     # Importing the hub client is a fifth of a cached run. A pinned revision never changes, so its folder is remembered.
     places = [os.environ.get(variable) for variable in _CACHE_VARIABLES]
-    cache, key = Cache("snapshots/1"), repr([name, revision, settings, places])
+    cache, key = Cache("snapshots/1"), repr([name, revision, settings, places, "whole"])
     if revision and (known := cache.get([key])):
         files = [Path(file) for file in json.loads(known[key])]
         if all(map(Path.exists, files)):
             return files[0]
-    folder = _fetch(name, settings, weights_needed, revision)
+    folder = _fetch(name, settings, parts_of, revision)
+    require_parts(name, folder, parts_of(folder))
     if revision:
         cache.put({key: json.dumps([str(path) for path in (folder, *folder.rglob("*"))]).encode()})
     return folder
 
 
-def _fetch(
-    name: str, settings: list[str], weights_needed: Callable[[Path], list[list[str]]], revision: str | None
-) -> Path:
+def _fetch(name: str, settings: list[str], parts_of: Callable[[Path], Parts], revision: str | None) -> Path:
     from huggingface_hub import errors, snapshot_download
 
-    def fetch(weights: list[list[str]], local: bool) -> Path:
-        patterns = settings + [pattern for part in weights for pattern in part]
-        return Path(snapshot_download(name, revision=revision, allow_patterns=patterns, local_files_only=local))
+    repository, _, named_revision = name.partition("@")
 
+    def fetch(patterns: list[str], local: bool = False) -> Path:
+        wanted = named_revision or revision
+        return Path(snapshot_download(repository, revision=wanted, allow_patterns=patterns, local_files_only=local))
+
+    def weights(parts: Parts) -> list[str]:
+        return [pattern for patterns in parts.values() if _are_weights(patterns) for pattern in patterns]
+
+    lacking = ""
     try:
+        # Another library may have filled the cache, so only the parts that are needed are asked for.
         with suppress(errors.LocalEntryNotFoundError, DiscodError):  # an interrupted download is taken up again
-            weights = weights_needed(fetch([], local=True))
-            folder = fetch(weights, local=True)
-            if all(matching(folder, part) for part in weights):
-                return folder
-        return fetch(weights_needed(fetch([], local=False)), local=False)
+            folder = fetch([], local=True)
+            if not (absent := _absent(folder, parts := parts_of(folder))):
+                return fetch(weights(parts), local=True)
+            lacking = f" whole (it lacks its {next(iter(absent))})"
+        parts = parts_of(fetch(settings))
+        folder = fetch(weights(parts))
+        return fetch(_halved(missing)) if (missing := weights(_absent(folder, parts))) else folder
+    except errors.RevisionNotFoundError as error:
+        raise DiscodError(f"{repository} has no revision {named_revision or revision!r}.") from error
     except (errors.HFValidationError, errors.RepositoryNotFoundError) as error:
         raise DiscodError(f"{name} is neither a folder nor a model that you can read on the hub.") from error
     except DiscodError:
         raise
     except Exception as error:  # the hub client lets its HTTP library's errors through
         raise DiscodError(
-            f"The model {name} is not cached and could not be downloaded ({type(error).__name__}): "
+            f"The model {name} is not cached{lacking} and could not be downloaded ({type(error).__name__}): "
             "check the name and the network, or give a model folder."
         ) from error
+
+
+def _absent(folder: Path, parts: Parts) -> Parts:
+    return {part: patterns for part, patterns in parts.items() if not matching(folder, patterns)}
+
+
+def _are_weights(patterns: list[str]) -> bool:
+    return patterns[0].endswith(".safetensors")
+
+
+def _halved(patterns: list[str]) -> list[str]:
+    """As in model.fp16.safetensors, model.fp16-00001-of-00002.safetensors and model.safetensors.index.fp16.json."""
+    return [re.sub(r"(-\*\.safetensors|\.safetensors|\.json)$", r".fp16\1", pattern) for pattern in patterns]
 
 
 def matching(folder: Path, patterns: list[str]) -> list[Path]:

@@ -13,12 +13,16 @@ from PIL import Image
 from discod.arrays import Array
 from discod.encoders.cache import Cache
 from discod.encoders.encoder_files import EncoderFiles, find_encoder_files
+from discod.errors import short_of_memory
 from discod.records.comparison import Model
 from discod.settings import DEFAULT_MODEL
 
 if TYPE_CHECKING:
     from discod.encoders.siglip_int8 import Int8Siglip
     from discod.encoders.transformers_model import TransformersModel
+
+_WITH_LESS_MEMORY = "--precision float16, a smaller --encoder, or --device cpu"
+_CPU_BATCH, _GPU_BATCH = 8, 64
 
 
 class PretrainedEncoder:
@@ -27,8 +31,10 @@ class PretrainedEncoder:
     def __init__(self, files: EncoderFiles, device: str, precision: str) -> None:
         self.files, self.device, self.precision = files, device, precision
         self.fingerprint, self.input_size = files.fingerprint, files.input_size
+        self.batch_size = _CPU_BATCH if device.partition(":")[0] == "cpu" else _GPU_BATCH
         self.record = Model(files.name, files.revision, files.fingerprint, precision)
 
+    @short_of_memory(_WITH_LESS_MEMORY)
     def embed_images(self, pictures: Sequence[Image.Image]) -> Array:
         return self.network.embed_pixels(self.network.pixels(pictures))
 
@@ -36,6 +42,7 @@ class PretrainedEncoder:
         # Squeezed to a square first, or CLIP would crop the picture's ends away.
         return self.embed_with_patches([picture.resize((self.input_size,) * 2, Image.Resampling.BICUBIC)])[1][0]
 
+    @short_of_memory(_WITH_LESS_MEMORY)
     def embed_with_patches(self, pictures: Sequence[Image.Image]) -> tuple[Array, Array]:
         """Unit vectors of the pictures, and of the part that the model sees: [pictures, rows, columns, width]."""
         return self.network.embed_with_patches(pictures)
@@ -49,6 +56,7 @@ class PretrainedEncoder:
         """CLIP crops a picture to a square, where SigLIP squeezes it."""
         return self.files.family == "clip"
 
+    @short_of_memory(_WITH_LESS_MEMORY)
     def embed_texts(self, texts: Sequence[str]) -> Array:
         return self.network.embed_texts(texts)
 

@@ -26,6 +26,10 @@ class Encoder(Protocol):
     @property
     def input_size(self) -> int: ...
 
+    @property
+    def batch_size(self) -> int:
+        """How many pictures keep its device busy."""
+
     def embed_images(self, pictures: Sequence[Image.Image]) -> Array: ...
 
     def embed_texts(self, texts: Sequence[str]) -> Array: ...

@@ -1,6 +1,7 @@
 """CLIP and SigLIP from transformers. Each tower is loaded when it is first needed."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -27,9 +28,14 @@ class TransformersModel:
         self._image_dtype = torch.float32 if self.precision == "int8" else getattr(torch, self.precision)
 
     def pixels(self, pictures: Sequence[Image.Image]) -> torch.Tensor:
-        # A picture 1 or 3 pixels high would otherwise be taken for channels first.
-        batch = self._processor(images=list(pictures), return_tensors="pt", input_data_format="channels_last")
-        return batch["pixel_values"].to(self.device, self._image_dtype)
+        processor = self._processor
+
+        def prepared(picture: Image.Image) -> torch.Tensor:
+            # A picture 1 or 3 pixels high would otherwise be taken for channels first.
+            return processor(images=[picture], return_tensors="pt", input_data_format="channels_last")["pixel_values"]
+
+        with ThreadPoolExecutor(1 if self.device.type == "cpu" else None) as threads:  # one would starve a GPU
+            return torch.cat(list(threads.map(prepared, pictures))).to(self.device, self._image_dtype)
 
     @torch.no_grad()
     def embed_pixels(self, pixels: torch.Tensor) -> Array:
@@ -152,7 +158,12 @@ class TransformersModel:
             if self._is_clip:  # the towers' own sections often keep a default that the weights do not have
                 config.projection_dim = whole.projection_dim
             tower, report = getattr(transformers, class_name).from_pretrained(
-                self.files.folder, config=config, dtype=dtype, use_safetensors=True, output_loading_info=True
+                self.files.folder,
+                config=config,
+                dtype=dtype,
+                variant=self.files.variant,
+                use_safetensors=True,
+                output_loading_info=True,
             )
         if report["missing_keys"]:
             raise DiscodError(f"{self.files.name} lacks weights, such as {min(report['missing_keys'])}.")

@@ -24,7 +24,7 @@ from discod.evaluation.checker import Reading, read_picture
 from discod.evaluation.scenes import BACKGROUNDS, COLOURS, OUTLINES, random_scene
 from discod.progress import Progress
 from discod.records.comparison import Comparison
-from discod.settings import EditSettings, LoraSettings, RefineSettings
+from discod.settings import PAPER_EDIT, EditSettings, LoraSettings, RefineSettings
 
 MIN_OVERLAP = 0.8  # of the shape before and after an edit, as intersection over union
 EDITS_PER_CONCEPT = 6
@@ -60,10 +60,12 @@ def bench_edit(
         prompts, picture_seed = (f"a {old} {shape}", f"a {{shared}} {shape}"), generator.getrandbits(31)
         change = describe_change(model, concepts, prompts, settings)
         local = describe_change(model, concepts, prompts, settings, only=[shape])
+        usual = describe_change(model, concepts, prompts, replace(settings, self_attention=PAPER_EDIT.self_attention))
         source, edited = edited_pictures(model, picture_seed, change, [1], settings)
         photo = random_scene(shape, COLOURS[old], generator).picture(model.side)
         results = {
             "discod": [source, edited],
+            "discod_usual_self_attention": edited_pictures(model, picture_seed, usual, [1], settings),
             "redraw": [source, *model.to_pictures(sample(model, [fill(prompts[1], concepts)], [picture_seed]))],
             "discod_local": edited_pictures(model, picture_seed, local, [1], settings),
             "discod_photo": edited_pictures(model, photo, change, [1], settings),
@@ -114,10 +116,15 @@ def inversion_quality(model: DiffusionModel, photo: Image.Image, prompt: str) ->
 
 
 def bench_personalize(
-    model: DiffusionModel, personalize: Callable[..., Any], seeds: range, progress: Progress
+    model: DiffusionModel,
+    personalize: Callable[..., Any],
+    by_pez: Callable[..., Comparison] | None,
+    seeds: range,
+    progress: Progress,
 ) -> dict[str, Any]:
     """Each seed has a different subject: a shape in a colour that no caption names, on one background."""
     outcomes: dict[str, list[np.ndarray]] = {"discod": [], "plain": [], "untrained": []}
+    outcomes |= {"paper": []} if by_pez else {}
     captions = []
     for done, seed in enumerate(seeds, 1):
         generator = random.Random(seed)
@@ -134,7 +141,11 @@ def bench_personalize(
             for method, results in outcomes.items():
                 if method != "untrained":
                     folder, options = Path(temporary) / method, {"plain": method == "plain", "seed": seed}
-                    result = personalize(photos, subject="sks shape", output=folder, **options)
+                    source, preset = photos, "default"
+                    if by_pez and method == "paper":  # stage 1 and the training see two photos
+                        source, preset = Path(temporary) / "run", "paper"
+                        by_pez(photos / "0.png", photos / "1.png", seed=seed).save(source)
+                    result = personalize(source, subject="sks shape", output=folder, preset=preset, **options)
                     captions += sorted(set(result.captions.values())) if method == "discod" else []
                     model.pipeline.load_lora_into_unet(load_file(result.files[0]), None, model.unet)
                 try:

@@ -28,7 +28,7 @@ class Reading:
     mask: np.ndarray = field(compare=False, repr=False)
 
 
-def read_picture(picture: Image.Image) -> Reading:
+def read_picture(picture: Image.Image, shapes: tuple[str, ...] = tuple(OUTLINES)) -> Reading:
     pixels = np.asarray(picture.convert("RGB"), float)
     background = np.median(np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]), axis=0)
     distance = np.linalg.norm(pixels - background, axis=-1)
@@ -39,7 +39,7 @@ def read_picture(picture: Image.Image) -> Reading:
     pieces, _ = ndimage.label(mask)
     largest = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
     is_one_piece = largest.sum() >= 0.95 * mask.sum()
-    shape, rgb = _shape_name(largest) if is_one_piece else None, (red, green, blue)
+    shape, rgb = _shape_name(largest, shapes) if is_one_piece else None, (red, green, blue)
     return Reading(_colour_name(rgb), shape, rgb, background.tolist(), mask)
 
 
@@ -54,9 +54,11 @@ def _colour_name(rgb: Rgb) -> str | None:
     return nearest if errors[nearest] < _MAX_HUE_ERROR else None
 
 
-def _shape_name(mask: np.ndarray) -> str | None:
+def _shape_name(mask: np.ndarray, shapes: tuple[str, ...]) -> str | None:
     seen = _normalised(mask)
-    overlap, name = max(((seen & template).sum() / (seen | template).sum(), name) for name, template in _templates())
+    overlap, name = max(
+        ((seen & template).sum() / (seen | template).sum(), name) for name, template in _templates(shapes)
+    )
     return name if overlap >= _MIN_OVERLAP else None
 
 
@@ -68,10 +70,10 @@ def _normalised(mask: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _templates() -> list[tuple[str, np.ndarray]]:
+def _templates(shapes: tuple[str, ...]) -> list[tuple[str, np.ndarray]]:
     scenes = [
         Scene(shape, (0, 0, 0), (0, 0, 0), 0.4, (0.5, 0.5), turn)
-        for shape in OUTLINES
+        for shape in shapes
         for turn in np.linspace(-1.5 * MAX_TURN, 1.5 * MAX_TURN, 9)
     ]
     return [(scene.shape, _normalised(np.asarray(scene.mask(128)) > 127)) for scene in scenes]

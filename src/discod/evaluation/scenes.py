@@ -51,6 +51,14 @@ OUTLINES = {  # [corners, 2], within a radius of about 1
     "cross": _quarter_turns([(-0.32, -0.98), (0.32, -0.98), (0.32, -0.32)]),
 }
 
+_ANGLES = np.linspace(0, 2 * math.pi, 60, endpoint=False)
+NEW_OUTLINES = {  # that the model was never shown
+    "shape 1": _ring([1.0] * 5),
+    "shape 2": _ring([1.05] * 4),
+    "shape 3": _ring(list(0.8 * (np.abs(np.sin(_ANGLES)) ** 3.5 + np.abs(np.cos(_ANGLES)) ** 3.5) ** (-1 / 3.5))),
+    "shape 4": _ring([1.02, 0.68] * 5),
+}
+
 
 @dataclass(frozen=True)
 class Scene:
@@ -64,7 +72,9 @@ class Scene:
     def mask(self, side: int = SIDE) -> Image.Image:
         large = Image.new("L", (4 * side, 4 * side))  # drawn large and reduced, for smooth edges
         cosine, sine = math.cos(self.turn), math.sin(self.turn)
-        corners = OUTLINES[self.shape] @ np.array([[cosine, sine], [-sine, cosine]]) * self.radius + self.centre
+        corners = (OUTLINES | NEW_OUTLINES)[self.shape] @ np.array(
+            [[cosine, sine], [-sine, cosine]]
+        ) * self.radius + self.centre
         ImageDraw.Draw(large).polygon((corners * large.width).ravel().tolist(), fill=255)
         return large.reduce(4)
 

@@ -1,8 +1,10 @@
 """The paper's benchmark: find the concepts of drawn pairs of sets, and judge what those concepts draw."""
 
 import math
+import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,8 +13,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from discod.diffusion.checkpoints import TrainingCheckpoint
-from discod.diffusion.denoising_loss import predict_jointly, predict_separately, real_terms
+from discod.diffusion.denoising_loss import noisy_batches, predict_jointly, predict_separately, real_terms
 from discod.diffusion.model import DiffusionModel
 from discod.diffusion.prompts import SHARED, fill, photo_of, ranked_concepts
 from discod.diffusion.sampling import sample
@@ -20,10 +21,12 @@ from discod.diffusion.stage2 import Stage2Trainer, run_stage2
 from discod.diffusion.text import Vectors
 from discod.encoders.embed import embed_texts
 from discod.encoders.protocol import Encoder
+from discod.evaluation import wordless
+from discod.evaluation.scenes import OUTLINES
 from discod.evaluation.worlds import DrawnPair, World, is_composed, is_discovered
 from discod.progress import Progress
 from discod.records.comparison import Comparison
-from discod.settings import PezSettings, RefineSettings
+from discod.settings import PRESETS, PezSettings, RefineSettings
 
 SET_SIZE = 10
 CONCEPT_PICTURES, COMPOSITION_PICTURES = 12, 8  # a single concept needs more, to show that its pictures vary
@@ -32,6 +35,7 @@ SETS = ("a", "b")
 BASELINE_RATES = {"ti": 1e-3, "ucd": 1e-3, "ti_from_words": 2e-4}
 PEZ_METHODS = ("paper", "no_regulariser")
 METHODS = ("discod", "no_stage2", *PEZ_METHODS, *BASELINE_RATES)
+_MOST_ROUNDS, _LEAST_PROGRESS, _UNSEEN = 30, 0.005, 48  # a round is as long as all of stage 2
 _RESAMPLES = 10_000
 
 
@@ -60,6 +64,9 @@ class Trial:
 
     @cached_property
     def sets(self) -> list[list[Image.Image]]:
+        if make := self.bench.world.make:
+            generator = random.Random(self.seed)
+            return [[make(*self.pair.both(name), generator) for _ in range(SET_SIZE)] for name in SETS]
         prompts = [" ".join([photo_of(), *self.pair.both(name)]) for name in SETS]
         return [self.bench.draw([[prompt]], SET_SIZE, self.seed, 0, n) for n, prompt in enumerate(prompts)]
 
@@ -67,15 +74,19 @@ class Trial:
     def latents(self) -> dict[str, torch.Tensor]:
         return dict(zip(SETS, map(self.bench.model.to_latents, self.sets), strict=True))
 
+    @cached_property
+    def _searched(self) -> Comparison:
+        return self.bench.compare(*self.sets)
+
     def find(self, method: str) -> tuple[Vectors, list[str] | None]:
         """A method's concepts, and the first words of its stage 1."""
         model, settings = self.bench.model, self.bench.settings
         if method in ("ti", "ucd"):
-            neutral = model.text.word_vectors("object").mean(0, keepdim=True)
-            return self._baseline(method, dict.fromkeys(self.pair.words, neutral)), None
+            return self._baseline(method, self._neutral_starts()), None
+        settings = PRESETS["paper"][1] if method in PEZ_METHODS else settings
         pez = replace(self.bench.pez, regulariser=0.0) if method == "no_regulariser" else self.bench.pez
         options = {"method": "pez", "pez": pez} if method in PEZ_METHODS else {}
-        ranked = ranked_concepts(self.bench.compare(*self.sets, **options))
+        ranked = ranked_concepts(self._searched if not options else self.bench.compare(*self.sets, **options))
         words = {name: model.text.concept_vectors(concepts[0]) for name, concepts in ranked.items()}
         labels = [concepts[0].label for concepts in ranked.values()]
         if method == "no_stage2":
@@ -90,22 +101,63 @@ class Trial:
         for number, (name, truth) in enumerate(self.pair.words.items()):
             pictures = bench.draw([fill(photo_of(name), concepts)], CONCEPT_PICTURES, self.seed, 1, number)
             outcome["discovery"].append(is_discovered(bench.world.read(pictures), self.pair, name, bench.world))
-            outcome["clip_score"].append(clip_score(bench.judge, pictures[0], truth))
+            if truth in wordless.KINDS:
+                outcome[f"wordless_{wordless.KINDS[truth]}"] = outcome["wordless"] = outcome["discovery"][-1:]
+            else:
+                outcome["clip_score"].append(clip_score(bench.judge, pictures[0], truth))
         for number, name in enumerate(SETS):
             texts = [photo_of(SHARED), photo_of(name)] if separately else [photo_of(SHARED, name)]
             pictures = bench.draw([fill(text, concepts) for text in texts], COMPOSITION_PICTURES, self.seed, 2, number)
             outcome["composition"].append(is_composed(bench.world.read(pictures), self.pair, name))
         return outcome
 
+    def _neutral_starts(self) -> Vectors:
+        """Near a word that says nothing, and each a little apart, so that the three can go different ways."""
+        neutral, generator = self.bench.model.text.word_vectors("object").mean(0, keepdim=True), torch.Generator()
+        noise = torch.randn(len(self.pair.words), *neutral.shape, generator=generator.manual_seed(self.seed))
+        return dict(zip(self.pair.words, neutral + noise.to(neutral.device) * neutral.std() / 2, strict=True))
+
     def _baseline(self, method: str, start: Vectors) -> Vectors:
+        """Trained until its loss, on noise that it does not train on, stops falling."""
+        model, terms = self.bench.model, real_terms(self.latents)
         # A baseline has two loss terms where stage 2 has five. A larger batch gives it as many passes of the UNet.
-        passes_per_image = 4 if method == "ucd" else 2
-        batch = math.ceil(5 * self.bench.settings.batch / passes_per_image)
-        settings = replace(self.bench.settings, learning_rate=self.bench.rates[method], batch=batch, shrink=0)
+        batch = math.ceil(5 * self.bench.settings.batch / (4 if method == "ucd" else 2))
+        changes: dict[str, Any] = {
+            "learning_rate": self.bench.rates[method],
+            "batch": batch,
+            "shrink": 0,
+            "decay": False,
+        }
+        settings = replace(self.bench.settings, **changes)
         predictor = predict_separately if method == "ucd" else predict_jointly
-        trainer = Stage2Trainer(self.bench.model, start, real_terms(self.latents), settings, self.seed, predictor)
-        TrainingCheckpoint().train(trainer)
-        return trainer.result()
+        trainer = Stage2Trainer(model, start, terms, settings, self.seed, predictor)
+        unseen = noisy_batches(model, terms, _UNSEEN, np.random.default_rng([self.seed, 0, 1]), settings.noisier)
+        best, least = start, math.inf
+        for _ in range(_MOST_ROUNDS):
+            for _ in range(settings.steps):
+                trainer.step()
+            with torch.no_grad():
+                loss = sum(float(rows.errors(predictor(model, trainer.result(), rows)).sum()) for rows in unseen)
+            best = trainer.result() if loss < least else best
+            if loss > least * (1 - _LEAST_PROGRESS):
+                break
+            least = loss
+        return best
+
+
+@contextmanager
+def without_synonyms(model: DiffusionModel) -> Iterator[None]:
+    """The model of shapes gives "starfish" the vector of "star". Here such words mean nothing, so a near miss is a miss."""
+    table, tokenizer = model.text.encoders[0].get_input_embeddings().weight.data, model.text.tokenizers[0]
+    words = [ids[0] for ids in tokenizer([*OUTLINES], add_special_tokens=False).input_ids]
+    is_synonym = (table[:, None] == table[words]).all(-1).any(-1)
+    is_synonym[words] = False
+    kept = table[is_synonym]
+    table[is_synonym] = torch.randn(kept.shape, generator=torch.Generator().manual_seed(0)).to(table) * table.std()
+    try:
+        yield
+    finally:
+        table[is_synonym] = kept
 
 
 def clip_score(judge: Encoder, picture: Image.Image, word: str) -> float:
@@ -140,8 +192,8 @@ def run_benchmark(
 
 
 def _summary(answers: list[dict[str, Any]]) -> dict[str, Any]:
-    keys = ("discovery", "composition", "clip_score", "seconds")
-    means = {key: float(np.mean([answer[key] for answer in answers])) for key in keys}
+    keys = dict.fromkeys(key for answer in answers for key in answer if key not in ("truth", "labels"))
+    means = {key: float(np.mean([answer[key] for answer in answers if key in answer])) for key in keys}
     return {"pairs": len(answers), **means, "answers": answers}
 
 

@@ -1,5 +1,6 @@
 """What the synthetic benchmark draws, how it reads the pictures, and what counts as success."""
 
+import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -27,6 +28,7 @@ class World:
     name: str
     values: tuple[list[str], list[str]]  # colours, categories
     read: Callable[[Sequence[Image.Image]], list[Seen]]
+    make: Callable[[str, str, random.Random], Image.Image] | None = None  # for sets that the model cannot draw
 
 
 @dataclass(frozen=True)

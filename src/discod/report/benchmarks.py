@@ -52,12 +52,13 @@ def _share(value: float | None) -> str:
 
 def synthetic_table(figures: dict[str, Any]) -> RenderableType:
     columns = ("Method", "Pairs", "Discovery", "Composition", "CLIPScore", "discod's lead in discovery")
-    table = Table(*columns, box=box.SIMPLE_HEAD)
+    wordless = sorted({key for scores in figures["methods"].values() for key in scores if key.startswith("wordless")})
+    table = Table(*columns, *(key.replace("_", " ").capitalize() for key in wordless), box=box.SIMPLE_HEAD)
     for name, scores in figures["methods"].items():
         lead = figures["discod_lead"].get(name)
         interval = "{lead:+.2f} ({low:+.2f} to {high:+.2f})".format(**lead["discovery"]) if lead else ""
         shares = (f"{scores[key]:.3f}" for key in ("discovery", "composition", "clip_score"))
-        table.add_row(name, str(scores["pairs"]), *shares, interval)
+        table.add_row(name, str(scores["pairs"]), *shares, interval, *(_share(scores.get(key)) for key in wordless))
     return table
 
 

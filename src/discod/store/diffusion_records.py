@@ -9,6 +9,7 @@ import pydantic
 from discod.errors import DiscodError
 from discod.files import write_atomically
 from discod.records.diffusion import FOLDER, RECORD, Record
+from discod.settings import UNRECORDED
 
 FORMAT = 1
 
@@ -29,8 +30,10 @@ def _read(path: Path) -> Record:
         fields = dict(json.loads(path.read_bytes()))
         if fields.get("format") != FORMAT:
             raise DiscodError(f"{path} is in format {fields.get('format')!r}; this discod reads format {FORMAT}.")
+        if refinement := fields.get("refinement"):
+            fields["refinement"] = refinement | {"settings": UNRECORDED | refinement["settings"]}
         record = pydantic.TypeAdapter(Record).validate_python(fields)
-    except (OSError, ValueError, TypeError) as error:
+    except (OSError, ValueError, TypeError, KeyError) as error:
         raise DiscodError(f"{path} is damaged: move its folder out of the run.") from error
     # A run may come from someone else, and the files that it names end up in the report.
     files = [file for row in record.drawings for file in row.files] + [entry.file for entry in record.attention]

@@ -22,9 +22,13 @@ DIFFUSERS_FILE, KOHYA_FILE = "pytorch_lora_weights.safetensors", "kohya.safetens
 LORA_FILES = (RECORD, DIFFUSERS_FILE, KOHYA_FILE)
 
 
+def lora_name(subject: str) -> str:
+    return "-".join(re.findall(r"\w+", subject.lower()[:60])) or "subject"
+
+
 def default_lora_folder(subject: str, plain: bool, run: Path | None) -> Path:
     """Inside the run if there is one, and otherwise in the working folder."""
-    slug = "-".join([*re.findall(r"\w+", subject.lower()[:60]), *(["plain"] if plain else [])])
+    slug = lora_name(subject) + "-plain" * plain
     return run / "lora" / slug if run else Path(f"{slug}-lora").absolute()
 
 

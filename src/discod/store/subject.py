@@ -1,5 +1,6 @@
 """The photos of one subject, from a run or a folder, and the captions that they get."""
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,10 +9,11 @@ from pathlib import Path
 from discod.captions.companions import find_companions
 from discod.captions.files import CaptionFolder, copy_images
 from discod.captions.wording import Captions
-from discod.diffusion.prompts import ranked_concepts
+from discod.encoders.describer import Describer
 from discod.encoders.embed import embed_set
+from discod.encoders.pretrained import open_encoder
 from discod.errors import DiscodError
-from discod.inputs.decode import require_readable
+from discod.inputs.decode import UnreadableImage, decode, read_header, require_readable
 from discod.inputs.find import FoundSet, find_images
 from discod.inputs.packed import is_file
 from discod.progress import Progress
@@ -19,6 +21,9 @@ from discod.settings import EncoderOptions
 from discod.store import runs
 from discod.store.workspace import Location, Run
 from discod.vocabulary.built_in import load_vocabulary
+from discod.vocabulary.proposals import proposed_phrases
+
+log = logging.getLogger("discod")
 
 MAX_PHOTOS = 10_000
 
@@ -36,15 +41,27 @@ class SubjectPhotos:
         found = {image: folder.caption_of(image) for folder in self.folders for image in folder.images}
         return {image: caption for image, caption in found.items() if caption}
 
-    def companions(self, encoder: EncoderOptions, progress: Progress) -> dict[Path, list[str]]:
-        """The words for what each readable photo shows besides the subject."""
-        from discod.encoders.pretrained import open_encoder
+    def readable(self) -> dict[Path, list[str]]:
+        """Each photo that decodes, with no words."""
+        found: dict[Path, list[str]] = {}
+        for photo in self.photos:
+            try:
+                decode(photo, at_least=64)
+                found[photo] = []
+            except UnreadableImage as error:
+                log.warning("Skipped %s: %s", photo, error)
+        return found
 
+    def companions(
+        self, encoder: EncoderOptions, describe: Location | None, progress: Progress
+    ) -> dict[Path, list[str]]:
+        """The phrases for what each readable photo shows besides the subject."""
         model = open_encoder(encoder.name, encoder.device, encoder.precision)
+        describer = Describer(describe, model.device) if describe else None
         images = embed_set(FoundSet("the subject", "the subject's photos", list(self.photos)), model, progress)
-        lists = list(ranked_concepts(self.run.comparison).values()) if self.run else []
-        labels = {concept.label for ranked in lists for concept in ranked}
-        words = find_companions(images, load_vocabulary(model, progress=progress), model, labels, progress)
+        sentences = describer.describe(images.pictures, progress) if describer else [""] * len(images.pictures)
+        proposals = [proposed_phrases([sentence]) for sentence in sentences]
+        words = find_companions(images, load_vocabulary(model, progress=progress), model, proposals, progress)
         return dict(zip((Path(str(picture.source)) for picture in images.pictures), words, strict=True))
 
     def save_captions(self, captions: Captions, output: Path | None, replace: bool) -> tuple[Captions, list[Path]]:
@@ -59,7 +76,7 @@ class SubjectPhotos:
             copy_images(copies)
         files = []
         for folder in folders:
-            files += folder.write({image: captions[image] for image in folder.images if image in captions}, replace)
+            files += folder.write({image: captions[image] for image in folder.images if image in captions})
         return captions, files
 
     def _copy_paths(self, output: Path) -> dict[Path, Path]:
@@ -71,7 +88,8 @@ class SubjectPhotos:
         return paths
 
 
-def open_subject(location: Location) -> SubjectPhotos:
+def open_subject(location: Location, copies: Path | None = None) -> SubjectPhotos:
+    """`copies` is where captioned copies of the photos will go."""
     path = Path(os.path.abspath(os.path.expanduser(location)))
     run, groups = None, []
     if path.name == runs.RECORD or (path / runs.RECORD).is_file():
@@ -82,14 +100,30 @@ def open_subject(location: Location) -> SubjectPhotos:
     elif path.is_dir():
         found = find_images(path, "the subject")
         require_readable(found)
-        groups = [[Path(str(source)) for source in found.sources]]
+        groups = [[file for source in found.sources if _is_picture(file := Path(str(source)))]]
     else:
         raise DiscodError(f"{location} is neither a run nor a folder of photos.")
     for packed in (photo for group in groups for photo in group if not photo.is_file() and is_file(photo)):
         raise DiscodError(f"Captions go beside their photos, and {packed} lies inside another file: unpack it first.")
     if sum(map(len, groups)) > MAX_PHOTOS:
         raise DiscodError(f"{location} holds more than {MAX_PHOTOS:,} photos, the limit for one subject.")
-    return SubjectPhotos(run, _by_folder(groups, [_common_folder(group) for group in groups] if run else [path]))
+    roots = [_common_folder(group) for group in groups] if run else [path]
+    for root in (root.resolve() for root in roots):
+        if copies and root in copies.resolve().parents:
+            raise DiscodError(
+                f"{copies} lies inside {root}, where its copies would pass for more photos: choose another."
+            )
+    return SubjectPhotos(run, _by_folder(groups, roots))
+
+
+def _is_picture(file: Path) -> bool:
+    """A Live Photo's video has its picture's name, and must not claim its caption."""
+    try:
+        read_header(file)
+    except UnreadableImage as error:
+        log.warning("Skipped %s: %s", file, error)
+        return False
+    return True
 
 
 def _common_folder(images: Sequence[Path]) -> Path:

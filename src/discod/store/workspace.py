@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING
 import filelock
 from PIL import Image
 
-from discod.diffusion.pipeline_files import PipelineFiles, find_pipeline
+from discod.diffusion.pipeline_files import WITH_LESS_MEMORY, PipelineFiles, find_pipeline
 from discod.diffusion.prompts import first_concepts
-from discod.errors import DiscodError
+from discod.errors import DiscodError, short_of_memory
 from discod.files import write_atomically, writing_to
 from discod.inputs.packed import is_unchanged
 from discod.records.comparison import Comparison, Concept, ImageRecord
@@ -69,7 +69,7 @@ class Run:
 
     @contextmanager
     def working_with(
-        self, diffusion: Location | None, base: Location | None, device: str, precision: str
+        self, diffusion: Location | None, base: Location | None, device: str, precision: str, low_memory: bool
     ) -> Iterator["Workspace"]:
         """Lock the run and load a model: the named one, or else the run's latest, or else the default."""
         if diffusion is None:
@@ -83,8 +83,8 @@ class Run:
                 lock = filelock.FileLock(self.folder / ".lock").acquire(blocking=False)
             except filelock.Timeout as error:
                 raise DiscodError(f"Another discod command is working on {self.folder}.") from error
-            with lock:
-                yield Workspace(self, pipeline_files, open_model(pipeline_files, device, precision))
+            with lock, short_of_memory(WITH_LESS_MEMORY):
+                yield Workspace(self, pipeline_files, open_model(pipeline_files, device, precision, low_memory))
 
     def stored_name(self, name: str) -> str:
         """A model's path is stored relative to the run, so that the two can be moved together."""
