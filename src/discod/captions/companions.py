@@ -23,6 +23,7 @@ from discod.vocabulary.words import OF_THINGS, PERSONAL, Word
 _BLURRED = 0.45  # see `Regions.sharpness`
 _NEARBY_CHANCE, _MOST_NEARBY = 0.75, 2
 _PROPOSAL_LAG, _MOST_PROPOSED = 0.01, 2  # in cosine, behind the best core word for the same spot
+_FEW, _LENIENCE = 2, 0.12  # a photo with fewer phrases is asked again, and its answers need this much less chance
 _SUBJECT_WORDS = 10
 _BESIDE_A_BACKDROP = ("pose", "surface", "view", "framing")
 
@@ -56,9 +57,13 @@ class _Captioner:
             regions_of(picture, whole, self.encoder.embed_patches(picture), subject),
             plain_backdrop(picture),
         )
+        said = self._phrases(regions, backdrop, proposed, 0)
+        return said if backdrop or len(said) >= _FEW else self._phrases(regions, backdrop, proposed, _LENIENCE)
+
+    def _phrases(self, regions: Regions, backdrop: str | None, proposed: Sequence[Word], lenience: float) -> list[str]:
         # A toy has no pose of its own to learn apart.
         asked = [question for question in self.questions if self._is_alive or question.name != "pose"]
-        answers = {question.name: question.answer(regions) for question in asked}
+        answers = {question.name: question.answer(regions, lenience) for question in asked}
         if backdrop:
             return _said(answers, _BESIDE_A_BACKDROP, f"{backdrop} background")
         is_blurred = regions.sharpness < _BLURRED

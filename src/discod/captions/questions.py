@@ -35,11 +35,11 @@ class Question:
     silent: set[int]  # the lines that are never said
     embeddings: Array  # [phrases, width]
 
-    def answer(self, regions: Regions) -> str | None:
+    def answer(self, regions: Regions, lenience: float) -> str | None:
         region, needed = _RULES[self.name]
         chances = softmax(self.embeddings @ getattr(regions, region) / TEMPERATURE)
         by_line = np.bincount(self.lines, chances)
-        if (line := int(by_line.argmax())) in self.silent or by_line[line] < needed:
+        if (line := int(by_line.argmax())) in self.silent or by_line[line] < needed - lenience:
             return None
         return self.phrases[int(chances.argmax() if chances.max() >= _SURE else np.argmax(self.lines == line))]
 

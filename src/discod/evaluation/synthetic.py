@@ -147,7 +147,7 @@ class Trial:
 
 @contextmanager
 def without_synonyms(model: DiffusionModel) -> Iterator[None]:
-    """The model of shapes gives "starfish" the vector of "star". Here such words mean nothing, so a near miss is a miss."""
+    """The model of shapes gives "starfish" the vector of "star". Here such near misses mean nothing."""
     table, tokenizer = model.text.encoders[0].get_input_embeddings().weight.data, model.text.tokenizers[0]
     words = [ids[0] for ids in tokenizer([*OUTLINES], add_special_tokens=False).input_ids]
     is_synonym = (table[:, None] == table[words]).all(-1).any(-1)
