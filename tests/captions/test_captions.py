@@ -1,10 +1,11 @@
 import json
 import shutil
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import ExifTags, Image
 
 import discod
 from discod.captions.backdrop import plain_backdrop
@@ -33,8 +34,9 @@ def photos(tmp_path):
     ("name", "word", "positions"),
     [
         ("dog5", "sofa", {0, 1, 2, 3}),
+        pytest.param("wolf_plushie", "on grass", {1, 2}, marks=pytest.mark.slow),
         pytest.param("dog6", "orange background", {0, 1, 2, 3}, marks=pytest.mark.slow),
-        pytest.param("dog7", "beach", {2, 3}, marks=pytest.mark.slow),
+        pytest.param("dog7", "by the water", {2, 3}, marks=pytest.mark.slow),
     ],
 )
 def test_real_photos_get_what_is_true_of_each_and_never_the_breed(shared, tmp_path, vocabulary, name, word, positions):
@@ -42,14 +44,19 @@ def test_real_photos_get_what_is_true_of_each_and_never_the_breed(shared, tmp_pa
     captions = [path.read_text().strip() for path in sorted(tmp_path.glob("*.txt"))]
     assert captions == list(result.captions.values()) == [row["text"] for row in rows(tmp_path)]
     assert {position for position, text in enumerate(captions) if word in text} == positions
-    kinds = {word.label: word.kind for word in vocabulary.words if word.kind != "object"}
-    assert all(kinds[tag] not in ("colour", "material") for text in captions for tag in text.split(", ")[1:])
+    traits = {word.label for word in vocabulary.words if word.kind in ("colour", "pattern")} | {
+        "dog",
+        "dachshund",
+        "toy",
+    }
+    tags = [text.split(", ")[1:] for text in captions]
+    assert all(tags) and traits.isdisjoint(tag for of_photo in tags for tag in of_photo)
 
 
 @pytest.mark.slow
 def test_a_thing_has_no_mood_or_action(shared, tmp_path):
     texts = caption(shared / "pairs" / "dreambooth" / "rc_car", output=tmp_path).captions.values()
-    assert not any("driving" in text for text in texts)
+    assert not any(word in text for text in texts for word in ("driving", "running", "sitting"))
 
 
 @pytest.mark.parametrize("colour", ["white", "grey", "black", "red", "orange", "yellow", "green", "blue", "pink"])
@@ -75,7 +82,7 @@ def test_a_users_captions_change_only_when_asked(photos):
     (photos / "metadata.jsonl").write_text("\n\n".join(map(json.dumps, listed)))
     caption(photos)
     assert (photos / "a.txt").read_bytes() == written
-    assert rows(photos) == [*listed, {"file_name": "a.png", "caption": "my café toy"}]
+    assert rows(photos) == [listed[0], {"file_name": "a.png", "caption": "my café toy"}]
     for _ in range(2):
         caption(photos, append=True)
         assert (photos / "a.txt").read_text().startswith("my café toy, sks toy, white background")
@@ -83,6 +90,94 @@ def test_a_users_captions_change_only_when_asked(photos):
     caption(photos, overwrite=True)
     assert rows(photos)[0]["caption"].startswith("a photo of sks toy")
     assert rows(photos)[0]["stars"] == 5
+
+
+def test_the_metadata_follows_edited_captions_and_removed_photos(photos):
+    caption(photos)
+    (photos / "a.txt").write_text("edited")
+    (photos / "more/b.JPG").unlink()
+    caption(photos)
+    assert rows(photos) == [{"file_name": "a.png", "text": "edited"}]
+
+
+def test_caption_files_of_several_lines(photos):
+    (photos / "a.caption").write_text("my toy\nthe toy\n")
+    caption(photos, append=True)
+    assert [line.partition("background")[0] for line in (photos / "a.caption").read_text().splitlines()] == [
+        "my toy, sks toy, white ",
+        "the toy, sks toy, white ",
+    ]
+    assert (photos / "more/b.caption").exists() and not list(photos.rglob("*.txt"))
+
+
+def test_an_old_caption_that_is_not_utf8_can_be_replaced(photos):
+    (photos / "a.txt").write_bytes("café".encode("cp1252"))
+    caption(photos, overwrite=True)
+    assert (photos / "a.txt").read_text().startswith("a photo of sks toy")
+
+
+def test_a_live_photos_video_is_skipped(photos):
+    (photos / "a.MOV").write_bytes(b"\0\0\0\x14ftypqt  \0\0\0\0qt  ")
+    assert [path.name for path in caption(photos).captions] == ["a.png", "b.JPG"]
+
+
+@pytest.mark.parametrize("trainer", [None, "kohya"])
+def test_copies_never_go_among_the_photos(photos, trainer):
+    with pytest.raises(discod.DiscodError, match="more photos"):
+        caption(photos, output=photos / "out", trainer=trainer)
+    assert not (photos / "out").exists()
+
+
+@pytest.fixture
+def awkward_photos(photos):
+    turned = Image.Exif()
+    turned[ExifTags.Base.Orientation] = 6
+    Image.new("RGB", (96, 48), "white").save(photos / "test_1.jpg", exif=turned)
+    Image.new("RGB", (64, 64), "blue").save(photos / "a.heic")
+    return photos
+
+
+def test_datasets_reads_the_folder_for_diffusers(awkward_photos, command, tmp_path):
+    import datasets
+
+    arguments = ("personalize", awkward_photos, "--subject", "sks toy", "--for", "diffusers", "-o", tmp_path / "out")
+    assert [command(*arguments).returncode for _ in range(2)] == [0, 2]
+    read = datasets.load_dataset(str(tmp_path / "out"), cache_dir=tmp_path / "datasets")
+    assert {split: len(rows) for split, rows in read.items()} == {"train": 4}
+    last = read["train"][-1]
+    assert last["image"].size == (48, 96) and last["text"].startswith("a photo of sks toy, white background")
+
+
+def test_the_folder_for_kohya(awkward_photos, tmp_path):
+    caption(awkward_photos, trainer="kohya", output=tmp_path / "out")
+    (awkward_photos / "a.png").unlink()
+    copies = caption(awkward_photos, trainer="kohya", output=tmp_path / "out", overwrite=True).captions
+    (folder,) = (tmp_path / "out").iterdir()
+    assert folder.name == "34_sks toy"
+    assert (
+        sorted(path.suffix for path in folder.iterdir()) == [".caption"] * 3 + [".jpg", ".png", ".png"] + [".txt"] * 3
+    )
+    assert [copy.with_suffix(".caption").read_text() for copy in copies] == [f"{text}\n" for text in copies.values()]
+
+
+@pytest.mark.slow
+def test_a_describers_phrases_are_checked(shared, tmp_path, monkeypatch):
+    said = "A brown teddy bear with a blue hat, a brick wall, a purple elephant."
+    monkeypatch.setattr(
+        "discod.store.subject.Describer", lambda *_: Mock(describe=lambda photos, _: [said] * len(photos))
+    )
+    monkeypatch.setattr("discod.captions.companions.load_questions", lambda *_: [])
+    texts = list(caption(shared / "pairs/dreambooth/bear_plushie", output=tmp_path, describe="any").captions.values())
+    assert ["brick" in text for text in texts] == [False] * 4 + [True]
+    assert not any(word in text for text in texts for word in ("teddy", "hat", "brown", "elephant"))
+
+
+def test_the_papers_captions(photos, tmp_path):
+    result = discod.compare(photos / "a.png", photos / "more")
+    result.save(tmp_path / "run")
+    shared, distinct = result.shared[0].label, [found.distinct[0].label for found in result.sets]
+    captions = caption(tmp_path / "run", preset="paper").captions
+    assert list(captions.values()) == [f"the photo of {shared} {label} sks toy" for label in distinct]
 
 
 def test_captions_changed_in_a_copy_are_not_replaced_unasked(photos, tmp_path):

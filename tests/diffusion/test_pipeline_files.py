@@ -12,6 +12,7 @@ import discod
 from discod import DiscodError
 from discod.diffusion.model import open_model
 from discod.diffusion.pipeline_files import find_pipeline
+from discod.diffusion.sampling import sample
 
 # From diffusers' names to those of a single checkpoint, for a model of two levels with one layer each.
 UNET_NAMES = [
@@ -51,19 +52,19 @@ VAE_NAMES = [
 ]
 
 
-def single_file(folder, path, **extra):
+def single_file(folder, path, metadata=None, text_prefix="text_model.", **extra):
     pipeline, tensors = DiffusionPipeline.from_pretrained(folder), extra
     parts = {
         "model.diffusion_model.": (pipeline.unet, UNET_NAMES),
         "first_stage_model.": (pipeline.vae, VAE_NAMES),
-        "cond_stage_model.transformer.": (pipeline.text_encoder, [("^(text_model.)?", "text_model.")]),
+        "cond_stage_model.transformer.": (pipeline.text_encoder, [("^(text_model.)?", text_prefix)]),
     }
     for prefix, (part, renames) in parts.items():
         for name, tensor in part.state_dict().items():
             for old, new in renames:
                 name = re.sub(old, new, name)
             tensors[prefix + name] = tensor[..., None, None] if "attn_1" in name and tensor.ndim == 2 else tensor
-    save_file(tensors, path)
+    save_file(tensors, path, metadata)
     return path
 
 
@@ -79,6 +80,55 @@ def test_a_single_checkpoint_draws_what_its_folder_draws(tiny, run, tmp_path):
     assert open_model(find_pipeline(marked, tiny["sd1"])).schedule.config.prediction_type == "v_prediction"
     with pytest.raises(DiscodError, match="different families"):
         find_pipeline(path, tiny["sdxl"])
+
+
+def test_a_checkpoint_with_older_text_encoder_keys(tiny, run, tmp_path):
+    (expected,) = discod.draw(run, "{a}", diffusion=tiny["sd1"], count=1)
+    path = single_file(tiny["sd1"], tmp_path / "old.safetensors", text_prefix="")
+    assert discod.draw(run, "{a}", diffusion=path, base=tiny["sd1"], count=1)[0].read_bytes() == expected.read_bytes()
+
+
+def test_what_a_checkpoint_says_of_its_sampling(tiny, tmp_path):
+    def opened(name, metadata=None, **marks):
+        path = single_file(tiny["sd1"], tmp_path / f"{name}.safetensors", metadata, **marks)
+        return open_model(find_pipeline(path, tiny["sd1"]))
+
+    velocity, mark = {"modelspec.prediction_type": "v"}, torch.zeros(0)
+    assert opened("kohya", velocity).pipeline.scheduler.config.prediction_type == "v_prediction"
+    model = opened("zero", velocity, ztsnr=mark)
+    model.pipeline.scheduler.set_timesteps(5)
+    assert model.pipeline.scheduler.alphas_cumprod[model.pipeline.scheduler.timesteps[0]] == 0
+    assert sample(model, [["a"]], [0]).isfinite().all()
+    for cause, metadata, marks in (
+        ("zero terminal SNR", None, {"ztsnr": mark}),
+        ("predicts 'flow'", {"modelspec.prediction_type": "flow"}, {}),
+        ("EDM", None, {"edm_mean": mark}),
+    ):
+        with pytest.raises(DiscodError, match=cause):
+            opened("refused", metadata, **marks)
+
+
+@pytest.mark.parametrize(
+    ("name", "spacing", "steps"),
+    [
+        ("sdxl_lightning_8step", "leading", 8),
+        ("Dream-Turbo", "leading", 4),
+        ("renamed", "trailing", 4),
+        ("usual", "leading", 30),
+    ],
+)
+def test_distilled_models_take_their_own_steps(tiny, run, quick, tmp_path, caplog, name, spacing, steps):
+    folder = shutil.copytree(tiny["sdxl"], tmp_path / name, ignore=shutil.ignore_patterns("sampling.json"))
+    config = folder / "scheduler/scheduler_config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"timestep_spacing": spacing}))
+    model, is_distilled = open_model(find_pipeline(folder)), steps < 30
+    model.pipeline.scheduler.set_timesteps(model.steps)
+    assert (model.steps, model.guidance == 1, model.pipeline.scheduler.timesteps[0] == 999) == (
+        steps,
+        *[is_distilled] * 2,
+    )
+    discod.personalize(run, subject="sks", plain=True, diffusion=folder, settings=discod.LoraSettings(steps=1))
+    assert ("unsound" in caplog.text) == is_distilled
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,56 @@ def test_a_killed_worker_loses_nothing(folder_of, empty_cache, monkeypatch, tmp_
     assert spread.shared[0].label == alone.shared[0].label == "red"
 
 
+HEAD = """
+import sys
+from discod.encoders.cluster import _connected
+with _connected("local") as ray:
+    print(ray.get_runtime_context().gcs_address, file=sys.__stdout__, flush=True)
+    sys.stdin.read()
+"""
+
+
+@pytest.fixture(scope="module")
+def head():
+    """A head node on loopback, in another process: its address and its pid."""
+    with subprocess.Popen(
+        [sys.executable, "-c", HEAD], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as node:
+        yield node.stdout.readline().strip(), node.pid
+
+
+@pytest.mark.slow
+def test_workers_choose_their_own_precision(head, siglip, folder_of, empty_cache, monkeypatch):
+    laptop = "bfloat16" if siglip.precision == "float32" else "float32"
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "discod.encoders.pretrained._hardware", lambda _, asked, **__: ["cpu", asked.replace("auto", laptop)]
+        )
+        patch.delattr(PretrainedEncoder, "embed_images")
+        result = discod.compare(folder_of("a", "red", "star"), folder_of("b", "red", "triangle"), ray=head[0])
+    assert (result.model.precision, result.shared[0].label) == (siglip.precision, "red")
+
+
+@pytest.mark.slow
+def test_another_version_of_ray_is_one_line(head, command, folder_of, monkeypatch):
+    monkeypatch.setattr("ray.__version__", "2.0.0")
+    done = command("compare", folder_of("a", "red", "star"), folder_of("b", "red", "circle"), "--ray", head[0])
+    assert (done.returncode, "Ray: 2.0.0" in done.stderr, "Traceback" in done.stderr) == (2, True, False)
+
+
+@pytest.mark.slow
+def test_the_process_that_asks_for_cloud_metadata_never_starts(head):
+    children = subprocess.check_output(["ps", "-ww", "-o", "args=", "--ppid", str(head[1])], text=True)
+    assert "gcs_server" in children and "dashboard/dashboard.py" not in children
+
+
+def test_a_local_cluster_is_refused_if_that_process_cannot_be_stopped(command, folder_of, empty_cache, monkeypatch):
+    monkeypatch.delattr("ray._private.node.Node.start_api_server")
+    monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("Ray was started"))
+    done = command("compare", folder_of("a", "red", "star"), folder_of("b", "red", "circle"), "--ray", "local")
+    assert (done.returncode, "--ray local is refused" in done.stderr) == (2, True)
+
+
 def test_a_missing_extra_gives_the_line_that_installs_it(command, folder_of, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     done = command("compare", folder_of("a", "red", "star"), folder_of("b", "red", "circle"), "--ray", "local")

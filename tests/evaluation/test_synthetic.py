@@ -1,8 +1,11 @@
 import json
+import random
 
 import pytest
+import torch
 
-from discod.evaluation.synthetic import METHODS, lead
+from discod.evaluation.synthetic import METHODS, lead, without_synonyms
+from discod.evaluation.wordless import wordless_pairs, wordless_world
 from discod.evaluation.worlds import (
     COLOUR,
     DrawnPair,
@@ -49,6 +52,23 @@ def test_pairs_differ_and_half_share_a_colour():
     assert choose_pairs(WORLD, 4, seed=0) == pairs[:4]
 
 
+@pytest.mark.parametrize("pair", wordless_pairs(20, seed=0), ids=lambda pair: "-".join(pair.words.values()))
+def test_a_wordless_set_reads_as_what_it_was_made_from(pair):
+    world, generator = wordless_world(), random.Random(0)
+    for name in "ab":
+        assert set(world.read([world.make(*pair.both(name), generator) for _ in range(3)])) == {pair.both(name)}
+
+
+def test_near_misses_mean_nothing_in_the_benchmark(shapes_model):
+    def are_alike(*words):
+        return torch.equal(*map(shapes_model.text.word_vectors, words))
+
+    star = shapes_model.text.word_vectors("star")
+    with without_synonyms(shapes_model):
+        assert not are_alike("star", "starfish") and torch.equal(star, shapes_model.text.word_vectors("star"))
+    assert are_alike("star", "starfish")
+
+
 def test_a_lead_is_paired():
     ours = [{"x": [value]} for value in (0.2, 0.6, 1.0)]
     theirs = [{"x": [value]} for value in (0.1, 0.5)]
@@ -64,6 +84,8 @@ def test_the_papers_world_reads_a_colour(siglip, shapes, monkeypatch):
 def test_the_command_scores_every_method(command, shapes_folder, tiny_clip, monkeypatch):
     monkeypatch.setitem(PRESETS, "default", (None, RefineSettings(steps=3, synthetic_images=4)))
     monkeypatch.setattr("discod.evaluation.synthetic.COMPOSITION_PICTURES", 2)
+    monkeypatch.setitem(PRESETS, "paper", (None, RefineSettings(steps=2, synthetic_images=2, distil=False)))
+    monkeypatch.setattr("discod.evaluation.synthetic._MOST_ROUNDS", 2)
     options = ("--pairs", 1, "--pez-steps", 2, "--judge", tiny_clip, "--json")
     methods = json.loads(command("bench", "synthetic", "--diffusion", shapes_folder, *options).stdout)["methods"]
     assert list(methods) == list(METHODS)

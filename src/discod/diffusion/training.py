@@ -56,13 +56,12 @@ class Trainer(ABC):
         """The loss. If the scaled gradient overflows in float16, the same batch is tried with a lower scale."""
         self.optimiser.zero_grad()
         loss = self.backward(np.random.default_rng([self.seed, len(self.losses)]), scale)
-        if scale > 1 and math.isfinite(loss):
-            gradients = [
-                parameter.grad.div_(scale) for parameter in self.parameters.values() if parameter.grad is not None
-            ]
-            if not torch.stack([gradient.isfinite().all() for gradient in gradients]).all():
-                return self._gradient(scale / 16)
-        return loss
+        if self.loss_scale == 1 or not math.isfinite(loss):
+            return loss
+        gradients = [parameter.grad.div_(scale) for parameter in self.parameters.values() if parameter.grad is not None]
+        if torch.stack([gradient.isfinite().all() for gradient in gradients]).all():
+            return loss
+        return self._gradient(scale / 16) if scale > 1 else math.nan
 
     def update(self) -> None:
         self.optimiser.step()

@@ -25,8 +25,8 @@ TINTS: dict[str, Rgb] = {
 }
 # A shape's top and bottom. The model's autoencoder cannot hold any finer texture: it turns stripes into a blur.
 TEXTURES: dict[str, tuple[Rgb, Rgb]] = {
-    "texture 1": ((120, 20, 20), (235, 45, 45)),
-    "texture 2": ((70, 130, 240), (20, 50, 140)),
+    "texture 1": ((155, 20, 20), (235, 45, 45)),
+    "texture 2": ((70, 130, 240), (25, 75, 175)),
 }
 PAINTS = {name: (rgb, rgb) for name, rgb in (COLOURS | TINTS).items()} | TEXTURES
 KINDS = dict.fromkeys(TINTS, "colour") | dict.fromkeys(NEW_OUTLINES, "shape") | dict.fromkeys(TEXTURES, "texture")

@@ -1,0 +1,123 @@
+"""Fetching models with the real hub client, from a small hub on loopback."""
+
+import hashlib
+import json
+import shutil
+import threading
+from functools import partial
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlparse
+
+import huggingface_hub
+import pytest
+import torch
+from diffusers import DiffusionPipeline
+
+import discod
+from discod.diffusion.model import open_model
+from discod.diffusion.pipeline_files import find_pipeline
+from discod.encoders.pretrained import open_encoder
+
+NAME = "someone/model"
+
+
+def digest(data):
+    return hashlib.sha1(data).hexdigest()
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch, empty_cache):
+    """A dict from each revision of NAME to the folder that it serves."""
+    revisions = {}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            _, action, revision, *name = (unquote(part) for part in urlparse(self.path).path.split(NAME)[1].split("/"))
+            folder = next(
+                (folder for key, folder in revisions.items() if revision in (key, digest(key.encode()))), None
+            )
+            if folder is None:
+                return self.answer(404, b"", {"X-Error-Code": "RevisionNotFound"})
+            commit = next(digest(key.encode()) for key in revisions if revisions[key] == folder)
+            files = {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*.*")}
+            if action == "resolve":
+                content = files["/".join(name)]
+                return self.answer(200, content, {"X-Repo-Commit": commit, "ETag": digest(content)})
+            tree = [
+                {"type": "file", "path": key, "size": len(data), "oid": digest(data)} for key, data in files.items()
+            ]
+            info = {"id": NAME, "sha": commit, "siblings": [{"rfilename": key} for key in files]}
+            return self.answer(200, json.dumps(tree if action == "tree" else info).encode(), {})
+
+        do_HEAD = do_GET
+
+        def answer(self, status, content, headers):
+            self.send_response(status)
+            for header in (headers | {"Content-Length": len(content)}).items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(content if self.command == "GET" else b"")
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        options = {"endpoint": f"http://127.0.0.1:{server.server_port}", "cache_dir": tmp_path / "hub", "token": False}
+        monkeypatch.setattr(huggingface_hub, "snapshot_download", partial(huggingface_hub.snapshot_download, **options))
+        yield revisions
+        server.shutdown()
+
+
+def go_offline(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+
+
+def test_sdxl_as_diffusers_caches_it_works_offline(hub, tiny, tmp_path, monkeypatch):
+    hub["main"] = shutil.copytree(tiny["sdxl"], tmp_path / "served")
+    shutil.copytree(hub["main"] / "vae", hub["main"] / "vae_1_0")
+    huggingface_hub.snapshot_download(NAME, ignore_patterns=["vae_1_0/*", "sampling.json"])
+    go_offline(monkeypatch)
+    assert open_model(find_pipeline(NAME)).family == "sdxl"
+
+
+def test_a_partial_download_is_completed_or_its_tokenizer_is_named(hub, tiny_clip, monkeypatch):
+    hub["main"] = tiny_clip
+    huggingface_hub.snapshot_download(NAME, ignore_patterns=["tokenizer*", "vocab*", "merges*"])
+    with monkeypatch.context() as patch:
+        go_offline(patch)
+        with pytest.raises(discod.DiscodError, match="tokenizer"):
+            open_encoder(NAME)
+    first, second = open_encoder(NAME).embed_texts(["cat", "dog"])
+    assert first @ second < 0.999
+
+
+def test_a_folder_with_no_tokenizer_is_refused(tiny, tiny_clip, tmp_path, command, folder_of, run):
+    encoder = shutil.copytree(tiny_clip, tmp_path / "clip", ignore=shutil.ignore_patterns("tok*", "vocab*", "merges*"))
+    done = command("compare", folder_of("a", "red", "star"), folder_of("b", "red", "circle"), "--encoder", encoder)
+    assert (done.returncode, "has no tokenizer" in done.stderr) == (2, True)
+    model = shutil.copytree(tiny["sdxl"], tmp_path / "xl", ignore=shutil.ignore_patterns("tokenizer_2"))
+    done = command("draw", run, "--diffusion", model)
+    assert (done.returncode, "has no tokenizer_2" in done.stderr) == (2, True)
+
+
+def test_safetensors_on_another_revision(hub, tiny_clip, tmp_path):
+    hub["main"] = shutil.copytree(tiny_clip, tmp_path / "pickled", ignore=shutil.ignore_patterns("*.safetensors"))
+    hub["refs/pr/3"] = tiny_clip
+    with pytest.raises(discod.DiscodError, match="NAME@REVISION"):
+        open_encoder(NAME)
+    with pytest.raises(discod.DiscodError, match="no revision 'v9'"):
+        open_encoder(f"{NAME}@v9")
+    assert open_encoder(f"{NAME}@refs/pr/3").fingerprint == open_encoder(tiny_clip).fingerprint
+
+
+def test_a_pipeline_with_only_fp16_files_is_fetched(hub, tiny, tmp_path):
+    DiffusionPipeline.from_pretrained(tiny["sd1"]).to(torch.float16).save_pretrained(tmp_path / "half", variant="fp16")
+    hub["main"] = tmp_path / "half"
+    assert open_model(find_pipeline(NAME)).family == "sd1"
+
+
+def test_an_encoder_with_only_fp16_files_is_fetched(hub, tiny_clip, tmp_path):
+    hub["main"] = shutil.copytree(tiny_clip, tmp_path / "half")
+    (hub["main"] / "model.safetensors").rename(hub["main"] / "model.fp16.safetensors")
+    assert open_encoder(NAME).embed_texts(["cat"]) == pytest.approx(open_encoder(tiny_clip).embed_texts(["cat"]))
