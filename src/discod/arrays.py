@@ -17,3 +17,11 @@ def softmax(logits: Array) -> Array:
     """Over the last axis. SciPy's is slower to import than a whole search is to run."""
     weights = np.exp(logits - logits.max(-1, keepdims=True))
     return weights / weights.sum(-1, keepdims=True)
+
+
+def principal_axes(rows: Array) -> Array:
+    """[2, width]: the two directions in which the rows vary most."""
+    centred = np.pad(rows - rows.mean(0), ((0, max(0, 2 - len(rows))), (0, 0)))
+    if len(centred) < centred.shape[1]:
+        return unit(np.linalg.eigh(centred @ centred.T)[1].T[:-3:-1] @ centred)
+    return np.linalg.eigh(centred.T @ centred)[1].T[:-3:-1]

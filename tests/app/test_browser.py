@@ -1,139 +1,210 @@
-"""The app as a person uses it, in Chromium."""
+"""The Compare page and the study as a person uses them, in Chromium."""
 
+import csv
+import io
 import json
-import os
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 pytestmark = pytest.mark.slow
 
-expect.set_options(timeout=90_000)
+GREY_ANIMALS, LANDSCAPES = "Animals, in colour and in grey", "Animals and landscapes"
 
 
 @pytest.fixture(scope="module")
-def chromium():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("needs the program chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture(scope="module")
-def server(chromium, tmp_path_factory, shapes_folder):
-    folder = tmp_path_factory.mktemp("app")
-    (folder / "tmp").mkdir()
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [sys.executable, "-m", "discod", "app", "--port", str(port), "--diffusion", shapes_folder]
-    environment = os.environ | {"TMPDIR": str(folder / "tmp")}
-    with subprocess.Popen(command, cwd=folder, env=environment, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            assert any(f"http://127.0.0.1:{port}" in line for line in process.stderr)
-            yield SimpleNamespace(url=f"http://127.0.0.1:{port}", folder=folder, port=port)
-        finally:
-            process.terminate()
-    assert not list((folder / "tmp").glob("discod-app-*"))
+def server(chromium, serving, tmp_path_factory, shapes_folder):
+    with serving(tmp_path_factory.mktemp("app"), "--diffusion", shapes_folder) as running:
+        yield running
 
 
 @pytest.fixture
-def page(chromium, server):
-    context, outside = chromium.new_context(viewport={"width": 1280, "height": 900}), []
-    context.route(
-        lambda url: not url.startswith(server.url), lambda route: (outside.append(route.request.url), route.abort())
-    )
-    page = context.new_page()
-    page.goto(server.url)
-    yield page
-    context.close()
-    assert outside == []
+def page(visit, server):
+    return visit(server.url)
 
 
-def check_layout(page, name):
-    for width in (390, 1280):
-        page.set_viewport_size({"width": width, "height": 900})
-        page.wait_for_function("document.documentElement.scrollWidth <= innerWidth")
-        if folder := os.environ.get("DISCOD_SCREENSHOTS"):
-            page.wait_for_timeout(1000)
-            page.screenshot(path=Path(folder) / f"{name}-{width}.png", full_page=True)
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
 
 
-def test_uploads_are_compared_explored_drawn_and_downloaded(page, folder_of, tmp_path):
-    page.get_by_role("button", name="Compare", exact=True).click()
-    expect(page.get_by_text("Add images to both sets")).to_be_visible()
-    first, second = folder_of("first", "red", "star"), folder_of("second", "red", "triangle")
-    (first / "notes.png").write_text("no picture")
-    for name, folder in zip("AB", (first, second), strict=True):
-        page.locator(f"#set-{name} input[type=file]").set_input_files(sorted(folder.iterdir()))
-        expect(page.locator(f"#set-{name} .file-preview")).to_be_visible()
-    page.get_by_role("button", name="Compare", exact=True).click()
-    expect(page.locator("#summary b")).to_have_text(["red", "star", "triangle"])
-    expect(page.locator("#summary")).to_contain_text("Skipped notes.png")
+def upload(page, name, files, count):
+    page.locator(f"#set-{name} input[multiple]").set_input_files(files)
+    expect(page.locator(f"#set-{name} .count")).to_have_text(f"{count} images")
 
-    expect(page.locator("#heat img")).to_have_count(4)
-    page.get_by_text("Only B: triangle").click()
-    expect(page.locator("#images .caption-label")).to_contain_text(["B:"] * 4)
+
+def headlines(page):
+    return page.locator("#summary b")
+
+
+def downloaded(page, name):
+    with page.expect_download() as download:
+        page.get_by_role("link", name=name).click()
+    return Path(download.value.path()).read_text(encoding="utf-8-sig")
+
+
+def test_uploads_are_compared_explored_drawn_and_downloaded(page, folder_of, check_layout):
+    press(page, "Compare")
+    expect(page.locator("#status")).to_contain_text("Add images to two sets")
+    for name, shape in zip("AB", ("star", "triangle"), strict=True):
+        upload(page, name, sorted(folder_of(shape, "red", shape).iterdir()), 5)
+    press(page, "Compare")
+    expect(headlines(page)).to_have_text(["red", "star", "triangle"])
+    expect(page.locator("#summary")).to_contain_text("In 5 of 5 photos of A and none of B")
+
+    page.get_by_role("link", name="Only B: triangle").click()
+    expect(page.locator("#images h2")).to_have_text(["B: the 5 of 5 that show it", "A, to compare: all 5, by score"])
+    assert (page.locator(".map circle").count(), page.locator(".map .lit").count()) == (10, 5)
+    listed = list(csv.DictReader(io.StringIO(downloaded(page, "Download the list of files"))))
+    assert [(row["set"], row["shows"]) for row in listed] == [("B", "True")] * 5 + [("A", "False")] * 5
+    assert {row["file"] for row in listed} == {f"{number}.png" for number in range(5)}
 
     page.get_by_label("Try your own word").fill("<i>a star</i>")
     page.keyboard.press("Enter")
-    expect(page.get_by_text("Yours: <i>a star</i>")).to_be_visible()
-    assert "holds. It is seen in A" in page.get_by_label("What the sets say").input_value()
-
-    page.get_by_role("button", name="Draw the concepts").click()
+    expect(page.locator("#finding")).to_contain_text("“<i>a star</i>” holds. It is seen in A")
+    press(page, "Draw the concepts")
     expect(page.locator("#drawn img")).to_have_count(12)
+    check_layout(page, "drawn")
+    report = downloaded(page, "Download the report")
+    assert "&lt;i&gt;a star&lt;/i&gt;" in report and "the photo of {shared}" in report
+
+
+def test_an_example_and_an_enlarged_image(page, check_layout):
+    press(page, LANDSCAPES)
+    expect(headlines(page)).to_have_text(["nothing notable", "pet", "mountains"])
+    expect(page.locator("#concepts .guess").first).to_contain_text("?")
     check_layout(page, "compare")
-    with page.expect_download() as download:
-        page.get_by_text("Download the report").click()
-    report = Path(download.value.path()).read_text()
-    assert "&lt;i&gt;a star&lt;/i&gt;" in report
-    assert "the photo of {shared}" in report
-
-    page.get_by_role("button", name="Offer these sets").click()
-    expect(page.get_by_text("as Pair 1")).to_be_visible()
-    page.get_by_role("tab", name="Study").click()
-    expect(page.get_by_role("radio", name="Pair 1")).to_be_visible()
+    page.locator("#images .tile", has_text="dog.png").click()
+    expect(page.locator("dialog h3")).to_contain_text("dog.png")
+    expect(page.locator("dialog #heat")).to_have_js_property("naturalWidth", 352)
+    check_layout(page, "enlarged")
+    press(page, "Close")
+    page.locator(".map a").last.click()
+    expect(page.locator("dialog")).to_be_visible()
 
 
-def test_an_example_needs_one_click(page):
-    page.get_by_text("Red and blue squares").click()
-    expect(page.locator("#summary b")).to_have_text(["square", "red", "blue"])
+def test_the_latest_request_wins_and_the_choices_match_it(page):
+    press(page, GREY_ANIMALS)
+    expect(page.locator("#status")).to_be_visible()
+    press(page, LANDSCAPES)
+    expect(headlines(page).last).to_have_text("mountains")
+    expect(page.locator("#set-B .count")).to_have_text("5 images")
+    for example, last in ((GREY_ANIMALS, "monochrome"), (LANDSCAPES, "mountains")):
+        press(page, example)
+        expect(headlines(page).last).to_have_text(last)
+        for title in page.locator("#concepts a").all_inner_texts():
+            page.get_by_role("link", name=title, exact=True).click()
+            expect(page.locator("#finding")).to_contain_text(title.partition(": ")[2].rstrip("?"))
+    expect(page.locator("#status")).to_be_hidden()
 
 
-def test_the_study_is_blind_first_and_tallies_everyone(page, server):
-    page.get_by_role("tab", name="Study").click()
-    for match, rating in (("Yes", "5"), ("No", "2")):
-        page.get_by_role("button", name="Start").click()
-        expect(page.get_by_label("What sets B apart?").first).to_be_editable()
-        expect(page.locator("#rate-a")).to_be_hidden()
-        for question, text in (("the sets share", "yellow"), ("A apart", "stars"), ("B apart", "three corners")):
-            page.get_by_label(question).first.fill(text)
-        page.get_by_role("button", name="Show the concepts").click()
-        expect(page.locator("#rate-b img")).to_have_count(4)
-        expect(page.get_by_label("What sets B apart?").first).to_be_disabled()
-        for name in ("shared", "a", "b"):
-            for choice in (match, rating):
-                page.locator(f"#rate-{name}").get_by_role("radio", name=choice, exact=True).check()
-        check_layout(page, "study")
-        page.get_by_role("button", name="Save my answers").click()
-        expect(page.locator("#tally")).to_contain_text("Thank you")
-    expect(page.locator("#tally tr").nth(2).locator("td")).to_have_text(["star", "2", "0.50", "0.62"])
-    check_layout(page, "tally")
-    saved = [json.loads(path.read_text()) for path in server.folder.glob("study/*/*.json")]
-    assert [response["answers"][2]["written"] for response in saved] == ["three corners"] * 2
+def test_a_failure_clears_the_result_and_the_example_runs_again(page, tmp_path):
+    press(page, LANDSCAPES)
+    expect(headlines(page)).to_have_count(3)
+    page.locator("#set-B").get_by_role("button", name="Clear").click()
+    for name in ("holiday <b>.jpg", "essay.pdf"):
+        (tmp_path / name).write_text("no picture")
+    page.locator("#set-B input[multiple]").set_input_files([tmp_path / "holiday <b>.jpg", tmp_path / "essay.pdf"])
+    expect(page.locator("#set-B .refused li")).to_contain_text(["holiday", "essay.pdf was left out"])
+    assert "Add photos" in (said := page.locator("#set-B .refused").inner_text()) and "discod-app" not in said
+    press(page, "Compare")
+    expect(page.locator("#status")).to_contain_text("Add images")
+    expect(page.locator("#result")).to_be_empty()
+    press(page, LANDSCAPES)
+    expect(headlines(page).last).to_have_text("mountains")
 
 
-def test_only_uploads_and_results_are_served(page, server):
-    (example,) = server.folder.glob("tmp/discod-app-*/example1-a1.png")
-    assert page.request.get(f"{server.url}/gradio_api/file={example}").status == 200
-    for private in (server.folder / "private.txt", server.folder / "tmp" / "private.txt"):
-        private.write_text("private")
-        assert page.request.get(f"{server.url}/gradio_api/file={private}").status == 403
+def test_folders_zips_and_more_files_are_added_to_three_sets(page, folder_of, tmp_path):
+    stars, more = folder_of("stars", "red", "star"), folder_of("stars/more", "yellow", "star", 2)
+    press(page, "Add a set")
+    page.locator("#set-A input[webkitdirectory]").set_input_files(stars)
+    expect(page.locator("#set-A .count")).to_have_text("7 images")
+    upload(page, "B", shutil.make_archive(tmp_path / "zipped", "zip", folder_of("circles", "red", "circle")), 5)
+    upload(page, "B", sorted(more.iterdir()), 7)
+    assert page.locator("#set-B .previews img").count() == 7
+
+    squares = folder_of("squares", "red", "square")
+    session = page.context.new_cdp_session(page)  # a real drop of a folder, which no script can make
+    place = page.locator("#set-C").bounding_box()
+    for step in ("dragEnter", "dragOver", "drop"):
+        data = {"items": [], "files": [str(squares)], "dragOperationsMask": 1}
+        session.send(
+            "Input.dispatchDragEvent", {"type": step, "x": place["x"] + 20, "y": place["y"] + 20, "data": data}
+        )
+    expect(page.locator("#set-C .count")).to_have_text("5 images")
+    press(page, "Compare")
+    expect(headlines(page).last).to_have_text("square")
+
+
+def test_a_set_against_itself_has_no_distinct_concept(page, folder_of):
+    files = sorted(folder_of("stars", "yellow", "star", 6).iterdir())
+    for name in "AB":
+        upload(page, name, files, 6)
+    press(page, "Compare")
+    expect(headlines(page).nth(1)).to_have_text("nothing found")
+    expect(page.locator("#summary")).to_contain_text("No difference found")
+    assert "Only" not in page.locator("#concepts").inner_text()
+
+
+def test_a_phone_sees_its_uploads_and_the_progress(page, folder_of):
+    page.set_viewport_size({"width": 390, "height": 700})
+    for name, shape in zip("AB", ("star", "circle"), strict=True):
+        upload(page, name, sorted(folder_of(shape, "blue", shape).iterdir()), 5)
+    assert page.locator("#set-A .previews img").first.bounding_box()["width"] > 50
+    press(page, "Compare")
+    expect(page.locator("#status")).to_be_in_viewport()
+    expect(headlines(page).first).to_be_in_viewport()
+
+
+def test_the_study(page, visit, server, serving, folder_of, tmp_path, check_layout):
+    for name, colour, shape in (("A", "yellow", "star"), ("B", "yellow", "triangle")):
+        upload(page, name, sorted(folder_of(shape, colour, shape, 10).iterdir()), 10)
+    press(page, "Compare")
+    press(page, "Offer these sets in the study")
+    expect(page.locator("#link")).to_have_text(f"{server.url}/study")
+    answers = {"What do the sets share?": "yellow", "What sets A apart?": "=stars", "What sets B apart?": "corners"}
+
+    # Another start of the app, for participants alone.
+    with serving(tmp_path, "--study-only", "--answers", server.folder / "study") as study:
+        for match, rating in (("Yes", "5"), ("No", "2")):
+            person = visit(study.url)
+            assert person.locator("#set-A img").count() == 10 and "star" not in person.content().replace("start", "")
+            for question, text in answers.items():
+                person.get_by_label(question).fill(text)
+            person.reload()
+            expect(person.get_by_label("What sets B apart?")).to_have_value("corners")
+            check_layout(person, "study-blind")
+            press(person, "Show the concepts")
+            expect(person.locator("#rate-b img")).to_have_count(4)
+            for name in ("shared", "a", "b"):
+                for choice in (match, rating):
+                    person.locator(f"#rate-{name}").get_by_role("radio", name=choice, exact=True).check()
+                person.reload()
+            check_layout(person, "study-rating")
+            address = person.locator("#turn").get_attribute("action")
+            press(person, "Save my answers")
+            expect(person.locator("h1")).to_have_text("Thank you")
+            assert person.request.post(study.url + address, data=[[True, 1]] * 3).ok  # again, which changes nothing
+            assert "lignment" not in person.content()
+        assert {person.request.get(f"{study.url}/{name}").status for name in ("results", "compare")} == {404}
+
+    page.reload()
+    figures = ["star", "2", "0.50 (0.09 to 0.91)", "0.62 (0.14 to 0.95)"]
+    expect(page.locator(".pair tr").nth(2).locator("td")).to_have_text(figures)
+    check_layout(page, "results")
+    assert '"star","2","0.5"' in downloaded(page, "Download the figures")
+    assert downloaded(page, "Download every answer").count("'=stars") == 2
+    assert [json.loads(path.read_text())["format"] for path in server.folder.glob("study/*/*.json")] == [1, 1]
+
+
+def test_only_the_apps_own_pages_work_it(page, server):
+    assert page.request.post(f"{server.url}/sets").ok
+    for headers in ({"Host": "elsewhere.example"}, {"Sec-Fetch-Site": "cross-site"}):
+        assert page.request.post(f"{server.url}/sets", headers=headers).status == 403
+    assert page.request.get(f"{server.url}/static/..%2fserver.py").status == 404
 
 
 def test_a_port_in_use_is_named(server):

@@ -1,27 +1,24 @@
-"""The pairs of sets that the app offers, drawn when it starts."""
+"""The pairs of sets that the app offers. photos/CREDITS.txt names the photographers."""
 
-import random
+import io
+from collections.abc import Iterator
 from pathlib import Path
 
-from PIL import ImageFilter
+from PIL import Image
 
-from discod.evaluation.examples import draw_shape
-
-Examples = dict[str, list[list[str]]]
-
-# For each set: its colour, its shape and its blur.
-_PAIRS = {
-    "Yellow stars and triangles": (("yellow", "star", 0), ("yellow", "triangle", 0)),
-    "Red and blue squares": (("red", "square", 0), ("blue", "square", 0)),
-    "Sharp and blurred stars": (("green", "star", 0), ("green", "star", 5)),
+_PHOTOS = Path(__file__).parent / "photos"
+_ANIMALS = ("cat", "dog", "owl", "parrot", "chameleon", "fish", "spaniels")
+_LANDSCAPES = ("autumn", "stream", "peaks", "sunset", "dandelions")
+# For each set: its photos, and the mode that they are converted to.
+EXAMPLES = {
+    "Animals, in colour and in grey": ((_ANIMALS, "RGB"), (_ANIMALS, "L")),
+    "Animals and landscapes": ((_ANIMALS, "RGB"), (_LANDSCAPES, "RGB")),
+    "Landscapes, in colour and in grey": ((_LANDSCAPES, "RGB"), (_LANDSCAPES, "L")),
 }
 
 
-def write_examples(folder: Path) -> Examples:
-    generator, examples = random.Random(0), {title: [[], []] for title in _PAIRS}  # type: ignore[var-annotated]
-    for number, (title, pair) in enumerate(_PAIRS.items()):
-        for files, letter, (colour, shape, blur) in zip(examples[title], "ab", pair, strict=True):
-            for count in range(1, 9):
-                files.append(str(folder / f"example{number + 1}-{letter}{count}.png"))
-                draw_shape(colour, shape, generator).filter(ImageFilter.GaussianBlur(blur)).save(files[-1])
-    return examples
+def example_files(names: tuple[str, ...], mode: str) -> Iterator[tuple[str, bytes]]:
+    for name in names:
+        with Image.open(_PHOTOS / f"{name}.jpg") as photo:
+            photo.convert(mode).convert("RGB").save(file := io.BytesIO(), "PNG", compress_level=1)
+        yield f"{name}.png", file.getvalue()

@@ -1,75 +1,114 @@
 """Serving the app: from a private temporary folder, and with no request to any other machine."""
 
-import os
+import ipaddress
 import signal
+import socket
 import tempfile
-from collections.abc import Callable
+import uuid
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from discod.app.examples import write_examples
-from discod.app.session import Models
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse, RedirectResponse, Response
+from fastapi.staticfiles import StaticFiles
+
+from discod.app.audit_view import AuditView
+from discod.app.routes import audits, compare, results, runs, study
+from discod.app.run_view import RunView
+from discod.app.site import Models, Site
 from discod.diffusion.pipeline_files import find_pipeline
-from discod.encoders.pretrained import open_encoder
+from discod.encoders.encoder_files import find_encoder_files
 from discod.errors import DiscodError
 from discod.files import require_free
+from discod.settings import DEFAULT_MODEL
+from discod.store import audits as stored_audits
+from discod.store.runs import load
 
-MAX_UPLOAD = "200mb"  # for each file
-_STYLE = """
-.gradio-container { max-width: 70rem !important; width: 100% !important; margin: 0 auto; }
-.found { display: grid; gap: .7rem; grid-template-columns: repeat(auto-fit, minmax(11rem, 1fr)); margin: .5rem 0; }
-.found > div { border: 1px solid var(--border-color-primary); border-radius: 8px; padding: .6rem .9rem; }
-.found b { display: block; font-size: 1.8rem; line-height: 1.25; color: var(--color-accent); }
-.grid-wrap { min-height: 0 !important; max-height: none !important; padding-top: 2rem !important; }
-.grid-container { grid-template-columns: repeat(4, minmax(0, 1fr)) !important; grid-template-rows: none !important;
-  grid-auto-rows: auto !important; }
-@media (max-width: 40rem) {
-  .caption-label { font-size: .6rem !important; padding: 0 .2rem !important; }
-  #tally :is(th, td) { padding: .2rem !important; font-size: .75rem; }
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
 }
-"""
 
 
-def run_server(models: Models, answers: Path, host: str, port: int, tell: Callable[[str], None]) -> None:
+@dataclass(frozen=True)
+class Serving:
+    host: str
+    port: int
+    answers: Path
+    run: Path | None  # a saved comparison or audit to open
+    study_only: bool
+
+
+def run_server(models: Models, serving: Serving, tell: Callable[[str], None]) -> None:
     """Returns at Ctrl-C or SIGTERM, having deleted all uploads and results."""
-    require_free(answers, [], overwrite=False)
-    open_encoder(models.encoder, models.device, models.precision)
+    require_free(serving.answers, [], overwrite=False)
+    if models.encoder.name != DEFAULT_MODEL:
+        find_encoder_files(models.encoder.name)
     if models.diffusion:
         find_pipeline(models.diffusion, models.base)
-    with tempfile.TemporaryDirectory(prefix="discod-app-") as folder:
-        # Gradio serves everything in this folder, and its usual one is shared with other apps.
-        os.environ.update(GRADIO_TEMP_DIR=folder, GRADIO_ANALYTICS_ENABLED="False", GRADIO_ALLOWED_PATHS="")
-        import gradio as gr
-
-        from discod.app.compare_tab import build_compare_tab
-        from discod.app.events import Site
-        from discod.app.study_tab import build_study_tab
-
-        site = Site(models, Path(folder), answers, write_examples(Path(folder)))
-        with gr.Blocks(title="discod", analytics_enabled=False) as page:
-            gr.Markdown("# discod\nWhat two sets of images share, and what sets each apart.")
-            with gr.Tab("Compare"):
-                build_compare_tab(site)
-            with gr.Tab("Study") as tab:
-                build_study_tab(site, tab)
-        theme = gr.themes.Default(primary_hue="violet", font=["system-ui", "sans-serif"], font_mono=["monospace"])
-        try:
-            _, address, _ = page.launch(
-                server_name=host,
-                server_port=port,
-                share=False,
-                quiet=True,
-                prevent_thread_lock=True,
-                ssr_mode=False,
-                mcp_server=False,
-                enable_monitoring=False,
-                run_history=False,
-                footer_links=[],
-                max_file_size=MAX_UPLOAD,
-                theme=theme,
-                css=_STYLE,
-            )
-        except OSError as error:
-            raise DiscodError(f"Cannot listen on {host}, port {port}: choose another port (--port).") from error
+    with tempfile.TemporaryDirectory(prefix="discod-app-") as folder, _listening(serving) as listener:
+        site = Site(models, Path(folder), serving.answers)
+        site.home = _opened(site, serving.run) if serving.run else None
+        is_private = ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+        app = build_app(site, serving.study_only, serving.host if is_private else None)
+        server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=3))
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        tell(f"Open {address} in a browser. Ctrl-C stops the app.")
-        page.block_thread()
+        with suppress(KeyboardInterrupt):
+            host = f"[{serving.host}]" if ":" in serving.host else serving.host
+            tell(f"Open http://{host}:{serving.port}/ in a browser. Ctrl-C stops the app.")
+            server.run([listener])
+        site.jobs.stop_all()
+
+
+def build_app(site: Site, study_only: bool, private_host: str | None) -> FastAPI:
+    app = FastAPI(openapi_url=None)
+    app.state.site = site
+    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    for screen in (study,) if study_only else (compare, runs, audits, study, results):
+        app.include_router(screen.router)
+    if study_only:
+        app.get("/")(lambda: RedirectResponse("/study"))
+
+    @app.exception_handler(DiscodError)
+    def refused(_: Request, error: DiscodError) -> Response:
+        return JSONResponse({"detail": site.tidy(str(error))}, 400)
+
+    @app.middleware("http")
+    async def guarded(request: Request, answer: Callable[[Request], Awaitable[Response]]) -> Response:
+        """Another site's page must not work the app, by a form or by a name that it points at this machine."""
+        is_renamed = private_host and request.url.hostname not in (private_host, "localhost", "127.0.0.1", "::1")
+        is_foreign = request.headers.get("Sec-Fetch-Site") in ("cross-site", "same-site")
+        if (
+            is_renamed
+            or (is_foreign and request.headers.get("Sec-Fetch-Mode") != "navigate")
+            or (is_foreign and request.method != "GET")
+        ):
+            return JSONResponse({"detail": "The app answers only its own pages."}, 403)
+        response = await answer(request)
+        response.headers.update(_HEADERS)
+        return response
+
+    return app
+
+
+def _listening(serving: Serving) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in serving.host else socket.AF_INET
+        return socket.create_server((serving.host, serving.port), family=family)
+    except OSError as error:
+        raise DiscodError(
+            f"Cannot listen on {serving.host}, port {serving.port}: choose another port (--port)."
+        ) from error
+
+
+def _opened(site: Site, run: Path) -> str:
+    """The address of a saved comparison or audit."""
+    folder, key = run.parent if run.is_file() else run, uuid.uuid4().hex
+    if (folder / stored_audits.RECORD).is_file() and run.name != "concepts.json":
+        site.audits[key] = AuditView(stored_audits.read_audit(folder), folder)
+        return f"/audits/{key}"
+    site.runs[key] = RunView(load(folder, verify=False), folder)
+    return f"/runs/{key}"

@@ -24,7 +24,7 @@ from discod.evaluation.examples import write_example
 from discod.inputs.decode import decode
 from discod.settings import EditSettings, EncoderOptions, LoraSettings, PezSettings, RefineSettings
 
-_PACKAGES = "discod torch transformers huggingface_hub numpy pillow scikit-learn diffusers peft accelerate gradio ray"
+_PACKAGES = "discod torch transformers huggingface_hub numpy pillow scikit-learn diffusers peft accelerate fastapi ray"
 _LEAST_COSINE = 0.97
 
 

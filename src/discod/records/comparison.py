@@ -8,6 +8,7 @@ from typing import Any, Literal
 Verdict = Literal["different", "no_difference_found", "too_few_images"]
 Trend = Literal["new", "gone", "more common", "less common"]
 LIKELY = 0.5  # a label with less confidence than this is a guess
+MAP_AXES = ("map-x", "map-y")  # the ids of the two scores that place an image on the map
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class ImageRecord:
     width: int
     height: int
     file_type: str
-    scores: dict[str, float]  # by concept or check id
+    scores: dict[str, float]  # by the id of a concept, a check, a change or an axis of the map
     kept_in_run: bool = False  # given in memory, so the run folder holds the only copy
     row: int = 0  # its position among the images of its set, or in the file of embeddings
 

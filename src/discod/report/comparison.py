@@ -13,7 +13,9 @@ from discod.discovery.groups import MOST_PARTIAL
 from discod.records.comparison import LIKELY, Change, Check, Comparison, Concept, ImageSet, Part
 from discod.records.diffusion import Record
 from discod.report.diffusion import sheets
-from discod.report.page import render
+from discod.report.evidence import evidence_sentence
+from discod.report.image_map import still_of
+from discod.report.page import render, thumbnail_side
 from discod.report.text import image_name, p_text, printable
 from discod.stats.permutation import LEVEL
 
@@ -53,17 +55,14 @@ def shared_headline(comparison: Comparison) -> Headline:
     ranked = comparison.shared
     if not comparison.shared_is_notable:
         return Headline("nothing notable", True, also=", ".join(map(worded, ranked[:3])))
-    return _headline(ranked, "in " + " and ".join(f"{share:.0%}" for share in ranked[0].coverage))
+    return _headline(ranked, evidence_sentence(ranked[0], None, comparison))
 
 
 def distinct_headline(found: ImageSet, comparison: Comparison) -> Headline:
     if not found.distinct or comparison.verdict == "no_difference_found":
         return Headline("nothing found", True, also=", ".join(map(worded, found.distinct[:3])))
-    first = found.distinct[0]
-    if first.part:
-        doubt = ", perhaps by chance" if first.part.p_value > LEVEL else ""
-        return _headline(found.distinct, f"in {first.part.share:.0%} of it{doubt}")
-    return _headline(found.distinct, "" if first.separation is None else f"separation {first.separation:.2f}")
+    home = next(position for position, other in enumerate(comparison.sets) if other is found)
+    return _headline(found.distinct, evidence_sentence(found.distinct[0], home, comparison))
 
 
 def has_no_good_word(comparison: Comparison) -> bool:
@@ -85,7 +84,8 @@ def verdict_sentence(comparison: Comparison) -> str:
 
 def check_sentence(check: Check, comparison: Comparison) -> str:
     name, p_value = comparison.sets[check.strongest_in].name, check.adjusted_p_value or check.p_value
-    figures = f"separation {check.separation:.2f}, {'too few images to test' if p_value is None else p_text(p_value)}"
+    pairs = f"stronger in {round(100 * check.separation)} of 100 pairs of photos"
+    figures = f"{pairs}, {'too few images to test' if p_value is None else p_text(p_value)}"
     sets_apart = p_value is not None and p_value <= LEVEL
     if check.seen is None:
         return f"{f'stronger in {name}' if sets_apart else 'no difference found'} ({figures})"
@@ -157,6 +157,7 @@ def comparison_page(comparison: Comparison, records: dict[Path, Record], thumbna
     return render(
         "comparison.html",
         comparison._in_memory,
+        side=thumbnail_side(len(comparison.sets)),
         result=comparison,
         thumbnails=thumbnails,
         sheets=sheets(comparison, records, thumbnails),
@@ -165,18 +166,11 @@ def comparison_page(comparison: Comparison, records: dict[Path, Record], thumbna
         has_no_good_word=has_no_good_word(comparison),
         confidence_text=confidence_text,
         worded=worded,
+        evidence_sentence=evidence_sentence,
+        dots=still_of(comparison),
         check_sentence=check_sentence,
         part_sentence=part_sentence,
         change_sentence=change_sentence,
         change_names=change_names,
         p_text=p_text,
     )
-
-
-def comparison_summary(comparison: Comparison) -> str:
-    """The headlines as a fragment of HTML, for the web app."""
-    verdict = verdict_sentence(comparison)
-    lines = list(_telling_lines(comparison))
-    return render(
-        "summary.html", result=comparison, headlines=headlines(comparison), verdict=verdict, lines=lines
-    ).decode()

@@ -8,20 +8,25 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from discod.inputs.decode import UnreadableImage, decode
 from discod.inputs.find import Source
 from discod.inputs.packed import is_unchanged
 from discod.report.text import image_name
 
-_THUMBNAIL_SIDE = 200
+_THUMBNAIL_SIDE, _LEAST_SIDE = 400, 200
 
 
-def render(template: str, held: Mapping[str, Any] | None = None, **context: Any) -> bytes:
-    """`held` has the images that are in memory, by their hashes."""
+def thumbnail_side(sets: int) -> int:
+    """Smaller with many sets, which have many more pictures."""
+    return max(_LEAST_SIDE, round(_THUMBNAIL_SIDE * (2 / sets) ** 0.5))
+
+
+@cache
+def _environment(package: str) -> Environment:
     environment = Environment(
-        loader=PackageLoader("discod.report"),
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("discod.report")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -30,15 +35,27 @@ def render(template: str, held: Mapping[str, Any] | None = None, **context: Any)
     environment.filters["percent"] = "{:.0%}".format
     environment.filters["file_name"] = lambda path: Path(path).name if path else "an image in memory"
     environment.filters["image_name"] = image_name
+    return environment
+
+
+def render(
+    template: str,
+    held: Mapping[str, Any] | None = None,
+    side: int = _THUMBNAIL_SIDE,
+    package: str = "discod.report",
+    **context: Any,
+) -> bytes:
+    """`held` has the images that are in memory, by their hashes. `side` is that of the thumbnails."""
 
     @cache
     def thumbnail(path: str | None, sha256: str) -> str | None:
         """None if the file is no longer the one that was measured."""
         if held and sha256 in held:
-            return data_url(held[sha256])
-        return data_url(Path(path)) if path and is_unchanged(path, sha256) else None
+            return data_url(held[sha256], side)
+        return data_url(Path(path), side) if path and is_unchanged(path, sha256) else None
 
-    return environment.get_template(template).render(thumbnail=thumbnail, **context).encode(errors="backslashreplace")
+    page = _environment(package).get_template(template).render(thumbnail=thumbnail, **context)
+    return page.encode(errors="backslashreplace")
 
 
 def framed(page: bytes) -> str:
@@ -47,14 +64,19 @@ def framed(page: bytes) -> str:
     return f'<iframe sandbox title="discod report" style="{style}" srcdoc="{html.escape(page.decode())}"></iframe>'
 
 
-def data_url(source: Source) -> str | None:
+def data_url(source: Source, side: int = _THUMBNAIL_SIDE) -> str | None:
+    content = small_jpeg(source, side)
+    return None if content is None else "data:image/jpeg;base64," + base64.b64encode(content).decode()
+
+
+def small_jpeg(source: Source, side: int) -> bytes | None:
     """A small copy of the image, or None if it cannot be read."""
     try:
-        picture = decode(source, _THUMBNAIL_SIDE)
+        picture = decode(source, side)
     except UnreadableImage:
         return None
-    picture.thumbnail((_THUMBNAIL_SIDE, _THUMBNAIL_SIDE))
+    picture.thumbnail((side, side))
     file = io.BytesIO()
     picture.info.clear()  # a report gets passed around; the photo's comments and location stay out of it
     picture.save(file, "JPEG", quality=78)
-    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+    return file.getvalue()

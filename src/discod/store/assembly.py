@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from discod.arrays import Mask
+from discod.arrays import Mask, principal_axes, unit
 from discod.discovery.candidates import Candidate
 from discod.discovery.change_names import NamedGroup
 from discod.discovery.changes import RARE
@@ -20,6 +20,7 @@ from discod.discovery.samples import Samples
 from discod.inputs.decode import path_of
 from discod.inputs.embedded import EmbeddedSet
 from discod.records.comparison import (
+    MAP_AXES,
     Change,
     Check,
     Comparison,
@@ -33,6 +34,7 @@ from discod.records.comparison import (
 )
 from discod.stats.auc import direction_apart
 from discod.store.listing import Listing
+from discod.vocabulary.phrasebook import thinned
 
 
 def assemble(
@@ -49,6 +51,10 @@ def assemble(
     directions = {key: found.direction for ranked in (shared, *distinct, checks) for key, found in ranked.items()}
     changes, pool = _by_id("change", findings.changes), findings.pool
 
+    for key, entry in changes.items():
+        directions[key] = unit(direction_apart([pool.embeddings[side] for side in entry.group.sides(pool)], 0))
+    directions |= zip(MAP_AXES, principal_axes(np.concatenate(list(map(thinned, samples.embeddings)))), strict=True)
+
     @cache
     def members(group: Group) -> Mask:
         return group.members_of(group.set, sets[group.set], samples.sets[group.set], pool)
@@ -56,12 +62,8 @@ def assemble(
     def listing_of(position: int) -> Listing:
         groups = {key: found.subgroup for key, found in distinct[position].items() if found.subgroup}
         changed = {key: entry.group for key, entry in changes.items() if entry.group.set == position}
-        typical = {
-            key: direction_apart([pool.embeddings[side] for side in group.sides(pool)], 0)
-            for key, group in changed.items()
-        }
         masks = {key: members(group) for key, group in (groups | changed).items()}
-        return Listing(sets[position], directions, masks, typical, direction_apart(samples.embeddings, position))
+        return Listing(sets[position], directions, masks, direction_apart(samples.embeddings, position))
 
     listings = list(map(listing_of, range(len(sets))))
     tables = {scores_file(position): table for position, listing in enumerate(listings) if (table := listing.table())}

@@ -6,6 +6,9 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import pydantic
+
+from discod.errors import DiscodError
 from discod.files import claiming, write_atomically
 from discod.records.audit import Audit
 from discod.report.audit import audit_page
@@ -48,6 +51,26 @@ def save(audit: Audit, folder: Path, overwrite: bool, thumbnails: bool) -> None:
             folder / SUSPECTS, spreadsheet(fields["suspects"], ("path", "label", "suggested", "confidence"))
         )
         write_report(folder, lambda: audit_page(audit, thumbnails, os.fspath(folder)))
+
+
+def read_audit(folder: Path) -> Audit:
+    """The record alone, with absolute paths; `classify` reads the classifier."""
+    path, names = folder / RECORD, {stored: name for name, stored in _JSON_NAMES.items()}
+    try:
+        fields = json.loads(path.read_bytes(), object_pairs_hook=lambda pairs: {names.get(k, k): v for k, v in pairs})
+        if (fields["kind"], fields["format"]) != ("audit", FORMAT):
+            raise DiscodError(f"{path} is not an audit in format {FORMAT}.")
+        for entry in (*fields["images"], *fields.get("suspects", ()), *fields["skipped"]):
+            entry["path"] = entry["path"] and os.path.normpath(folder.resolve() / entry["path"])
+        audit = pydantic.TypeAdapter(Audit).validate_python(fields | {"_classifier_file": None, "_in_memory": {}})
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise DiscodError(f"{path} is damaged, or not a saved audit.") from error
+    pointers = [n for bias in audit.biases for n in (*bias.examples, *bias.counterexamples)]
+    if not audit.methods or not all(
+        0 <= n < len(audit.images) for n in (*pointers, *(s.image for s in audit.suspects))
+    ):
+        raise DiscodError(f"{path} is damaged: its examples do not match its images.")
+    return audit
 
 
 def notebook_view(audit: Audit) -> str:

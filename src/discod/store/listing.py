@@ -12,8 +12,8 @@ from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.embedding_files import CHUNK
 from discod.records.comparison import ImageRecord
 
-MAX_LISTED = 10_000  # a larger set lists its examples alone, and puts all its scores in a table
-_EXAMPLES = 6
+MAX_LISTED = 10_000  # a larger set lists its examples and an even sample, and puts all its scores in a table
+_EXAMPLES, _ON_THE_MAP = 6, 300
 
 
 def project(images: EmbeddedSet, directions: Sequence[Array]) -> Array:
@@ -24,28 +24,29 @@ def project(images: EmbeddedSet, directions: Sequence[Array]) -> Array:
 
 
 class Listing:
-    """One set's scores, by concept or check id."""
+    """One set's scores, by id."""
 
     def __init__(
         self,
         images: EmbeddedSet,
         directions: Mapping[str, Array],
         members: Mapping[str, np.ndarray],
-        typical: Mapping[str, Array],
         apart: Array,
     ) -> None:
-        """`typical` points to what each change's images have. `apart` points from the other sets to this one."""
-        *projected, unlikeness = project(images, [*directions.values(), *map(unit, typical.values()), apart])
-        by_id = dict(zip([*directions, *typical], projected, strict=True))
-        scores = {key: by_id[key] for key in directions}
+        """`apart` points from the other sets to this one."""
+        *projected, unlikeness = project(images, [*directions.values(), apart])
+        scores = dict(zip(directions, projected, strict=True))
         self.images, self.scores, self.count = images, scores, len(images.embeddings)
         self.rows = np.arange(self.count) if images.rows is None else images.rows
         # A subgroup's examples are its members, whatever else scores high on its word.
-        best = {key: _highest(values + 2 * members.get(key, 0)) for key, values in by_id.items()}
+        best = {key: _highest(values + 2 * members.get(key, 0)) for key, values in scores.items()}
         best |= {key: best[key][mask[best[key]]] for key, mask in members.items()}
         telling = _highest(unlikeness)
+        spread = np.linspace(0, self.count - 1, _ON_THE_MAP).astype(int)
         is_whole = self.count <= MAX_LISTED
-        self.listed = np.arange(self.count) if is_whole else np.unique(np.concatenate([[0], telling, *best.values()]))
+        self.listed = (
+            np.arange(self.count) if is_whole else np.unique(np.concatenate([spread, telling, *best.values()]))
+        )
         self.examples = {key: np.searchsorted(self.listed, positions).tolist() for key, positions in best.items()}
         self.telling = np.searchsorted(self.listed, telling).tolist()
 

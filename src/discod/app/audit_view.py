@@ -1,0 +1,39 @@
+"""A saved audit, arranged for looking through."""
+
+import threading
+from pathlib import Path
+
+from discod.records.audit import Audit, Bias
+from discod.store.reviews import Decision, read_review, record_decision
+
+
+class AuditView:
+    def __init__(self, audit: Audit, folder: Path) -> None:
+        self.audit, self.folder, self._lock = audit, folder, threading.Lock()
+
+    def mistakes_of(self, bias: Bias) -> list[int]:
+        """Its examples first. An audit that was saved without causes gives all the mistakes of that confusion."""
+        pair, causes = (bias.class_name, bias.taken_for), ("bias",) if self.audit.mistakes else (None,)
+        rows = [
+            n for n, i in enumerate(self.audit.images) if (i.class_name, i.prediction) == pair and i.cause in causes
+        ]
+        return _led_by(bias.examples, rows)
+
+    def right_ones_of(self, bias: Bias) -> list[int]:
+        rows = [n for n, i in enumerate(self.audit.images) if i.class_name == i.prediction == bias.class_name]
+        return _led_by(bias.counterexamples, rows)
+
+    def all_mistakes(self) -> list[int]:
+        return [n for n, i in enumerate(self.audit.images) if i.prediction not in (None, i.class_name)]
+
+    def decisions(self) -> dict[int, Decision]:
+        """By position among the suspects."""
+        return read_review(self.audit, self.folder)
+
+    def decide(self, suspect: int, decision: Decision | None) -> None:
+        with self._lock:
+            record_decision(self.audit, self.folder, suspect, decision)
+
+
+def _led_by(first: list[int], rows: list[int]) -> list[int]:
+    return sorted(rows, key=lambda row: first.index(row) if row in first else len(first))

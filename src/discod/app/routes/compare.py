@@ -1,0 +1,101 @@
+"""The first page: uploads, examples, and the jobs that compare them."""
+
+import uuid
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import RedirectResponse, Response
+
+import discod
+from discod.app.examples import EXAMPLES, example_files
+from discod.app.routes.pictures import SMALL, picture
+from discod.app.run_view import RunView
+from discod.app.site import OurSite, Site, at, known, page
+from discod.app.uploads import MAX_FILE_BYTES
+from discod.errors import DiscodError
+from discod.files import writing_to
+from discod.progress import Progress
+from discod.records.comparison import set_letter
+from discod.settings import MAX_SETS
+
+router = APIRouter()
+
+
+@router.get("/")
+def home(site: OurSite) -> Response:
+    return RedirectResponse(site.home) if site.home else compare_page()
+
+
+@router.get("/compare")
+def compare_page() -> Response:
+    return page("compare.html", examples=EXAMPLES, most_sets=MAX_SETS)
+
+
+@router.post("/sets")
+def new_set(site: OurSite) -> dict[str, Any]:
+    return {"id": site.new_set(), "count": 0}
+
+
+@router.put("/sets/{key}/files")
+async def add_file(site: OurSite, key: str, name: str, request: Request) -> dict[str, Any]:
+    uploads, size = known(site.sets, key), 0
+    with writing_to(Path("the app's temporary folder")), (path := uploads.place_for(name)).open("wb") as file:
+        async for chunk in request.stream():
+            if (size := size + len(chunk)) > MAX_FILE_BYTES:
+                path.unlink()
+                raise DiscodError(f"{path.name} is over {MAX_FILE_BYTES // 10**9} GB, the limit for one file.")
+            file.write(chunk)
+    refused = await run_in_threadpool(uploads.add, path)
+    return {"count": len(uploads.images), "refused": refused}
+
+
+@router.get("/sets/{key}/{position}.jpg")
+def uploaded(site: OurSite, key: str, position: int) -> Response:
+    return picture(at(known(site.sets, key).images, position), SMALL)
+
+
+@router.post("/examples")
+def example(site: OurSite, title: Annotated[str, Body(embed=True)]) -> list[dict[str, Any]]:
+    made = []
+    for names, mode in known(EXAMPLES, title):
+        uploads = site.sets[key := site.new_set()]
+        for name, content in example_files(names, mode):
+            (path := uploads.place_for(name)).write_bytes(content)
+            uploads.add(path)
+        made.append({"id": key, "count": len(uploads.images)})
+    return made
+
+
+@router.post("/compare")
+def start(site: OurSite, sets: Annotated[list[str | None], Body(embed=True, max_length=MAX_SETS)]) -> dict[str, str]:
+    # In the order of their names, since files arrive in any order.
+    files = [sorted(known(site.sets, key).images, key=lambda path: path.name) if key else [] for key in sets]
+    named = {set_letter(position).upper(): images for position, images in enumerate(files) if images}
+    if len(named) < 2:
+        raise DiscodError("Add images to two sets or more, or choose an example.")
+    return {"job": site.jobs.start(lambda progress: compared(site, named, [], progress)).id}
+
+
+def compared(site: Site, sets: dict[str, list[Path]], checks: list[str], progress: Progress) -> str:
+    """Compare, save, and give the result's address. Each result has its own, so no page mixes two."""
+    encoder, key = site.models.encoder, uuid.uuid4().hex
+    result = discod.compare(
+        sets, check=checks, encoder=encoder.name, device=encoder.device, precision=encoder.precision, progress=progress
+    )
+    result = replace(result, notes=list(map(site.tidy, result.notes)))
+    result.save(site.folder / key)
+    site.runs[key] = RunView(result, site.folder / key, sets)
+    return f"/runs/{key}" + (f"?focus={result.checks[-1].id}" if checks else "")
+
+
+@router.get("/jobs/{key}")
+def job(site: OurSite, key: str) -> dict[str, Any]:
+    return asdict(known(site.jobs.by_id, key))
+
+
+@router.delete("/jobs/{key}")
+def cancel(site: OurSite, key: str) -> None:
+    known(site.jobs.by_id, key).is_cancelled = True

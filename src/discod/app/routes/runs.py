@@ -1,0 +1,158 @@
+"""Looking through a comparison."""
+
+from pathlib import Path
+from typing import Annotated
+
+from fastapi import APIRouter, Body, HTTPException
+from fastapi.responses import Response
+
+import discod
+from discod.app import study_pairs
+from discod.app.paging import Paging
+from discod.app.routes.compare import compared
+from discod.app.routes.pictures import LARGE, SMALL, picture, unchanged
+from discod.app.run_view import Focus, RunView
+from discod.app.site import OurSite, Site, at, download, known, page
+from discod.diffusion.prompts import first_concepts, photo_of
+from discod.errors import DiscodError
+from discod.inputs.photo import read_photo
+from discod.progress import Progress
+from discod.report import comparison as words
+from discod.report.spreadsheet import spreadsheet
+from discod.store.diffusion_records import read_records
+
+router = APIRouter(prefix="/runs/{key}")
+_DRAWN = 4
+
+
+@router.get("")
+def explore(site: OurSite, key: str, focus: str = "", number: int = 1, everything: bool = False) -> Response:
+    view = known(site.runs, key)
+    chosen = _focus(view, focus)
+    columns = view.columns(chosen, everything)
+    return page(
+        "run.html",
+        key=key,
+        view=view,
+        result=view.comparison,
+        words=words,
+        focus=chosen,
+        everything=everything,
+        has_more=any(len(column.positions) < len(view.images[column.set].rows) for column in columns),
+        columns=columns,
+        paging=Paging.of(number, *(len(column.positions) for column in columns)),
+        can_draw=site.models.diffusion is not None,
+    )
+
+
+@router.get("/images/{set_number}/{position}")
+def enlarged(site: OurSite, key: str, set_number: int, position: int, focus: str = "") -> Response:
+    view = known(site.runs, key)
+    _file(view, set_number, position)
+    name, chosen = view.images[set_number].name(position), view.choices.get(focus)
+    source = f"/runs/{key}/pictures/{set_number}/{position}"
+    heat = f"{source}/heat?focus={focus}" if chosen and chosen.has_heat_map else None
+    caption, label = f"In {view.comparison.sets[set_number].name}", chosen.entry.label if chosen else ""
+    return page("enlarged.html", name=name, caption=caption, source=f"{source}?large=1", heat=heat, label=label)
+
+
+@router.get("/pictures/{set_number}/{position}")
+def image(site: OurSite, key: str, set_number: int, position: int, large: bool = False) -> Response:
+    return picture(_file(known(site.runs, key), set_number, position), LARGE if large else SMALL)
+
+
+@router.get("/pictures/{set_number}/{position}/heat")
+def heat(site: OurSite, key: str, set_number: int, position: int, focus: str) -> Response:
+    from discod.api.locate import with_heat_map
+
+    view, options = known(site.runs, key), site.models.encoder
+    photo, label = read_photo(_file(view, set_number, position), LARGE // 2)[0], known(view.choices, focus).entry.label
+    with site.jobs.models_lock:
+        found = discod.locate(photo, label, encoder=options.name, device=options.device, precision=options.precision)
+    return picture(with_heat_map(photo, found), LARGE)
+
+
+@router.get("/files.csv")
+def files(site: OurSite, key: str, focus: str = "") -> Response:
+    view = known(site.runs, key)
+    chosen, rows = _focus(view, focus), []
+    for column in view.columns(chosen, everything=True):
+        images, name = view.images[column.set], view.comparison.sets[column.set].name
+        shows = view.showing(chosen, column.set) if chosen else None
+        scores = images.scores.get(chosen.entry.id) if chosen else None
+        for position in column.positions:
+            score = "" if scores is None else round(float(scores[position]), 4)
+            file = site.tidy(images.paths[position] or images.name(position))
+            rows.append({"set": name, "file": file, "score": score, "shows": "" if shows is None else shows[position]})
+    return download(spreadsheet(rows, ("set", "file", "score", "shows")), "files.csv")
+
+
+@router.get("/report.html")
+def report(site: OurSite, key: str) -> Response:
+    """Made anew: a page in a folder that came from someone else could hold anything."""
+    view = known(site.runs, key)
+    return download(words.comparison_page(view.comparison, read_records(view.folder), True), "report.html")
+
+
+@router.post("/checks")
+def try_word(site: OurSite, key: str, text: Annotated[str, Body(embed=True, max_length=200)]) -> dict[str, str]:
+    view, word = known(site.runs, key), text.strip()
+    if (sets := view.uploads) is None:
+        raise DiscodError("For a saved run, use discod compare --check.")
+    checks = [*(check.label for check in view.comparison.checks if check.label != word), word]
+    return {"job": site.jobs.start(lambda progress: compared(site, sets, checks, progress)).id}
+
+
+@router.post("/drawings")
+def draw(site: OurSite, key: str, refine: Annotated[bool, Body(embed=True)]) -> dict[str, str]:
+    view = known(site.runs, key)
+
+    def work(progress: Progress) -> str:
+        concepts = first_concepts(view.comparison)
+        drawn = _drawn(site, view, list(concepts), refine, progress)
+        view.drawn = [(concepts[name].label, file) for name, files in drawn.items() for file in files]
+        return f"/runs/{key}"
+
+    return {"job": site.jobs.start(work).id}
+
+
+@router.get("/drawings/{position}")
+def drawing(site: OurSite, key: str, position: int) -> Response:
+    return picture(at(known(site.runs, key).drawn, position)[1], LARGE)
+
+
+@router.post("/offer")
+def offer(site: OurSite, key: str) -> dict[str, str]:
+    view = known(site.runs, key)
+    names = list(study_pairs.findings_of(view.comparison))
+
+    def work(progress: Progress) -> str:
+        drawn = _drawn(site, view, names, False, progress) if site.models.diffusion else {}
+        study_pairs.offer(site.answers, view.comparison, drawn)
+        return "/results"
+
+    return {"job": site.jobs.start(work).id}
+
+
+def _focus(view: RunView, wanted: str) -> Focus | None:
+    return view.choices.get(wanted) or next(iter(view.choices.values()), None)
+
+
+def _file(view: RunView, set_number: int, position: int) -> Path:
+    images = at(view.images, set_number)
+    if not 0 <= position < len(images.rows):
+        raise HTTPException(404, "There is no such image.")
+    return unchanged(images.paths[position], images.hashes[position])
+
+
+def _drawn(site: Site, view: RunView, names: list[str], refine: bool, progress: Progress) -> dict[str, list[Path]]:
+    """By placeholder."""
+    if (models := site.models).diffusion is None:
+        raise DiscodError("Start the app with --diffusion MODEL to draw.")
+    options: dict = {"diffusion": models.diffusion, "base": models.base, "device": models.encoder.device}
+    if refine:
+        discod.refine(view.folder, progress=progress, **options)
+    files = discod.draw(
+        view.folder, *map(photo_of, names), before=not refine, count=_DRAWN, progress=progress, **options
+    )
+    return {name: files[place * _DRAWN : (place + 1) * _DRAWN] for place, name in enumerate(names)}

@@ -1,0 +1,61 @@
+"""The participants' page. It shows no concept before a person has answered, and nobody else's answers."""
+
+import uuid
+from typing import Annotated
+
+from fastapi import APIRouter, Body, Cookie, HTTPException, Query
+from fastapi.responses import Response
+from pydantic import StringConstraints
+
+from discod.app.routes.pictures import LARGE, picture
+from discod.app.site import OurSite, Site, known, page
+from discod.app.study import Rating, Turn
+from discod.app.study_pairs import offered, picture_of
+from discod.errors import DiscodError
+
+router = APIRouter(prefix="/study")
+QUESTIONS = {"shared": "What do the sets share?", "a": "What sets A apart?", "b": "What sets B apart?"}
+_YEAR = 365 * 24 * 3600
+
+Person = Annotated[str | None, Cookie(alias="discod_person")]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500)]
+
+
+@router.get("")
+def turn(
+    site: OurSite, cookie: Person = None, person: Annotated[str | None, Query(pattern=r"^[\w.-]{1,100}$")] = None
+) -> Response:
+    who = person.encode().hex() if person else cookie or uuid.uuid4().hex
+    turns = {key: Turn(site.answers / key, pair, who) for key, pair in offered(site.answers).items()}
+    left = [key for key in turns if not turns[key].is_done]
+    key = min(left, key=lambda key: turns[key].written is None, default=None)
+    context = {"key": key, "turn": turns[key] if key else None, "pairs": len(turns), "done": len(turns) - len(left)}
+    response = page("study.html", questions=QUESTIONS, who=who, **context)
+    response.set_cookie("discod_person", who, max_age=_YEAR, httponly=True, samesite="lax")
+    return response
+
+
+@router.post("/{key}/written")
+def write(site: OurSite, key: str, texts: Annotated[dict[str, Text], Body()], cookie: Person = None) -> None:
+    if not all(texts.get(name) for name in QUESTIONS):
+        raise DiscodError("Answer all three questions first.")
+    _turn(site, key, cookie).write({name: texts[name] for name in QUESTIONS})
+
+
+@router.post("/{key}/ratings")
+def rate(site: OurSite, key: str, given: Annotated[list[tuple[bool, Rating]], Body()], cookie: Person = None) -> None:
+    _turn(site, key, cookie).finish(given)
+
+
+@router.get("/{key}/pictures/{group}/{number}")
+def image(site: OurSite, key: str, group: str, number: int, cookie: Person = None) -> Response:
+    begun = _turn(site, key, cookie).written is not None
+    if group not in ("set-a", "set-b", *(QUESTIONS if begun else ())):
+        raise HTTPException(404, "There is no such image.")
+    return picture(picture_of(site.answers / key, group, number), LARGE)
+
+
+def _turn(site: Site, key: str, who: str | None) -> Turn:
+    if not who:
+        raise DiscodError("The study needs a cookie, to count each person once. Allow it, and load the page again.")
+    return Turn(site.answers / key, known(offered(site.answers), key), who)

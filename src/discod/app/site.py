@@ -1,0 +1,76 @@
+"""What all the app's pages share."""
+
+import re
+import uuid
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.responses import HTMLResponse, Response
+
+from discod.app.audit_view import AuditView
+from discod.app.jobs import Jobs
+from discod.app.run_view import RunView
+from discod.app.uploads import UploadedSet
+from discod.report.page import render
+from discod.settings import EncoderOptions
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Models:
+    encoder: EncoderOptions
+    diffusion: str | None
+    base: str | None
+
+
+@dataclass
+class Site:
+    models: Models
+    folder: Path  # temporary, for uploads and results
+    answers: Path
+    home: str | None = None  # the page of the run that the app was started with
+    sets: dict[str, UploadedSet] = field(default_factory=dict)
+    runs: dict[str, RunView] = field(default_factory=dict)
+    audits: dict[str, AuditView] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.jobs = Jobs(self.tidy)
+
+    def new_set(self) -> str:
+        self.sets[key := uuid.uuid4().hex] = UploadedSet(self.folder / "uploads")
+        return key
+
+    def tidy(self, text: str) -> str:
+        """With each uploaded file under the name that its user knows."""
+        return re.sub(re.escape(str(self.folder)) + r"[/\\](uploads[/\\]\w+[/\\])?", "", text)
+
+
+def _site_of(request: Request) -> Site:
+    return request.app.state.site
+
+
+OurSite = Annotated[Site, Depends(_site_of)]
+
+
+def known(items: dict[str, T], key: str) -> T:
+    if key not in items:
+        raise HTTPException(404, "This is gone, as the app was restarted. Load the page again.")
+    return items[key]
+
+
+def at(items: list[T], position: int) -> T:
+    if not 0 <= position < len(items):
+        raise HTTPException(404, "There is no such image.")
+    return items[position]
+
+
+def page(template: str, **context: Any) -> HTMLResponse:
+    return HTMLResponse(render(template, package="discod.app", **context), headers={"Cache-Control": "no-store"})
+
+
+def download(content: bytes, name: str) -> Response:
+    kind = "text/html" if name.endswith(".html") else "text/csv"
+    return Response(content, media_type=kind, headers={"Content-Disposition": f'attachment; filename="{name}"'})

@@ -1,0 +1,45 @@
+"""The images as dots on a plane, for the report and the app."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from discod.arrays import Array, Mask
+from discod.records.comparison import MAP_AXES, Comparison
+
+WIDTH, HEIGHT, _MARGIN = 600, 300, 12
+_MOST_DOTS = 1200
+
+
+@dataclass(frozen=True)
+class Dot:
+    x: int
+    y: int
+    set: int
+    position: int
+    is_lit: bool
+
+
+def dots_of(places: Sequence[Array], lit: Sequence[Mask]) -> list[Dot]:
+    """From [images, 2] for each set. Of a large set an even sample is drawn. Lit dots come last, to lie on top."""
+    if not places:
+        return []
+    every = np.concatenate(places)
+    low, scale = every.min(0), np.array([WIDTH - 2 * _MARGIN, HEIGHT - 2 * _MARGIN]) / (np.ptp(every, axis=0) + 1e-9)
+    dots = []
+    for number, (rows, is_lit) in enumerate(zip(places, lit, strict=True)):
+        for position in range(0, len(rows), -(-len(rows) * len(places) // _MOST_DOTS)):
+            x, y = ((rows[position] - low) * scale + _MARGIN).round().astype(int).tolist()
+            dots.append(Dot(x, y, number, position, bool(is_lit[position])))
+    return sorted(dots, key=lambda dot: (dot.is_lit, dot.position))
+
+
+def still_of(comparison: Comparison) -> list[Dot]:
+    """Empty for a run that was saved without a map."""
+    if MAP_AXES[0] not in comparison.sets[0].images[0].scores:
+        return []
+    places = [
+        np.array([[image.scores[axis] for axis in MAP_AXES] for image in found.images]) for found in comparison.sets
+    ]
+    return dots_of(places, [np.ones(len(rows), bool) for rows in places])

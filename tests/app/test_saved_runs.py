@@ -1,0 +1,134 @@
+"""Saved comparisons and audits, in the app and as reports, in Chromium."""
+
+import csv
+import os
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from PIL import Image, ImageFilter
+from playwright.sync_api import expect
+
+import discod
+
+pytestmark = pytest.mark.slow
+
+RELEASED = Path(__file__).parents[1] / "promises" / "format-1"
+
+
+@pytest.fixture(scope="module")
+def drift(shared, tmp_path_factory):
+    """Forty scenes against forty others, of which ten are blurred."""
+    folder = tmp_path_factory.mktemp("drift")
+    photos = [file for scene in ("forest", "sea") for file in sorted((shared / "scenes" / scene).iterdir())[:40]]
+    today = photos[1::2]
+    for position in range(0, 40, 4):
+        Image.open(today[position]).filter(ImageFilter.GaussianBlur(3)).save(blurred := folder / f"soft{position}.jpg")
+        today[position] = blurred
+    discod.compare({"before": photos[::2], "today": today}).save(folder / "run")
+    return folder / "run"
+
+
+@pytest.fixture(scope="module")
+def audit(shared, tmp_path_factory):
+    """A model that calls every second sea a forest if it is blurred; and two seas that are labelled as forests."""
+    folder, rows = tmp_path_factory.mktemp("audit"), []
+    for scene in ("forest", "sea"):
+        for number, photo in enumerate(sorted((shared / "scenes" / scene).iterdir())[:40]):
+            rows.append({"path": photo, "label": scene, "prediction": scene})
+            if scene == "sea" and number % 2 and number < 28:
+                Image.open(photo).filter(ImageFilter.GaussianBlur(2)).save(path := folder / f"soft{number}.jpg")
+                rows[-1] |= {"path": path, "prediction": "forest"}
+    rows[-1]["label"] = rows[-2]["label"] = "forest"
+    pd.DataFrame(rows).to_csv(folder / "table.csv", index=False)
+    discod.audit(folder / "table.csv").save(folder / "audit")
+    return folder / "audit"
+
+
+def test_a_change_shows_only_its_images_and_all_can_be_paged(drift, serving, visit, tmp_path, check_layout):
+    with serving(tmp_path, drift) as server:
+        page = visit(server.url)
+        page.get_by_role("link", name="More in today: blurry").click()
+        expect(page.locator("#images h2").first).to_have_text("today: the 10 of 40 that show it")
+        names = page.locator("#images section").first.locator(".tile")
+        assert sorted(names.all_inner_texts()) == sorted(f"soft{number}.jpg" for number in range(0, 40, 4))
+        assert page.locator(".map .lit").count() == 10
+        check_layout(page, "run")
+        page.get_by_role("link", name="All images, by score").click()
+        expect(page.locator("#images h2").first).to_contain_text("all 40")
+        seen = names.all_inner_texts()
+        for number in (2, 3, 4):
+            page.get_by_role("link", name="Next").click()
+            expect(page.locator(".pager span")).to_have_text(f"Page {number} of 4")
+            seen += names.all_inner_texts()
+        assert len(set(seen)) == 40
+        page.reload()
+        expect(page.locator(".pager span")).to_have_text("Page 4 of 4")
+
+
+def test_an_audits_biases_and_suspects(audit, serving, visit, tmp_path, check_layout):
+    table = (audit.parent / "table.csv").read_bytes()
+    with serving(tmp_path, audit) as server:
+        page = visit(server.url)
+        expect(page.locator("#images h2").first).to_have_text("Called forest: 14")
+        assert all(
+            name.startswith("soft") for name in page.locator("#images section").first.locator(".tile").all_inner_texts()
+        )
+        check_layout(page, "audit")
+        page.get_by_role("link", name="Labels to review").click()
+        for card, name in ((0, "Accept"), (1, "Accept"), (1, "Reject")):
+            button = page.locator("#suspects .card").nth(card).get_by_role("button", name=name)
+            button.click()
+            expect(button).to_have_attribute("aria-pressed", "true")
+        page.reload()
+        expect(page.locator("#suspects [aria-pressed=true]")).to_have_text(["Accept", "Reject"])
+        check_layout(page, "suspects")
+    rows = list(csv.DictReader((audit / "review.csv").read_text(encoding="utf-8-sig").splitlines()))
+    assert [(row["label"], row["suggested"], row["decision"]) for row in rows] == [
+        ("forest", "sea", "accept"),
+        ("forest", "sea", "reject"),
+    ]
+    assert (audit.parent / "table.csv").read_bytes() == table and (audit / rows[0]["path"]).is_file()
+
+
+@pytest.mark.parametrize(
+    ("name", "heading"), [("run", "that show it"), ("large-run", "120"), ("audit", "Called square")]
+)
+def test_what_the_first_release_saved_opens(serving, visit, tmp_path, name, heading):
+    with serving(tmp_path, shutil.copytree(RELEASED, tmp_path / "stored") / name) as server:
+        page = visit(server.url)
+        expect(page.locator("#images h2").first).to_contain_text(heading)
+        assert page.request.get(f"{page.url}/report.html").ok
+
+
+@pytest.fixture(params=["comparison", "audit", "diffusion"])
+def report(request, tmp_path, shapes_folder):
+    if request.param != "diffusion":
+        return request.getfixturevalue({"comparison": "drift"}.get(request.param, "audit")) / "report.html"
+    run = shutil.copytree(RELEASED, tmp_path / "stored") / "run"
+    discod.draw(run, "{a}", diffusion=shapes_folder, count=6)
+    return run / "report.html"
+
+
+def test_a_report_on_a_phone_enlarged_and_in_print(report, visit, check_layout, request):
+    page, name = visit(report.as_uri(), java_script_enabled=False), request.node.callspec.id
+    assert "<script" not in report.read_text()
+    check_layout(page, f"report-{name}")
+    page.set_viewport_size({"width": 390, "height": 800})
+    shots = page.locator(".shot img:visible")
+    assert min(shots.evaluate_all("images => images.map(image => image.width)")) >= 80
+    assert set(shots.evaluate_all("images => images.map(image => getComputedStyle(image).objectFit)")) == {"contain"}
+    for width in (390, None):
+        page.locator(".shot").first.click() if width else page.mouse.click(200, 400)
+        assert (shots.first.bounding_box()["width"] == 390) == bool(width)
+
+    page.emulate_media(media="print", color_scheme="dark")
+    page.set_viewport_size({"width": 718, "height": 1000})  # A4, within its margins
+    drawn = page.locator(".meter i, .track > *")
+    assert set(drawn.evaluate_all("bars => bars.map(bar => getComputedStyle(bar).printColorAdjust)")) == {"exact"}
+    assert page.locator("table, details p").evaluate_all(
+        "parts => parts.every(part => part.checkVisibility() && part.getBoundingClientRect().right <= 718)"
+    )
+    if folder := os.environ.get("DISCOD_SCREENSHOTS"):
+        page.pdf(path=Path(folder) / f"report-{name}.pdf", format="A4", margin=dict.fromkeys(("left", "right"), "1cm"))
