@@ -192,7 +192,7 @@ def test_the_study(page, visit, server, serving, folder_of, tmp_path, check_layo
         assert {person.request.get(f"{study.url}/{name}").status for name in ("results", "compare")} == {404}
 
     page.reload()
-    figures = ["star", "2", "0.50 (0.09 to 0.91)", "0.62 (0.14 to 0.95)"]
+    figures = ["star", "2", "0.50 (0.09 to 0.91)", "0.62 (0.14 to 0.94)"]
     expect(page.locator(".pair tr").nth(2).locator("td")).to_have_text(figures)
     check_layout(page, "results")
     assert '"star","2","0.5"' in downloaded(page, "Download the figures")

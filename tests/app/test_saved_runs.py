@@ -57,11 +57,12 @@ def test_a_change_shows_only_its_images_and_all_can_be_paged(drift, serving, vis
         check_layout(page, "run")
         page.get_by_role("link", name="All images, by score").click()
         expect(page.locator("#images h2").first).to_contain_text("all 40")
-        seen = names.all_inner_texts()
+        addresses = "tiles => tiles.map(tile => tile.querySelector('img').src)"
+        seen = names.evaluate_all(addresses)
         for number in (2, 3, 4):
             page.get_by_role("link", name="Next").click()
             expect(page.locator(".pager span")).to_have_text(f"Page {number} of 4")
-            seen += names.all_inner_texts()
+            seen += names.evaluate_all(addresses)
         assert len(set(seen)) == 40
         page.reload()
         expect(page.locator(".pager span")).to_have_text("Page 4 of 4")
