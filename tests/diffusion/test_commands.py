@@ -103,6 +103,8 @@ def test_the_commands_fill_the_report(tiny, run, command):
         "synthetic_images": 1,
         "anchor": 1,
         "decay": False,
+        "freedom": 0,
+        "noisier": 1,
     }
     drawn = command("draw", run, "<script>a {Shared} cat", "{ b }", "-n", 2).stdout.splitlines()
     maps = json.loads(command("attend", run, "-n", 1, "--json").stdout)["files"]
@@ -127,7 +129,7 @@ def test_a_report_without_thumbnails_gains_no_photos(tiny, run):
         (["draw", "{a}", "x " * 70 + "{shared}"], "76 tokens; the model reads at most 75"),
         (["draw", "-n", 0], "from 1 to 1,000"),
         (["draw", "--guidance", "nan"], "Guidance must be"),
-        (["draw", "--precision", "float16"], "float32 or bfloat16"),
+        (["draw", "--precision", "int8"], "float32, bfloat16 or float16"),
         (["refine", "--learning-rate", 0], "above 0"),
         (["refine", "--preset", "best"], "default or paper"),
         (["attend", "--steps", 0], "denoising steps"),

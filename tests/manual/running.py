@@ -20,7 +20,7 @@ SHORTER = {
     "pairs": "--steps 1 --null-trials 1",
     "synthetic": "--pairs 1 --method no_stage2",
     "edit": "--edits 1",
-    "personalize": "--seeds 1 --steps 1",
+    "personalize": "--seeds 1 --steps 1 --pez-steps 0",
 }
 
 
@@ -89,7 +89,7 @@ def _open_app(words):
                 page = response.read().decode()
         finally:
             app.terminate()
-    assert "What two sets of images share" in page
+    assert "· discod</title>" in page
     assert app.returncode == 0
     return page
 

@@ -26,7 +26,7 @@ JSON_COMMANDS = [
 ]
 SLOW_JSON_COMMANDS = [
     f"bench edit {SHAPES} --edits 1",
-    f"bench personalize {SHAPES} --seeds 1 --steps 1",
+    f"bench personalize {SHAPES} --seeds 1 --steps 1 --pez-steps 1",
 ]
 
 

@@ -1,4 +1,4 @@
-"""What release aec276d stored opens whole."""
+"""What a release stored opens whole."""
 
 import json
 from dataclasses import asdict
@@ -11,8 +11,13 @@ import safetensors.numpy
 from PIL import Image
 
 import discod
-from discod.app.study import tally
+from discod.app.study import Turn, tally
+from discod.app.study_pairs import offered, picture_of
+from discod.store.audits import read_audit
+from discod.store.reviews import read_review
 from discod.vocabulary.calibration import read_calibration
+
+FORMAT_2 = Path(__file__).parent / "format-2"
 
 
 def assert_holds(opened, written):
@@ -97,3 +102,28 @@ def test_a_reference_is_compared_with(stored):
 def test_a_calibration_opens():
     path = Path(__file__).parent / "calibration-1.json"
     assert_holds(asdict(read_calibration(path)), json.loads(path.read_text()))
+
+
+def test_a_cropped_classifier_gives_the_answers_that_the_audit_recorded():
+    assert "subject" in safetensors.numpy.load_file(FORMAT_2 / "audit/classifier.safetensors")
+    recorded, table = read_audit(FORMAT_2 / "audit").images[-8:], pd.read_csv(FORMAT_2 / "audited.csv")[-8:]
+    answers = discod.classify(FORMAT_2 / "audit", [FORMAT_2 / name for name in table.path], scores=table.score_star)
+    assert [answer.label for answer in answers] == [image.mended_prediction for image in recorded] == [*table.label]
+    assert {image.prediction for image in recorded if image.found_group == "dark"} == {"heart"}
+
+
+def test_a_review_opens():
+    audit = read_audit(FORMAT_2 / "audit")
+    assert read_review(audit, FORMAT_2 / "audit") == {0: "accept"}
+    assert (Path(audit.suspects[0].path).name, audit.suspects[0].suggested) == ("2.jpg", "star")
+
+
+def test_a_study_goes_on_with_its_pair_and_a_half_finished_turn():
+    ((name, pair),) = offered(FORMAT_2 / "study").items()
+    assert [concept.label for concept in pair.concepts] == ["yellow", "star", "triangle"]
+    assert picture_of(FORMAT_2 / "study" / name, "set-b", 5).is_file()
+    assert Turn(FORMAT_2 / "study" / name, pair, "first").written == {
+        "shared": "yellow",
+        "a": "stars",
+        "b": "triangles",
+    }

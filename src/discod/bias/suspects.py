@@ -18,6 +18,7 @@ _USUAL_WEIGHT, _PENALTY = 5.0, 0.05
 _MOST_NOISE = 0.3  # the share of a class's labels that can be wrong
 _LEAST_SHARE = 0.03  # of the disagreements, that are wrong labels
 _LEAST_OTHERS = 4  # unrelated images of a class, without which nothing can be said against its label
+_LEAST_SIGNAL = 3.0  # standard errors
 _MOST_FITTED = 2_000_000  # images times classes
 
 
@@ -43,6 +44,7 @@ def label_doubts(
     embeddings: Array, labels: Indices, units: Indices, opinions: Sequence[Array], generator: np.random.Generator
 ) -> Doubts:
     """`opinions` are scores [images, classes] from models that never saw these labels; NaN where one has none.
+    The first is the audited model's, whose word alone is not enough against a label.
 
     They are pooled with a cross-validated linear classifier. An image's true class is taken to follow the pooled
     probabilities, and its label to be a noisy copy. The weights and the amount of noise are fitted together.
@@ -50,6 +52,8 @@ def label_doubts(
     classes = opinions[0].shape[1] if opinions else int(labels.max()) + 1
     unseen = _out_of_sample(embeddings, labels, units, classes, generator)
     sources = np.array([_standardised(scores) for scores in (unseen, *opinions)])  # [sources, images, classes]
+    if not any(_tells_classes_apart(scores, labels) for scores in (sources[0], *sources[2:])):
+        return Doubts(labels, np.ones(len(labels)), np.zeros(len(labels)))
     errors = (1 - np.eye(classes)) * _MOST_NOISE / (classes - 1)
     probabilities, _ = _fit(sources, labels, errors)
     probabilities, noise = _fit(sources, labels, _usual_errors(probabilities.argmax(1), labels, classes))
@@ -57,6 +61,11 @@ def label_doubts(
     chance = 1 - support * noise[labels, labels] / _likelihood(probabilities, labels, noise)
     is_known = np.bincount(np.unique([labels, units], axis=1)[0])[labels] > _LEAST_OTHERS
     return Doubts(np.where(is_known, probabilities.argmax(1), labels), support, chance * is_known)
+
+
+def _tells_classes_apart(scores: Array, labels: Indices) -> bool:
+    own = (scores - scores.mean(0))[np.arange(len(labels)), labels]
+    return bool(own.mean() > _LEAST_SIGNAL * own.std() / np.sqrt(len(own)))
 
 
 def _out_of_sample(
