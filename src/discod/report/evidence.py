@@ -19,6 +19,8 @@ def evidence_sentence(concept: Concept, home: int | None, comparison: Comparison
     sets = comparison.sets
     counts = [round(share * found.image_count) for share, found in zip(concept.coverage, sets, strict=True)]
     if home is None:
+        if not counts_tell(concept, home):
+            return "near the sets, but the leading word in none of their photos"
         if len(sets) > 2:
             return f"in {sum(counts):,} of all {sum(found.image_count for found in sets):,} photos"
         first, second = (f"{count:,} of {found.image_count:,}" for count, found in zip(counts, sets, strict=True))
