@@ -23,6 +23,7 @@ from discod.vocabulary.words import OF_THINGS, PERSONAL, Word
 _BLURRED = 0.45  # see `Regions.sharpness`
 _NEARBY_CHANCE, _MOST_NEARBY = 0.75, 2
 _PROPOSAL_LAG, _MOST_PROPOSED = 0.01, 2  # in cosine, behind the best core word for the same spot
+_PROPOSAL_LEAD = 0.04  # of the background over the subject; what the subject wears lies between the two
 _FEW, _LENIENCE = 2, 0.12  # a photo with fewer phrases is asked again, and its answers need this much less chance
 _SUBJECT_WORDS = 10
 _BESIDE_A_BACKDROP = ("pose", "surface", "view", "framing")
@@ -114,7 +115,7 @@ class _Captioner:
         best = (views @ self.vocabulary.embeddings[self._things].T).max(1, keepdims=True)
         leads = (views @ embeddings.T - best).max(0)
         directions = embeddings - [self.vocabulary.centre_of(word) for word in proposed]
-        holds = (leads > -_PROPOSAL_LAG) & (directions @ (regions.background - regions.subject) > 0)
+        holds = (leads > -_PROPOSAL_LAG) & (directions @ (regions.background - regions.subject) > _PROPOSAL_LEAD)
         return [proposed[n].label for n in np.argsort(-leads, kind="stable") if holds[n]]
 
 
