@@ -126,3 +126,11 @@ def shapes_model(shapes_folder):
     from discod.diffusion.pipeline_files import find_pipeline
 
     return open_model(find_pipeline(shapes_folder))
+
+
+@pytest.fixture
+def short_edit_benchmark(monkeypatch):
+    from discod.settings import RefineSettings
+
+    short = RefineSettings(steps=10, synthetic_images=4)
+    monkeypatch.setattr("discod.evaluation.applications.RefineSettings", lambda: short)

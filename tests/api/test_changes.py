@@ -147,6 +147,7 @@ def test_the_pixels_name_a_fault(shared, tiny_clip, effect):
     assert (change.set, change.confidence) == ("B", None) and change.share >= 0.75
 
 
+@pytest.mark.slow
 def test_look_alike_sets_are_still_compared(shared):
     awkward = shared / "awkward"
     assert discod.compare(awkward / "washers_whole", awkward / "washers_cracked").verdict == "different"

@@ -80,6 +80,7 @@ def test_a_cached_run_imports_nothing_heavy(command, sets, tmp_path):
     assert not imported & {"torch", "transformers", "scipy", "pandas", "huggingface_hub"}
 
 
+@pytest.mark.slow
 def test_no_network_and_no_model_is_one_line(sets, tmp_path):
     with socket.socket() as refusing:  # bound but not listening
         refusing.bind(("127.0.0.1", 0))

@@ -60,7 +60,7 @@ def leaks(shapes_model, colour, a, b, seed):
 
 def test_found_captions_beat_plain_dreambooth(command, shapes_folder):
     """With this seed the subject is seen on black only, and is then asked for on the three light backgrounds."""
-    options = ("--seeds", 1, "--seed", 7, "--steps", 200, "--json")
+    options = ("--seeds", 1, "--seed", 7, "--steps", 200, "--pez-steps", 0, "--json")
     figures = json.loads(command("bench", "personalize", "--diffusion", shapes_folder, *options).stdout)
     found, plain = figures["methods"]["discod"], figures["methods"]["plain"]
     assert all("black background" in caption for caption in figures["captions"])

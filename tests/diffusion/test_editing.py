@@ -154,9 +154,7 @@ def test_a_moved_shape_is_no_success():
 
 
 @pytest.mark.slow
-def test_the_benchmark_scores_its_edits(command, shapes_folder, monkeypatch):
-    short = discod.RefineSettings(steps=10, synthetic_images=4)
-    monkeypatch.setattr("discod.evaluation.applications.RefineSettings", lambda: short)
+def test_the_benchmark_scores_its_edits(command, shapes_folder, short_edit_benchmark):
     figures = json.loads(command("bench", "edit", "--diffusion", shapes_folder, "--edits", 2, "--json").stdout)
     assert figures["methods"]["discod"]["success"] == 1
     assert figures["psnr"]["null_text_alone"] > figures["psnr"]["ddim"]

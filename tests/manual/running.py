@@ -51,6 +51,7 @@ def _inputs(words):
 
 def _run_command(arguments, fixture):
     if arguments[0] == "bench":
+        fixture("short_edit_benchmark")
         arguments += SHORTER.get(arguments[1], "").split()
         arguments += ["--judge", fixture("tiny_clip")] if arguments[1] == "synthetic" else []
     done = fixture("command")(*arguments)

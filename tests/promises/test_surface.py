@@ -31,7 +31,7 @@ def test_no_call_gains_a_required_parameter():
     [*surface.JSON_COMMANDS, *(pytest.param(line, marks=pytest.mark.slow) for line in surface.SLOW_JSON_COMMANDS)],
     ids=surface.command_name,
 )
-def test_no_released_json_key_is_lost(line, stored, command):
+def test_no_released_json_key_is_lost(line, stored, command, short_edit_benchmark):
     released = {key for key in RELEASED if key.startswith(f"json {surface.command_name(line)}:")}
     done = command(*shlex.split(line), "--json")
     assert done.returncode == 0, done.stderr
