@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -61,7 +62,7 @@ def known(items: dict[str, T], key: str) -> T:
     return items[key]
 
 
-def at(items: list[T], position: int) -> T:
+def at(items: Sequence[T], position: int) -> T:
     if not 0 <= position < len(items):
         raise HTTPException(404, "There is no such image.")
     return items[position]

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import APIRouter, Body, HTTPException
+from fastapi import APIRouter, Body
 from fastapi.responses import Response
 
 import discod
@@ -140,9 +140,7 @@ def _focus(view: RunView, wanted: str) -> Focus | None:
 
 def _file(view: RunView, set_number: int, position: int) -> Path:
     images = at(view.images, set_number)
-    if not 0 <= position < len(images.rows):
-        raise HTTPException(404, "There is no such image.")
-    return unchanged(images.paths[position], images.hashes[position])
+    return unchanged(at(images.paths, position), images.hashes[position])
 
 
 def _drawn(site: Site, view: RunView, names: list[str], refine: bool, progress: Progress) -> dict[str, list[Path]]:
