@@ -10,6 +10,7 @@ from rich.text import Text
 from discod.records.audit import Audit, MethodScore, Prediction, Rate
 from discod.records.comparison import LIKELY
 from discod.report import audit_sentences as sentences
+from discod.report.comparison import is_guess
 from discod.report.page import render
 from discod.report.text import p_text, printable
 
@@ -52,7 +53,7 @@ def audit_table(audit: Audit, folder: str | None) -> RenderableType:
     for bias in audit.biases:
         name = bias.class_name if len(audit.classes) == 2 else f"{bias.class_name} (as {bias.taken_for})"
         label = Text.assemble(_text(bias.label, "bold"), _text("".join(f", {word}" for word in bias.also[:2]), "dim"))
-        confidence = f"{bias.confidence or 0:.2f}" + " (a guess)" * sentences.is_guess(bias)
+        confidence = f"{bias.confidence or 0:.2f}" + " (a guess)" * is_guess(bias)
         biases.add_row(_text(name), label, confidence, *map(rate_text, (bias.with_it, bias.without_it)))
     methods = Table("Method", "Worst group", "Average", "Gap", box=box.SIMPLE_HEAD, pad_edge=False)
     for name, score in audit.methods.items():

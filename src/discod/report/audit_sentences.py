@@ -5,6 +5,7 @@ from collections import Counter
 
 from discod.records.audit import Audit, Bias, Cause, Rate
 from discod.records.comparison import LIKELY
+from discod.report.comparison import is_guess
 
 _NO_BIAS = {
     "no_mistakes": "The classifier makes no mistakes on these images.",
@@ -24,10 +25,6 @@ _FIXES = {
 }
 _WORTH_A_STEP = 5  # mistakes
 _BEHIND = ("place", "background", "scene")
-
-
-def is_guess(bias: Bias) -> bool:
-    return bias.confidence is not None and bias.confidence < LIKELY
 
 
 def opening(audit: Audit) -> list[str]:

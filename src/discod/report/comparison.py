@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from discod.discovery.groups import MOST_PARTIAL
+from discod.records.audit import Bias
 from discod.records.comparison import LIKELY, Change, Check, Comparison, Concept, ImageSet, Part
 from discod.records.diffusion import Record
 from discod.report.diffusion import sheets
@@ -31,7 +32,7 @@ class Headline:
     also: str = ""
 
 
-def is_guess(concept: Concept | Change) -> bool:
+def is_guess(concept: Concept | Change | Bias) -> bool:
     return concept.confidence is not None and concept.confidence < LIKELY
 
 

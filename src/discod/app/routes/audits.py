@@ -10,6 +10,7 @@ from discod.app.routes.pictures import LARGE, SMALL, picture, unchanged
 from discod.app.site import OurSite, at, download, known, page
 from discod.report import audit_sentences
 from discod.report.audit import audit_page
+from discod.report.comparison import is_guess
 from discod.store.reviews import REVIEW, Decision, review_sheet
 
 router = APIRouter(prefix="/audits/{key}")
@@ -20,9 +21,7 @@ def explore(site: OurSite, key: str, focus: str = "", number: int = 1) -> Respon
     view = known(site.audits, key)
     audit = view.audit
     biases = {f"bias-{position}": bias for position, bias in enumerate(audit.biases)}
-    choices = {
-        name: f"{bias.class_name}: {bias.label}{'?' * audit_sentences.is_guess(bias)}" for name, bias in biases.items()
-    }
+    choices = {name: f"{bias.class_name}: {bias.label}{'?' * is_guess(bias)}" for name, bias in biases.items()}
     choices |= {"suspects": f"Labels to review ({len(audit.suspects):,})"} if audit.suspects else {}
     choices |= {"mistakes": "All mistakes"}
     focus = focus if focus in choices else next(iter(choices))
