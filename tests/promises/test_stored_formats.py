@@ -41,6 +41,18 @@ def test_a_run_opens_with_its_images(stored, caplog):
     assert not caplog.records
 
 
+def test_a_run_with_changes_and_confidences_opens_and_is_saved_again(tmp_path):
+    folder = Path(__file__).parent / "run-5ad59fe"
+    written = json.loads((folder / "concepts.json").read_text())
+    files = [[Path(file).name for file in change.pop("files")] for change in written["changes"]]
+    discod.load(folder).save(tmp_path)
+    for run in (discod.load(folder), discod.load(tmp_path)):
+        assert_holds(asdict(run), written)
+        assert [[Path(file).name for file in change.files] for change in run.changes] == files
+        assert [(check.label, check.holds) for check in run.checks] == [("star", True), ("pizza", False)]
+        assert len(run.to_pandas()) == 18
+
+
 def test_a_run_is_saved_again_with_its_scores_file(stored):
     discod.load("large-run").save("again")
     run, scores = discod.load("again"), pd.read_parquet("again/scores-a.parquet")
