@@ -122,7 +122,7 @@ def test_two_new_classes_are_two_changes_and_a_shift_is_a_third(vocabulary):
 
 
 def test_random_splits_of_clustered_data_seldom_list_a_change():
-    from discod.discovery.clusters import find_clusters
+    from discod.changes.clusters import find_clusters
     from discod.stats.design import Design
     from discod.stats.enrichment import Enrichment
 

@@ -125,7 +125,7 @@ def test_an_encoder_with_no_calibration_says_so_until_it_has_one(command, tiny_c
 
 @pytest.mark.slow
 def test_a_describer_adds_phrases_that_are_judged_like_any_others(shapes, monkeypatch):
-    from discod.discovery import descriptions
+    from discod.naming import descriptions
 
     proposed = []
     propose = descriptions.proposed_phrases

@@ -63,7 +63,7 @@ def test_the_encoder_runs_on_a_second_device(tiny_clip, shapes, empty_cache, sec
     assert encoder.embed_images(pictures) == pytest.approx(encoder.embed_with_patches(pictures)[0], abs=1e-5)
     assert encoder.embed_texts(["a"]).shape == (1, 24)
 
-    from discod.discovery.pez import pez
+    from discod.naming.pez import pez
 
     sets = [encoder.embed_images(pictures), encoder.embed_images(shapes("red", "circle", 2))]
     assert pez(sets, encoder.transformers_model, discod.PezSettings(steps=2), 0, lambda *_: None).steps_done == 2

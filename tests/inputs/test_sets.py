@@ -93,8 +93,8 @@ def test_unfit_embeddings_are_refused(embeddings, tmp_path):
 
 
 def test_a_large_sets_scores_go_in_a_table_that_moves_with_the_run(embeddings, tmp_path, monkeypatch):
-    monkeypatch.setattr("discod.store.listing.MAX_LISTED", 20)
-    monkeypatch.setattr("discod.store.listing._ON_THE_MAP", 10)
+    monkeypatch.setattr("discod.api.listing.MAX_LISTED", 20)
+    monkeypatch.setattr("discod.api.listing._ON_THE_MAP", 10)
     noise = 0.02 * np.random.default_rng(0).standard_normal((200, 768))
     discod.compare(np.tile(embeddings[0], (25, 1)) + noise, embeddings[1], encoder=DEFAULT_MODEL).save(tmp_path / "run")
     discod.load(tmp_path / "run").save(tmp_path / "copy")

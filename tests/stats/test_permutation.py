@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from discod.discovery.evidence import verdict_of
+from discod.changes.verdict import verdict_of
 from discod.stats.auc import separation
 from discod.stats.enrichment import g_statistic
 from discod.stats.folds import folds

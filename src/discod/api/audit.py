@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from discod.api.audit_record import assemble_audit
 from discod.bias.auditor import Auditor, Wording
 from discod.bias.pez_clues import with_audit_templates
 from discod.bias.splits import require_units_apart, split_data
@@ -18,7 +19,6 @@ from discod.inputs.layouts import LayoutOptions, read_dataset
 from discod.progress import Progress, silent
 from discod.records.audit import Audit
 from discod.settings import DEFAULT_MODEL, PezSettings, Stage1Options, Where, as_list, conditions, is_paper
-from discod.store.audit_assembly import assemble_audit
 from discod.vocabulary.word_lists import WordsInput, users_words
 
 

@@ -9,20 +9,21 @@ from typing import Any
 
 import numpy as np
 
+from discod.api.comparison_record import assemble
 from discod.api.embedding import embed_sets, open_encoder_for
-from discod.discovery.candidates import Candidates, candidates_by_search
-from discod.discovery.checks import run_checks
-from discod.discovery.descriptions import with_descriptions
-from discod.discovery.findings import discover
-from discod.discovery.notes import notes_on
-from discod.discovery.samples import Samples, draw_samples
-from discod.discovery.token_candidates import candidates_by_pez, with_chance_seen
+from discod.changes.findings import discover
+from discod.changes.notes import notes_on
+from discod.changes.samples import Samples, draw_samples
 from discod.encoders.cluster import require_ray
 from discod.encoders.describer import Describer
 from discod.encoders.pretrained import PretrainedEncoder
 from discod.errors import DiscodError
 from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.sets import Given, open_sets
+from discod.naming.candidates import Candidates, candidates_by_search
+from discod.naming.checks import run_checks
+from discod.naming.descriptions import with_descriptions
+from discod.naming.token_candidates import candidates_by_pez, with_chance_seen
 from discod.progress import Progress, silent
 from discod.records.comparison import Comparison
 from discod.settings import (
@@ -36,7 +37,6 @@ from discod.settings import (
     conditions,
     is_paper,
 )
-from discod.store.assembly import assemble
 from discod.vocabulary.calibration import Calibration, calibration_for
 from discod.vocabulary.phrasebook import Phrasebook, load_phrasebook
 from discod.vocabulary.steering import Steering

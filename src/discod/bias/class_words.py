@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discod.arrays import Array, Indices, Mask
-from discod.discovery.profile import profile
+from discod.naming.profile import profile
 from discod.vocabulary.table import Vocabulary
 
 _SURROUNDINGS = ("place", "background", "scene")  # a "water bird" is not water

@@ -15,7 +15,7 @@ from discod.bias.groups import ConceptSplit, distinct_splits, split_by
 from discod.bias.naming import first_clues
 from discod.bias.suspects import Doubts
 from discod.bias.word_scores import word_scores
-from discod.discovery.profile import profile
+from discod.naming.profile import profile
 from discod.stats.corrections import holm
 from discod.stats.patterns import chance_of_pattern
 from discod.stats.permutation import LEVEL

@@ -7,8 +7,8 @@ import numpy as np
 from discod.bias import prompts
 from discod.bias.classified import Classified
 from discod.bias.methods import Outcome, Prompter
-from discod.discovery.token_candidates import candidates_by_pez
 from discod.errors import DiscodError
+from discod.naming.token_candidates import candidates_by_pez
 from discod.settings import PezSettings
 from discod.vocabulary.table import Vocabulary
 

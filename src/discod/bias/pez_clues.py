@@ -7,8 +7,8 @@ import numpy as np
 
 from discod.bias.class_words import ClassWords
 from discod.bias.confusions import Clue, Confusion
-from discod.discovery.candidates import Candidate
-from discod.discovery.token_candidates import candidates_by_pez
+from discod.naming.candidates import Candidate
+from discod.naming.token_candidates import candidates_by_pez
 from discod.progress import Progress
 from discod.settings import PezSettings
 from discod.vocabulary.table import Vocabulary

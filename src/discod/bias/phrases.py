@@ -10,10 +10,10 @@ from discod.bias.class_words import find_class_words
 from discod.bias.classified import Classified
 from discod.bias.confusions import Clue, Confusion
 from discod.bias.groups import ConceptSplit
-from discod.discovery.checks import seen_measures
-from discod.discovery.confidence import chance
-from discod.discovery.search import Ranking, search
-from discod.discovery.shortlist import shows_people
+from discod.naming.checks import seen_measures
+from discod.naming.confidence import chance
+from discod.naming.search import Ranking, search
+from discod.naming.shortlist import shows_people
 from discod.records.comparison import LIKELY
 from discod.vocabulary.calibration import Calibration
 from discod.vocabulary.phrasebook import Phrasebook, thinned

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from discod.arrays import Array
-from discod.discovery.profile import Profile, profile
-from discod.discovery.ranking import COSINE_SCALE, LENGTH_SCALE, effect_size, log_scaled
+from discod.naming.profile import Profile, profile
+from discod.naming.ranking import COSINE_SCALE, LENGTH_SCALE, effect_size, log_scaled
 from discod.vocabulary.table import Vocabulary
 
 # Mistakes and correct images are much alike, so how far a word moves between them counts for more than in `compare`.

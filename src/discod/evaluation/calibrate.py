@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from discod.discovery.checks import seen_measures
-from discod.discovery.search import Ranking, search
 from discod.encoders.embed import embed_set
 from discod.errors import DiscodError
 from discod.evaluation.answers import Pair
 from discod.evaluation.ideas import absent_ideas
 from discod.evaluation.trials import Case, Trial, plain_trial, trials_with_users_words, twin_trials, unanswerable_trials
 from discod.inputs.find import find_images
+from discod.naming.checks import seen_measures
+from discod.naming.search import Ranking, search
 from discod.progress import Progress, counted
 from discod.stats.logit import Choice, Outcome, fit_choices, fit_outcomes
 from discod.vocabulary.calibration import Calibration, default_calibration

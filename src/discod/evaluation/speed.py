@@ -16,15 +16,15 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from discod.discovery.candidates import candidates_by_search
-from discod.discovery.pez import pez
-from discod.discovery.samples import Sample, Samples
+from discod.changes.samples import Sample, Samples
 from discod.encoders.pretrained import PretrainedEncoder, open_encoder
 from discod.errors import DiscodError
 from discod.evaluation import bare
 from discod.evaluation.examples import COLOURS, SHAPES, draw_shape
 from discod.inputs.decode import UnreadableImage, decode
 from discod.inputs.find import find_images
+from discod.naming.candidates import candidates_by_search
+from discod.naming.pez import pez
 from discod.progress import Progress
 from discod.settings import PezSettings
 from discod.vocabulary.calibration import calibration_for

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discod.arrays import Array
-from discod.discovery.shortlist import with_composed, words_for
 from discod.evaluation.answers import ROLES, Pair
+from discod.naming.shortlist import with_composed, words_for
 from discod.vocabulary.phrasebook import Phrasebook
 from discod.vocabulary.table import Vocabulary
 

@@ -9,7 +9,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from discod.discovery.groups import MOST_PARTIAL
+from discod.changes.groups import MOST_PARTIAL
 from discod.records.audit import Bias
 from discod.records.comparison import LIKELY, Change, Check, Comparison, Concept, ImageSet, Part
 from discod.records.diffusion import Record

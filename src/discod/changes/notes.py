@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from discod.discovery.samples import Samples
+from discod.changes.samples import Samples
 from discod.inputs.decode import Header
 from discod.inputs.embedded import EmbeddedSet
 from discod.stats.auc import separation, set_and_rest

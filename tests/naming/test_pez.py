@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import discod
-from discod.discovery.pez import fit_loss, information_loss, pez
 from discod.encoders.pretrained import open_encoder
+from discod.naming.pez import fit_loss, information_loss, pez
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from discod.arrays import Array, Mask, unit
-from discod.discovery.clusters import LEAST_MEMBERS, PENALTY, branches, find_clusters
-from discod.discovery.groups import MOST_PARTIAL, Group, Pool, features
-from discod.discovery.subjects import Subjects
-from discod.discovery.traits import BLANK, TRAITS, tails, traits_of
+from discod.changes.clusters import LEAST_MEMBERS, PENALTY, branches, find_clusters
+from discod.changes.groups import MOST_PARTIAL, Group, Pool, features
+from discod.changes.subjects import Subjects
+from discod.changes.traits import BLANK, TRAITS, tails, traits_of
 from discod.stats.enrichment import Enrichment, false_discovery_adjusted
 from discod.stats.permutation import can_reach_level
 from discod.stats.ridge import Ridge

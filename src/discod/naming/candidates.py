@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discod.arrays import Array, unit
-from discod.discovery.groups import Group
-from discod.discovery.samples import Samples
-from discod.discovery.search import Found, search
-from discod.discovery.shortlist import with_composed, words_for
+from discod.changes.groups import Group
+from discod.changes.samples import Samples
+from discod.naming.search import Found, search
+from discod.naming.shortlist import with_composed, words_for
 from discod.records.comparison import Tokens
 from discod.stats.auc import separation_along
 from discod.stats.folds import folds

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discod.arrays import Array, Mask, unit
-from discod.discovery.change_names import NamedGroup, name_group
-from discod.discovery.checks import seen_measures
-from discod.discovery.confidence import chance
-from discod.discovery.groups import MOST_PARTIAL, Pool
-from discod.discovery.samples import Samples
-from discod.discovery.traits import TRAITS
+from discod.changes.groups import MOST_PARTIAL, Pool
+from discod.changes.names import NamedGroup, name_group
+from discod.changes.samples import Samples
+from discod.changes.traits import TRAITS
+from discod.naming.checks import seen_measures
+from discod.naming.confidence import chance
 from discod.records.comparison import LIKELY
 from discod.stats.auc import separation, set_and_rest
 from discod.vocabulary.calibration import Calibration

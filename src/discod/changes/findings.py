@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from discod.discovery.candidates import Candidates, with_subgroups
-from discod.discovery.change_names import NamedGroup, name_group, subgroup_words, whole_set_changes
-from discod.discovery.changes import find_groups
-from discod.discovery.evidence import CHANGE_LEVEL, overall_p_value, verdict_of
-from discod.discovery.groups import Pool
-from discod.discovery.peeling import peel
-from discod.discovery.samples import Samples
+from discod.changes.groups import Pool
+from discod.changes.names import NamedGroup, name_group, subgroup_words, whole_set_changes
+from discod.changes.samples import Samples
+from discod.changes.search import find_groups
+from discod.changes.setting_aside import peel
+from discod.changes.verdict import CHANGE_LEVEL, overall_p_value, verdict_of
+from discod.naming.candidates import Candidates, with_subgroups
 from discod.records.comparison import LIKELY
 from discod.stats.permutation import LEVEL, permutation_p_value
 from discod.vocabulary.calibration import Calibration

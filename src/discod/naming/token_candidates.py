@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from discod.arrays import Array, unit
-from discod.discovery.candidates import Candidate, Candidates
-from discod.discovery.checks import seen_measures
-from discod.discovery.confidence import chance
+from discod.naming.candidates import Candidate, Candidates
+from discod.naming.checks import seen_measures
+from discod.naming.confidence import chance
 from discod.progress import Progress
 from discod.records.comparison import Tokens
 from discod.settings import PezSettings
@@ -36,7 +36,7 @@ def candidates_by_pez(
     generator: np.random.Generator,
     progress: Progress,
 ) -> Candidates:
-    from discod.discovery.pez import pez
+    from discod.naming.pez import pez
 
     # Tokens can fit any images that they are optimised on, so their separation is measured on others.
     can_hold_out, model = min(map(len, sets)) >= _HOLDS_OUT_FROM, encoder.transformers_model

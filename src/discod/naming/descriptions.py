@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from discod.discovery.samples import Samples
+from discod.changes.samples import Samples
 from discod.encoders.describer import Describer
 from discod.inputs.embedded import EmbeddedSet
 from discod.stats.auc import direction_apart

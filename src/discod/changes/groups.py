@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from discod.arrays import Array, Indices, Mask, unit
-from discod.discovery.clusters import PENALTY
-from discod.discovery.samples import Sample, Samples
+from discod.changes.clusters import PENALTY
+from discod.changes.samples import Sample, Samples
 from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.embedding_files import CHUNK
 from discod.stats.design import Design

@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from discod.api.listing import Listing
 from discod.arrays import Mask, principal_axes, unit
-from discod.discovery.candidates import Candidate
-from discod.discovery.change_names import NamedGroup
-from discod.discovery.changes import RARE
-from discod.discovery.checks import CheckedIdea
-from discod.discovery.evidence import verdict_of
-from discod.discovery.findings import Findings
-from discod.discovery.groups import Group
-from discod.discovery.samples import Samples
+from discod.changes.findings import Findings
+from discod.changes.groups import Group
+from discod.changes.names import NamedGroup
+from discod.changes.samples import Samples
+from discod.changes.search import RARE
+from discod.changes.verdict import verdict_of
 from discod.inputs.decode import path_of
 from discod.inputs.embedded import EmbeddedSet
+from discod.naming.candidates import Candidate
+from discod.naming.checks import CheckedIdea
 from discod.records.comparison import (
     MAP_AXES,
     Change,
@@ -33,7 +34,6 @@ from discod.records.comparison import (
     set_letter,
 )
 from discod.stats.auc import direction_apart
-from discod.store.listing import Listing
 from discod.vocabulary.phrasebook import thinned
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from discod.arrays import Array, softmax
-from discod.discovery.profile import Profile
-from discod.discovery.ranking import COSINE_SCALE, Measures, effect_size, log_scaled, weigh
+from discod.naming.profile import Profile
+from discod.naming.ranking import COSINE_SCALE, Measures, effect_size, log_scaled, weigh
 from discod.vocabulary.relations import same_meaning
 from discod.vocabulary.table import Vocabulary
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from discod.arrays import Array
-from discod.discovery.profile import Profile
+from discod.naming.profile import Profile
 from discod.vocabulary.built_in import all_words
 from discod.vocabulary.table import COMPOSED, Vocabulary
 from discod.vocabulary.words import EVERYDAY, OBJECT, USUAL

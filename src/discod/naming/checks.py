@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from discod.arrays import Array
-from discod.discovery.confidence import chance
-from discod.discovery.profile import profile
-from discod.discovery.ranking import COSINE_SCALE, Measures, kind_fit, log_scaled
-from discod.discovery.samples import Samples
+from discod.changes.samples import Samples
+from discod.naming.confidence import chance
+from discod.naming.profile import profile
+from discod.naming.ranking import COSINE_SCALE, Measures, kind_fit, log_scaled
 from discod.records.comparison import LIKELY
 from discod.stats.auc import separation, set_and_rest
 from discod.stats.corrections import holm

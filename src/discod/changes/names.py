@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from discod.discovery.candidates import Candidate, words_against
-from discod.discovery.changes import RARE
-from discod.discovery.groups import MOST_PARTIAL, Group, Pool
-from discod.discovery.traits import TRAITS, traits_of
+from discod.changes.groups import MOST_PARTIAL, Group, Pool
+from discod.changes.search import RARE
+from discod.changes.traits import TRAITS, traits_of
+from discod.naming.candidates import Candidate, words_against
 from discod.records.comparison import LIKELY
 from discod.vocabulary.calibration import Calibration
 from discod.vocabulary.phrasebook import Phrasebook, thinned

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from discod.arrays import Array
-from discod.discovery.profile import subject_choice
+from discod.naming.profile import subject_choice
 from discod.vocabulary.composition import compose
 from discod.vocabulary.phrasebook import Phrasebook, thinned
 from discod.vocabulary.table import COMPOSED, Vocabulary

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from discod.arrays import Array, Mask, softmax, unit
-from discod.discovery.confidence import chance, confidence_measures
-from discod.discovery.profile import Profile, profile
-from discod.discovery.ranking import COSINE_SCALE, Measures, distinct_measures, log_scaled, shared_measures, weigh
+from discod.naming.confidence import chance, confidence_measures
+from discod.naming.profile import Profile, profile
+from discod.naming.ranking import COSINE_SCALE, Measures, distinct_measures, log_scaled, shared_measures, weigh
 from discod.stats.auc import separation, set_and_rest
 from discod.vocabulary.calibration import Calibration, Weights
 from discod.vocabulary.relations import contains, without_synonyms

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from discod.arrays import Array, Indices, unit
-from discod.discovery.related import related_groups
-from discod.discovery.traits import BLANK, trait_levels
+from discod.changes.traits import BLANK, trait_levels
+from discod.curation.near_copies import related_groups
 from discod.errors import DiscodError
 from discod.inputs.embedded import EmbeddedSet
 from discod.stats.design import Design

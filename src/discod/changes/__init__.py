@@ -1,0 +1,1 @@
+"""Whether sets differ, and the groups of images that one has more of."""

@@ -1,0 +1,1 @@
+"""What may be amiss within one set of images."""

@@ -1,1 +1,0 @@
-"""Stage 1: from embeddings to words, and the evidence for them."""
