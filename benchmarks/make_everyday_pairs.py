@@ -1,9 +1,8 @@
-"""Divide the everyday pairs into those that the search is fitted on and those that it is only scored on.
+"""Make more everyday pairs to fit the search on.
 
     python benchmarks/make_everyday_pairs.py ../shared OUT
 
-OUT/tuning.jsonl has two thirds of `wild/`, other pairings of their sets, and copies with camera faults.
-OUT/frozen.jsonl has every third pair of `wild/`, and OUT/frozen-kinds.jsonl has kinds that tuning lacks altogether.
+OUT/pairs.jsonl has the pairs of `wild/`, other pairings of their sets, copies with camera faults, and drawn pages.
 Needs Debian's tuxpaint-stamps-default. The accepted words are model-labelled.
 """
 
@@ -50,7 +49,8 @@ SCENE_PAIR = ("", ("forest", "forest wood woodland tree"), ("sea", "sea ocean be
 
 def pair(a: Path | str, b: Path | str, shared: Iterable[str], only_a: Iterable[str], only_b: Iterable[str]) -> dict:
     lists = {"shared": list(shared), "only_a": list(only_a), "only_b": list(only_b)}
-    return {"a": str(a), "b": str(b), **lists, "rule": "everyday"}
+    source = Path(str(a).removeprefix("wild/")).parts[0]
+    return {"a": str(a), "b": str(b), **lists, "rule": "everyday", "source": source}
 
 
 def save(pictures: Iterable[Image.Image], out: Path, folder: str) -> str:
@@ -136,15 +136,10 @@ def main() -> None:
         a, b, *lists = map(json.loads(line).get, ("a", "b", "shared", "only_a", "only_b"))
         wild.append(pair(f"wild/{a}", f"wild/{b}", *lists))
     (out / "wild").symlink_to((arguments.shared / "wild").resolve())
-    frozen = wild[2::3]
-    tuning = [entry for entry in wild if entry not in frozen]
-    files = {
-        "tuning": [*tuning, *crossed(tuning, random.Random(0)), *faulty(tuning, out)],
-        "frozen": frozen,
-        "frozen-kinds": list(other_kinds(arguments.shared, out, random.Random(0))),
-    }
-    for name, pairs in files.items():
-        (out / f"{name}.jsonl").write_text("".join(json.dumps(entry) + "\n" for entry in pairs))
+    mixed = [entry for position, entry in enumerate(wild) if position % 3 != 2]
+    pairs = [*wild, *crossed(mixed, random.Random(0)), *faulty(mixed, out)]
+    pairs += other_kinds(arguments.shared, out, random.Random(0))
+    (out / "pairs.jsonl").write_text("".join(json.dumps(entry) + "\n" for entry in pairs))
 
 
 if __name__ == "__main__":

@@ -19,6 +19,10 @@ def softmax(logits: Array) -> Array:
     return weights / weights.sum(-1, keepdims=True)
 
 
+def logistic(log_odds: Array) -> Array:
+    return (1 + np.tanh(log_odds / 2)) / 2
+
+
 def principal_axes(rows: Array) -> Array:
     """[2, width]: the two directions in which the rows vary most."""
     centred = np.pad(rows - rows.mean(0), ((0, max(0, 2 - len(rows))), (0, 0)))

@@ -15,7 +15,7 @@ from discod.app.study import Turn, tally
 from discod.app.study_pairs import offered, picture_of
 from discod.store.audits import read_audit
 from discod.store.reviews import read_review
-from discod.vocabulary.calibration import read_calibration
+from discod.naming.calibration import read_calibration
 
 FORMAT_2 = Path(__file__).parent / "format-2"
 

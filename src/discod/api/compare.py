@@ -11,6 +11,7 @@ import numpy as np
 
 from discod.api.comparison_record import assemble
 from discod.api.embedding import embed_sets, open_encoder_for
+from discod.changes.counts import count
 from discod.changes.findings import discover
 from discod.changes.notes import notes_on
 from discod.changes.samples import Samples, draw_samples
@@ -20,9 +21,11 @@ from discod.encoders.pretrained import PretrainedEncoder
 from discod.errors import DiscodError
 from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.sets import Given, open_sets
-from discod.naming.candidates import Candidates, candidates_by_search
+from discod.naming.calibration import Calibration, calibration_for
+from discod.naming.candidates import Candidates
 from discod.naming.checks import run_checks
 from discod.naming.descriptions import with_descriptions
+from discod.naming.namer import Namer
 from discod.naming.token_candidates import candidates_by_pez, with_chance_seen
 from discod.progress import Progress, silent
 from discod.records.comparison import Comparison
@@ -37,8 +40,7 @@ from discod.settings import (
     conditions,
     is_paper,
 )
-from discod.vocabulary.calibration import Calibration, calibration_for
-from discod.vocabulary.phrasebook import Phrasebook, load_phrasebook
+from discod.vocabulary.phrasebook import load_phrasebook
 from discod.vocabulary.steering import Steering
 from discod.vocabulary.word_lists import WordsInput, users_words
 from discod.vocabulary.words import Word
@@ -118,20 +120,24 @@ def compare(
 
     model = open_encoder_for(given, encoder, device, precision, ray)
     describer = _open_describer(wording.describe, given, model)
-    book, calibration = _load_phrasebook(model, wording, given, progress), calibration_for(model.fingerprint)
-    ideas = book.ideas(wording.checks)
+    calibration, calibration_notes = calibration_for(model.record)
+    namer = _load_namer(model, calibration, wording, given, progress)
+    ideas = namer.book.ideas(wording.checks)
     embedded = embed_sets(given, model, ray, progress)
 
     generator = np.random.default_rng(seed)
     samples = draw_samples(embedded, related, generator)
-    checks = run_checks(ideas, samples, book, calibration, seed)
+    positions = [sample.positions for sample in samples.sets]
     if describer:
-        book = with_descriptions(book, embedded, samples, describer)
-    find_words = partial(_find_words, calibration, model, stage1, generator)
-    found = discover(samples, book, steering, calibration, find_words, generator)
-    notes += [*_method_notes(calibration, model, stage1, found.candidates), *found.notes, *notes_on(embedded, samples)]
+        pictures = [[images.pictures[n] for n in rows] for images, rows in zip(embedded, positions, strict=True)]
+        namer = replace(namer, book=with_descriptions(namer.book, samples.embeddings, pictures, describer))
+    found = discover(samples, namer, steering, partial(_find_words, model, stage1, generator), generator)
+    counts = count(embedded, samples, found, wording.checks, namer)
+    checks = run_checks(ideas, list(map(counts.of, wording.checks)), samples.embeddings, positions, samples.units, seed)
+    notes += _pez_notes(stage1, found.candidates) or calibration_notes
+    found = replace(found, notes=[*notes, *found.notes, *notes_on(embedded, samples)])
     settings = _settings(stage1, table, wording, found.candidates, calibration) | {"related": related}
-    return assemble(embedded, samples, replace(found, notes=notes), checks, model.record, settings, seed)
+    return assemble(embedded, samples, found, counts, checks, model.record, settings, seed)
 
 
 def _check_options(
@@ -157,47 +163,38 @@ def _open_describer(name: str | None, given: Sequence[Given], model: PretrainedE
     return Describer(name, model.device) if name else None
 
 
-def _load_phrasebook(
-    model: PretrainedEncoder, wording: _Wording, given: Sequence[Given], progress: Progress
-) -> Phrasebook:
+def _load_namer(
+    model: PretrainedEncoder, calibration: Calibration, wording: _Wording, given: Sequence[Given], progress: Progress
+) -> Namer:
     book = load_phrasebook(model, progress)
     for images in (images for images in given if isinstance(images, EmbeddedSet)):
         if (width := images.embeddings.shape[1]) != (wanted := book.vocabulary.embeddings.shape[1]):
             raise DiscodError(
                 f"The embeddings of {images.name} are {width} wide, and those of {model.record.name} are {wanted}."
             )
-    book = book.with_users_words(wording.words, wording.only_words)
+    namer = Namer.of(book, calibration, wording.words, wording.only_words)
     if wording.steering.about and wording.steering.ignore:
-        wording.steering.applied_to(book)  # refuses a pair that leaves no word, before any image is embedded
-    return book
+        wording.steering.applied_to(namer.book)  # refuses a pair that leaves no word, before any image is embedded
+    return namer
 
 
 def _find_words(
-    calibration: Calibration,
-    model: PretrainedEncoder,
-    stage1: Stage1Options,
-    generator: np.random.Generator,
-    samples: Samples,
-    book: Phrasebook,
+    model: PretrainedEncoder, stage1: Stage1Options, generator: np.random.Generator, samples: Samples, namer: Namer
 ) -> Candidates:
+    sets, vocabulary = samples.embeddings, namer.book.vocabulary
     if stage1.method == "search":
-        found = candidates_by_search(samples, book, calibration, generator)
-        return found if calibration.is_fitted else found.as_guesses()
-    sets, core = samples.embeddings, book.vocabulary.only(np.flatnonzero(book.vocabulary.is_core).tolist())
-    found = candidates_by_pez(sets, core, model, stage1.pez or PezSettings(), generator, book.progress)
-    return with_chance_seen(found, sets, book, calibration).as_guesses()
+        return namer.name(sets, generator, samples.units)
+    core = vocabulary.only(np.flatnonzero(vocabulary.is_core).tolist())
+    found = candidates_by_pez(sets, core, model, stage1.pez or PezSettings(), generator, namer.book.progress)
+    return with_chance_seen(found, sets, namer)
 
 
-def _method_notes(
-    calibration: Calibration, model: PretrainedEncoder, stage1: Stage1Options, found: Candidates
-) -> list[str]:
-    if stage1.method == "pez":
-        steps = (stage1.pez or PezSettings()).steps
-        stopped = [f"PEZ was stopped after {found.steps_done} of {steps} steps."] * (found.steps_done != steps)
-        return [*stopped, "Confidence is not calibrated for PEZ, so every label counts as a guess."]
-    if calibration.is_fitted:
+def _pez_notes(stage1: Stage1Options, found: Candidates) -> list[str]:
+    if stage1.method != "pez":
         return []
-    return [f"{model.record.name} has no calibration, so every label counts as a guess. discod calibrate fits one."]
+    steps = (stage1.pez or PezSettings()).steps
+    stopped = [f"PEZ was stopped after {found.steps_done} of {steps} steps."] * (found.steps_done != steps)
+    return [*stopped, "Confidence is not calibrated for PEZ, so every label counts as a guess."]
 
 
 def _settings(

@@ -1,16 +1,18 @@
-"""Every image's scores, and the records of them that a comparison keeps."""
+"""Every image's scores and judgements, and the records of them that a comparison keeps."""
 
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
-from discod.arrays import Array, unit
+from discod.arrays import Array, Mask, unit
 from discod.inputs.decode import path_of
 from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.embedding_files import CHUNK
-from discod.records.comparison import ImageRecord
+from discod.records.comparison import ImageRecord, shows_column
 
 MAX_LISTED = 10_000  # a larger set lists its examples and an even sample, and puts all its scores in a table
 _EXAMPLES, _ON_THE_MAP = 6, 300
@@ -30,16 +32,17 @@ class Listing:
         self,
         images: EmbeddedSet,
         directions: Mapping[str, Array],
-        members: Mapping[str, np.ndarray],
+        shown: Mapping[str, Mask],
+        members: Mapping[str, Mask],
         apart: Array,
     ) -> None:
-        """`apart` points from the other sets to this one."""
+        """`shown` is for concepts and checks, and `members` for changes. `apart` points away from the other sets."""
         *projected, unlikeness = project(images, [*directions.values(), apart])
         scores = dict(zip(directions, projected, strict=True))
-        self.images, self.scores, self.count = images, scores, len(images.embeddings)
+        self.images, self.scores, self.shown, self.count = images, scores, shown, len(images.embeddings)
         self.rows = np.arange(self.count) if images.rows is None else images.rows
-        # A subgroup's examples are its members, whatever else scores high on its word.
-        best = {key: _highest(values + 2 * members.get(key, 0)) for key, values in scores.items()}
+        masks = {**shown, **members}  # the images that have it go first, whatever else scores high
+        best = {key: _highest(values + 2 * masks.get(key, 0)) for key, values in scores.items()}
         best |= {key: best[key][mask[best[key]]] for key, mask in members.items()}
         telling = _highest(unlikeness)
         spread = np.linspace(0, self.count - 1, _ON_THE_MAP).astype(int)
@@ -53,6 +56,13 @@ class Listing:
     def records(self) -> list[ImageRecord]:
         return [self._record(position) for position in self.listed.tolist()]
 
+    def files(self, chosen: Mask) -> list[str]:
+        return [path for path in compress(self._paths, chosen) if path]
+
+    @cached_property
+    def _paths(self) -> list[str | None]:
+        return [path_of(picture.source) for picture in self.images.pictures]
+
     def table(self) -> bytes | None:
         """Parquet, where the records leave images out."""
         if len(self.listed) == self.count:
@@ -62,21 +72,22 @@ class Listing:
 
         columns, file = {"row": self.rows}, io.BytesIO()
         if pictures := self.images.pictures:
-            paths = [path_of(picture.source) for picture in pictures]
+            paths = self._paths
             columns["path"] = pa.array([path and path.encode(errors="backslashreplace") for path in paths], pa.string())
             columns["sha256"] = pa.array([picture.sha256 for picture in pictures])
-        table = pa.table(columns | dict(self.scores), metadata={"format": "1"})
+        shown = {shows_column(key): mask for key, mask in self.shown.items()}
+        table = pa.table(columns | dict(self.scores) | shown, metadata={"format": "1"})
         pyarrow.parquet.write_table(table, file, use_dictionary=False)
         return file.getvalue()
 
     def _record(self, position: int) -> ImageRecord:
         scores = {key: round(float(values[position]), 4) for key, values in self.scores.items()}
-        row = int(self.rows[position])
+        row, shows = int(self.rows[position]), [key for key, mask in self.shown.items() if mask[position]]
         if not self.images.pictures:
-            return ImageRecord(None, "", 0, 0, "embedding", scores, row=row)
+            return ImageRecord(None, "", 0, 0, "embedding", scores, row=row, shows=shows)
         picture = self.images.pictures[position]
-        path = path_of(picture.source)
-        return ImageRecord(path, picture.sha256, **asdict(picture.header), scores=scores, row=row)
+        path = self._paths[position]
+        return ImageRecord(path, picture.sha256, **asdict(picture.header), scores=scores, row=row, shows=shows)
 
 
 def _highest(values: Array) -> np.ndarray:

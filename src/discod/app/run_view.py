@@ -9,10 +9,11 @@ import numpy as np
 
 from discod.arrays import Array, Indices, Mask
 from discod.errors import DiscodError
-from discod.records.comparison import MAP_AXES, Change, Check, Comparison, Concept, ImageSet
+from discod.records.comparison import MAP_AXES, Change, Check, Comparison, Concept, ImageSet, shows_column
 from discod.report import comparison as words
-from discod.report.evidence import counts_tell, evidence_sentence
+from discod.report.evidence import changes_to_show, concepts_to_show, evidence_sentence
 from discod.report.image_map import Dot, dots_of
+from discod.store.exports import shows_columns
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Images:
     paths: Sequence[str | None]
     hashes: Sequence[str]
     rows: Indices
-    scores: dict[str, Array]
+    scores: dict[str, np.ndarray]  # with the columns of yes and no
 
     def name(self, position: int) -> str:
         return Path(path).name if (path := self.paths[position]) else f"row {self.rows[position]}"
@@ -65,7 +66,7 @@ class RunView:
 
     @cached_property
     def images(self) -> list[Images]:
-        return [_images(found, self.folder) for found in self.comparison.sets]
+        return [_images(found, self.comparison, self.folder) for found in self.comparison.sets]
 
     @cached_property
     def choices(self) -> dict[str, Focus]:
@@ -73,8 +74,10 @@ class RunView:
         result, names = self.comparison, [found.name for found in self.comparison.sets]
         listed = [Focus(concept, "Shared", None) for concept in result.shared if result.shared_is_notable]
         for position, found in enumerate(result.sets if result.verdict != "no_difference_found" else ()):
-            listed += [Focus(concept, f"Only {found.name}", position) for concept in found.distinct]
-        listed += [Focus(change, f"More in {change.set}", names.index(change.set)) for change in result.changes]
+            listed += [Focus(concept, f"Only {found.name}", position) for concept in concepts_to_show(position, result)]
+        listed += [
+            Focus(change, f"More in {change.set}", names.index(change.set)) for change in changes_to_show(result)
+        ]
         listed += [Focus(check, "Yours", check.strongest_in) for check in result.checks]
         return {focus.entry.id: focus for focus in listed}
 
@@ -90,23 +93,20 @@ class RunView:
     def showing(self, focus: Focus, position: int) -> Mask | None:
         """Which images of a set show it, or None if only their order is known."""
         entry, images = focus.entry, self.images[position]
-        part = entry if isinstance(entry, Change) else entry.part if isinstance(entry, Concept) else None
-        if part:
-            return np.isin(images.rows, part.rows) if position == focus.home else None
-        if not isinstance(entry, Concept) or not counts_tell(entry, focus.home):
-            return None
-        count = round(entry.coverage[position] * len(images.rows))
-        return np.isin(np.arange(len(images.rows)), self._by_score(focus, position)[:count])
+        if isinstance(entry, Change):
+            return np.isin(images.rows, entry.rows) if position == focus.home else None
+        return images.scores.get(shows_column(entry.id)) if entry.is_counted else None
 
     def columns(self, focus: Focus | None, everything: bool) -> list[Column]:
-        """The set that a concept is said of comes first. It lists only the images that show it, unless `everything`."""
+        """The set that a concept is said of comes first. Each lists the images that show it, or `everything`."""
 
         def column(position: int) -> Column:
             order, name = self._by_score(focus, position), self.comparison.sets[position].name
             if focus is None:
                 return Column(position, f"{name}: all {len(order):,}", order.tolist())
-            if (shows := self.showing(focus, position)) is None or everything or focus.home not in (None, position):
-                purpose = ", to compare" * (focus.home not in (None, position))
+            shows, is_away = self.showing(focus, position), focus.home not in (None, position)
+            if shows is None or everything or (is_away and not shows.any()):
+                purpose = ", to compare" * is_away
                 return Column(position, f"{name}{purpose}: all {len(order):,}, by score", order.tolist())
             return Column(
                 position, f"{name}: the {shows.sum():,} of {len(order):,} that show it", order[shows[order]].tolist()
@@ -119,12 +119,7 @@ class RunView:
             count = len(self.images[position].rows)
             if focus is None:
                 return np.ones(count, bool)
-            if (shows := self.showing(focus, position)) is not None:
-                return shows
-            if isinstance(focus.entry, Change) or focus.entry.id not in self.images[position].scores:
-                return np.zeros(count, bool)
-            every = np.concatenate([images.scores[focus.entry.id] for images in self.images])
-            return self.images[position].scores[focus.entry.id] > np.quantile(every, 1 - 1 / len(self.images))
+            return np.zeros(count, bool) if (shows := self.showing(focus, position)) is None else shows
 
         return dots_of(self._places, list(map(lit, range(len(self.images)))))
 
@@ -141,10 +136,11 @@ class RunView:
         return np.arange(len(images.rows)) if scores is None else np.argsort(-scores, kind="stable")
 
 
-def _images(found: ImageSet, folder: Path) -> Images:
+def _images(found: ImageSet, comparison: Comparison, folder: Path) -> Images:
     if found.scores_file is None:
         listed = found.images
         scores = {key: np.array([image.scores.get(key, 0) for image in listed]) for key in listed[0].scores}
+        scores |= {key: np.array(shown) for key, shown in shows_columns(found, comparison).items()}
         return Images([i.path for i in listed], [i.sha256 for i in listed], np.array([i.row for i in listed]), scores)
     import pyarrow.parquet
 

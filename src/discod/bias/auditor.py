@@ -24,11 +24,11 @@ from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import PretrainedEncoder
 from discod.errors import DiscodError
 from discod.inputs.dataset import TRAIN, Dataset
+from discod.naming.calibration import calibration_for
 from discod.progress import Progress
 from discod.settings import PezSettings, Stage1Options
 from discod.vocabulary.built_in import has_shipped_table, load_vocabulary
-from discod.vocabulary.calibration import calibration_for
-from discod.vocabulary.phrasebook import Phrasebook, load_phrasebook
+from discod.vocabulary.phrasebook import load_phrasebook
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import OBJECT, SUBJECT_CAPTIONS, Word
 
@@ -161,7 +161,7 @@ class Auditor:
         if not audited.dataset.has_named_classes:
             return None
         # Another encoder's phrases are only estimates.
-        vocabulary = self._book.vocabulary if has_shipped_table(self.encoder) else self.vocabulary
+        vocabulary = self._namer.book.vocabulary if has_shipped_table(self.encoder) else self.vocabulary
         images = audited.images[validation]
         found = find_class_words(audited.dataset.classes, images.embeddings, images.labels, vocabulary)
         if len(found.kinds) < _LEAST_KINDS or not found.is_object.all():
@@ -169,9 +169,9 @@ class Auditor:
         return kinds_of(vocabulary.embeddings[found.kinds], self._names(audited.dataset))
 
     def _phraser(self, classes: list[str]) -> Phraser:
-        return Phraser(self._book, calibration_for(self.encoder.fingerprint), classes, self.stage1.method != "pez")
+        return Phraser(self._namer, classes, self.stage1.method != "pez")
 
     @cached_property
-    def _book(self) -> Phrasebook:
-        book = load_phrasebook(self.encoder, self.progress)
-        return book.with_users_words(self.wording.words, self.wording.only_words)
+    def _namer(self) -> Namer:
+        book, (calibration, _) = load_phrasebook(self.encoder, self.progress), calibration_for(self.encoder.record)
+        return Namer.of(book, calibration, self.wording.words, self.wording.only_words)

@@ -93,5 +93,5 @@ def _seen(images: Array, vocabulary: Vocabulary) -> list[int]:
     """For a name that says nothing, such as "0": the objects that nearly all its images show."""
     if not len(images):
         return []
-    is_seen = profile(images, vocabulary).shown.mean(0) >= _SEEN_IN
+    is_seen = profile(images, vocabulary).leads.mean(0) >= _SEEN_IN
     return np.flatnonzero(is_seen & vocabulary.is_subject & ~vocabulary.is_broad).tolist()

@@ -101,7 +101,7 @@ class Diagnoser:
             images, word = confusion.images, int(np.argmax(word_scores([confusion.sides], self.vocabulary)[0]))
             if not self.class_words.banned[word]:
                 break
-            shows = profile(images.embeddings, self.vocabulary).shown[:, word]
+            shows = profile(images.embeddings, self.vocabulary).leads[:, word]
             if shows[images.wrong].mean() - shows[~images.wrong].mean() < _KIND_EXPLAINS:
                 break
             hard_kinds = [*confusion.hard_kinds, self.vocabulary.words[word].label]

@@ -10,13 +10,11 @@ from discod.bias.class_words import find_class_words
 from discod.bias.classified import Classified
 from discod.bias.confusions import Clue, Confusion
 from discod.bias.groups import ConceptSplit
-from discod.naming.checks import seen_measures
-from discod.naming.confidence import chance
-from discod.naming.search import Ranking, search
+from discod.naming.namer import Namer
+from discod.naming.search import Ranking
 from discod.naming.shortlist import shows_people
 from discod.records.comparison import LIKELY
-from discod.vocabulary.calibration import Calibration
-from discod.vocabulary.phrasebook import Phrasebook, thinned
+from discod.vocabulary.phrasebook import thinned
 from discod.vocabulary.relations import LIST_LENGTH, same_meaning
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import OF_THINGS, PERSONAL, USUAL, key_of
@@ -37,8 +35,7 @@ def never_said(images: Array, vocabulary: Vocabulary) -> Mask:
 class Phraser:
     """The images with the concept are compared with those without it, as two sets with the same mix of classes."""
 
-    book: Phrasebook
-    calibration: Calibration
+    namer: Namer
     classes: Sequence[str]
     may_rename: bool  # not PEZ's tokens, whose confidence is the chance that the images show them at all
 
@@ -48,10 +45,10 @@ class Phraser:
         if not len(sets[0]):
             return list(confusion.clues)
         if not self.may_rename:
-            seen = chance(seen_measures(sets[0], self.book.ideas([first.word]), self.book), self.calibration.seen)
-            return [replace(first, confidence=self._believed(float(seen[0]))), *confusion.clues[1:]]
+            (tally,) = self.namer.tallies(sets[:1], [first.word])
+            return [replace(first, confidence=self._believed(tally.seen_in(0))), *confusion.clues[1:]]
         vocabulary = self._words(sets, images)
-        with_it, without_it = search(sets, vocabulary, self.calibration).distinct
+        _, with_it, without_it = self.namer.rankings(sets, vocabulary)
 
         def clues(ranking: Ranking, absent: bool) -> dict[int, Clue]:
             found = {}
@@ -75,10 +72,10 @@ class Phraser:
         return [ranked[labels.index(label)] for label in dict.fromkeys(labels)][:LIST_LENGTH]
 
     def _believed(self, confidence: float) -> float:
-        return confidence if self.calibration.is_fitted else min(confidence / 2, _GUESS)
+        return confidence if self.namer.judge.calibration.is_fitted else min(confidence / 2, _GUESS)
 
     def _words(self, sets: Sequence[Array], images: Classified) -> Vocabulary:
-        vocabulary = self.book.shortlist(sets)
+        vocabulary = self.namer.book.shortlist(sets)
         banned = find_class_words(self.classes, images.embeddings, images.labels, vocabulary).banned
         holds_banned = vocabulary.most_of_parts(banned * 1.0) > 0  # "bird on a branch"
         return vocabulary.excluding(banned | holds_banned | never_said(np.concatenate(sets), vocabulary))

@@ -6,11 +6,13 @@ import numpy as np
 
 from discod.arrays import Array
 from discod.naming.profile import Profile, profile
-from discod.naming.ranking import COSINE_SCALE, LENGTH_SCALE, effect_size, log_scaled
+from discod.naming.sighting import COSINE_SCALE
 from discod.vocabulary.table import Vocabulary
 
 # Mistakes and correct images are much alike, so how far a word moves between them counts for more than in `compare`.
 _EFFECT_WEIGHT = 1.25
+_LENGTH_SCALE = 3
+_LEAST_SPREAD = 0.005  # of scores within a set; one image alone has none
 
 
 def word_scores(contrasts: Sequence[tuple[Array, Array]], vocabulary: Vocabulary) -> Array:
@@ -26,16 +28,21 @@ def word_scores(contrasts: Sequence[tuple[Array, Array]], vocabulary: Vocabulary
 
 def _score(inside: Profile, outside: Profile, vocabulary: Vocabulary) -> Array:
     """The weights come from a conditional logistic regression on the core words and the tidy pairs."""
-    effect = effect_size(inside, outside)
+    spread = np.sqrt((inside.variance + outside.variance) / 2 + _LEAST_SPREAD**2)
+    effect = (inside.mean_score - outside.mean_score) / spread
     return (
-        3.7 * log_scaled(inside.presence.mean(0))
-        + 4.8 * log_scaled(inside.presence).mean(0)
+        3.7 * _log(inside.presence.mean(0))
+        + 4.8 * _log(inside.presence).mean(0)
         + 3.7 * COSINE_SCALE * inside.surplus
-        - 2.5 * log_scaled(outside.presence.mean(0))
+        - 2.5 * _log(outside.presence.mean(0))
         - 2.6 * COSINE_SCALE * outside.surplus
         + 4.2 * np.tanh(effect)
         + _EFFECT_WEIGHT * effect
-        - 4.7 * LENGTH_SCALE * vocabulary.lengths
+        - 4.7 * _LENGTH_SCALE * vocabulary.lengths
         + 0.7 * vocabulary.is_subject
         - 5.8 * vocabulary.is_broad
     )
+
+
+def _log(probability: Array) -> Array:
+    return np.log(probability + 0.003) / 3

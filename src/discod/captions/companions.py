@@ -18,7 +18,7 @@ from discod.progress import Progress, counting
 from discod.vocabulary.built_in import embed_words
 from discod.vocabulary.grammar import stems
 from discod.vocabulary.table import Vocabulary
-from discod.vocabulary.words import OF_THINGS, PERSONAL, Word
+from discod.vocabulary.words import OF_THINGS, PERSONAL, WHO, Word
 
 _BLURRED = 0.45  # see `Regions.sharpness`
 _NEARBY_CHANCE, _MOST_NEARBY = 0.75, 2
@@ -102,7 +102,9 @@ class _Captioner:
         ]
         entries = (self.vocabulary.words[word] for word in ranked)
         return [
-            word.label for word in entries if word.mark not in (PERSONAL, OF_THINGS) and word.label not in self._names
+            word.label
+            for word in entries
+            if word.mark not in (PERSONAL, OF_THINGS, WHO) and word.label not in self._names
         ]
 
     def _proposed(self, regions: Regions, proposed: Sequence[Word]) -> list[str]:

@@ -1,20 +1,32 @@
 """Words for the groups that changed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from discod.changes.groups import MOST_PARTIAL, Group, Pool
 from discod.changes.search import RARE
 from discod.changes.traits import TRAITS, traits_of
-from discod.naming.candidates import Candidate, words_against
+from discod.naming.candidates import Candidate
+from discod.naming.namer import Namer
 from discod.records.comparison import LIKELY
-from discod.vocabulary.calibration import Calibration
-from discod.vocabulary.phrasebook import Phrasebook, thinned
+from discod.vocabulary.phrasebook import thinned
+from discod.vocabulary.relations import LIST_LENGTH
 
 _LEAST_FOR_PARTS = 30  # images in each set
 _WHOLE_SEPARATION = 0.9
+_LEADING_SEPARATION = 0.85  # a word below it is not true of the whole set, and goes after the set's subgroups
+_LEAST_BESIDE_SUBGROUPS = 0.6
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SubgroupWord(Candidate):
+    subgroup: Group
+
+
+def subgroup_of(word: Candidate) -> Group | None:
+    return word.subgroup if isinstance(word, SubgroupWord) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,22 +51,49 @@ class NamedGroup:
         return [label for label in dict.fromkeys([*likely[:3], *self.traits]) if label != self.label]
 
 
-def name_group(group: Group, pool: Pool, book: Phrasebook, calibration: Calibration) -> NamedGroup:
+def name_group(group: Group, pool: Pool, namer: Namer) -> NamedGroup:
     inside, outside = group.sides(pool)
-    words = words_against(thinned(pool.embeddings[inside]), thinned(pool.embeddings[outside]), book, calibration)
+    words = namer.name([thinned(pool.embeddings[inside]), thinned(pool.embeddings[outside])]).distinct[0]
     traits = [TRAITS[trait].label for trait in traits_of(pool.levels[inside], pool.levels[outside])]
-    return NamedGroup(group, words if calibration.is_fitted else [word.as_guess() for word in words], traits)
+    return NamedGroup(group, words, traits)
 
 
-def subgroup_words(named: Sequence[NamedGroup], pool: Pool) -> list[list[Candidate]]:
+def subgroup_words(named: Sequence[NamedGroup], pool: Pool) -> list[list[SubgroupWord]]:
     """The words of each group that is part of one set and rare in the others, as that set's distinct concepts."""
     sizes, lists = np.bincount(pool.sets), []
     for entry in named if sizes.min() >= _LEAST_FOR_PARTS else ():
         share, elsewhere = entry.group.shares(pool)
         if RARE * elsewhere <= share <= MOST_PARTIAL and entry.words:
-            coverage = (np.bincount(pool.sets, entry.group.members) / sizes).tolist()
-            lists.append([replace(word, coverage=coverage, subgroup=entry.group) for word in entry.words])
+            lists.append([SubgroupWord(**vars(word), subgroup=entry.group) for word in entry.words])
     return lists
+
+
+def with_subgroups(distinct: Sequence[list[Candidate]], names: Sequence[list[SubgroupWord]]) -> list[list[Candidate]]:
+    """`names` holds a list of words for each subgroup."""
+    return [
+        _with_names(whole, [ranked for ranked in names if ranked[0].subgroup.set == chosen])
+        for chosen, whole in enumerate(distinct)
+    ]
+
+
+def _with_names(whole: list[Candidate], names: Sequence[list[SubgroupWord]]) -> list[Candidate]:
+    """The words that are true of the whole set, then a name for each subgroup, then the other words."""
+    if not names:
+        return whole
+    leading = [candidate for candidate in whole if (candidate.separation or 0) >= _LEADING_SEPARATION]
+    rest = [candidate for candidate in whole if candidate not in leading]
+    for ranked in names:
+        if new := [name for name in ranked if not any(map(name.is_like, leading))]:
+            leading.append(new[0])
+            # A word that the search of the whole set found too is another name for this subgroup.
+            other_names = {name.label: name for name in new[1:]}
+            rest = [other_names.get(candidate.label, candidate) for candidate in rest]
+    rest = [candidate for candidate in rest if not any(map(candidate.is_like, leading))]
+    if any(map(subgroup_of, leading)):
+        rest = [other for other in rest if subgroup_of(other) or (other.separation or 0) >= _LEAST_BESIDE_SUBGROUPS]
+    return [
+        candidate for place, candidate in enumerate(leading + rest) if place < LIST_LENGTH or subgroup_of(candidate)
+    ]
 
 
 def whole_set_changes(

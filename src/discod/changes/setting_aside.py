@@ -10,11 +10,9 @@ from discod.changes.groups import MOST_PARTIAL, Pool
 from discod.changes.names import NamedGroup, name_group
 from discod.changes.samples import Samples
 from discod.changes.traits import TRAITS
-from discod.naming.checks import seen_measures
-from discod.naming.confidence import chance
+from discod.naming.namer import Namer
 from discod.records.comparison import LIKELY
 from discod.stats.auc import separation, set_and_rest
-from discod.vocabulary.calibration import Calibration
 from discod.vocabulary.phrasebook import Phrasebook
 from discod.vocabulary.steering import Steering
 
@@ -24,25 +22,19 @@ _MOST_AXES = 12
 
 
 @dataclass(frozen=True)
-class Peeled:
+class Remainder:
     samples: Samples
-    book: Phrasebook
+    namer: Namer
     groups: list[NamedGroup]
     needs_a_word: bool  # whether a difference of whole sets counts only if a word for it is left
     notes: list[str]
 
 
-def peel(
-    samples: Samples,
-    pool: Pool,
-    named: list[NamedGroup],
-    free: Phrasebook,
-    steering: Steering,
-    calibration: Calibration,
-) -> Peeled:
-    """`named` has its words from `free`, the phrasebook with nothing hidden."""
+def set_aside(samples: Samples, pool: Pool, named: list[NamedGroup], namer: Namer, steering: Steering) -> Remainder:
+    """`named` has its words from `namer`, from which nothing is hidden."""
     if not steering:
-        return Peeled(samples, free, named, False, [])
+        return Remainder(samples, namer, named, False, [])
+    free = namer.book
     book, ignored = steering.applied_to(free), steering.ignored(free)
     hidden = {word.label for word, is_hidden in zip(free.vocabulary.words, ignored, strict=True) if is_hidden}
 
@@ -52,10 +44,11 @@ def peel(
         if not len(words := np.flatnonzero(ignored)):
             return False
         best = words[np.argsort(directions[words] @ (outside.mean(0) - inside.mean(0)))[:3]]
-        ideas = free.ideas([free.vocabulary.words[word].label for word in best])
-        is_seen = chance(seen_measures(inside, ideas, free), calibration.seen) >= LIKELY
-        apart = np.array([separation(inside @ idea.direction, outside @ idea.direction) for idea in ideas])
-        return bool((is_seen & (apart >= _EXPLAINING_SEPARATION)).any())
+        tallies = namer.tallies([inside], [free.vocabulary.words[word].label for word in best])
+        apart = np.array([separation(inside @ direction, outside @ direction) for direction in directions[best]])
+        return bool(
+            (np.array([tally.seen_in(0) > LIKELY for tally in tallies]) & (apart >= _EXPLAINING_SEPARATION)).any()
+        )
 
     kept, aside = list[NamedGroup](), list[NamedGroup]()
     for entry in named:
@@ -67,7 +60,7 @@ def peel(
         elif entry.label in hidden or explains(*(pool.embeddings[side] for side in entry.group.sides(pool))):
             aside.append(entry)
         else:
-            renamed = name_group(entry.group, pool, book, calibration)
+            renamed = name_group(entry.group, pool, replace(namer, book=book))
             is_kept = not steering.about or (renamed.confidence or 0) >= LIKELY
             (kept if is_kept else aside).append(renamed if is_kept else entry)
     partial = [entry.group.members for entry in aside if entry.group.shares(pool)[0] <= MOST_PARTIAL]
@@ -78,7 +71,7 @@ def peel(
         samples, book = _projected(samples, free, ignored), _without_related(book, ignored)
     labels = ", ".join(dict.fromkeys(f'"{entry.label}"' for entry in aside))
     notes = [f"Set aside, as you asked: {labels}."] if aside else []
-    return Peeled(samples, book, kept, is_explained or bool(steering.about), notes)
+    return Remainder(samples, replace(namer, book=book), kept, is_explained or bool(steering.about), notes)
 
 
 def _without(samples: Samples, pool: Pool, unwanted: Mask) -> Samples:

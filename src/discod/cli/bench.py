@@ -24,16 +24,19 @@ app = Typer(help="Measure accuracy and speed.", no_args_is_help=True, rich_marku
 
 @app.command()
 def pairs(
-    file: Annotated[Path, Argument(help="A pairs.jsonl file.")],
+    files: Annotated[list[Path], Argument(metavar="FILE ...", help="pairs.jsonl files.")],
     methods: Annotated[
         list[str] | None, Option("--method", help="search (the default), pez or pez_no_regulariser; may be repeated.")
     ] = None,
     every: Annotated[int, Option(min=1, help="Score only every Nth pair.")] = 1,
     null_trials: Annotated[int, Option(min=0, help="Also compare this many random splits of 20 photos.")] = 0,
     checks: Annotated[bool, Option("--checks", help="Also check true and absent ideas on each pair.")] = False,
+    counts: Annotated[
+        bool, Option("--counts", help="Also score the lists of files, on mixtures of each pair.")
+    ] = False,
     rule: Annotated[
         str | None,
-        Option(metavar="strict|everyday", help="When a label is right.  [default: everyday if a list is empty]"),
+        Option(metavar="strict|everyday|whole", help="When a label is right.  [default: everyday if a list is empty]"),
     ] = None,
     describe: options.Describe = None,
     json: options.Json = False,
@@ -49,6 +52,7 @@ def pairs(
 ) -> None:
     """Score the found words on pairs of sets with known answers."""
     from discod.evaluation.answers import read_pairs
+    from discod.evaluation.counts import score_counts
     from discod.evaluation.pairs import null_splits, score_checks, score_method
     from discod.report.benchmarks import pairs_table
 
@@ -61,7 +65,7 @@ def pairs(
     methods = methods or ["search"]
     if unknown := set(methods) - set(variants):
         raise DiscodError(f"Unknown method {min(unknown)!r}: use {', '.join(variants)}.")
-    chosen = read_pairs(file, rule)[::every]
+    chosen = [pair for file in files for pair in read_pairs(file, rule)[::every]]
     with progress_bars() as progress:
         compare = partial(
             discod.compare, encoder=encoder, seed=seed, device=device, precision=precision, progress=progress
@@ -70,6 +74,8 @@ def pairs(
         figures: dict[str, Any] = {"encoder": encoder, "methods": scores}
         if checks:
             figures["checks"] = score_checks(chosen, compare, seed, progress)
+        if counts:
+            figures["counts"] = score_counts(chosen, compare, seed, progress)
         if null_trials:
             verdicts = [compare(*halves).verdict for halves in null_splits(chosen, null_trials, seed)]
             figures["null"] = {"trials": null_trials, "no_difference_found": verdicts.count("no_difference_found")}

@@ -24,13 +24,13 @@ def calibrate(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
 ) -> None:
-    """Fit an encoder's ranking and confidence on pairs of sets with known answers."""
+    """Fit an encoder's judgement of images, its ranking and its confidence on pairs of sets with known answers."""
     from discod.encoders.pretrained import open_encoder
     from discod.evaluation.answers import read_pairs
     from discod.evaluation.calibrate import calibrate as fit
-    from discod.vocabulary.calibration import users_folder, write_calibration
+    from discod.naming.calibration import users_folder, write_calibration
 
-    pairs = [read_pairs(file.expanduser()) for file in files]
+    pairs = [pair for file in files for pair in read_pairs(file.expanduser())]
     with progress_bars() as progress:
         calibration = fit(pairs, open_encoder(encoder, device, precision), progress, from_scratch)
     path = write_calibration(calibration, output.expanduser() if output else users_folder())

@@ -6,110 +6,114 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from discod.encoders.embed import embed_set
 from discod.errors import DiscodError
-from discod.evaluation.answers import Pair
-from discod.evaluation.ideas import absent_ideas
-from discod.evaluation.trials import Case, Trial, plain_trial, trials_with_users_words, twin_trials, unanswerable_trials
-from discod.inputs.find import find_images
-from discod.naming.checks import seen_measures
+from discod.evaluation.answers import ROLES, Pair
+from discod.evaluation.sightings import choices_of, sightings_of
+from discod.evaluation.trials import Case, Trial, embed_pairs, trials_of
+from discod.naming.calibration import Calibration, Weights, default_calibration
+from discod.naming.namer import Namer
+from discod.naming.ranking import wording
 from discod.naming.search import Ranking, search
 from discod.progress import Progress, counted
 from discod.stats.logit import Choice, Outcome, fit_choices, fit_outcomes
-from discod.vocabulary.calibration import Calibration, default_calibration
 from discod.vocabulary.phrasebook import Phrasebook, load_phrasebook
 
 if TYPE_CHECKING:
     from discod.encoders.pretrained import PretrainedEncoder
 
 LEAST_PAIRS = 20
-_RANKING_PENALTY, _CONFIDENCE_PENALTY = 0.1, 0.03
+_FOLDS = 5
+_SEEN_PENALTY, _RANKING_PENALTY, _CONFIDENCE_PENALTY = 0.03, 0.3, 0.1
 _RUNNER_UP_WEIGHT = 0.25
-_WRONG_IDEAS = 2  # of each sort, for each set
-_NEVER_NOTABLE = {"constant": -10.0}
-_SHARED, _DISTINCT = [0], [1, 2]
+_ROLES_OF = {"shared": [0], "distinct": [1, 2]}
 
 
 def calibrate(
-    files: Sequence[Sequence[Pair]], encoder: "PretrainedEncoder", progress: Progress, from_scratch: bool = False
+    pairs: Sequence[Pair], encoder: "PretrainedEncoder", progress: Progress, from_scratch: bool = False
 ) -> Calibration:
-    """Each file counts the same, however many pairs it has.
-
-    The penalty draws the weights towards the default encoder's shipped ones, or `from_scratch` towards zero.
-    """
-    if (count := sum(map(len, files))) < LEAST_PAIRS:
-        raise DiscodError(f"A calibration needs at least {LEAST_PAIRS} pairs with known answers; these are {count}.")
-    cases = [
-        Case(
-            pair,
-            [embed_set(find_images(folder, folder.name), encoder, progress).embeddings for folder in pair.folders],
-            count / len(files) / len(pairs),
+    """The penalty draws the weights towards the default encoder's shipped ones, or `from_scratch` towards zero."""
+    if len(pairs) < LEAST_PAIRS:
+        raise DiscodError(
+            f"A calibration needs at least {LEAST_PAIRS} pairs with known answers; these are {len(pairs)}."
         )
-        for pairs in files
-        for pair in pairs
-    ]
-    if not all(any(case.pair.accepted[role] for case in cases) for role in (*_SHARED, *_DISTINCT)):
+    if not all(any(pair.accepted[role] for pair in pairs) for role in range(len(ROLES))):
         raise DiscodError("A calibration needs pairs with shared words, and pairs with distinct words for each set.")
-    book = load_phrasebook(encoder, progress)
     prior = Calibration("", "", 0, {}, {}, {}, {}, {}) if from_scratch else default_calibration()
-    fitted = Calibration(encoder.files.name, encoder.fingerprint, count, {}, {}, _NEVER_NOTABLE, {}, {})
+    prior = replace(prior, encoder=encoder.files.name, fingerprint=encoder.fingerprint, pairs=len(pairs))
+    cases, book = embed_pairs(pairs, encoder, progress), load_phrasebook(encoder, progress)
 
-    plain = [plain_trial(case, book) for case in counted(cases, "Choosing phrases", progress)]
+    namer = Namer.of(book, fit_judgement(cases, book, prior, progress))
+    trials = [trial for n in counted(range(len(cases)), "Searching", progress) for trial in trials_of(n, cases, namer)]
+    return fit_naming(trials, namer.judge.calibration)
 
-    def rankings(stage: str, with_unanswerable: bool = False) -> Iterator[tuple[Trial, int, Ranking]]:
-        for number, usual in enumerate(counted(plain, stage, progress)):
-            unanswerable = unanswerable_trials(number, usual, cases, book) if with_unanswerable else ()
-            for trial in (usual, *twin_trials(usual), *trials_with_users_words(number, usual), *unanswerable):
-                found = search(trial.sets, trial.vocabulary, fitted)
-                yield from ((trial, role, [found.shared, *found.distinct][role]) for role in trial.roles)
 
-    def fit_ranking(name: str, roles: list[int]) -> dict[str, float]:
-        choices = [_choice(*asked) for asked in rankings(f"Ranking {name} words") if asked[1] in roles]
-        return fit_choices(choices, _RANKING_PENALTY, getattr(prior, name))
+def fit_judgement(cases: Sequence[Case], book: Phrasebook, prior: Calibration, progress: Progress) -> Calibration:
+    means = [np.vstack(case.sets).mean(0) for case in cases]
+    typical = np.average(means, axis=0, weights=[case.weight for case in cases])
+    namer = Namer.of(book, replace(prior, typical_image=typical.astype(float).round(5).tolist()))
+    choices = [
+        choice for seen in counted(sightings_of(cases), "Judging", progress) for choice in choices_of(seen, namer)
+    ]
+    return replace(namer.judge.calibration, seen=fit_choices(choices, _SEEN_PENALTY, prior.seen))
 
-    # The shared word is ranked by what the distinct ones have in common, and is then kept out of them. So the distinct
-    # words are fitted twice: with no shared word, and with it. No confidence weights make every shared word notable.
-    fitted = replace(fitted, distinct=fit_ranking("distinct", _DISTINCT))
-    fitted = replace(fitted, shared=fit_ranking("shared", _SHARED), shared_confidence={})
-    fitted = replace(fitted, distinct=fit_ranking("distinct", _DISTINCT))
-    outcomes = [(asked[1], outcome) for asked in rankings("Confidence", True) for outcome in _outcomes(*asked)]
-    shared, distinct = ([outcome for role, outcome in outcomes if role in roles] for roles in (_SHARED, _DISTINCT))
+
+def fit_naming(trials: Sequence[Trial], prior: Calibration) -> Calibration:
+    """Confidence is fitted on answers for sources that their ranking has not seen, since a user's is such a source."""
+    choices = {name: [(trial, choice) for trial in trials for choice in choices_for(trial, name)] for name in _ROLES_OF}
+    folds = folds_of(trials)
+
+    def ranking_without(fold: int | None) -> Calibration:
+        shared, distinct = (
+            fit_ranking(
+                [choice for trial, choice in made if folds[trial.case.pair] != fold] or [choice for _, choice in made],
+                getattr(prior, name),
+            )
+            for name, made in choices.items()
+        )
+        return replace(prior, shared=shared, distinct=distinct)
+
+    unseen, confidence = {fold: ranking_without(fold) for fold in set(folds.values())}, dict[str, dict[str, float]]()
+    for name, roles in _ROLES_OF.items():  # the shared word goes first, since a likely one is kept out of the others
+        outcomes = []
+        for trial in (trial for trial in trials if set(roles) & set(trial.roles)):
+            weights = replace(
+                unseen[folds[trial.case.pair]], shared_confidence=confidence.get("shared", {}), distinct_confidence={}
+            )
+            found = search(trial.questions, trial.vocabulary, weights)
+            outcomes += [
+                outcome for role in roles if role in trial.roles for outcome in _outcomes(trial, role, found[role])
+            ]
+        confidence[name] = fit_outcomes(outcomes, _CONFIDENCE_PENALTY, getattr(prior, f"{name}_confidence"))
     return replace(
-        fitted,
-        shared_confidence=fit_outcomes(shared, _CONFIDENCE_PENALTY, prior.shared_confidence),
-        distinct_confidence=fit_outcomes(distinct, _CONFIDENCE_PENALTY, prior.distinct_confidence),
-        seen=fit_outcomes(list(_sightings(cases, book, progress)), _CONFIDENCE_PENALTY, prior.seen),
+        ranking_without(None), shared_confidence=confidence["shared"], distinct_confidence=confidence["distinct"]
     )
 
 
-def _choice(trial: Trial, role: int, ranking: Ranking) -> Choice:
-    eligible = np.flatnonzero(ranking.eligible)
-    right = np.array([trial.is_right(trial.vocabulary.words[position].label, role) for position in eligible], bool)
-    return Choice({name: values[eligible] for name, values in ranking.measures.items()}, right, trial.weight)
+def fit_ranking(choices: Sequence[Choice], prior: Weights) -> Weights:
+    return fit_choices(choices, _RANKING_PENALTY, prior)
+
+
+def folds_of(trials: Sequence[Trial]) -> dict[Pair, int]:
+    """By source, or by pair if there are too few sources."""
+    pairs = list(dict.fromkeys(trial.case.pair for trial in trials))
+    sources = sorted({pair.source for pair in pairs})
+    return {
+        pair: (sources.index(pair.source) if len(sources) >= _FOLDS else n) % _FOLDS for n, pair in enumerate(pairs)
+    }
+
+
+def choices_for(trial: Trial, name: str) -> Iterator[Choice]:
+    plainness = wording(trial.vocabulary)
+    for role in (role for role in _ROLES_OF[name] if role in trial.roles and trial.has_answer):
+        question = trial.questions[role]
+        eligible = np.flatnonzero(question.eligible)
+        credit = np.array([trial.case.pair.credit(trial.vocabulary.words[word].label, role) for word in eligible])
+        yield Choice(
+            {key: values[eligible] for key, values in (question.features | plainness).items()}, credit, trial.weight
+        )
 
 
 def _outcomes(trial: Trial, role: int, ranking: Ranking) -> Iterator[Outcome]:
-    for place, position in enumerate(ranking.listed):
-        is_right = trial.is_right(trial.vocabulary.words[position].label, role)
-        measures = {name: values[place] for name, values in ranking.evidence.items()}
-        yield Outcome(measures, is_right, trial.weight * (_RUNNER_UP_WEIGHT if place else 1))
-
-
-def _sightings(cases: Sequence[Case], book: Phrasebook, progress: Progress) -> Iterator[Outcome]:
-    """For each set: its plainest words, against everyday things and other pairs' plainest words."""
-    plainest = sorted({listed[0] for case in cases for listed in case.pair.accepted if listed})
-    generator = np.random.default_rng(1)
-    for case in counted(cases, "Checks", progress):
-        accepted = case.pair.accepted
-        elsewhere = [word for word in plainest if not any(word in listed for listed in accepted)]
-        for role, images in enumerate(case.sets, 1):
-            true = [*accepted[0][:1], *accepted[role][:1]]
-            wrong = (
-                absent_ideas(case.pair, _WRONG_IDEAS, generator)
-                + generator.permutation(elsewhere)[:_WRONG_IDEAS].tolist()
-            )
-            measures = seen_measures(images, book.ideas(true + wrong), book)
-            for place in range(len(true) + len(wrong)):
-                yield Outcome(
-                    {name: values[place] for name, values in measures.items()}, place < len(true), case.weight
-                )
+    for place, word in enumerate(ranking.listed):
+        features = {name: values[place] for name, values in ranking.evidence.items()}
+        yield Outcome(features, trial.is_right(word, role), trial.weight * (_RUNNER_UP_WEIGHT if place else 1))

@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ Compare = Callable[..., Comparison]
 def score_method(pairs: Sequence[Pair], compare: Compare, progress: Progress) -> dict[str, Any]:
     start, results = time.perf_counter(), []
     for pair in pairs:
-        results.append(compare(*pair.folders))
+        results.append(compare(*map(files_of, pair.sets)))
         progress("Pairs", len(results), len(pairs))
     return {
         "pairs": len(pairs),
@@ -49,13 +50,13 @@ def score_concepts(pairs: Sequence[Pair], concepts: Sequence[list[list[Concept]]
     confidences = np.array([[(ranked[0].confidence or 0) if ranked else 0 for ranked in lists] for lists in concepts])
 
     def tops(among: np.ndarray) -> dict[str, float | None]:
-        return {"top1": _mean(first[among]), "top3": _mean(three[among])}
+        return {"top1": mean_of(first[among]), "top3": mean_of(three[among])}
 
     return tops(scored) | {
         "concepts": int(scored.sum()),
         "all_three": (first | ~scored).all(1).mean(),
-        "shared_top1": _mean(first[scored & is_shared]),
-        "distinct_top1": _mean(first[scored & ~is_shared]),
+        "shared_top1": mean_of(first[scored & is_shared]),
+        "distinct_top1": mean_of(first[scored & ~is_shared]),
         "calibration": score_confidence(confidences[scored], first[scored]),
         "sources": {str(source): tops(scored & (sources == source)[:, None]) for source in dict.fromkeys(sources)},
         "answers": [
@@ -87,8 +88,8 @@ def score_confidence(confidences: np.ndarray, right: np.ndarray) -> dict[str, An
         if (inside := places == place).any()
     ]
     return {
-        "confident": _mean(confidences >= LIKELY),
-        "right_when_confident": _mean(right[confidences >= LIKELY]),
+        "confident": mean_of(confidences >= LIKELY),
+        "right_when_confident": mean_of(right[confidences >= LIKELY]),
         "error": sum(entry["count"] * abs(entry["confidence"] - entry["right"]) for entry in bins) / max(len(right), 1),
         "bins": bins,
     }
@@ -98,25 +99,30 @@ def score_checks(pairs: Sequence[Pair], compare: Compare, seed: int, progress: P
     """How often a check holds: of each set's plainest word, for that set, and of things that are in no photo."""
     generator, true, absent = np.random.default_rng(seed), [], []
     for number, pair in enumerate(pairs, 1):
-        wanted = {listed[0]: position for position, listed in enumerate(pair.accepted[1:]) if listed}
-        for check in compare(*pair.folders, check=[*wanted, *absent_ideas(pair, _ABSENT_IDEAS, generator)]).checks:
+        wanted = {phrase: position for position, phrase in enumerate(pair.phrases[1:]) if phrase}
+        for check in compare(
+            *map(files_of, pair.sets), check=[*wanted, *absent_ideas(pair, _ABSENT_IDEAS, generator)]
+        ).checks:
             if check.label in wanted:
                 true.append(check.holds and check.strongest_in == wanted[check.label])
             else:
                 absent.append(check.holds)
         progress("Checks", number, len(pairs))
-    return {"true": len(true), "true_hold": _mean(true), "absent": len(absent), "absent_hold": _mean(absent)}
+    return {"true": len(true), "true_hold": mean_of(true), "absent": len(absent), "absent_hold": mean_of(absent)}
 
 
 def null_splits(pairs: Sequence[Pair], trials: int, seed: int) -> Iterator[tuple[list[Any], list[Any]]]:
     """Twenty of the pairs' photos, split at random in two: sets that differ by chance alone."""
-    folders = dict.fromkeys(folder for pair in pairs for folder in pair.folders)
-    pool = find_images(list(folders), "pool").sources
+    pool = list(dict.fromkeys(file for pair in pairs for given in pair.sets for file in files_of(given)))
     generator = np.random.default_rng(seed)
     for _ in range(trials):
         drawn = [pool[index] for index in generator.permutation(len(pool))[: 2 * _NULL_SET_SIZE]]
         yield drawn[::2], drawn[1::2]
 
 
-def _mean(values: Any) -> float | None:
+def files_of(given: Path | Sequence[Path]) -> list[Any]:
+    return list(find_images(given if isinstance(given, Path) else list(given), "pairs").sources)
+
+
+def mean_of(values: Any) -> float | None:
     return float(np.mean(values)) if len(values) else None

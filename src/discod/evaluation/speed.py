@@ -16,18 +16,17 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from discod.changes.samples import Sample, Samples
 from discod.encoders.pretrained import PretrainedEncoder, open_encoder
 from discod.errors import DiscodError
 from discod.evaluation import bare
 from discod.evaluation.examples import COLOURS, SHAPES, draw_shape
 from discod.inputs.decode import UnreadableImage, decode
 from discod.inputs.find import find_images
-from discod.naming.candidates import candidates_by_search
+from discod.naming.calibration import calibration_for
+from discod.naming.namer import Namer
 from discod.naming.pez import pez
 from discod.progress import Progress
 from discod.settings import PezSettings
-from discod.vocabulary.calibration import calibration_for
 from discod.vocabulary.phrasebook import load_phrasebook
 
 _SET_SIZE = 10
@@ -89,12 +88,9 @@ def _embed(model: PretrainedEncoder, pictures: list[Image.Image]) -> None:
 
 def _search(model: PretrainedEncoder, pictures: list[Image.Image]) -> dict[str, float]:
     sets = [model.embed_images(pictures[:_SET_SIZE]), model.embed_images(pictures[_SET_SIZE:])]
-    samples = Samples([Sample(np.arange(len(rows)), rows, rows[:, :0]) for rows in sets], None)
-    calibration, tokens = calibration_for(model.fingerprint), model.transformers_model
+    calibration, tokens = calibration_for(model.record)[0], model.transformers_model
     pez(sets, tokens, PezSettings(steps=1), seed=0)
-    (search,) = _best_times(
-        lambda: candidates_by_search(samples, load_phrasebook(model), calibration, np.random.default_rng(0))
-    )
+    (search,) = _best_times(lambda: Namer.of(load_phrasebook(model), calibration).name(sets, np.random.default_rng(0)))
     steps = _seconds(lambda: pez(sets, tokens, PezSettings(steps=_PEZ_STEPS), seed=0)) * 1000 / _PEZ_STEPS
     return {"search_seconds": search, "pez_1000_steps_seconds": steps, "search_speedup": steps / search}
 

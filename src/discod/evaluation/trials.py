@@ -1,19 +1,29 @@
 """The searches that a calibration is fitted on: pairs with known answers, and variations in which little is right."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from discod.arrays import Array
+from discod.encoders.embed import embed_set
+from discod.encoders.protocol import Encoder
+from discod.errors import DiscodError
 from discod.evaluation.answers import ROLES, Pair
-from discod.naming.shortlist import with_composed, words_for
-from discod.vocabulary.phrasebook import Phrasebook
+from discod.evaluation.ideas import absent_ideas
+from discod.evaluation.pairs import files_of
+from discod.inputs.find import find_images
+from discod.naming.namer import Namer
+from discod.naming.ranking import Question, questions, view_of
+from discod.naming.shortlist import words_for
+from discod.progress import Progress
 from discod.vocabulary.table import Vocabulary
+from discod.vocabulary.words import Word
 
+_SMALL_SETS, _STRAYS = (4, 13), 0.2
 _WRONG_TERMS = 10  # in a user's list
 _VARIATION_WEIGHT = 0.5
-_TWIN_WORDS, _TWIN_STEP = 5, 0.33
 
 
 @dataclass(frozen=True)
@@ -25,81 +35,85 @@ class Case:
 
 @dataclass(frozen=True)
 class Trial:
-    sets: Sequence[Array]
+    case: Case
     vocabulary: Vocabulary
+    questions: list[Question]
     roles: Sequence[int]  # that are scored, as positions in ROLES
-    is_right: Callable[[str, int], bool]
     weight: float
+    has_answer: bool = True
+
+    def is_right(self, word: int, role: int) -> bool:
+        return self.has_answer and self.case.pair.is_right(self.vocabulary.words[word].label, role)
 
 
-def plain_trial(case: Case, book: Phrasebook) -> Trial:
-    roles = [role for role in range(len(ROLES)) if case.pair.accepted[role]]
-    vocabulary = with_composed(words_for(case.sets, book), case.sets, book)
-    return Trial(case.sets, vocabulary, roles, case.pair.is_right, case.weight)
+def embed_pairs(pairs: Sequence[Pair], encoder: Encoder, progress: Progress) -> list[Case]:
+    """A source weighs as the root of its number of pairs, as thousands from one tell less than dozens from many."""
+    files = {given: files_of(given) for given in dict.fromkeys(given for pair in pairs for given in pair.sets)}
+    embedded = embed_set(
+        find_images(list({file: 0 for listed in files.values() for file in listed}), "pairs"), encoder, progress
+    )
+    rows = {picture.source: row for picture, row in zip(embedded.pictures, np.array(embedded.embeddings), strict=True)}
+    sizes = Counter(pair.source for pair in pairs)
+    scale = len(pairs) / sum(size**0.5 for size in sizes.values())
+
+    def case(pair: Pair) -> Case:
+        sets = [np.array([rows[file] for file in files[given] if file in rows]) for given in pair.sets]
+        if not all(map(len, sets)):
+            raise DiscodError(f"No readable image in a set of the pair {pair.name}.")
+        return Case(pair, sets, scale / sizes[pair.source] ** 0.5)
+
+    return list(map(case, pairs))
 
 
-def trials_with_users_words(number: int, plain: Trial) -> Iterator[Trial]:
-    """For every other pair, a user's list of words. One list in five lacks the answer."""
-    if number % 2:
-        yield _with_users_list(plain, has_answers=number % 10 != 3, seed=number)
+def trials_of(number: int, cases: Sequence[Case], namer: Namer) -> Iterator[Trial]:
+    """The pair itself comes first. Some pairs are made small, or get strays, as users' sets are."""
+    case, generator = cases[number], np.random.default_rng(number)
+    sets, roles = case.sets, [role for role in range(len(ROLES)) if case.pair.accepted[role]]
+    if number % 3 == 1:
+        sets = [generator.permutation(images)[: generator.integers(*_SMALL_SETS)] for images in sets]
+    elif number % 6 == 2:
+        sets = [np.vstack([own, other[: int(_STRAYS * len(own))]]) for own, other in (sets, sets[::-1])]
+    yield (plain := _trial(case, sets, roles, namer))
+    if number % 4 == 3:
+        yield _with_users_list(plain, has_answers=number % 20 != 3, generator=generator)
 
-
-def twin_trials(plain: Trial) -> Iterator[Trial]:
-    """Where subjects are the answer: the same pair with its subjects drawn together, like near twins.
-
-    Known answers are mostly for easy pairs. Without these, the fit would prefer any word that separates well.
-    """
-    vocabulary, means = plain.vocabulary, [images.mean(0) for images in plain.sets]
-    subjects = np.flatnonzero(vocabulary.is_subject)
-    nearest = [subjects[np.argsort(-vocabulary.embeddings[subjects] @ mean)[:_TWIN_WORDS]] for mean in means]
-    if all(plain.is_right(vocabulary.words[words[0]].label, role) for role, words in enumerate(nearest, 1)):
-        basis = np.linalg.qr(vocabulary.directions[np.concatenate(nearest)].T)[0]
-        step = _TWIN_STEP * basis @ (basis.T @ (means[1] - means[0]))
-        sets = [plain.sets[0] + step, plain.sets[1] - step]
-        yield replace(plain, sets=sets, roles=[1, 2], weight=plain.weight * _VARIATION_WEIGHT)
-
-
-def unanswerable_trials(number: int, plain: Trial, cases: Sequence[Case], book: Phrasebook) -> Iterator[Trial]:
-    """One of four ways to have no answer, in turn."""
-    case = cases[number]
-    generator, weight, kind = np.random.default_rng(number), case.weight * _VARIATION_WEIGHT, number % 4
-    if kind == 0:  # the vocabulary lacks the right subjects
-        words = enumerate(plain.vocabulary.words)
-        kept = [position for position, word in words if not (word.is_subject and _is_an_answer(word.label, plain))]
-        yield replace(plain, vocabulary=plain.vocabulary.only(kept), weight=weight)
-    elif kind == 1:  # only a user's words are searched, and all are wrong
-        trial = _with_users_list(plain, has_answers=False, seed=number)
-        yield replace(trial, vocabulary=trial.vocabulary.excluding(~trial.vocabulary.is_users), weight=weight / 2)
-    elif kind == 2 and len(case.sets[0]) >= 4:  # the sets differ by chance alone
-        halves = np.array_split(generator.permutation(case.sets[0]), 2)
-        yield Trial(halves, words_for(halves, book), [1, 2], _never, 2 * weight)
-    elif kind == 3 and (strangers := [other for other in cases if _are_unrelated(case.pair, other.pair)]):
+    if number % 10 == 0 and len(case.sets[0]) >= 4:  # the sets differ by chance alone
+        yield replace(
+            _trial(case, np.array_split(generator.permutation(case.sets[0]), 2), [1, 2], namer), has_answer=False
+        )
+    elif number % 20 == 3 and (strangers := [other for other in cases if _are_unrelated(case.pair, other.pair)]):
         sets = [case.sets[0], strangers[generator.integers(len(strangers))].sets[1]]  # nothing is shared
-        yield Trial(sets, words_for(sets, book), [0], _never, 2 * weight)
+        yield replace(_trial(case, sets, [0], namer), has_answer=False)
+    elif number % 20 == 7:  # only a user's words are searched, and all are wrong
+        words = list(map(Word, absent_ideas(case.pair, _WRONG_TERMS, generator)))
+        yield replace(
+            _trial(case, sets, roles, replace(namer, book=namer.book.with_users_words(words, True))), has_answer=False
+        )
 
 
-def _with_users_list(trial: Trial, has_answers: bool, seed: int) -> Trial:
+def _trial(case: Case, sets: Sequence[Array], roles: Sequence[int], namer: Namer) -> Trial:
+    """Only the words that can be an answer are kept, or thousands of trials would not fit in memory."""
+    vocabulary = words_for(sets, namer.book)
+    asked = questions([view_of(images, vocabulary, namer.judge) for images in sets], vocabulary)
+    eligible = np.flatnonzero(np.any([question.eligible for question in asked], axis=0)).tolist()
+    kept = sorted({word for position in eligible for word in (position, *vocabulary.ancestors[position])})
+    return Trial(case, vocabulary.only(kept), [question.only(kept) for question in asked], roles, case.weight)
+
+
+def _with_users_list(trial: Trial, has_answers: bool, generator: np.random.Generator) -> Trial:
     """The wrong terms come from the phrases nearest to the sets, as those of a specialist's list would."""
-    generator, vocabulary = np.random.default_rng(seed), trial.vocabulary
+    vocabulary = trial.vocabulary
     subjects = np.flatnonzero(vocabulary.is_subject & vocabulary.is_allowed).tolist()
-    wrong = [position for position in subjects if not _is_an_answer(vocabulary.words[position].label, trial)]
+    wrong = [word for word in subjects if not any(trial.is_right(word, role) for role in trial.roles)]
     listed = generator.permutation(wrong)[:_WRONG_TERMS].tolist()
-    for role, images in enumerate(trial.sets, 1) if has_answers else ():
-        right = [position for position in subjects if trial.is_right(vocabulary.words[position].label, role)]
-        nearest = sorted(right, key=lambda position: -images.mean(0) @ vocabulary.embeddings[position])[:3]
+    for role, images in enumerate(trial.case.sets, 1) if has_answers else ():
+        right = [word for word in subjects if trial.is_right(word, role)]
+        nearest = sorted(right, key=lambda word: -images.mean(0) @ vocabulary.embeddings[word])[:3]
         listed += generator.permutation(nearest)[:1].tolist()
-    users = frozenset(vocabulary.words[position].key for position in listed)
+    users = frozenset(vocabulary.words[word].key for word in listed)
     return replace(trial, vocabulary=replace(vocabulary, users=users), weight=trial.weight * _VARIATION_WEIGHT)
-
-
-def _is_an_answer(label: str, trial: Trial) -> bool:
-    return any(trial.is_right(label, role) for role in trial.roles)
 
 
 def _are_unrelated(first: Pair, second: Pair) -> bool:
     words, others = ({word for listed in pair.accepted for word in listed} for pair in (first, second))
     return first.source != second.source and words.isdisjoint(others)
-
-
-def _never(_label: str, _role: int) -> bool:
-    return False

@@ -1,4 +1,4 @@
-"""How strongly a set of images speaks of each word. docs/method.md explains the measures."""
+"""Words as rivals for a set of images: which of its kind fits best? docs/method.md explains the measures."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,13 +36,9 @@ class Profile:
     def variance(self) -> Array:
         return self.scores.var(0)
 
-    @cached_property
-    def mean_presence(self) -> Array:
-        return self.presence.mean(0)
-
     @property
-    def shown(self) -> NDArray[np.bool_]:
-        """[images, words]: whether the word is a leading one of its kind for the image, and fits it at all."""
+    def leads(self) -> NDArray[np.bool_]:
+        """[images, words]: whether the word is a leading one of its kind for the image. Only audits use it."""
         return (self.presence > _SHOWN_PRESENCE) & (self.scores > _SHOWN_SCORE)
 
 

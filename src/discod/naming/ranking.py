@@ -1,127 +1,169 @@
-"""The measures by which a word is ranked as a shared or a distinct concept. docs/method.md explains them.
+"""The features by which a word is ranked as a shared or a distinct concept. docs/method.md lists them.
 
-A word's rank is their weighted sum. No weight belongs to a word, or to one kind of subject or attribute.
+A word's rank is their weighted sum. No weight belongs to one word.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from discod.arrays import Array
-from discod.naming.profile import Profile
-from discod.vocabulary.built_in import all_words
-from discod.vocabulary.table import COMPOSED, Vocabulary
-from discod.vocabulary.words import EVERYDAY, OBJECT, USUAL
+from discod.arrays import Array, Indices, Mask, logistic, softmax, unit
+from discod.naming.profile import profile
+from discod.naming.shortlist import jobs_without_signs
+from discod.naming.shows import Judge
+from discod.naming.sighting import COSINE_SCALE, Measures, log_scaled
+from discod.vocabulary.built_in import all_words, phrase_counts
+from discod.vocabulary.grammar import stems
+from discod.vocabulary.table import Vocabulary, most_among
+from discod.vocabulary.words import CAPTIONS, EVERYDAY, OBJECT, USUAL
 
-Measures = dict[str, Array]  # each [words]
-
-# These bring every measure to about the range 0 to 1, so that one penalty suits all weights in the fit.
-COSINE_SCALE = 30
-LENGTH_SCALE = 3
-_LEAST_SPREAD = 0.005  # of scores within a set; one image alone has none
+_CANDIDATES = 100  # for each question
+_LEAST_EFFECT = 0.1  # Cohen's d; far above what rounding can give to two copies of one set
+_LEAST_VARIANCE = {"score": 0.02, "log_odds": 0.2}  # within a set; one image alone has none
 
 
-def shared_measures(profiles: Sequence[Profile], as_distinct: Array, vocabulary: Vocabulary) -> Measures:
-    """A shared word must hold in the set where it is weakest. It may be what the best distinct phrases have in common.
+@dataclass(frozen=True, eq=False)
+class SetView:
+    """How one set's images bear on each word."""
 
-    `as_distinct` is [sets, words]: each word's probability of being that set's distinct concept.
-    """
-    is_subject, is_attribute = vocabulary.is_subject, ~vocabulary.is_subject
-    steadiness = np.min([log_scaled(seen.presence).mean(0) for seen in profiles], axis=0)
-    mention = np.min([log_scaled(_mention(seen.presence, vocabulary)).mean(0) for seen in profiles], axis=0)
-    return _wording(vocabulary) | {
-        "is_distinct": vocabulary.by_wording(as_distinct).max(0),
-        "in_distinct_phrases": log_scaled(_mention(as_distinct, vocabulary).min(0)),
-        "above_distinct_phrases": is_subject
-        * log_scaled(_mention(vocabulary.covers.gather(as_distinct), vocabulary).min(0)),
-        "least_steadiness": steadiness,
-        "least_attribute_steadiness": is_attribute * steadiness,
-        "least_mention": mention,
-        "least_subject_mention": is_subject * mention,
-        "least_subject_choice": is_subject * log_scaled(np.min([seen.choice.mean(0) for seen in profiles], axis=0)),
-        "least_surplus": np.min([seen.surplus for seen in profiles], axis=0) * COSINE_SCALE,
-        "least_cosine": np.min([seen.cosines for seen in profiles], axis=0) * COSINE_SCALE,
-        "most_mention": np.max([log_scaled(_mention(seen.choice, vocabulary)).mean(0) for seen in profiles], axis=0),
-        "most_attribute_presence": is_attribute * log_scaled(np.max([seen.mean_presence for seen in profiles], 0)),
-        "most_attribute_salience": is_attribute * log_scaled(np.max([seen.salience.mean(0) for seen in profiles], 0)),
+    of_images: Measures  # each [images, words]
+    of_set: Measures  # each [words]
+
+    def only(self, rows: Indices) -> "SetView":
+        return replace(self, of_images={name: values[rows] for name, values in self.of_images.items()})
+
+    @cached_property
+    def means(self) -> Measures:
+        log_odds = self.of_images["log_odds"]
+        means = {name: values.mean(0) for name, values in self.of_images.items()}
+        return means | self.of_set | {"low_odds": np.quantile(log_odds, 0.2, axis=0).clip(-10, 10) / 4}
+
+    @cached_property
+    def variances(self) -> Measures:
+        return {name: self.of_images[name].var(0) + least for name, least in _LEAST_VARIANCE.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """Which word is shared, or which sets one set apart?"""
+
+    features: Measures  # each [words], without those of the wording
+    eligible: Mask
+    support: Measures  # each [words], for the confidence alone
+
+    def only(self, words: Sequence[int]) -> "Question":
+        features, support = (
+            {name: values[words] for name, values in of.items()} for of in (self.features, self.support)
+        )
+        return Question(features, self.eligible[words], support)
+
+
+def view_of(images: Array, vocabulary: Vocabulary, judge: Judge) -> SetView:
+    measures, rivalry = judge.observer.measures(images, vocabulary), profile(images, vocabulary)
+    log_odds = judge.log_odds(measures, vocabulary)
+    of_images = {name: measures[name] for name in ("score", "centred_score", "kind_lag", "lag", "mention", "likeness")}
+    of_images |= {
+        "log_odds": log_odds,
+        "chance": logistic(log_odds),
+        "log_chance": log_scaled(logistic(log_odds)),
+        "mentioned": np.exp(2 * measures["mention"]),
+        "presence": log_scaled(rivalry.presence),
+        "choice": rivalry.choice,
+        "salience": rivalry.salience,
     }
+    of_kind = rivalry.cosines - rivalry.mean_score  # a mood suits no photo of steel, whichever mood it is
+    kind_fit = of_kind - of_kind[vocabulary.is_subject].mean()
+    return SetView(of_images, {"surplus": rivalry.surplus * COSINE_SCALE, "kind_fit": kind_fit * COSINE_SCALE})
 
 
-def distinct_measures(profiles: Sequence[Profile], vocabulary: Vocabulary) -> list[Measures]:
-    """For each set."""
-    in_all = np.min([_mention(seen.mean_presence, vocabulary) for seen in profiles], axis=0)
-    common = _wording(vocabulary) | {
-        "is_usual": vocabulary.marked(USUAL) * 1.0,
-        # "Yellow chair" is two ideas, of which one is shared. "Field hockey" is one.
-        "repeats_shared": vocabulary.of_kind(OBJECT) * vocabulary.most_of_parts(in_all),
+def questions(views: Sequence[SetView], vocabulary: Vocabulary) -> list[Question]:
+    """The shared one, then one for each set."""
+    least = {name: np.min([view.means[name] for view in views], axis=0) for name in views[0].means}
+    allowed = vocabulary.is_allowed & ~jobs_without_signs(np.max([v.means["chance"] for v in views], 0), vocabulary)
+    directions = unit(vocabulary.directions)
+    gist = unit(softmax(least["log_odds"].clip(-10, 10) + 2 * least["mention"]) @ directions)
+    common = {
+        "under_shared": most_among(least["chance"] * ~vocabulary.is_broad, vocabulary.ancestors),
+        "like_shared": directions @ gist * 3,
     }
-    return [common | _contrasts(profiles, chosen, vocabulary) for chosen in range(len(profiles))]
+    distinct = [_distinct(views, chosen, common, allowed, vocabulary) for chosen in range(len(views))]
+    return [_shared(views, least, allowed & ~vocabulary.marked(USUAL), vocabulary), *distinct]
 
 
-def _contrasts(profiles: Sequence[Profile], chosen: int, vocabulary: Vocabulary) -> Measures:
+def _shared(views: Sequence[SetView], least: Measures, allowed: Mask, vocabulary: Vocabulary) -> Question:
+    """A shared word must hold in the set where it is weakest."""
+    features = {name: least[name] for name in ("centred_score", "kind_lag", "mention", "low_odds", "presence")} | {
+        "mentioned": np.log(least["mentioned"]) / 2,
+        "choice": log_scaled(least["choice"]),
+        "salience": log_scaled(least["salience"]),
+        "kind_fit": ~vocabulary.is_subject * least["kind_fit"],
+        "most_log_chance": np.max([view.means["log_chance"] for view in views], axis=0),
+        "gap": np.ptp([view.means["chance"] for view in views], axis=0),
+        "narrower_holds": most_among(least["chance"] * allowed, vocabulary.narrower),
+    }
+    support = {name: least[name] for name in ("chance", "centred_score", "lag")} | {"gap": features["gap"]}
+    return Question(features, _best(least["log_odds"] / 4 + least["centred_score"] / 3, allowed, vocabulary), support)
+
+
+def _distinct(
+    views: Sequence[SetView], chosen: int, common: Measures, allowed: Mask, vocabulary: Vocabulary
+) -> Question:
     """A distinct word must hold in the chosen set, and fail in the other set where it is strongest."""
-    inside, others = profiles[chosen], [*profiles[:chosen], *profiles[chosen + 1 :]]
-    is_subject, is_attribute = vocabulary.is_subject, ~vocabulary.is_subject
-    presence, steadiness = log_scaled(inside.mean_presence), log_scaled(inside.presence).mean(0)
-    effect = np.min([effect_size(inside, other) for other in others], axis=0)
-    best = np.argmax(np.where(is_subject, inside.surplus, -np.inf))
-    best_gap = min(inside.cosines[best] - other.cosines[best] for other in others)
-    return {
-        "subject_mention": is_subject * log_scaled(_mention(inside.presence, vocabulary)).mean(0),
-        "attribute_lag": is_attribute * (inside.cosines - inside.cosines[best]) * COSINE_SCALE,
-        # Where the subjects differ, many attributes differ with them, and say little.
-        "attribute_beside_subject": is_attribute * np.tanh(best_gap * COSINE_SCALE),
-        "steadiness": steadiness,
-        "attribute_steadiness": is_attribute * steadiness,
-        "attribute_presence": is_attribute * presence,
-        "subject_choice": is_subject * log_scaled(inside.choice.mean(0)),
-        "surplus": inside.surplus * COSINE_SCALE,
-        "kind_fit": kind_fit(inside, vocabulary),
-        "others_presence": log_scaled(np.max([other.mean_presence for other in others], axis=0)),
-        "others_surplus": np.max([other.surplus for other in others], axis=0) * COSINE_SCALE,
-        "contrast": np.tanh(effect),
-        "strong_contrast": np.tanh(effect / 3),
+    view, others = views[chosen], [*views[:chosen], *views[chosen + 1 :]]
+    inside, is_attribute = view.means, ~vocabulary.is_subject
+    outside = {name: np.max([other.means[name] for other in others], axis=0) for name in inside}
+
+    def effect(name: str) -> Array:
+        spreads = [np.sqrt((view.variances[name] + other.variances[name]) / 2) for other in others]
+        return np.min(
+            [(inside[name] - other.means[name]) / spread for other, spread in zip(others, spreads, strict=True)], 0
+        )
+
+    gap, shift = inside["chance"] - outside["chance"], inside["score"] - outside["score"]
+    shift = shift / (np.abs(shift).max() + 1e-6)  # against the word that moves most, however alike the sets are
+    features = common | {
+        "low_odds": inside["low_odds"],
+        "lag": inside["lag"],
+        "surplus": inside["surplus"],
+        "choice": log_scaled(inside["choice"]),
+        "attribute_mention": is_attribute * inside["mention"],
+        "others_score": outside["score"],
+        "others_likeness": outside["likeness"],
+        "others_mentioned": np.log(outside["mentioned"]) / 2,
+        "others_attribute_score": is_attribute * outside["centred_score"],
+        "others_attribute_chance": is_attribute * log_scaled(outside["chance"]),
+        "gap": gap,
+        "narrower_gap": most_among(gap, vocabulary.narrower),
+        "effect": np.tanh(effect("log_odds") / 2),
+        "attribute_shift": is_attribute * shift,
     }
+    images = min(20, *(len(each.of_images["score"]) for each in views))  # more make a wrong word no truer
+    support = {name: inside[name] for name in ("chance", "centred_score", "lag")} | {
+        "gap": gap,
+        "significance": np.tanh(effect("score") * images**0.5 / 8),
+    }
+    promise = inside["log_odds"].clip(-10, 10) / 4 + shift + 2 * features["effect"]
+    return Question(features, _best(promise, allowed & (effect("score") > _LEAST_EFFECT), vocabulary), support)
 
 
-def _wording(vocabulary: Vocabulary) -> Measures:
+def _best(promise: Array, allowed: Mask, vocabulary: Vocabulary) -> Mask:
+    order = np.argsort(-promise, kind="stable")
+    return allowed & (vocabulary.is_users | np.isin(np.arange(len(order)), order[allowed[order]][:_CANDIDATES]))
+
+
+def wording(vocabulary: Vocabulary) -> Measures:
     """How likely a word is to be said at all. A user's word is spared these, and counts more in a shorter list."""
-    is_subject, is_users = vocabulary.is_subject, vocabulary.is_users
-    is_listed, is_composed = is_subject & ~is_users, vocabulary.coming_from(COMPOSED) * 1.0
+    is_subject, is_users, counts = vocabulary.is_subject, vocabulary.is_users, phrase_counts()
     rarity = np.log(max(len(all_words()) / max(len(vocabulary.users), 1), 1)) / np.log(len(all_words()))
     return {
-        "is_subject": is_subject * 1.0,
         "is_broad": vocabulary.is_broad * 1.0,
         "is_core": (is_subject & (vocabulary.is_core | is_users)) * 1.0,
         "is_everyday": (is_subject & (vocabulary.marked(EVERYDAY) | is_users)) * 1.0,
         "is_users": is_users * rarity,
-        "is_composed_noun": is_composed * vocabulary.of_kind(OBJECT),
-        "is_composed_verb": is_composed * ~vocabulary.of_kind(OBJECT),
-        "extra_words": is_listed * (vocabulary.word_counts - 1.0),
-        "length": np.where(is_users, vocabulary.lengths.mean(), vocabulary.lengths) * LENGTH_SCALE,
+        "extra_words": ~is_users * (vocabulary.word_counts - 1.0),
+        "commonness": ~is_users * np.log1p([counts[stems(word.label)] for word in vocabulary.words]) / 3,
+        # Each kind has its own captions, which shift all its words' measures alike.
+        **{f"kind {kind}": vocabulary.of_kind(kind) * 1.0 for kind in CAPTIONS if kind != OBJECT},
     }
-
-
-def kind_fit(seen: Profile, vocabulary: Vocabulary) -> Array:
-    """How well the captions of a word's kind fit the set, whatever the word: a mood suits no photo of steel."""
-    of_centre = seen.cosines - seen.mean_score
-    return (of_centre - of_centre[vocabulary.is_subject].mean()) * COSINE_SCALE
-
-
-def _mention(probabilities: Array, vocabulary: Vocabulary) -> Array:
-    """What counts for "fixing a bike" counts for "fixing" and for "bike"."""
-    return np.minimum(vocabulary.holds.gather(probabilities), 1)
-
-
-def effect_size(inside: Profile, outside: Profile, words: Sequence[int] | slice = slice(None)) -> Array:
-    """Cohen's d for each word."""
-    variance = (inside.variance[words] + outside.variance[words]) / 2
-    return (inside.mean_score[words] - outside.mean_score[words]) / np.sqrt(variance + _LEAST_SPREAD**2)
-
-
-def weigh(measures: Mapping[str, Array], weights: Mapping[str, float]) -> Array:
-    return np.sum([weights.get(name, 0) * values for name, values in measures.items()], axis=0)
-
-
-def log_scaled(probability: Array) -> Array:
-    return np.log(probability + 0.003) / 3

@@ -41,6 +41,8 @@ class Concept:
     tokens: Tokens | None = None  # PEZ's concepts
     part: Part | None = None
     confidence: float | None = None  # the chance that the label is right; None in a run saved without it
+    files: list[str] = field(default_factory=list, repr=False)  # of the images, in any set, that show it
+    is_counted: bool = False  # whether `coverage` and `files` are sure enough to print
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class Change:
     examples: list[int]  # positions in that set's `images`
     files: list[str] = field(repr=False)  # of the images that have it; those given in memory have only `rows`
     rows: list[int] = field(repr=False)  # see `ImageRecord.row`
+    concept: str | None = None  # the id of the distinct concept that is the same thing
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,9 @@ class Check:
     holds: bool | None = None  # whether it is seen in that set and sets it apart; None in a run saved without it
     seen: float | None = None  # the chance that the set shows it at all
     adjusted_p_value: float | None = None  # corrected for the number of checks
+    coverage: list[float] = field(default_factory=list)  # these three are as a concept's
+    files: list[str] = field(default_factory=list, repr=False)
+    is_counted: bool = False
 
 
 @dataclass(frozen=True)
@@ -86,6 +92,7 @@ class ImageRecord:
     scores: dict[str, float]  # by the id of a concept, a check, a change or an axis of the map
     kept_in_run: bool = False  # given in memory, so the run folder holds the only copy
     row: int = 0  # its position among the images of its set, or in the file of embeddings
+    shows: list[str] | None = None  # the ids of the concepts and checks that it shows; None in a run saved without them
 
 
 @dataclass(frozen=True)
@@ -131,13 +138,13 @@ class Comparison:
     changes: list[Change] = field(default_factory=list)  # the surest first
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False, thumbnails: bool = True) -> None:
-        """Write the record, the report and `changes.csv`. An earlier run is replaced only with `overwrite`."""
+        """Write the record, the report and the lists of files. An earlier run is replaced only with `overwrite`."""
         from discod.store.runs import save
 
         save(self, Path(folder).expanduser(), overwrite, thumbnails)
 
     def to_pandas(self) -> Any:
-        """A DataFrame with a row for each image, with its set, its scores and the changes that it has."""
+        """A DataFrame with a row for each image, with its set, its scores, what it shows and the changes it has."""
         from discod.store.exports import to_pandas
 
         return to_pandas(self)
@@ -146,6 +153,14 @@ class Comparison:
         from discod.store.runs import notebook_view
 
         return notebook_view(self)
+
+
+def ideas_of(comparison: Comparison) -> list[Concept | Check]:
+    return [*comparison.shared, *(entry for found in comparison.sets for entry in found.distinct), *comparison.checks]
+
+
+def shows_column(key: str) -> str:
+    return f"shows {key}"
 
 
 def set_letter(position: int) -> str:

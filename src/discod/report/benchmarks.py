@@ -30,6 +30,10 @@ def pairs_table(figures: dict[str, Any]) -> RenderableType:
         lines.append(
             f"Checks hold for {true} of {checks['true']} true ideas and {absent} of {checks['absent']} absent."
         )
+    if counts := figures.get("counts"):
+        f1, error, true, absent = (_share(counts[key]) for key in ("f1", "error", "true_hold", "absent_hold"))
+        lines.append(f"In {counts['mixtures']} mixtures, the files have an F1 of {f1}, and a count is off by {error}.")
+        lines.append(f"There, checks hold for {true} of true ideas and {absent} of absent ones.")
     if null := figures.get("null"):
         lines.append(f"No difference found in {null['no_difference_found']} of {null['trials']} random splits.")
     return Group(table, bins, *map(Text, lines))

@@ -9,12 +9,11 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from discod.changes.groups import MOST_PARTIAL
 from discod.records.audit import Bias
-from discod.records.comparison import LIKELY, Change, Check, Comparison, Concept, ImageSet, Part
+from discod.records.comparison import LIKELY, Change, Check, Comparison, Concept
 from discod.records.diffusion import Record
 from discod.report.diffusion import sheets
-from discod.report.evidence import evidence_sentence
+from discod.report.evidence import UNSURE, changes_to_show, concepts_to_show, evidence_sentence
 from discod.report.image_map import still_of
 from discod.report.page import render, thumbnail_side
 from discod.report.text import image_name, p_text, printable
@@ -59,11 +58,11 @@ def shared_headline(comparison: Comparison) -> Headline:
     return _headline(ranked, evidence_sentence(ranked[0], None, comparison))
 
 
-def distinct_headline(found: ImageSet, comparison: Comparison) -> Headline:
-    if not found.distinct or comparison.verdict == "no_difference_found":
-        return Headline("nothing found", True, also=", ".join(map(worded, found.distinct[:3])))
-    home = next(position for position, other in enumerate(comparison.sets) if other is found)
-    return _headline(found.distinct, evidence_sentence(found.distinct[0], home, comparison))
+def distinct_headline(position: int, comparison: Comparison) -> Headline:
+    ranked = concepts_to_show(position, comparison)
+    if not ranked or comparison.verdict == "no_difference_found":
+        return Headline("nothing found", True, also=", ".join(map(worded, ranked[:3])))
+    return _headline(ranked, evidence_sentence(ranked[0], position, comparison))
 
 
 def has_no_good_word(comparison: Comparison) -> bool:
@@ -85,23 +84,17 @@ def verdict_sentence(comparison: Comparison) -> str:
 
 def check_sentence(check: Check, comparison: Comparison) -> str:
     name, p_value = comparison.sets[check.strongest_in].name, check.adjusted_p_value or check.p_value
-    pairs = f"stronger in {round(100 * check.separation)} of 100 pairs of photos"
-    figures = f"{pairs}, {'too few images to test' if p_value is None else p_text(p_value)}"
-    sets_apart = p_value is not None and p_value <= LEVEL
+    test = "too few images to test" if p_value is None else p_text(p_value)
+    scores_differ = p_value is not None and p_value <= LEVEL
     if check.seen is None:
-        return f"{f'stronger in {name}' if sets_apart else 'no difference found'} ({figures})"
-    if check.holds:
-        return f"holds. It is seen in {name} and sets it apart ({figures})"
-    if check.seen >= LIKELY:
-        return f"does not hold. It is seen in {name}, but is not shown to set it apart ({figures})"
-    if sets_apart:
-        return f"does not hold. It is not seen in the images, though its scores are higher in {name}"
-    return "does not hold. It is not seen in the images, and does not set them apart"
-
-
-def part_sentence(part: Part, comparison: Comparison) -> str:
-    doubt = "" if part.p_value <= LEVEL and comparison.verdict == "different" else ", which may be chance"
-    return f"{len(part.rows):,} images{doubt}"
+        return f"{f'stronger in {name}' if scores_differ else 'no difference found'} ({test})"
+    if check.seen <= LIKELY and not (check.is_counted and any(check.coverage)):
+        higher = f"though its scores are higher in {name}" if scores_differ else "and does not set them apart"
+        return f"does not hold. It is not seen in the images, {higher}"
+    seen = f"It is seen {evidence_sentence(check, check.strongest_in, comparison)}"
+    if not check.is_counted:
+        seen = f"It is seen in {name}, though {UNSURE}"
+    return f"holds. {seen} ({test})" if check.holds else f"does not hold. {seen}; that does not set {name} apart"
 
 
 def change_sentence(change: Change, comparison: Comparison) -> str:
@@ -115,16 +108,14 @@ def change_names(change: Change, most: int) -> list[str]:
 
 
 def _changes_table(comparison: Comparison) -> Iterator[RenderableType]:
-    """Left out where it would only repeat the headlines."""
-    firsts = {(found.name, concept.label) for found in comparison.sets for concept in found.distinct[:1]}
-    if all((change.set, change.label) in firsts and change.share > MOST_PARTIAL for change in comparison.changes):
+    if not (changes := changes_to_show(comparison)):
         return
-    table = Table("Change", "", "Share", "", "Images", box=box.SIMPLE_HEAD, pad_edge=False)
-    for change in comparison.changes:
+    table = Table("Change", "Share", "", "Images", box=box.SIMPLE_HEAD, pad_edge=False)
+    for change in changes:
         label = Text(printable(worded(change)), "italic" if is_guess(change) else "bold")
         images = f"{len(change.rows):,}, such as {change_names(change, 1)[0]}"
         share = Text(printable(change_sentence(change, comparison)))
-        table.add_row(label, change.trend, share, p_text(change.p_value), Text(printable(images), "dim"))
+        table.add_row(label, share, p_text(change.p_value), Text(printable(images), "dim"))
     yield table
 
 
@@ -136,7 +127,7 @@ def _telling_lines(comparison: Comparison) -> Iterator[str]:
 
 def headlines(comparison: Comparison) -> list[Headline]:
     """The shared concept's, then each set's."""
-    return [shared_headline(comparison), *(distinct_headline(found, comparison) for found in comparison.sets)]
+    return [shared_headline(comparison), *(distinct_headline(n, comparison) for n in range(len(comparison.sets)))]
 
 
 def comparison_table(comparison: Comparison) -> RenderableType:
@@ -170,7 +161,8 @@ def comparison_page(comparison: Comparison, records: dict[Path, Record], thumbna
         evidence_sentence=evidence_sentence,
         dots=still_of(comparison),
         check_sentence=check_sentence,
-        part_sentence=part_sentence,
+        changes=changes_to_show(comparison),
+        concepts_to_show=concepts_to_show,
         change_sentence=change_sentence,
         change_names=change_names,
         p_text=p_text,

@@ -1,36 +1,52 @@
-"""A concept's evidence, as counts of photos."""
+"""The evidence for a concept or a check, as counts of photos; and which of two things that are the same is shown."""
 
-from discod.records.comparison import Comparison, Concept
+from discod.changes.groups import MOST_PARTIAL
+from discod.records.comparison import Change, Check, Comparison, Concept
 from discod.stats.permutation import LEVEL
 
-_LEAST_LEAD = 0.1  # in coverage, over every other set
+UNSURE = "its photos cannot be counted surely"
 
 
-def counts_tell(concept: Concept, home: int | None) -> bool:
-    """Whether its coverage bears it out. A word can score higher in a set and still lead in none of its photos."""
-    if home is None:
-        return any(concept.coverage)
-    here, elsewhere = concept.coverage[home], max(concept.coverage[:home] + concept.coverage[home + 1 :])
-    return here - elsewhere >= _LEAST_LEAD or here > 2 * elsewhere
+def counts_of(idea: Concept | Check, comparison: Comparison) -> list[int]:
+    return [round(share * found.image_count) for share, found in zip(idea.coverage, comparison.sets, strict=True)]
 
 
-def evidence_sentence(concept: Concept, home: int | None, comparison: Comparison) -> str:
+def evidence_sentence(idea: Concept | Check, home: int | None, comparison: Comparison) -> str:
     """`home` is the position of the set that a distinct concept is said of."""
     sets = comparison.sets
-    counts = [round(share * found.image_count) for share, found in zip(concept.coverage, sets, strict=True)]
     if home is None:
-        if not counts_tell(concept, home):
-            return "near the sets, but the leading word in none of their photos"
+        if not idea.is_counted:
+            return f"near all the sets, but {UNSURE}"
+        counts = counts_of(idea, comparison)
         if len(sets) > 2:
             return f"in {sum(counts):,} of all {sum(found.image_count for found in sets):,} photos"
         first, second = (f"{count:,} of {found.image_count:,}" for count, found in zip(counts, sets, strict=True))
         return f"in {first} photos of {sets[0].name} and {second} of {sets[1].name}"
     others = [found for position, found in enumerate(sets) if position != home]
     elsewhere = others[0].name if len(others) == 1 else "the others"
-    if not (concept.part or counts_tell(concept, home)):
-        pairs = "" if concept.separation is None else f" in {round(100 * concept.separation)} of 100 pairs of photos"
-        return f"stronger in {sets[home].name} than in {elsewhere}{pairs}"
-    here, rest = len(concept.part.rows) if concept.part else counts[home], sum(counts) - counts[home]
+    if not idea.is_counted:
+        return f"stronger in {sets[home].name} than in {elsewhere}, but {UNSURE}"
+    counts = counts_of(idea, comparison)
+    here, rest = counts[home], sum(counts) - counts[home]
     there = f"{rest:,} of {sum(found.image_count for found in others):,}" if rest else "none"
-    doubt = ", perhaps by chance" if concept.part and concept.part.p_value > LEVEL else ""
+    doubt = ", perhaps by chance" if isinstance(idea, Concept) and idea.part and idea.part.p_value > LEVEL else ""
     return f"in {here:,} of {sets[home].image_count:,} photos of {sets[home].name} and {there} of {elsewhere}{doubt}"
+
+
+def changes_to_show(comparison: Comparison) -> list[Change]:
+    """Not those that a set's first concept says already. A change of part of a set has the count that it may lack."""
+    firsts = {concept.id: concept for found in comparison.sets for concept in found.distinct[:1]}
+
+    def is_said(change: Change) -> bool:
+        if change.confidence is not None and change.share > MOST_PARTIAL and change.concept:
+            return True  # only a name for the whole set
+        return change.concept in firsts and firsts[change.concept].is_counted
+
+    return [change for change in comparison.changes if not is_said(change)]
+
+
+def concepts_to_show(position: int, comparison: Comparison) -> list[Concept]:
+    """A set's distinct concepts, less the runners-up that are shown as changes."""
+    changes, ranked = changes_to_show(comparison), comparison.sets[position].distinct
+    said = {name for change in changes for name in (change.concept, change.label)}
+    return ranked[:1] + [concept for concept in ranked[1:] if said.isdisjoint((concept.id, concept.label))]

@@ -14,7 +14,7 @@ class Choice:
     """Options with their measures, of which some are right."""
 
     measures: Mapping[str, Array]  # each [options]
-    right: Mask
+    right: Array | Mask  # a share of 1 for an option that is partly right
     weight: float = 1.0
 
 
@@ -27,8 +27,9 @@ class Outcome:
 
 def fit_choices(choices: Sequence[Choice], penalty: float, prior: Mapping[str, float]) -> dict[str, float]:
     """Conditional logit: maximise the probability that a softmax over each choice gives to its right options."""
-    choices = [choice for choice in choices if choice.right.any()]
     names = list(choices[0].measures)
+    if not (choices := [choice for choice in choices if choice.right.any()]):
+        return {name: prior.get(name, 0.0) for name in names}
     rows = np.stack([np.concatenate([choice.measures[name] for choice in choices]) for name in names], 1).astype(float)
     right, weights = (
         np.concatenate([choice.right for choice in choices]),

@@ -7,6 +7,7 @@ import logging
 import os
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +18,17 @@ from discod.errors import DiscodError
 from discod.files import claiming, write_atomically
 from discod.inputs.decode import decode
 from discod.inputs.packed import is_unchanged
-from discod.records.comparison import Comparison, ImageRecord, scores_file
+from discod.records.comparison import Comparison, ImageRecord, ideas_of, scores_file
 from discod.report.comparison import comparison_page
 from discod.report.page import framed
 from discod.store.diffusion_records import read_records
-from discod.store.exports import changes_sheet
+from discod.store.exports import changes_sheet, concepts_sheet
 
 log = logging.getLogger("discod")
 
 FORMAT = 1
-RECORD, REPORT, CHANGES = "concepts.json", "report.html", "changes.csv"
-RUN_FILES = (RECORD, REPORT, CHANGES)
+RECORD, REPORT, CHANGES, CONCEPTS = "concepts.json", "report.html", "changes.csv", "concepts.csv"
+RUN_FILES = (RECORD, REPORT, CHANGES, CONCEPTS)
 
 
 def to_json(comparison: Comparison, base: Path) -> dict[str, Any]:
@@ -51,13 +52,14 @@ def save(comparison: Comparison, folder: Path, overwrite: bool, thumbnails: bool
             replace(found, images=[_keep(image, comparison, folder) for image in found.images])
             for found in comparison.sets
         ]
-        saved = replace(comparison, sets=sets)
+        saved = _with_kept_files(replace(comparison, sets=sets))
         for name in filter(None, (found.scores_file for found in sets)):
             table = comparison._in_memory[name]
             write_atomically(folder / name, table.read_bytes() if isinstance(table, Path) else table)
         fields = to_json(saved, folder) | ({} if thumbnails else {"thumbnails": False})
         write_atomically(folder / RECORD, json.dumps(fields, indent=1).encode())
         write_atomically(folder / CHANGES, changes_sheet(saved))
+        write_atomically(folder / CONCEPTS, concepts_sheet(saved))
         write_report(folder, lambda: comparison_page(saved, read_records(folder), thumbnails))
 
 
@@ -118,19 +120,15 @@ def _require_consistent(comparison: Comparison, path: Path) -> None:
     if len(sets) < 2 or not all(found.images for found in sets):
         raise DiscodError(f"{path} is damaged: it needs two or more sets, each with images.")
     counts = {found.name: len(found.images) for found in sets}
-    entries: list[Any] = [
-        *comparison.shared,
-        *comparison.checks,
-        *(entry for found in sets for entry in found.distinct),
-    ]
+    entries = ideas_of(comparison)
     pointers = [(found.telling, len(found.images)) for found in sets]
     pointers += [(change.examples, counts.get(change.set, 0)) for change in comparison.changes]
     pointers += [
         (listed, len(found.images)) for entry in entries for listed, found in zip(entry.examples, sets, strict=False)
     ]
-    if any(len(entry.examples) != len(sets) for entry in entries) or any(
-        not 0 <= position < count for listed, count in pointers for position in listed
-    ):
+    if any(
+        len(entry.examples) != len(sets) or (entry.is_counted and len(entry.coverage) != len(sets)) for entry in entries
+    ) or any(not 0 <= position < count for listed, count in pointers for position in listed):
         raise DiscodError(f"{path} is damaged: its examples do not match its sets.")
 
 
@@ -152,10 +150,28 @@ def _keep(image: ImageRecord, comparison: Comparison, folder: Path) -> ImageReco
     return replace(image, path=str(path), sha256=digest, kept_in_run=True)
 
 
+def _with_kept_files(comparison: Comparison) -> Comparison:
+    """Images that were given in memory have paths once they are saved, and join the lists of files."""
+    images = [image for found in comparison.sets for image in found.images]
+    if any(found.scores_file for found in comparison.sets) or not any(image.kept_in_run for image in images):
+        return comparison
+    return _with_files(comparison, lambda idea: [i.path for i in images if i.path and idea.id in (i.shows or ())])
+
+
+def _with_files(comparison: Comparison, files_of: Callable[[Any], list[str]]) -> Comparison:
+    def listed(ideas: list[Any]) -> list[Any]:
+        return [replace(idea, files=files_of(idea)) for idea in ideas]
+
+    sets = [replace(found, distinct=listed(found.distinct)) for found in comparison.sets]
+    return replace(comparison, shared=listed(comparison.shared), sets=sets, checks=listed(comparison.checks))
+
+
 def _with_paths(comparison: Comparison, change: Callable[[str], str]) -> Comparison:
+    moved = cache(change)  # a file is in many lists
+
     def changed(entries: list[Any]) -> list[Any]:
-        return [replace(entry, path=entry.path and change(entry.path)) for entry in entries]
+        return [replace(entry, path=entry.path and moved(entry.path)) for entry in entries]
 
     sets = [replace(found, images=changed(found.images), skipped=changed(found.skipped)) for found in comparison.sets]
-    changes = [replace(entry, files=list(map(change, entry.files))) for entry in comparison.changes]
-    return replace(comparison, sets=sets, changes=changes)
+    changes = [replace(entry, files=list(map(moved, entry.files))) for entry in comparison.changes]
+    return _with_files(replace(comparison, sets=sets, changes=changes), lambda idea: list(map(moved, idea.files)))

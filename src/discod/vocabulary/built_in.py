@@ -1,6 +1,7 @@
 """The built-in words and phrases, and their embeddings by any encoder. See docs/vocabulary.md."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,7 @@ from discod.encoders.embed import embed_texts
 from discod.encoders.protocol import Encoder
 from discod.files import write_atomically
 from discod.progress import Progress, silent
+from discod.vocabulary.grammar import runs, stems
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.word_lists import read_words
 from discod.vocabulary.words import CENTRED_ON, Word, merged
@@ -38,6 +40,12 @@ def all_words() -> tuple[Word, ...]:
     return tuple(
         Word(label, kind, tuple(parents), mark, row < core) for row, (label, kind, mark, *parents) in enumerate(rows)
     )
+
+
+@cache
+def phrase_counts() -> Counter[tuple[str, ...]]:
+    """For a run of stems, how many phrases hold it. Plain words are in many."""
+    return Counter(run for word in all_words() for run in set(runs(stems(word.label))))
 
 
 def load_vocabulary(
@@ -90,16 +98,26 @@ def shipped_table(rows: int | None = None) -> Array:
 
 
 def write_built_in(phrases: Sequence[Word], encoder: Encoder, progress: Progress = silent) -> None:
-    """Rows are stored in 8 bits, as differences from their mean, which is most of each."""
-    words = merged(core_words(), phrases)
-    table = embed_words(words, encoder, progress)
+    """Rows are stored in 8 bits, as differences from their mean, which is most of each.
+
+    Embedding all words takes a quarter of an hour, so a row whose captions are unchanged is kept.
+    """
+    words, rows = merged(core_words(), phrases), {}
+    if TABLE_FILE.exists() and shipped_identity() == _identity(all_words(), encoder):
+        rows = {tuple(word.captions): row for word, row in zip(all_words(), shipped_table(), strict=True)}
+    if new := [word for word in words if tuple(word.captions) not in rows]:
+        rows |= zip((tuple(word.captions) for word in new), embed_words(new, encoder, progress), strict=True)
+    table = np.stack([rows[tuple(word.captions)] for word in words])
     mean = table.mean(0)
     steps = np.abs(table - mean).max(1) / 127
     tensors = {"levels": np.rint((table - mean) / steps[:, None]).astype(np.int8), "steps": steps, "mean": mean}
-    identity = {"format": "2", "model": encoder.fingerprint, "captions": captions_digest(words)}
     lines = ("\t".join([word.label, word.kind, word.mark, *word.parents]) + "\n" for word in words)
     write_atomically(PHRASES_FILE, "".join(lines).encode())
-    write_atomically(TABLE_FILE, safetensors.numpy.save(tensors, identity))
+    write_atomically(TABLE_FILE, safetensors.numpy.save(tensors, _identity(words, encoder)))
+
+
+def _identity(words: Sequence[Word], encoder: Encoder) -> dict[str, str]:
+    return {"format": "2", "model": encoder.fingerprint, "captions": captions_digest(words)}
 
 
 def captions_digest(words: Sequence[Word]) -> str:

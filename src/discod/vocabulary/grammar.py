@@ -1,16 +1,21 @@
-"""The little English that comparing and composing phrases needs."""
+"""The little English that comparing phrases needs."""
 
 from functools import lru_cache
 
 SMALL_WORDS = frozenset(("a", "an", "the", "of", "on", "in", "with", "at", "to", "for"))
+_SINGULARS = {"men": "man", "women": "woman", "children": "child", "people": "person", "leaves": "leaf"}
 
 
 @lru_cache(maxsize=2**16)
 def stems(label: str) -> tuple[str, ...]:
     """A label's words without articles, prepositions and plural endings."""
-    return tuple([word.removesuffix("s") for word in label.casefold().split() if word not in SMALL_WORDS])
+    words = label.casefold().split()
+    return tuple([_SINGULARS.get(word) or word.removesuffix("s") for word in words if word not in SMALL_WORDS])
 
 
-def with_article(noun: str) -> str:
-    is_plural = noun.endswith("s") and not noun.endswith(("ss", "us"))
-    return noun if is_plural else f"{'an' if noun[0] in 'aeiou' else 'a'} {noun}"
+def runs(terms: tuple[str, ...]) -> list[tuple[str, ...]]:
+    return [terms[start:end] for start in range(len(terms)) for end in range(start + 1, len(terms) + 1)]
+
+
+def british(text: str) -> str:
+    return text.replace("color", "colour").replace("gray", "grey")

@@ -17,10 +17,11 @@ from discod.vocabulary.built_in import (
     has_shipped_table,
     shipped_table,
 )
-from discod.vocabulary.table import ASKED, Vocabulary, tidied
-from discod.vocabulary.words import CAPTIONS, OBJECT, Word, key_of
+from discod.vocabulary.table import Vocabulary, tidied
+from discod.vocabulary.words import CAPTIONS, EVERYDAY, OBJECT, WHO, Word, key_of
 
 SHORTLIST = 80  # subjects for each set, before their wider words and parts are added
+_MOST_APART = 20
 _IMAGES_SEEN = 200  # of a set, to choose them
 _ANCHORS = 600  # subjects that another encoder embeds at first
 _RIDGE = 0.01
@@ -45,7 +46,6 @@ class Phrasebook:
     vocabulary: Vocabulary
     encoder: Encoder
     progress: Progress = silent
-    composes: bool = True
 
     def with_users_words(self, words: Sequence[Word], only: bool) -> "Phrasebook":
         """With `only`, the built-in words are no answers. They stay as rivals, to show when none of `words` fits."""
@@ -55,24 +55,27 @@ class Phrasebook:
         # A plain list does not say that "red" is a colour.
         plain = [word.label for word in words if word.kind == OBJECT]
         attributes = {key for label in plain for kind in CAPTIONS if (key := key_of(label, kind)) in known}
-        new = [word for word in words if word.key not in known]
-        vocabulary = self.vocabulary.with_words(new, self._embed_free(new), ASKED).with_links_of(words)
+        vocabulary = self.with_words(words).vocabulary.with_links_of(words)
         vocabulary = replace(vocabulary, users=frozenset({word.key for word in words} | attributes))
         if only:
-            return replace(self, vocabulary=vocabulary.excluding(~vocabulary.is_users), composes=False)
+            return replace(self, vocabulary=vocabulary.excluding(~vocabulary.is_users))
         return replace(self, vocabulary=vocabulary)
 
-    def extended(self, vocabulary: Vocabulary, words: Sequence[Word], origin: str) -> Vocabulary:
-        new = [word for word in words if word.key not in vocabulary.positions]
-        return vocabulary.with_words(new, embed_words(new, self.encoder, self.progress), origin) if new else vocabulary
+    def with_words(self, words: Sequence[Word]) -> "Phrasebook":
+        new = [word for word in words if word.key not in self.vocabulary.positions]
+        return replace(self, vocabulary=self.vocabulary.with_words(new, self.embed_free(new)))
 
     def ideas(self, texts: Sequence[str]) -> list[Idea]:
         return list(map(self._idea, texts))
 
     def shortlist(self, sets: Sequence[Array]) -> Vocabulary:
-        """Every attribute, and the subjects that fit any set best, with their wider words and parts."""
+        """Every attribute, and the subjects that fit any set best or set it apart, with their wider words and parts."""
         vocabulary = self.vocabulary
-        chosen = {*np.flatnonzero(~vocabulary.is_subject).tolist(), *(n for rows in sets for n in self._best(rows))}
+        chosen = {*np.flatnonzero(~vocabulary.is_subject | vocabulary.marked(WHO)).tolist()}
+        for images in sets:
+            chosen.update(self._best(images))
+            if len(sets) > 1:
+                chosen.update(self._most_apart(images.mean(0) - np.mean([rows.mean(0) for rows in sets], axis=0)))
         chosen.update(part for position in list(chosen) for part in vocabulary.parts_of(position))
         chosen.update(above for position in list(chosen) for above in vocabulary.ancestors_of(position))
         positions = sorted(chosen)
@@ -95,6 +98,12 @@ class Phrasebook:
         lists = (subjects, subjects & vocabulary.is_allowed, subjects & vocabulary.is_users)
         return [position for kept in lists for position in order[kept[order]][:SHORTLIST].tolist()]
 
+    def _most_apart(self, difference: Array) -> list[int]:
+        """A small thing is seldom among the best phrases for a photo, but it moves the mean of a set."""
+        vocabulary = self.vocabulary
+        plain = np.flatnonzero(vocabulary.is_subject & (vocabulary.is_core | vocabulary.marked(EVERYDAY)))
+        return plain[np.argsort(-(vocabulary.embeddings @ difference)[plain], kind="stable")[:_MOST_APART]].tolist()
+
     def _exact(self, positions: list[int]) -> Array:
         embeddings, words = self.vocabulary.embeddings[positions], self.vocabulary.words
         estimated = [place for place, position in enumerate(positions) if position < len(all_words())]
@@ -104,15 +113,14 @@ class Phrasebook:
 
     def _idea(self, text: str) -> Idea:
         vocabulary, label = self.vocabulary, tidied(text)
-        keys = {key_of(label, kind) for kind in CAPTIONS}
-        if positions := sorted(vocabulary.positions[key] for key in keys if key in vocabulary.positions):
+        if positions := vocabulary.worded_like(label):
             words, embeddings = [vocabulary.words[n] for n in positions], self._exact(positions)
         else:
             words = [Word(label)]
-            embeddings = self._embed_free(words)
+            embeddings = self.embed_free(words)
         return Idea(text, words, embeddings, unit(embeddings[0] - vocabulary.centre_of(words[0])))
 
-    def _embed_free(self, words: Sequence[Word]) -> Array:
+    def embed_free(self, words: Sequence[Word]) -> Array:
         if not words:
             return self.vocabulary.embeddings[:0]
         captions = [

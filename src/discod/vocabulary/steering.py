@@ -9,6 +9,7 @@ import numpy as np
 from discod.arrays import Mask, unit
 from discod.encoders.protocol import Encoder
 from discod.errors import DiscodError
+from discod.vocabulary.grammar import british
 from discod.vocabulary.phrasebook import Phrasebook
 from discod.vocabulary.relations import SYNONYM_COSINE, same_meaning
 from discod.vocabulary.table import Vocabulary, direction_of
@@ -41,8 +42,7 @@ class Steering:
         allowed &= ~self.ignored(book)
         if not (allowed & book.vocabulary.is_allowed).any():
             raise DiscodError("--about and --ignore leave no word to search.")
-        # A composed phrase could stray from the topic, or put an ignored idea in other words.
-        return replace(book, vocabulary=book.vocabulary.excluding(~allowed), composes=False)
+        return replace(book, vocabulary=book.vocabulary.excluding(~allowed))
 
     def allows(self, description: str) -> bool:
         """Whether something that these words describe may be an answer."""
@@ -57,7 +57,7 @@ class Steering:
 def _forms(text: str) -> set[str]:
     if not (wanted := " ".join(text.split()).casefold()):
         raise DiscodError("A word for --about or --ignore is empty.")
-    spelt = wanted.replace("color", "colour").replace("gray", "grey")
+    spelt = british(wanted)
     return {wanted, spelt, spelt.removesuffix("s"), spelt.removesuffix("es"), spelt.replace("ities", "ity")}
 
 

@@ -1,7 +1,7 @@
 """Words with their embeddings and the links between them."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +10,10 @@ from discod.arrays import Array, Indices, Mask, unit
 from discod.encoders.embed import embed_texts
 from discod.encoders.protocol import Encoder
 from discod.errors import DiscodError
-from discod.vocabulary.grammar import stems
+from discod.vocabulary.grammar import british, runs, stems
 from discod.vocabulary.words import BROAD, CENTRED_ON, SAME_QUESTION, SUBJECT_CAPTIONS, Word, key_of
 
 Key = tuple[str, str]
-# Where a word that is not built in comes from: the user, `compose`, or a vision-language model.
-ASKED, COMPOSED, DESCRIBED = "asked", "composed", "described"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,21 +22,16 @@ class Vocabulary:
     embeddings: Array  # [words, width], unit rows
     centres: dict[str, Array]  # the mean embedding of the core words of each kind
     excluded: frozenset[Key] = frozenset()  # no answer, though still rivals to those that may be
-    origins: dict[Key, str] = field(default_factory=dict)  # of the words that are not built in
     users: frozenset[Key] = frozenset()  # the words of the user's list, built in or not
 
     def only(self, positions: Sequence[int]) -> "Vocabulary":
         return replace(self, words=[self.words[n] for n in positions], embeddings=self.embeddings[list(positions)])
 
-    def with_words(self, words: Sequence[Word], embeddings: Array, origin: str) -> "Vocabulary":
+    def with_words(self, words: Sequence[Word], embeddings: Array) -> "Vocabulary":
         """Adds those of `words` that it lacks."""
         new = list({word.key: n for n, word in enumerate(words) if word.key not in self.positions}.values())
-        return replace(
-            self,
-            words=self.words + [words[n] for n in new],
-            embeddings=np.vstack([self.embeddings, embeddings[new]]),
-            origins=self.origins | {words[n].key: origin for n in new},
-        )
+        table = np.vstack([self.embeddings, embeddings[new]])
+        return replace(self, words=self.words + [words[n] for n in new], embeddings=table)
 
     def with_links_of(self, mentions: Sequence[Word]) -> "Vocabulary":
         words = list(self.words)
@@ -111,8 +104,11 @@ class Vocabulary:
     def marked(self, mark: str) -> Mask:
         return self._marks == mark
 
-    def coming_from(self, origin: str) -> Mask:
-        return self._among({key for key, source in self.origins.items() if source == origin})
+    def worded_like(self, text: str) -> list[int]:
+        """The words that read so, or else those that do but for hyphens, small words and plurals."""
+        forms = (text, text.replace("-", " "), text.replace(" ", "-"), british(text))
+        alike = sorted({position for form in forms for position in self._by_stems.get(stems(form), ())})
+        return [position for position in alike if self.words[position].label.casefold() == text] or alike
 
     def parents_of(self, position: int) -> list[int]:
         if position not in self._parents:
@@ -130,18 +126,12 @@ class Vocabulary:
 
     def parts_of(self, position: int) -> list[int]:
         """The words that a phrase holds: "fixing" and "bike" in "fixing a bike"."""
-        terms = stems(self.words[position].label)
-        runs = (terms[start:end] for start in range(len(terms)) for end in range(start + 1, len(terms) + 1))
-        return [part for run in runs for part in self._by_stems.get(run, ()) if part != position]
-
-    def by_wording(self, values: Array) -> Array:
-        """[..., words]: for each word, the sum over the words of any kind that read the same."""
-        return self._same_wording.gather(values)
+        held = runs(stems(self.words[position].label))
+        return [part for run in held for part in self._by_stems.get(run, ()) if part != position]
 
     def most_of_parts(self, values: Array) -> Array:
         """For each phrase, the largest value among the words that it holds; 0 if it holds none."""
-        listed = values.tolist()
-        return np.array([max([listed[part] for part in parts], default=0.0) for parts in self.parts])
+        return most_among(values, self.parts)
 
     @cached_property
     def parts(self) -> list[list[int]]:
@@ -157,9 +147,13 @@ class Vocabulary:
         return Links([position, *above] for position, above in enumerate(self.ancestors))
 
     @cached_property
-    def holds(self) -> "Links":
-        """From each phrase to itself and the words in it."""
-        return Links({position, *parts} for position, parts in enumerate(self.parts))
+    def narrower(self) -> list[list[int]]:
+        """For each word, its kinds and the longer phrases that hold it."""
+        below: list[list[int]] = [[] for _ in self.words]
+        for position, wording in enumerate(self.stem_sets):
+            for wider in {*self.ancestors[position], *self.parts[position]}:
+                below[wider] += [position] * (self.stem_sets[wider] != wording)
+        return below
 
     @cached_property
     def stem_sets(self) -> list[frozenset[str]]:
@@ -172,10 +166,6 @@ class Vocabulary:
     def _parents(self) -> dict[int, list[int]]:
         """Filled on demand: a search follows the links of few words, each many times."""
         return {}
-
-    @cached_property
-    def _same_wording(self) -> "Links":
-        return Links(self._by_stems[stems(word.label)] for word in self.words)
 
     @cached_property
     def _kinds(self) -> np.ndarray:
@@ -203,6 +193,12 @@ class Links:
     def gather(self, values: Array) -> Array:
         """[..., words]: for each word, the sum over the words that link to it."""
         return np.add.reduceat(values[..., self._sources], self._starts, axis=-1)
+
+
+def most_among(values: Array, groups: Sequence[Sequence[int]]) -> Array:
+    """For each group of positions, the largest value there; 0 for an empty one."""
+    listed = values.tolist()
+    return np.array([max([listed[position] for position in group], default=0.0) for group in groups])
 
 
 def tidied(text: str) -> str:

@@ -87,7 +87,7 @@ def parse_words(lines: Iterable[str], origin: str) -> list[Word]:
 
     def add(text: str, parent: str | None) -> str:
         text = text.strip().strip('"')
-        mark = text[0] if re.match(r"[~*+!^]\w", text) else ""
+        mark = text[0] if re.match(r"[~*+!^@]\w", text) else ""
         label = " ".join(text.removeprefix(mark).split())
         if re.fullmatch(r"[\d\W]*", label):  # an id, a count or a rule
             return ""

@@ -8,10 +8,11 @@ OBJECT = "object"
 # Marks, which stand before a word in a list.
 EVERYDAY = "+"  # a name that most people would say first
 PERSONAL = "!"  # says something of a person that `compare` never volunteers; checks and audits may use it
+WHO = "@"  # a person's apparent sex or age, which is judged against the other such words; captions never say it
 OF_THINGS = "^"  # would be a judgement if said of a person, so `compare` says it only of sets without people
 BROAD = "~"  # a class too wide to be the first thing said, such as "animal"
 USUAL = "*"  # true of most pictures, so never offered as shared
-MOST_WORDS = 4  # in a built-in or composed phrase
+MOST_WORDS = 4  # in a built-in or proposed phrase
 
 
 def _captions(pattern: str, *carriers: str) -> tuple[str, ...]:
@@ -28,6 +29,7 @@ SUBJECT_CAPTIONS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys((OBJECT, "occupation", "scene", "picture"), ("a photo of a {}",)),
     **dict.fromkeys(("activity", "sport", "event", "detail"), ("a photo of {}",)),
 }
+KINDS_WITH_PEOPLE = ("activity", "sport", "occupation", "event")
 # A word is embedded as the mean of its kind's captions. Said of several unlike things, "orange" is a colour and
 # no longer a fruit, and what is left in common is the attribute.
 CAPTIONS: dict[str, tuple[str, ...]] = {

@@ -1,0 +1,86 @@
+"""The images in which people saw a phrase or did not, on which the judgement of each image is fitted."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from discod.arrays import Array
+from discod.evaluation.ideas import absent_attributes, absent_ideas
+from discod.evaluation.trials import Case
+from discod.naming.namer import Namer
+from discod.naming.shows import MEASURES
+from discod.naming.sighting import PERSON, UNLISTED
+from discod.stats.logit import Choice
+from discod.vocabulary.table import Vocabulary
+from discod.vocabulary.words import Word
+
+_MOST_IMAGES = 50  # with a phrase, and again without it
+_ABSENT_IDEAS = 10  # things for each source, and as many attributes
+
+
+@dataclass(frozen=True)
+class Sighting:
+    source: str
+    phrase: str
+    images: Array
+    is_shown: bool
+    weight: float
+
+
+def sightings_of(cases: Sequence[Case]) -> list[Sighting]:
+    """A set's phrase is taken to be absent from the other set. A shared phrase is absent from unrelated pairs."""
+    generator = np.random.default_rng(0)
+    groups: dict[tuple[str, str, bool], list[Array]] = defaultdict(list)
+    for case in cases:
+        for phrase, having in zip(case.pair.phrases, ((True, True), (True, False), (False, True)), strict=True):
+            for images, is_shown in zip(case.sets, having, strict=True) if phrase else ():
+                groups[case.pair.source, phrase, is_shown].append(images)
+    for source, phrase, _ in [key for key in groups if (*key[:2], False) not in groups]:
+        others = (cases[n] for n in generator.permutation(len(cases))[: 4 * _MOST_IMAGES])
+        unrelated = [case for case in others if set(phrase.split()).isdisjoint(sum(case.pair.accepted, ()))]
+        groups[source, phrase, False] = [case.sets[0][:1] for case in unrelated if case.pair.source != source]
+    for source in dict.fromkeys(case.pair.source for case in cases):
+        own = [case for case in cases if case.pair.source == source]
+        for draw in (absent_ideas, absent_attributes) * _ABSENT_IDEAS:
+            case = own[generator.integers(len(own))]
+            for phrase in draw(case.pair, 1, generator):
+                groups[source, phrase, False] += case.sets
+
+    sizes = Counter(source for source, _, _ in groups)
+    return [
+        Sighting(
+            source,
+            phrase,
+            generator.permutation(np.unique(np.vstack(sets), axis=0))[:_MOST_IMAGES],
+            is_shown,
+            10 / sizes[source] ** 0.5,
+        )
+        for (source, phrase, is_shown), sets in groups.items()
+        if sets
+    ]
+
+
+def choices_of(sighting: Sighting, namer: Namer) -> Iterator[Choice]:
+    """For each image, a choice among the phrase's senses and "not shown".
+
+    Users' phrases are often not built in, so a built-in one counts a second time as if it were not.
+    """
+    observer, (idea,) = namer.judge.observer, namer.book.ideas([sighting.phrase])
+    free = Word(sighting.phrase)
+    words = Vocabulary(
+        [*idea.words, free], np.vstack([idea.embeddings, namer.book.embed_free([free])]), observer.phrases.centres
+    )
+    sorts, measures = np.array([*observer.sorts(words)[:-1], UNLISTED]), observer.measures(sighting.images, words)
+    features = {sort: np.broadcast_to(sorts == sort, measures["score"].shape) * 1.0 for sort in MEASURES}
+    features |= {
+        f"{sort} {name}": features[sort] * measures[name] for sort, names in MEASURES.items() for name in names
+    }
+    for senses in [slice(-1)] + [slice(-1, None)] * (sorts[0] != UNLISTED and PERSON not in sorts):
+        options = {name: np.pad(values[:, senses], ((0, 0), (0, 1))) for name, values in features.items()}
+        right = np.append(np.full(len(sorts[senses]), sighting.is_shown), not sighting.is_shown)
+        for image in range(len(sighting.images)):
+            yield Choice(
+                {name: rows[image] for name, rows in options.items()}, right, sighting.weight / len(sighting.images)
+            )

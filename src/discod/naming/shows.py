@@ -1,0 +1,92 @@
+"""Does this image show this phrase? Every count, list of files and check comes from this one judgement."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from discod.arrays import Array, Mask, logistic, unit
+from discod.naming.calibration import Calibration
+from discod.naming.sighting import ATTRIBUTE, PERSON, SUBJECT, UNLISTED, Measures, Observer
+from discod.records.comparison import LIKELY
+from discod.vocabulary.phrasebook import Idea
+from discod.vocabulary.table import Vocabulary
+
+_OF_ANY = ("centred_score", "kind_lag", "lag", "likeness")
+# The measures that count for each sort of word. A weight is named "SORT MEASURE", and a sort's offset "SORT".
+MEASURES = {
+    SUBJECT: (*_OF_ANY, "mention"),
+    ATTRIBUTE: (*_OF_ANY, "mention", "score"),
+    UNLISTED: (*_OF_ANY, "score"),
+    PERSON: ("centred_score", "people", "lead"),
+}
+_CHUNK = 512  # images; each is scored against all phrases
+_MOST_DOUBT = 0.25
+_LEAST_LEAD = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Judge:
+    phrases: Vocabulary  # the built-in ones
+    calibration: Calibration
+
+    @cached_property
+    def observer(self) -> Observer:
+        typical = self.calibration.typical_image or [0.0] * self.phrases.embeddings.shape[1]
+        return Observer(self.phrases, np.array(typical, np.float32))
+
+    def chances(self, images: Array, ideas: Sequence[Idea]) -> Array:
+        """[images, ideas], for embeddings that may lie on disk. An idea is shown if any of its senses is."""
+        if not ideas:
+            return np.zeros((len(images), 0), np.float32)
+        senses = [word for idea in ideas for word in idea.words]
+        words = Vocabulary(senses, np.vstack([idea.embeddings for idea in ideas]), self.phrases.centres)
+        firsts = np.cumsum([0, *(len(idea.words) for idea in ideas[:-1])])
+
+        def of_chunk(start: int) -> Array:
+            measures = self.observer.measures(unit(images[start : start + _CHUNK].astype(np.float32)), words)
+            return logistic(np.logaddexp.reduceat(self.log_odds(measures, words), firsts, axis=1))
+
+        return np.concatenate(list(map(of_chunk, range(0, len(images), _CHUNK))))
+
+    def log_odds(self, measures: Measures, words: Vocabulary) -> Array:
+        """[images, words]"""
+        sorts, weights = self.observer.sorts(words), self.calibration.seen
+        total = np.zeros(measures["score"].shape, np.float32)
+        for sort, names in MEASURES.items():
+            columns = np.flatnonzero(sorts == sort)
+            total[:, columns] = weights[sort] + sum(weights[f"{sort} {n}"] * measures[n][:, columns] for n in names)
+        return total
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Which images of each set show one idea."""
+
+    chances: Sequence[Array]  # for each set, [images]
+    is_trusted: bool  # whether anyone has measured how good such chances are
+
+    @cached_property
+    def shown(self) -> list[Mask]:
+        return [chances > LIKELY for chances in self.chances]
+
+    @cached_property
+    def coverage(self) -> list[float]:
+        return [float(shown.mean()) for shown in self.shown]
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether, in every set, few of the judgements are expected to be wrong."""
+        return self.is_trusted and all(np.minimum(row, 1 - row).mean() <= _MOST_DOUBT for row in self.chances)
+
+    def leads_in(self, position: int) -> bool:
+        """Whether a set has clearly more of it than any other."""
+        here, elsewhere = self.coverage[position], max(self.coverage[:position] + self.coverage[position + 1 :])
+        return here - elsewhere >= _LEAST_LEAD or here > 2 * elsewhere
+
+    def seen_in(self, position: int) -> float:
+        """The chance that a set shows it at all. Some image of a large set always seems to, so it takes several."""
+        chances = self.chances[position]
+        return float(np.sort(chances)[-math.ceil(len(chances) ** 0.5 / 2)])

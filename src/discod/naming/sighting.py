@@ -1,0 +1,108 @@
+"""What speaks for a word in one image, before any weight is applied. docs/method.md explains the measures."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from discod.arrays import Array, Indices, Mask, softmax, unit
+from discod.vocabulary.grammar import runs, stems
+from discod.vocabulary.table import Vocabulary
+from discod.vocabulary.words import CAPTIONS, KINDS_WITH_PEOPLE, OBJECT, WHO
+
+Measures = dict[str, Array]
+
+SUBJECT, ATTRIBUTE, PERSON, UNLISTED = "subject", "attribute", "person", "unlisted"
+
+COSINE_SCALE = 30  # brings differences of cosines to about 1, so that one penalty suits all weights in a fit
+_BEST_PHRASES, _TEMPERATURE = 32, 0.015
+_PERSON, _NOBODY = ("person",), ("animal", "behaviour")
+
+
+@dataclass(frozen=True, eq=False)
+class Observer:
+    """Measures words against the built-in phrases, so that no other image and no other word of the user's matters."""
+
+    phrases: Vocabulary
+    typical_image: Array  # some words are near every image; taking this away leaves what is particular to one
+
+    def sorts(self, words: Vocabulary) -> np.ndarray:
+        """For each word, which of four sets of weights judges it."""
+        is_listed = np.array([word.key in self.phrases.positions for word in words.words])
+        return np.select([~is_listed, words.marked(WHO), words.is_subject], [UNLISTED, PERSON, SUBJECT], ATTRIBUTE)
+
+    def measures(self, images: Array, words: Vocabulary) -> Measures:
+        """Each [images, words]."""
+        phrases, cosines = self.phrases, images @ words.embeddings.T
+        of_phrases = images @ phrases.embeddings.T
+        kind_best = {kind: of_phrases[:, members].max(1) for kind, members in self._members.items()}
+        of_phrases[:, ~phrases.is_subject] = -1
+        best = np.argpartition(of_phrases, -_BEST_PHRASES)[:, -_BEST_PHRASES:]  # [images, best phrases]
+        best_cosines = np.take_along_axis(of_phrases, best, 1)
+
+        used, columns = np.unique(best, return_inverse=True)
+        weights = np.zeros((len(images), len(used)), np.float32)  # [images, phrases that are among any image's best]
+        np.put_along_axis(weights, columns.reshape(best.shape), softmax(best_cosines / _TEMPERATURE), 1)
+        mention = weights @ self._mentions(used, [*(stems(word.label) for word in words.words), _PERSON])
+        lag, is_unlisted = cosines - best_cosines.max(1, keepdims=True), self.sorts(words) == UNLISTED
+        odds = np.exp(lag[:, is_unlisted] / _TEMPERATURE) * weights.max(1, keepdims=True)
+        mention[:, :-1][:, is_unlisted] += odds / (1 + odds)  # the weight that it would have had among the best
+        gist = unit(weights @ (phrases.embeddings[used] - phrases.centres[OBJECT]))
+
+        directions, centred = unit(words.directions), images - self.typical_image
+        of_kind = np.stack([kind_best[word.kind] for word in words.words], 1)
+        return {
+            "score": images @ directions.T * 10,
+            "centred_score": centred @ directions.T * 10,
+            "kind_lag": np.minimum(cosines - of_kind, 0) * COSINE_SCALE,
+            "lag": lag * COSINE_SCALE,
+            "mention": log_scaled(mention[:, :-1]),
+            "likeness": gist @ directions.T * 3,
+            "people": np.broadcast_to(log_scaled(mention[:, -1:]), cosines.shape),
+            "lead": self._lead(centred, words),
+        }
+
+    def _lead(self, centred: Array, words: Vocabulary) -> Array:
+        """The caption "a man" is too plain to fit any busy photo well, but it still fits better than "a woman"."""
+        leads, phrases = np.zeros((len(centred), len(words.words)), np.float32), self.phrases
+        for column in np.flatnonzero(self.sorts(words) == PERSON).tolist():
+            rivals = phrases.embeddings[self._rivals(phrases.positions[words.words[column].key])]
+            leads[:, column] = (centred @ (words.embeddings[column] - rivals).T).min(1) * COSINE_SCALE
+        return leads
+
+    def _rivals(self, position: int) -> list[int]:
+        """The words beside it, and beside those above it: for "boy", "girl" and "man" but not "child"."""
+        line = {position, *self.phrases.ancestors_of(position)}
+        others = np.flatnonzero(self.phrases.marked(WHO)).tolist()
+        return [n for n in others if n not in line and self.phrases.parents_of(n)[0] in line - {position}]
+
+    def _mentions(self, used: Indices, wordings: list[tuple[str, ...]]) -> Mask:
+        """[used phrases, wordings]"""
+        columns = {wording: column for column, wording in enumerate(dict.fromkeys(wordings))}
+        links = np.zeros((len(used), len(columns)), bool)
+        for row, position in enumerate(used.tolist()):
+            links[row, [columns[wording] for wording in self._implied(position) if wording in columns]] = True
+        return links[:, [columns[wording] for wording in wordings]]
+
+    def _implied(self, position: int) -> set[tuple[str, ...]]:
+        """The phrase "playing guitar" implies "playing", "guitar", "instrument" and "person"."""
+        if position not in self._implied_by:
+            phrases = self.phrases
+            named = [position, *phrases.parts_of(position)]
+            named += [above for part in named for above in phrases.ancestors_of(part)]
+            implied = {run for part in named for run in runs(stems(phrases.words[part].label))}
+            has_people = phrases.words[position].kind in KINDS_WITH_PEOPLE and _NOBODY not in implied
+            self._implied_by[position] = implied | {_PERSON} if has_people else implied
+        return self._implied_by[position]
+
+    @cached_property
+    def _implied_by(self) -> dict[int, set[tuple[str, ...]]]:
+        return {}
+
+    @cached_property
+    def _members(self) -> dict[str, Indices]:
+        return {kind: np.flatnonzero(self.phrases.of_kind(kind)) for kind in CAPTIONS}
+
+
+def log_scaled(probability: Array) -> Array:
+    return np.log(probability + 0.01) / 2
