@@ -134,6 +134,8 @@ def main() -> None:
     out.mkdir(parents=True)
     for line in (arguments.shared / "wild/pairs.jsonl").read_text().splitlines():
         a, b, *lists = map(json.loads(line).get, ("a", "b", "shared", "only_a", "only_b"))
+        # These are true of some sports' photos, but no name for the sport.
+        lists = [without(words, ["woman", "women", "female", "girl", "man", "men", "male"]) for words in lists]
         wild.append(pair(f"wild/{a}", f"wild/{b}", *lists))
     (out / "wild").symlink_to((arguments.shared / "wild").resolve())
     mixed = [entry for position, entry in enumerate(wild) if position % 3 != 2]

@@ -20,7 +20,7 @@ import pandas as pd
 
 HERE = Path(__file__).parent
 LEAST, MOST = 6, 30  # images in a set that is chosen by its labels
-MOST_PAIRS, MOST_CAPTION_PAIRS = 90, 2000  # of a source
+MOST_PAIRS = 90  # of a source with classes
 PORTRAITS = "Autoencoders-and-GANs/celebA", "face-property-detection-pytorch/list_attr_celeba.txt"
 USABLE_PORTRAITS = 7000
 SAME_SOURCE = {"words": "captions", "meals": "dishes"}
@@ -77,9 +77,9 @@ def pair(a: Sequence[Path], b: Sequence[Path], shared: str, only_a: str, only_b:
     }
 
 
-def some(items: Iterable, most: int, seed: object) -> list:
+def some(items: Iterable, most: int | None, seed: object) -> list:
     items = list(items)
-    return random.Random(str(seed)).sample(items, min(most, len(items)))
+    return random.Random(str(seed)).sample(items, min(len(items) if most is None else most, len(items)))
 
 
 def class_pairs(source: dict, clones: Path) -> Iterator[dict]:
@@ -197,7 +197,7 @@ def main() -> None:
     clones, ideas = arguments.clones.resolve(), caption_ideas(arguments.shared.resolve() / "captioned")
     files = {"tuning/styles": style_pairs(clones), "tuning/portraits": portrait_pairs(clones)}
     for part in ("tuning", "frozen"):
-        files[f"{part}/captions"] = some(caption_pairs(ideas, part == "frozen"), MOST_CAPTION_PAIRS, 0)
+        files[f"{part}/captions"] = some(caption_pairs(ideas, part == "frozen"), None, 0)
         files[f"{part}/words"] = word_pairs(ideas, part == "frozen")
     for name, source in tomllib.loads((HERE / "labelled_sets.toml").read_text()).items():
         files[f"{'frozen' if source.get('frozen') else 'tuning'}/{name}"] = class_pairs(source, clones)

@@ -10,6 +10,7 @@ import argparse
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,7 @@ from discod.vocabulary.phrasebook import load_phrasebook
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import EVERYDAY, PERSONAL, USUAL
 
+choices = cache(lambda trial, name: list(choices_for(trial, name)))
 Answer = tuple[Case, int, list[str]]  # with its role and its ranked labels
 
 
@@ -49,10 +51,10 @@ def cross_validated(trials: Sequence[Trial], calibration: Calibration, without: 
     for fold in set(folds.values()):
         weights = {}
         for name in ("shared", "distinct"):
-            choices = [c for t in trials if folds[t.case.pair] != fold for c in choices_for(t, name)]
-            kept = [key for key in choices[0].measures if key.split()[0] not in without]
-            fitted = fit_ranking([replace(c, measures={key: c.measures[key] for key in kept}) for c in choices], {})
-            weights[name] = dict.fromkeys(choices[0].measures, 0.0) | fitted
+            made = [c for t in trials if folds[t.case.pair] != fold for c in choices(t, name)]
+            kept = [key for key in made[0].measures if key.split()[0] not in without]
+            fitted = fit_ranking([replace(c, measures={key: c.measures[key] for key in kept}) for c in made], {})
+            weights[name] = dict.fromkeys(made[0].measures, 0.0) | fitted
         for trial in (trial for pair, trial in firsts.items() if folds[pair] == fold):
             found = search(trial.questions, trial.vocabulary, replace(calibration, **weights))
             labels = [[trial.vocabulary.words[word].label for word in ranking.words] for ranking in found]

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from pathlib import Path
 
@@ -54,7 +55,8 @@ def test_each_change_is_listed_once_with_its_files(drift, command, tmp_path):
         assert (change.set, change.trend, change.share) == ("today", "new", round(len(change.files) / 56, 4))
         assert len(change.files) == 12 if change.confidence is None else len(change.files) >= 10
         assert change.p_value <= 0.03 and all(map(Path.is_file, map(Path, change.files)))
-    assert done.returncode == 1 and done.stdout.count("% of today, against 0% of before") == 3
+    counts = re.findall(r"\d+% of today, against 0% of before|in \d+ of 56 photos of today and none of", done.stdout)
+    assert (done.returncode, len(counts)) == (1, 3)
     assert "What changed" in (tmp_path / "report.html").read_text()
     sheet = pd.read_csv(tmp_path / "changes.csv")
     assert list(sheet.file) == [file for change in result.changes for file in change.files]

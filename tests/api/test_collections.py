@@ -36,7 +36,7 @@ def test_a_thing_in_a_subgroup_is_named_counted_and_listed(shared, pool, command
     table = pd.DataFrame({"path": map(str, [*dogs, *pool[:116]]), "stage": ["live"] * 70 + ["train"] * 60})
     table.to_csv(tmp_path / "table.csv")
     done = command("compare", tmp_path / "table.csv", "--by", "stage", "--fail-if-different", "-o", tmp_path / "run")
-    assert (done.returncode, "20% of live, against 0% of train" in done.stdout) == (1, True)
+    assert (done.returncode, "in 14 of 70 photos of live and none of train" in done.stdout) == (1, True)
     subgroup = discod.load(tmp_path / "run").sets[0].distinct[0].part
     assert (subgroup.rows, subgroup.share) == (list(range(14)), 0.2)
     assert "Only part of the set" in (tmp_path / "run/report.html").read_text()
@@ -72,6 +72,7 @@ def test_near_copies_are_no_evidence(shared, pool, tmp_path):
         False,
         True,
     ]
+    assert grouped.verdict == "no_difference_found"
     assert any("15 images of A look like near copies" in note for note in grouped.notes)
 
 

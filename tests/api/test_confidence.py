@@ -5,8 +5,11 @@ import random
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import discod
+from discod.settings import DEFAULT_MODEL
 from discod.stats.auc import separation
 from discod.vocabulary.built_in import all_words
 from discod.vocabulary.words import OF_THINGS, PERSONAL
@@ -26,8 +29,8 @@ def test_balance_beam_and_pommel_horse(command, shared, tmp_path):
     shown = command("compare", *folders, "-o", tmp_path).stdout
     result = discod.load(tmp_path)
     assert [concept.label for concept in firsts(result)] == ["gymnastics", "balance beam", "pommel horse"]
-    for concept in firsts(result):  # the encoder hardly sees the beam, so that label may be a guess
-        assert concept.confidence > 0.25 and f"{concept.label}{'?' * (concept.confidence < 0.5)}  " in shown
+    for concept in firsts(result):
+        assert concept.confidence > 0.5 and f"{concept.label}  " in shown
     for position, found in enumerate(result.sets):
         for concept in found.distinct:
             scores = [np.array([image.scores[concept.id] for image in of_set.images]) for of_set in result.sets]
@@ -76,6 +79,15 @@ def test_identical_sets_have_no_distinct_concept(command, clock_and_duck):
     result = discod.compare(clock, clock)
     assert [found.distinct for found in result.sets] == [[], []] and "clock" in result.shared[0].label
     assert command("compare", clock, clock).stdout.count("nothing found") == 2
+
+
+@settings(max_examples=5)
+@given(st.integers(0, 99))
+def test_rounding_sets_nothing_apart(siglip, shapes, seed):
+    rows = siglip.embed_images(shapes("red", "star", 3))
+    rounded = rows + np.random.default_rng(seed).normal(0, 1e-7, rows.shape).astype(np.float32)
+    result = discod.compare(rows, rounded, encoder=DEFAULT_MODEL, seed=seed)
+    assert [found.distinct for found in result.sets] == [[], []]
 
 
 def test_labels_for_random_halves_are_guesses(shared):

@@ -49,7 +49,7 @@ def audit(shared, tmp_path_factory):
 def test_a_change_shows_only_its_images_and_all_can_be_paged(drift, serving, visit, tmp_path, check_layout):
     with serving(tmp_path, drift) as server:
         page = visit(server.url)
-        page.get_by_role("link", name="More in today: blurry").click()
+        page.get_by_role("link", name="Only today: blurry").click()
         expect(page.locator("#images h2").first).to_have_text("today: the 10 of 40 that show it")
         names = page.locator("#images section").first.locator(".tile")
         assert sorted(names.all_inner_texts()) == sorted(f"soft{number}.jpg" for number in range(0, 40, 4))
@@ -94,7 +94,7 @@ def test_an_audits_biases_and_suspects(audit, serving, visit, tmp_path, check_la
 
 
 @pytest.mark.parametrize(
-    ("name", "heading"), [("run", "that show it"), ("large-run", "120"), ("audit", "Called square")]
+    ("name", "heading"), [("run", "all 12, by score"), ("large-run", "120"), ("audit", "Called square")]
 )
 def test_what_the_first_release_saved_opens(serving, visit, tmp_path, name, heading):
     with serving(tmp_path, shutil.copytree(RELEASED, tmp_path / "stored") / name) as server:

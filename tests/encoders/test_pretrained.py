@@ -37,7 +37,8 @@ def test_int8_stays_near_float32_whatever_the_batch(shared):
     exact, fast = (open_encoder(device="cpu", precision=precision) for precision in ("float32", "int8"))
     together = fast.embed_images(pictures)
     assert (together * exact.embed_images(pictures)).sum(1).min() > 0.98
-    assert together[0] @ fast.embed_images(pictures[:1])[0] > 0.999
+    assert np.array_equal(together[0], fast.embed_images(pictures[:1])[0])
+    assert np.array_equal(fast.embed_texts(TEXTS)[0], fast.embed_texts(TEXTS[:1])[0])
     assert (fast.embed_texts(TEXTS) * exact.embed_texts(TEXTS)).sum(1).min() > 0.995
     assert (fast.embed_patches(pictures[0]) * exact.embed_patches(pictures[0])).sum(-1).mean() > 0.95
 

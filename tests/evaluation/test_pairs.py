@@ -38,6 +38,22 @@ def test_the_everyday_rule(label, role, is_right):
     assert EVERYDAY.is_right(label, role) == is_right
 
 
+@pytest.mark.parametrize(
+    ("label", "credit"), [("balance beam", 1), ("gymnast on a beam", 1), ("using a beam", 1), ("laser beam", 0.3), ("using", 0)]
+)
+def test_the_whole_rule_wants_every_word(label, credit):
+    pair = Pair("", (), (("gymnast",), ("balance", "beam"), ("pommel",)), "", "whole", neutral=("using",))
+    assert (pair.is_right(label, 1), pair.credit(label, 1)) == (credit == 1, credit)
+
+
+def test_lists_of_files_are_scored_against_the_truth(command, folder_of, tmp_path):
+    a, b = ([str(file) for file in folder_of(name, "red", name, 10).iterdir()] for name in ("star", "circle"))
+    lines = [{"a": a, "b": b, "shared": [], "only_a": [word], "only_b": []} for word in ("star", "circle")]
+    (tmp_path / "pairs.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    figures = json.loads(command("bench", "pairs", tmp_path / "pairs.jsonl", "--counts", "--json").stdout)
+    assert figures["counts"]["phrases"] == {"star": 1, "circle": 0}
+
+
 def test_confidence_is_scored_against_what_was_right():
     figures = score_confidence(np.array([0.1, 0.1, 0.8, 0.8]), np.array([False, False, True, False]))
     assert (figures["confident"], figures["right_when_confident"]) == (0.5, 0.5)

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from discod import DiscodError
 from discod.encoders.pretrained import open_encoder
 from discod.vocabulary import built_in
-from discod.vocabulary.composition import compose
 from discod.vocabulary.phrasebook import load_phrasebook
 from discod.vocabulary.proposals import proposed_phrases
 from discod.vocabulary.relations import without_synonyms
@@ -36,12 +35,11 @@ def test_another_encoder_embeds_few_of_the_phrases(tiny_clip, shapes, empty_cach
     np.testing.assert_allclose(shortlist.embeddings, built_in.embed_words(shortlist.words, encoder), atol=1e-5)
 
 
-def test_phrases_are_composed_from_the_words_that_fit(siglip):
-    like_an_image = siglip.embed_texts(["a photo of someone washing a tuba", "washing a dirty tuba with soap"])
-    shortlist = load_phrasebook(siglip).shortlist([like_an_image])
-    labels = [word.label for word in compose(like_an_image, shortlist)]
-    assert {"washing a tuba", "cleaning a tuba"} & set(labels)
-    assert max(len(label.split()) for label in labels) <= MOST_WORDS
+@pytest.mark.parametrize(
+    ("text", "label"), [("black and white", "black-and-white"), ("women", "woman"), ("a gray", "grey"), ("dogs", "dog")]
+)
+def test_a_users_text_finds_the_built_in_word(vocabulary, text, label):
+    assert {vocabulary.words[position].label for position in vocabulary.worded_like(text)} == {label}
 
 
 def test_a_describers_phrases_say_nothing_of_the_person():

@@ -33,7 +33,7 @@ TRAITS = (
     Trait("tall aspect ratio", "aspect", -1, 0.1, 0.2, "aspect ratio shape tall size", is_exact=True),
     Trait("low resolution", "side", -1, -np.inf, 0.3, "quality resolution size small", is_exact=True),
     Trait("blurry", "blur", 1, 0.7, 0.45, "quality blur blurred focus sharpness"),
-    Trait("greyscale", "chroma", -1, 5.0, 1.0, f"{_COLOUR} grey monochrome saturation", is_exact=True),
+    Trait("greyscale", "chroma", -1, 5.0, 1.0, f"{_COLOUR} grey monochrome black-and-white saturation", is_exact=True),
     Trait("low contrast", "flatness", 1, -4.95, 0.4, f"{_EXPOSURE} quality contrast faded haze hazy fog"),
     Trait("high contrast", "crushed", 1, 0.08, 0.08, f"{_EXPOSURE} quality contrast"),
     Trait("overexposed", "clipped", 1, 0.85, 0.35, f"{_EXPOSURE} bright overexposure"),

@@ -37,7 +37,8 @@ class Int8Siglip:
 
     @torch.no_grad()
     def embed_pixels(self, pixels: torch.Tensor) -> Array:
-        return unit(self._images.pool(self._images.patches(pixels)).numpy())
+        # A float product rounds differently with the number of rows, so the cache would remember each image's batch.
+        return unit(torch.cat(list(map(self._images.pool, self._images.patches(pixels).split(1)))).numpy())
 
     @torch.no_grad()
     def embed_with_patches(self, pictures: Sequence[Image.Image]) -> tuple[Array, Array]:
@@ -158,4 +159,5 @@ class _TextTower(_Tower):
 
     def embed(self, ids: torch.Tensor) -> torch.Tensor:
         """[texts, positions] to [texts, width]"""
-        return self.head(self.last_norm(self.blocks(self.tokens[ids] + self.positions)[:, -1]))
+        last = self.last_norm(self.blocks(self.tokens[ids] + self.positions)[:, -1])
+        return torch.stack(list(map(self.head, last)))  # one at a time, as pictures are pooled

@@ -29,7 +29,7 @@ class Pair:
         if self.rule != "strict" and words[:1] in (["a"], ["an"], ["the"]):
             words = words[1:]
         listed_in = [self._roles_of(word) for word in words]
-        # Only the strict rule keeps a distinct label from repeating what is shared: "field hockey" against "ice hockey".
+        # But for the strict rule, a distinct label may repeat what is shared: "field hockey" against "ice hockey".
         harmless = {role} if self.rule == "strict" else {role, 0}
         for word, roles in zip(words, listed_in, strict=True):
             may_be_unlisted = self.rule != "whole" or word in SMALL_WORDS or word in self.neutral

@@ -1,4 +1,4 @@
-"""Score the lists of files and the checks against people's labels, in sets that mix images with and without a phrase."""
+"""Score the lists of files and the checks against people's labels, in sets where only some images have a phrase."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _SET_SIZE, _SHARES = 30, (0.4, 0.8)
 
 
 def score_counts(pairs: Sequence[Pair], compare: Compare, seed: int, progress: Progress) -> dict[str, Any]:
-    """The first set has a pair's first phrase in 40% to 80% of its images. The second has it in one, or if small in none."""
+    """The first set has a pair's first phrase in 40% to 80% of its images. A second of 30 has it in one."""
     generator, rows = np.random.default_rng(seed), list[dict[str, Any]]()
     for pair in counted([pair for pair in pairs if pair.phrases[1]], "Counts", progress):
         having, lacking = ([files[n] for n in generator.permutation(len(files))] for files in map(files_of, pair.sets))

@@ -11,13 +11,14 @@ from discod.evaluation.ideas import absent_attributes, absent_ideas
 from discod.evaluation.trials import Case
 from discod.naming.namer import Namer
 from discod.naming.shows import MEASURES
-from discod.naming.sighting import PERSON, UNLISTED
+from discod.naming.sighting import PERSON, UNLISTED, log_scaled
 from discod.stats.logit import Choice
 from discod.vocabulary.table import Vocabulary
-from discod.vocabulary.words import Word
+from discod.vocabulary.words import WHO, Word
 
 _MOST_IMAGES = 50  # with a phrase, and again without it
 _ABSENT_IDEAS = 10  # things for each source, and as many attributes
+_NO_PEOPLE = 0.05  # a source whose best phrases imply people less than this has no men or women either
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,10 @@ class Sighting:
     weight: float
 
 
-def sightings_of(cases: Sequence[Case]) -> list[Sighting]:
+def sightings_of(cases: Sequence[Case], namer: Namer) -> list[Sighting]:
     """A set's phrase is taken to be absent from the other set. A shared phrase is absent from unrelated pairs."""
-    generator = np.random.default_rng(0)
+    generator, phrases = np.random.default_rng(0), namer.judge.phrases
+    who = phrases.only(np.flatnonzero(phrases.marked(WHO)).tolist())
     groups: dict[tuple[str, str, bool], list[Array]] = defaultdict(list)
     for case in cases:
         for phrase, having in zip(case.pair.phrases, ((True, True), (True, False), (False, True)), strict=True):
@@ -47,6 +49,9 @@ def sightings_of(cases: Sequence[Case]) -> list[Sighting]:
             case = own[generator.integers(len(own))]
             for phrase in draw(case.pair, 1, generator):
                 groups[source, phrase, False] += case.sets
+        some = np.vstack([own[n].sets[0][:2] for n in generator.permutation(len(own))[:_MOST_IMAGES]])
+        if namer.judge.observer.measures(some, who)["people"].mean() < log_scaled(np.array(_NO_PEOPLE)):
+            groups |= {(source, word.label, False): [some] for word in who.words}
 
     sizes = Counter(source for source, _, _ in groups)
     return [

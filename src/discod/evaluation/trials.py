@@ -21,7 +21,7 @@ from discod.progress import Progress
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import Word
 
-_SMALL_SETS, _STRAYS = (4, 13), 0.2
+_SMALL_SETS, _STRAYS = (4, 13), 0.35
 _WRONG_TERMS = 10  # in a user's list
 _VARIATION_WEIGHT = 0.5
 
@@ -33,7 +33,7 @@ class Case:
     weight: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trial:
     case: Case
     vocabulary: Vocabulary
@@ -72,7 +72,8 @@ def trials_of(number: int, cases: Sequence[Case], namer: Namer) -> Iterator[Tria
     if number % 3 == 1:
         sets = [generator.permutation(images)[: generator.integers(*_SMALL_SETS)] for images in sets]
     elif number % 6 == 2:
-        sets = [np.vstack([own, other[: int(_STRAYS * len(own))]]) for own, other in (sets, sets[::-1])]
+        strays = (cases[n].sets[0] for n in generator.integers(len(cases), size=2))
+        sets = [np.vstack([own, other[: generator.integers(_STRAYS * len(own) + 1)]]) for own, other in zip(sets, strays, strict=True)]
     yield (plain := _trial(case, sets, roles, namer))
     if number % 4 == 3:
         yield _with_users_list(plain, has_answers=number % 20 != 3, generator=generator)

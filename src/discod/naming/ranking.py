@@ -11,16 +11,17 @@ import numpy as np
 
 from discod.arrays import Array, Indices, Mask, logistic, softmax, unit
 from discod.naming.profile import profile
-from discod.naming.shortlist import jobs_without_signs
+from discod.naming.shortlist import jobs_without_signs, under
 from discod.naming.shows import Judge
 from discod.naming.sighting import COSINE_SCALE, Measures, log_scaled
 from discod.vocabulary.built_in import all_words, phrase_counts
 from discod.vocabulary.grammar import stems
 from discod.vocabulary.table import Vocabulary, most_among
-from discod.vocabulary.words import CAPTIONS, EVERYDAY, OBJECT, USUAL
+from discod.vocabulary.words import CAPTIONS, EVERYDAY, OBJECT, USUAL, WHO
 
 _CANDIDATES = 100  # for each question
 _LEAST_EFFECT = 0.1  # Cohen's d; far above what rounding can give to two copies of one set
+_LEAST_SHIFT = 0.05
 _LEAST_VARIANCE = {"score": 0.02, "log_odds": 0.2}  # within a set; one image alone has none
 
 
@@ -94,16 +95,18 @@ def questions(views: Sequence[SetView], vocabulary: Vocabulary) -> list[Question
 
 def _shared(views: Sequence[SetView], least: Measures, allowed: Mask, vocabulary: Vocabulary) -> Question:
     """A shared word must hold in the set where it is weakest."""
-    features = {name: least[name] for name in ("centred_score", "kind_lag", "mention", "low_odds", "presence")} | {
+    shift = np.ptp([view.means["score"] for view in views], axis=0)
+    features = {name: least[name] for name in ("centred_score", "kind_lag", "mention", "low_odds", "presence", "chance")} | {
         "mentioned": np.log(least["mentioned"]) / 2,
         "choice": log_scaled(least["choice"]),
         "salience": log_scaled(least["salience"]),
         "kind_fit": ~vocabulary.is_subject * least["kind_fit"],
         "most_log_chance": np.max([view.means["log_chance"] for view in views], axis=0),
         "gap": np.ptp([view.means["chance"] for view in views], axis=0),
+        "shift": shift / (shift.max() + _LEAST_SHIFT),
         "narrower_holds": most_among(least["chance"] * allowed, vocabulary.narrower),
     }
-    support = {name: least[name] for name in ("chance", "centred_score", "lag")} | {"gap": features["gap"]}
+    support = {name: least[name] for name in ("chance", "centred_score", "lag")} | {"shift": features["shift"]}
     return Question(features, _best(least["log_odds"] / 4 + least["centred_score"] / 3, allowed, vocabulary), support)
 
 
@@ -112,7 +115,8 @@ def _distinct(
 ) -> Question:
     """A distinct word must hold in the chosen set, and fail in the other set where it is strongest."""
     view, others = views[chosen], [*views[:chosen], *views[chosen + 1 :]]
-    inside, is_attribute = view.means, ~vocabulary.is_subject
+    inside, is_attribute, is_who = view.means, ~vocabulary.is_subject, vocabulary.marked(WHO)
+    is_of_people = under(["person"], vocabulary)
     outside = {name: np.max([other.means[name] for other in others], axis=0) for name in inside}
 
     def effect(name: str) -> Array:
@@ -122,7 +126,7 @@ def _distinct(
         )
 
     gap, shift = inside["chance"] - outside["chance"], inside["score"] - outside["score"]
-    shift = shift / (np.abs(shift).max() + 1e-6)  # against the word that moves most, however alike the sets are
+    shift = shift / (np.abs(shift).max() + _LEAST_SHIFT)  # against the word that moves most, however alike the sets are
     features = common | {
         "low_odds": inside["low_odds"],
         "lag": inside["lag"],
@@ -135,6 +139,9 @@ def _distinct(
         "others_attribute_score": is_attribute * outside["centred_score"],
         "others_attribute_chance": is_attribute * log_scaled(outside["chance"]),
         "gap": gap,
+        "under_others": most_among(outside["chance"] * ~vocabulary.is_broad, vocabulary.ancestors),
+        # Where a sport is played by women, "woman" sets it apart as well as its name does, and says less.
+        "who_beside_subject": is_who * gap.max(where=vocabulary.is_subject & ~is_of_people, initial=0),
         "narrower_gap": most_among(gap, vocabulary.narrower),
         "effect": np.tanh(effect("log_odds") / 2),
         "attribute_shift": is_attribute * shift,
@@ -161,6 +168,7 @@ def wording(vocabulary: Vocabulary) -> Measures:
         "is_broad": vocabulary.is_broad * 1.0,
         "is_core": (is_subject & (vocabulary.is_core | is_users)) * 1.0,
         "is_everyday": (is_subject & (vocabulary.marked(EVERYDAY) | is_users)) * 1.0,
+        "is_who": vocabulary.marked(WHO) * 1.0,
         "is_users": is_users * rarity,
         "extra_words": ~is_users * (vocabulary.word_counts - 1.0),
         "commonness": ~is_users * np.log1p([counts[stems(word.label)] for word in vocabulary.words]) / 3,

@@ -29,7 +29,7 @@ def words_for(sets: Sequence[Array], book: Phrasebook) -> Vocabulary:
 
 def jobs_without_signs(shares: Array, vocabulary: Vocabulary) -> Mask:
     """The jobs that only a face could suggest: no thing or place that goes with them is in half of any set."""
-    is_person, is_body = _under(("person",), vocabulary), _under(("body",), vocabulary)
+    is_person, is_body = under(("person",), vocabulary), under(("body",), vocabulary)
     is_plain = np.array([not _PLAIN_PEOPLE.isdisjoint(wording) for wording in vocabulary.stem_sets])
     is_job = (vocabulary.of_kind("occupation") | is_person) & ~is_plain & ~vocabulary.marked(WHO) & ~vocabulary.is_users
     is_sign = (vocabulary.of_kind(OBJECT) | vocabulary.of_kind("scene")) & ~is_person & ~is_body & (shares >= LIKELY)
@@ -40,13 +40,13 @@ def jobs_without_signs(shares: Array, vocabulary: Vocabulary) -> Mask:
 
 def shows_people(images: Array, vocabulary: Vocabulary) -> bool:
     """Whether a word said of these images would be taken as said of a person."""
-    of_people = _under(_WORDS_FOR_PEOPLE, vocabulary) | np.any(list(map(vocabulary.of_kind, KINDS_WITH_PEOPLE)), 0)
+    of_people = under(_WORDS_FOR_PEOPLE, vocabulary) | np.any(list(map(vocabulary.of_kind, KINDS_WITH_PEOPLE)), 0)
     is_subject = vocabulary.is_subject
     share = (subject_choice(images @ vocabulary.directions[is_subject].T) @ of_people[is_subject]).mean()
     lead = images.mean(0) @ (vocabulary.centres["appearance"] - vocabulary.centres[OBJECT])
     return bool(share >= _PEOPLE_SHARE or lead >= _PORTRAIT_LEAD)
 
 
-def _under(labels: Sequence[str], vocabulary: Vocabulary) -> Mask:
+def under(labels: Sequence[str], vocabulary: Vocabulary) -> Mask:
     roots = {vocabulary.positions.get((OBJECT, label)) for label in labels}
     return np.array([not roots.isdisjoint([position, *above]) for position, above in enumerate(vocabulary.ancestors)])
