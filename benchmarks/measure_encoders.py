@@ -56,9 +56,13 @@ def main() -> None:
         start, figures = time.perf_counter(), {}
         for kind, files in PHRASES.items():
             for file, phrase in ((file, phrase) for file, phrases in files.items() for phrase in phrases):
-                pair = next(pair for pair in read_pairs(arguments.tuning / f"{file}.jsonl") if pair.phrases[1] == phrase)
+                pair = next(
+                    pair for pair in read_pairs(arguments.tuning / f"{file}.jsonl") if pair.phrases[1] == phrase
+                )
                 sets = [[Image.open(path).convert("RGB") for path in files_of(given)[:SET_SIZE]] for given in pair.sets]
-                figures.setdefault(kind, []).append(separation(*(scores_of(rows, phrase, encoder, way) for rows in sets)))
+                figures.setdefault(kind, []).append(
+                    separation(*(scores_of(rows, phrase, encoder, way) for rows in sets))
+                )
         means = ", ".join(f"{kind} {np.mean(values):.3f}" for kind, values in figures.items())
         print(f"{encoder.files.name}, {way}: {means}; {time.perf_counter() - start:.0f} s", figures, flush=True)
 

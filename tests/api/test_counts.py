@@ -106,7 +106,9 @@ def test_every_count_is_the_length_of_its_list(scenes, tmp_path_factory, data):
         if focus := view.choices.get(idea.id):
             assert lit(view, idea) == sorted(printed)
             if said := re.search(r"in (\d+) of (?:all )?\d+ photos", view.sentence(focus)):
-                assert int(said[1]) == (counts[focus.home or 0] if focus.home is not None or not sets[2:] else sum(counts))
+                assert int(said[1]) == (
+                    counts[focus.home or 0] if focus.home is not None or not sets[2:] else sum(counts)
+                )
                 assert said[0] in report
     # An image is judged by itself, whatever set it is in.
     assert set(result.checks[0].files) == set(map(str, scenes[1]))

@@ -39,7 +39,8 @@ def test_the_everyday_rule(label, role, is_right):
 
 
 @pytest.mark.parametrize(
-    ("label", "credit"), [("balance beam", 1), ("gymnast on a beam", 1), ("using a beam", 1), ("laser beam", 0.3), ("using", 0)]
+    ("label", "credit"),
+    [("balance beam", 1), ("gymnast on a beam", 1), ("using a beam", 1), ("laser beam", 0.3), ("using", 0)],
 )
 def test_the_whole_rule_wants_every_word(label, credit):
     pair = Pair("", (), (("gymnast",), ("balance", "beam"), ("pommel",)), "", "whole", neutral=("using",))

@@ -16,7 +16,11 @@ def test_apparent_sex_and_age_are_named(shared):
     entries = list(map(json.loads, (shared / "captioned/captions.jsonl").read_text().splitlines()))
 
     def photos(word):
-        said = (entry for entry in entries if all(re.search(rf"^a (\w+ )?{word} ", text.lower()) for text in entry["captions"]))
+        said = (
+            entry
+            for entry in entries
+            if all(re.search(rf"^a (\w+ )?{word} ", text.lower()) for text in entry["captions"])
+        )
         return [shared / "captioned" / entry["image"] for entry in said][:15]
 
     result = discod.compare(photos("man"), photos("girl"))

@@ -13,9 +13,9 @@ from PIL import Image
 import discod
 from discod.app.study import Turn, tally
 from discod.app.study_pairs import offered, picture_of
+from discod.naming.calibration import read_calibration
 from discod.store.audits import read_audit
 from discod.store.reviews import read_review
-from discod.naming.calibration import read_calibration
 
 FORMAT_2 = Path(__file__).parent / "format-2"
 

@@ -52,7 +52,9 @@ def fit_judgement(cases: Sequence[Case], book: Phrasebook, prior: Calibration, p
     typical = np.average(means, axis=0, weights=[case.weight for case in cases])
     namer = Namer.of(book, replace(prior, typical_image=typical.astype(float).round(5).tolist()))
     choices = [
-        choice for seen in counted(sightings_of(cases, namer), "Judging", progress) for choice in choices_of(seen, namer)
+        choice
+        for seen in counted(sightings_of(cases, namer), "Judging", progress)
+        for choice in choices_of(seen, namer)
     ]
     return replace(namer.judge.calibration, seen=fit_choices(choices, _SEEN_PENALTY, prior.seen))
 

@@ -73,7 +73,10 @@ def trials_of(number: int, cases: Sequence[Case], namer: Namer) -> Iterator[Tria
         sets = [generator.permutation(images)[: generator.integers(*_SMALL_SETS)] for images in sets]
     elif number % 6 == 2:
         strays = (cases[n].sets[0] for n in generator.integers(len(cases), size=2))
-        sets = [np.vstack([own, other[: generator.integers(_STRAYS * len(own) + 1)]]) for own, other in zip(sets, strays, strict=True)]
+        sets = [
+            np.vstack([own, other[: generator.integers(_STRAYS * len(own) + 1)]])
+            for own, other in zip(sets, strays, strict=True)
+        ]
     yield (plain := _trial(case, sets, roles, namer))
     if number % 4 == 3:
         yield _with_users_list(plain, has_answers=number % 20 != 3, generator=generator)

@@ -15,18 +15,11 @@ def confidence_features(
     listed: list[int], ranked: Sequence[int], scores: Array, question: Question, vocabulary: Vocabulary
 ) -> Measures:
     """For each listed word. `ranked` holds its rivals too."""
-    shares, is_subject = softmax(scores[list(ranked)]), vocabulary.is_subject[listed]
     agrees = np.array([[same_meaning(word, rival, vocabulary) for rival in ranked] for word in listed])
-
-    def lead(share: Array) -> Array:
-        share = share.clip(1e-6, 1 - 1e-6)
-        return np.tanh(np.log(share / (1 - share)) / 6)
-
+    share = (agrees @ softmax(scores[list(ranked)])).clip(1e-6, 1 - 1e-6)
     return {
         "constant": np.ones(len(listed)),
-        "is_subject": is_subject * 1.0,
         "rank_score": scores[listed] / 10,
-        "lead": lead(shares[[ranked.index(word) for word in listed]]),
-        "lead_of_meaning": lead(agrees @ shares),
+        "lead_of_meaning": np.tanh(np.log(share / (1 - share)) / 6),
         **{name: values[listed] for name, values in question.support.items()},
     }

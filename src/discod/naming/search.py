@@ -1,7 +1,7 @@
 """Stage 1 by search: rank real words for each concept, and keep the shared concept out of the others."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from discod.naming.calibration import Calibration, Weights, weigh
 from discod.naming.confidence import confidence_features
 from discod.naming.ranking import Question, wording
 from discod.naming.sighting import Measures
-from discod.vocabulary.relations import contains, without_synonyms
+from discod.records.comparison import LIKELY
+from discod.vocabulary.relations import LIST_LENGTH, contains, without_synonyms
 from discod.vocabulary.table import Vocabulary
+from discod.vocabulary.words import WHO
 
 NOTABLE = 0.25  # the least confidence of a shared concept that is worth a headline
 _RIVALS = 30
@@ -45,8 +47,20 @@ def search(asked: Sequence[Question], vocabulary: Vocabulary, calibration: Calib
 
     shared = rank(0, np.zeros(len(vocabulary.words), bool))
     notable = next((word for word in shared.words[:1] if shared.confidences[word] >= NOTABLE), None)
-    is_leak = _says_no_more_than(notable, vocabulary)
-    distinct = [rank(position, is_leak) for position in range(1, len(asked))]
+    is_leak, is_who = _says_no_more_than(notable, vocabulary), vocabulary.marked(WHO)
+
+    def rank_distinct(position: int) -> Ranking:
+        """Where the sets are two kinds of one thing, those kinds go before who takes part: "beam" before "woman"."""
+        found = rank(position, is_leak)
+        if found.words and is_who[who := found.words[0]] and (other := rank(position, is_leak | is_who)).words:
+            (first, confidence), *rest = other.confidences.items()
+            if confidence >= LIKELY and notable in vocabulary.ancestors[first]:
+                second = min(confidence, found.confidences[who])
+                rest = [(word, min(second, value)) for word, value in rest[: LIST_LENGTH - 2]]
+                return replace(other, confidences=dict([(first, confidence), (who, second), *rest]))
+        return found
+
+    distinct = list(map(rank_distinct, range(1, len(asked))))
     firsts = [word for ranking in distinct for word in ranking.words[:1]]
     if shared.words and shared.words[0] in firsts:
         shared = rank(0, np.isin(range(len(vocabulary.words)), firsts))
