@@ -9,7 +9,7 @@ from discod.arrays import Array, Indices, unit
 from discod.bias import prompts
 from discod.bias.class_words import ClassWords, find_class_words
 from discod.bias.classified import Audited, Classified
-from discod.bias.diagnosis import Diagnoser, Diagnosis, Namer
+from discod.bias.diagnosis import ClueFinder, Diagnoser, Diagnosis
 from discod.bias.methods import Mitigation, Outcome, Prompter, fitted_methods, prompt_methods, skewed_methods
 from discod.bias.mitigation import Kinds, kinds_of
 from discod.bias.naming import name_by_search
@@ -25,6 +25,7 @@ from discod.encoders.pretrained import PretrainedEncoder
 from discod.errors import DiscodError
 from discod.inputs.dataset import TRAIN, Dataset
 from discod.naming.calibration import calibration_for
+from discod.naming.namer import Namer
 from discod.progress import Progress
 from discod.settings import PezSettings, Stage1Options
 from discod.vocabulary.built_in import has_shipped_table, load_vocabulary
@@ -105,7 +106,7 @@ class Auditor:
         """A diagnosis that is not reported needs only its groups, so it does without PEZ and phrases."""
         classes, searched = audited.dataset.classes, audited.images[rows]
         class_words = self._class_words(classes, searched)
-        namer: Namer = partial(name_by_search, vocabulary=self.vocabulary, class_words=class_words)
+        namer: ClueFinder = partial(name_by_search, vocabulary=self.vocabulary, class_words=class_words)
         if self.stage1.method == "pez" and is_reported:
             pez = with_audit_templates(self.stage1.pez)
             namer = PezNamer(classes, self.vocabulary, class_words, self.encoder, pez, self.generator, self.progress)

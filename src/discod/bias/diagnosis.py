@@ -28,7 +28,7 @@ _OF_THE_PICTURE = ("quality", "overlay", "style", "lighting")  # kinds of word t
 _MOST_COMPARED = 1000
 
 # From a confusion, and the reverse one if it has the opposite cause, to clues, best first.
-Namer = Callable[[Confusion, Confusion | None], list[Clue]]
+ClueFinder = Callable[[Confusion, Confusion | None], list[Clue]]
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Diagnosis:
 class Diagnoser:
     vocabulary: Vocabulary
     class_words: ClassWords
-    namer: Namer
+    namer: ClueFinder
     phraser: Callable[[Confusion, ConceptSplit], list[Clue]] | None
     generator: np.random.Generator
 

@@ -18,7 +18,7 @@ from discod.naming.shows import Tally
 from discod.vocabulary.grammar import stems
 
 _KINDS_ON_THE_PIXELS = ("quality", "lighting", "style")
-_MOST_UNEXPLAINED = 0.3  # of a word's separation, by its counts
+_MOST_UNEXPLAINED = 0.25  # of a word's separation: where its scores part the sets, its counts must differ by half
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,11 @@ def count(
 ) -> Counts:
     """Over all images. Encoders are trained to ignore faults, so a fault that the pixels show is counted on them."""
     found, pool = findings.candidates, findings.pool
-    named = [*found.shared, *(word for ranked in found.distinct for word in ranked), *findings.changes]
+    named: list[Candidate | NamedGroup] = [
+        *found.shared,
+        *(word for ranked in found.distinct for word in ranked),
+        *findings.changes,
+    ]
     labels = list(dict.fromkeys(label.casefold() for label in (*(entry.label for entry in named), *checks)))
     tallies = dict(zip(labels, namer.tallies([images.embeddings for images in sets], labels), strict=True))
 

@@ -74,7 +74,7 @@ def trials_of(number: int, cases: Sequence[Case], namer: Namer) -> Iterator[Tria
     elif number % 6 == 2:
         strays = (cases[n].sets[0] for n in generator.integers(len(cases), size=2))
         sets = [
-            np.vstack([own, other[: generator.integers(_STRAYS * len(own) + 1)]])
+            np.vstack([own, other[: generator.integers(int(_STRAYS * len(own)) + 1)]])
             for own, other in zip(sets, strays, strict=True)
         ]
     yield (plain := _trial(case, sets, roles, namer))

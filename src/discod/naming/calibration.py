@@ -49,7 +49,7 @@ def users_folder() -> Path:
 
 def calibration_for(model: Model) -> tuple[Calibration, list[str]]:
     """The user's calibration of an encoder, or the shipped one, or the default encoder's weights; and notes on it."""
-    default, notes = default_calibration(), []
+    default, notes = default_calibration(), list[str]()
     for folder in (users_folder(), SHIPPED):
         if (path := _file(folder, model.fingerprint)).is_file():
             found = read_calibration(path)

@@ -82,6 +82,8 @@ def _rank(scores: Array, eligible: Mask, question: Question, weights: Weights, v
 
 def _plainest_first(ranked: list[int], scores: Array, vocabulary: Vocabulary) -> list[int]:
     """A part of the best phrase that ranks nearly as well claims less: "skydiving" for "formation skydiving"."""
+    if ranked and vocabulary.is_users[ranked[0]]:  # the user chose that wording
+        return ranked
     close = (word for word in ranked if scores[word] >= scores[ranked[0]] - _NEARLY)
     parts = [word for word in close if vocabulary.stem_sets[word] < vocabulary.stem_sets[ranked[0]]]
     return parts[:1] + ranked

@@ -41,7 +41,8 @@ class Concept:
     tokens: Tokens | None = None  # PEZ's concepts
     part: Part | None = None
     confidence: float | None = None  # the chance that the label is right; None in a run saved without it
-    files: list[str] = field(default_factory=list, repr=False)  # of the images, in any set, that show it
+    # Of the images, in any set, that show it. Images in memory get theirs when saved, and the concept stays the same.
+    files: list[str] = field(default_factory=list, repr=False, compare=False)
     is_counted: bool = False  # whether `coverage` and `files` are sure enough to print
 
 
@@ -78,7 +79,7 @@ class Check:
     seen: float | None = None  # the chance that the set shows it at all
     adjusted_p_value: float | None = None  # corrected for the number of checks
     coverage: list[float] = field(default_factory=list)  # these three are as a concept's
-    files: list[str] = field(default_factory=list, repr=False)
+    files: list[str] = field(default_factory=list, repr=False, compare=False)
     is_counted: bool = False
 
 

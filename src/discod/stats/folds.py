@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from discod.arrays import Array, Indices, Mask
+from discod.arrays import Indices, Mask
 
 FOLDS = 5
 
 
 def folds(
-    sets: Sequence[Array], generator: np.random.Generator, units: Sequence[Indices] | None = None
-) -> Iterator[tuple[list[Array], list[Array]]]:
+    sets: Sequence[np.ndarray], generator: np.random.Generator, units: Sequence[Indices] | None = None
+) -> Iterator[tuple[list[np.ndarray], list[np.ndarray]]]:
     """The images to choose on and the images to test on, in turn. None if a set has a single image or unit."""
     count = min(FOLDS, *(len(np.unique(set_units)) for set_units in units or ()), *map(len, sets))
     if units is None:
