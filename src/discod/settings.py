@@ -18,6 +18,7 @@ XL_DIFFUSION = "stabilityai/stable-diffusion-xl-base-1.0"
 MAX_DENOISING_STEPS = 500
 MAX_SETS = 26
 RELATED = ("auto", "folders", "off")
+MIN_SCORE = 0.5  # from which a detection counts
 
 
 @dataclass(frozen=True)

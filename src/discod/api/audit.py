@@ -9,16 +9,20 @@ from typing import Any
 import numpy as np
 
 from discod.api.audit_record import assemble_audit
+from discod.api.detector_audit import audit_detector
 from discod.bias.auditor import Auditor, Wording
-from discod.bias.pez_clues import with_audit_templates
+from discod.bias.causes import unable_to_tell
+from discod.bias.diagnosis import Diagnosis
+from discod.bias.paper import with_audit_templates
 from discod.bias.splits import require_units_apart, split_data
 from discod.errors import DiscodError
 from discod.inputs.dataset import TRAIN, VALIDATION, Columns, Dataset
 from discod.inputs.decode import require_readable
+from discod.inputs.detections import read_detections
 from discod.inputs.layouts import LayoutOptions, read_dataset
 from discod.progress import Progress, silent
 from discod.records.audit import Audit
-from discod.settings import DEFAULT_MODEL, PezSettings, Stage1Options, Where, as_list, conditions, is_paper
+from discod.settings import DEFAULT_MODEL, MIN_SCORE, PezSettings, Stage1Options, Where, as_list, conditions, is_paper
 from discod.vocabulary.word_lists import WordsInput, users_words
 
 
@@ -35,6 +39,8 @@ def audit(
     score_columns: str | Sequence[str] = (),
     unit: str | None = None,
     image_folder: str | os.PathLike[str] | None = None,
+    detections: str | os.PathLike[str] | None = None,
+    min_score: float = MIN_SCORE,
     skip_train: bool = False,
     crop: bool = True,
     preset: str = "default",
@@ -61,6 +67,8 @@ def audit(
         score_columns: Your model's scores: a column for each class, or one for the second of two.
         unit: A column whose related images, such as one patient's, stay on one side of every split and test.
         image_folder: Where the table's paths start from, if not the table's own folder.
+        detections: A detector's results in COCO's format. `data` is then COCO's file of the true boxes.
+        min_score: The score from which a detection counts.
         skip_train: Leave out the training split, which is embedded only to give its images their found groups.
         crop: If a bias lies in the background, embed each image again, cropped around its subject. It doubles the time.
         preset: "paper" also runs the paper's experiment, as the method `paper`, with the settings `pez`.
@@ -80,30 +88,50 @@ def audit(
     layout = LayoutOptions(
         as_list(classes), as_list(group_names), columns, Path(image_folder) if image_folder else None, conditions(where)
     )
+    settings = _settings(stage1, wording, columns, pez if is_papers else stage1.pez, preset, crop)
+
+    def open_auditor() -> Auditor:
+        from discod.encoders.pretrained import open_encoder
+
+        finder, zero_shot = (open_encoder(name, device, precision) for name in (encoder, classifier or encoder))
+        return Auditor(finder, zero_shot, wording, stage1, np.random.default_rng(seed), progress or silent)
+
+    if detections is not None:
+        has_others = replace(layout, image_folder=None) != LayoutOptions([], []) or classifier or keywords
+        if has_others or is_papers or method == "pez" or not isinstance(data, str | os.PathLike):
+            raise DiscodError("--detections goes with COCO's file of true boxes, and no option for classes or tables.")
+        truth, results = Path(data).expanduser(), Path(detections).expanduser()
+        boxes = read_detections(truth, results, layout.image_folder, min_score)
+        return audit_detector(truth.name, boxes, open_auditor(), settings | {"min_score": min_score})
     dataset = _load(data, layout, wording, skip_train or is_papers, is_zero_shot=classifier is not None or is_papers)
     if is_papers and len(dataset.classes) != 2:
         raise DiscodError(f"The paper's experiment has two classes, not {len(dataset.classes)}.")
+    return _audit_classifier(dataset, open_auditor(), crop and not is_papers, is_papers, pez, settings)
 
-    from discod.encoders.pretrained import open_encoder
 
-    finder, zero_shot = (open_encoder(name, device, precision) for name in (encoder, classifier or encoder))
-    generator = np.random.default_rng(seed)
-    auditor = Auditor(finder, zero_shot, wording, stage1, generator, progress or silent)
-    audited = auditor.embed_and_classify(dataset, crop and not is_papers)
-    split = split_data(audited, generator)
-    diagnosis = auditor.diagnose(audited, split.searched)
+def _audit_classifier(
+    dataset: Dataset, auditor: Auditor, crop: bool, is_papers: bool, pez: PezSettings | None, settings: dict[str, Any]
+) -> Audit:
+    audited = auditor.embed_and_classify(dataset, crop)
+    images = audited.images
+    split = split_data(audited.dataset.splits, audited.hashes, images.labels, images.units, auditor.generator)
+    validation, diagnoser = split.rows(VALIDATION), auditor.diagnoser(audited, split)
+    doubts = auditor.doubts(audited, validation)
+    trusted = validation[~doubts.is_wrong]
+    diagnosis = auditor.diagnose(diagnoser, trusted, split.rows(TRAIN, VALIDATION))
+    if "classifier" in (unable := unable_to_tell(audited.images, validation, diagnosis, doubts)):
+        diagnosis = Diagnosis(diagnosis.has_mistakes)
+    diagnosis = auditor.in_tokens(diagnosis, diagnoser, trusted)
     audited = auditor.with_crops(audited, diagnosis)
-    mitigation = auditor.mitigate(audited, split, diagnosis)
+    mitigation = auditor.mitigate(audited, split, diagnosis, diagnoser)
     if is_papers:
-        mitigation.outcomes["paper"] = auditor.as_in_the_paper(audited, split, with_audit_templates(pez))
-    doubts = auditor.doubts(audited, np.arange(len(audited.hashes)))
-    settings = _settings(stage1, wording, columns, pez if is_papers else stage1.pez, preset, crop)
-    return assemble_audit(audited, split, diagnosis, mitigation, doubts, finder.record, settings, seed)
+        mitigation.outcomes["paper"] = auditor.as_in_the_paper(audited, split, pez)
+    return assemble_audit(auditor, audited, split, diagnosis, mitigation, unable, settings)
 
 
 def _load(data: Any, layout: LayoutOptions, wording: Wording, skip_train: bool, is_zero_shot: bool) -> Dataset:
     """The rows and columns to audit, checked before any model loads."""
-    dataset = read_dataset(data, layout)
+    dataset = read_dataset(data, layout).without_lone_splits().without_empty_classes()
     if is_zero_shot:
         if layout.columns.prediction or layout.columns.scores:
             raise DiscodError(
@@ -114,7 +142,7 @@ def _load(data: Any, layout: LayoutOptions, wording: Wording, skip_train: bool, 
         if not dataset.has_named_classes:
             raise DiscodError(
                 f"A zero-shot model needs names for the classes {', '.join(dataset.classes[:20])}: "
-                "give them with --class, or name your model's column with --prediction-column."
+                "give them with --class VALUE=NAME, or name your model's column with --prediction-column."
             )
     elif wording.keywords:
         raise DiscodError("Keywords go into a zero-shot model's prompts, and this table has your model's answers.")

@@ -7,23 +7,31 @@ import numpy as np
 
 from discod.arrays import Array, Indices, unit
 from discod.bias import prompts
-from discod.bias.class_words import ClassWords, find_class_words
+from discod.bias.choice import are_familiar, choose
 from discod.bias.classified import Audited, Classified
-from discod.bias.diagnosis import ClueFinder, Diagnoser, Diagnosis
-from discod.bias.methods import Mitigation, Outcome, Prompter, fitted_methods, prompt_methods, skewed_methods
+from discod.bias.diagnosis import MOST_IMAGES, Diagnoser, Diagnosis
+from discod.bias.methods import (
+    Mitigation,
+    Outcome,
+    Prompter,
+    fitted_methods,
+    prompt_methods,
+    skewed_methods,
+    skewed_subset,
+)
 from discod.bias.mitigation import Kinds, kinds_of
-from discod.bias.naming import name_by_search
 from discod.bias.original import UserScores, ZeroShot
-from discod.bias.paper import paper_method
-from discod.bias.pez_clues import PezNamer, with_audit_templates
-from discod.bias.phrases import Phraser, never_said
-from discod.bias.splits import DataSplit, related
-from discod.bias.suspects import Doubts, label_doubts
+from discod.bias.paper import Inverter, paper_method, renamed_by_pez, with_audit_templates
+from discod.bias.splits import DataSplit, near_copies, related
+from discod.curation.class_words import Classes
+from discod.curation.marks import Marker, at_most
+from discod.curation.shortcuts import find_shortcuts
+from discod.curation.wrong_labels import Doubts, label_doubts
 from discod.encoders.crops import Cropper
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import PretrainedEncoder
 from discod.errors import DiscodError
-from discod.inputs.dataset import TRAIN, Dataset
+from discod.inputs.dataset import TEST, TRAIN, VALIDATION, Dataset
 from discod.naming.calibration import calibration_for
 from discod.naming.namer import Namer
 from discod.progress import Progress
@@ -31,7 +39,7 @@ from discod.settings import PezSettings, Stage1Options
 from discod.vocabulary.built_in import has_shipped_table, load_vocabulary
 from discod.vocabulary.phrasebook import load_phrasebook
 from discod.vocabulary.table import Vocabulary
-from discod.vocabulary.words import OBJECT, SUBJECT_CAPTIONS, Word
+from discod.vocabulary.words import OBJECT, SUBJECT_CAPTIONS, WHO, Word
 
 MAX_KEYWORDS = 200
 _LEAST_KINDS = 3
@@ -64,22 +72,46 @@ class Auditor:
     def vocabulary(self) -> Vocabulary:
         return load_vocabulary(self.encoder, self.wording.words, self.wording.only_words, self.progress)
 
+    @cached_property
+    def namer(self) -> Namer:
+        book, (calibration, _) = load_phrasebook(self.encoder, self.progress), calibration_for(self.encoder.record)
+        return Namer.of(book, calibration, self.wording.words, self.wording.only_words)
+
     def embed_and_classify(self, dataset: Dataset, may_crop: bool) -> Audited:
         subject = self._subject(dataset) if may_crop and self.encoder.has_patches else None
         way = None if subject is None else Cropper(self.encoder, subject).whole
-        embedded = by_classifier = embed_set(dataset.files, self.encoder, self.progress, way=way)
+        embedded = by_classifier = embed_set(dataset.files, self.encoder, self.progress, measure=True, way=way)
         dataset = dataset.where(np.isin(range(len(dataset.paths)), embedded.rows).tolist())  # type: ignore[arg-type]
         if self.classifier is not self.encoder:
             by_classifier = embed_set(dataset.files, self.classifier, self.progress)
         original, scores, predictions = self._classify(dataset, by_classifier.embeddings)
         hashes, embeddings = [picture.sha256 for picture in embedded.pictures], embedded.embeddings
-        units = related(hashes, dataset.units)
+        units = related(hashes, dataset.units or near_copies(embedded, dataset.labels))
         images = Classified(embeddings, dataset.labels, predictions, scores, units, embeddings[:, :0])
         return Audited(dataset, hashes, embedded.skipped, images, original, by_classifier.embeddings, subject)
 
+    def diagnoser(self, audited: Audited, split: DataSplit) -> Diagnoser:
+        dataset, known = audited.dataset, audited.images[at_most(MOST_IMAGES, split.rows(TRAIN, VALIDATION))]
+        names = self._names(dataset) if dataset.has_named_classes else None
+        classes = Classes.of(dataset.classes, names, known.embeddings, known.labels, self.namer.judge, self.vocabulary)
+        around = at_most(MOST_IMAGES, split.rows(TRAIN, VALIDATION, TEST))
+        return Diagnoser(Marker(self.namer, self.vocabulary, classes), audited.images, around, self.generator)
+
+    def diagnose(self, diagnoser: Diagnoser, trusted: Indices, labelled: Indices) -> Diagnosis:
+        """Mistakes are looked at in the `trusted` rows, and shortcuts in the `labelled` ones."""
+        known = diagnoser.images[at_most(MOST_IMAGES, labelled)]
+        ties = find_shortcuts(diagnoser.marker, known.embeddings, known.labels, known.units, self.generator)
+        return diagnoser.diagnose(trusted, ties)
+
+    def in_tokens(self, diagnosis: Diagnosis, diagnoser: Diagnoser, trusted: Indices) -> Diagnosis:
+        if self.stage1.method != "pez":
+            return diagnosis
+        return renamed_by_pez(diagnosis, diagnoser.images[trusted], diagnoser.marker, self._inverter(self.stage1.pez))
+
     def with_crops(self, audited: Audited, diagnosis: Diagnosis) -> Audited:
-        """Only for a bias that lies around the subject. No crop removes blur or darkness, which spoil the boxes."""
-        kinds = {finding.confusion.clues[0].kind for finding in diagnosis.biases}
+        """Only for a bias that lies around the subject. No crop removes blur or darkness, or changes who is shown."""
+        who = {word.label for word in self.vocabulary.words if word.mark == WHO}
+        kinds = {found.mark.kind for found in diagnosis.biases if found.mark.word not in who}
         if audited.subject is None or kinds.isdisjoint(_AROUND_THE_SUBJECT):
             return audited
         crops = Cropper(self.encoder, audited.subject).embed_crops(audited.dataset.files, self.progress)
@@ -89,7 +121,8 @@ class Auditor:
         """About the labels of these rows, from them alone."""
         dataset, images = audited.dataset, audited.images[rows]
         view = images.crops if images.crops.size else images.embeddings
-        opinions = [images.scores if audited.original else np.eye(len(dataset.classes))[images.predictions]]
+        answers = images.predictions[:, None] == np.arange(len(dataset.classes))
+        opinions = [images.scores if audited.original else answers * 1.0]
         if dataset.splits and not isinstance(audited.original, ZeroShot):  # the user's model learnt those labels
             is_seen = (np.array(dataset.splits)[rows] == TRAIN) | (images.predictions < 0)
             opinions[0] = np.where(is_seen[:, None], np.nan, opinions[0])
@@ -99,35 +132,32 @@ class Auditor:
         order = np.argsort(np.array(audited.hashes)[rows], kind="stable")
         opinions = [scores[order] for scores in opinions]
         doubts = label_doubts(view[order], images.labels[order], images.units[order], opinions, self.generator)
-        back = np.argsort(order)
-        return Doubts(doubts.suggested[back], doubts.support[back], doubts.chance[back])
+        return doubts[np.argsort(order)]
 
-    def diagnose(self, audited: Audited, rows: Indices, is_reported: bool = True) -> Diagnosis:
-        """A diagnosis that is not reported needs only its groups, so it does without PEZ and phrases."""
-        classes, searched = audited.dataset.classes, audited.images[rows]
-        class_words = self._class_words(classes, searched)
-        namer: ClueFinder = partial(name_by_search, vocabulary=self.vocabulary, class_words=class_words)
-        if self.stage1.method == "pez" and is_reported:
-            pez = with_audit_templates(self.stage1.pez)
-            namer = PezNamer(classes, self.vocabulary, class_words, self.encoder, pez, self.generator, self.progress)
-        phraser = (lambda *found: self._phraser(classes)(*found)) if is_reported else None
-        diagnoser = Diagnoser(self.vocabulary, class_words, namer, phraser, self.generator)
-        return diagnoser.diagnose(searched, self.doubts(audited, rows))
-
-    def mitigate(self, audited: Audited, split: DataSplit, diagnosis: Diagnosis) -> Mitigation:
-        images, validation = audited.images, split.validation
-        prompter, kinds = Prompter(audited, self.classifier, self.progress), self._kinds(audited, validation)
+    def mitigate(self, audited: Audited, split: DataSplit, diagnosis: Diagnosis, diagnoser: Diagnoser) -> Mitigation:
+        images, validation, marker = audited.images, split.rows(VALIDATION), diagnoser.marker
+        chooser = partial(
+            choose,
+            kinds=self._kinds(audited.dataset, marker.classes),
+            is_familiar=split.is_made or are_familiar(images[split.rows(TEST)], images[validation]),
+            shown=lambda embeddings: marker.shown(embeddings)[:, marker.words.is_allowed],
+            generator=self.generator,
+        )
+        prompter = Prompter(audited, self.classifier, self.progress)
         outcomes = prompt_methods(prompter, diagnosis, validation, self.wording.keywords)
-        fitted = fitted_methods(images, split, diagnosis, kinds, self.generator)
+        fitted = fitted_methods(images, validation, diagnosis, chooser)
         outcomes |= fitted.outcomes
         if diagnosis.biases:
-            again = partial(self.diagnose, replace(audited, images=images.without_crops()), is_reported=False)
-            outcomes |= skewed_methods(images, split, diagnosis.biases[0], again, kinds, self.generator)
+            rows = skewed_subset(diagnosis.biases[0], images.labels, validation, self.generator)
+            outcomes |= skewed_methods(images, rows, self.diagnose(diagnoser, rows, rows).splits, chooser)
         return replace(fitted, outcomes=outcomes)
 
-    def as_in_the_paper(self, audited: Audited, split: DataSplit, settings: PezSettings) -> Outcome:
-        prompter, validation = Prompter(audited, self.classifier, self.progress), audited.images[split.validation]
-        return paper_method(validation, prompter, self.vocabulary, self.encoder, settings, self.generator)
+    def as_in_the_paper(self, audited: Audited, split: DataSplit, settings: PezSettings | None) -> Outcome:
+        prompter = Prompter(audited, self.classifier, self.progress)
+        return paper_method(audited.images[split.rows(VALIDATION)], prompter, self._inverter(settings))
+
+    def _inverter(self, settings: PezSettings | None) -> Inverter:
+        return Inverter(self.vocabulary, self.encoder, with_audit_templates(settings), self.generator, self.progress)
 
     def _classify(self, dataset: Dataset, embeddings: Array) -> tuple[ZeroShot | UserScores | None, Array, Indices]:
         """The classifier under audit, its scores and its predictions, with -1 where it has none."""
@@ -146,33 +176,17 @@ class Auditor:
         """What the classes are kinds of, or else what their names have in common."""
         if not dataset.has_named_classes:
             return None
-        vocabulary = self.vocabulary
-        words = find_class_words(dataset.classes, vocabulary.embeddings[:0], dataset.labels[:0], vocabulary).subjects
-        directions = vocabulary.directions[words] if len(words) else self._names(dataset) - vocabulary.centres[OBJECT]
-        return unit(directions.mean(0))
+        vocabulary, names = self.vocabulary, self._names(dataset)
+        words = Classes(dataset.classes, names, names[:0], dataset.labels[:0]).words_in(vocabulary).subjects
+        return unit((vocabulary.directions[words] if len(words) else names - vocabulary.centres[OBJECT]).mean(0))
 
     def _names(self, dataset: Dataset) -> Array:
         return prompts.name_vectors(dataset.classes, self.encoder, self.progress)
 
-    def _class_words(self, classes: list[str], images: Classified) -> ClassWords:
-        found = find_class_words(classes, images.embeddings, images.labels, self.vocabulary)
-        return replace(found, banned=found.banned | never_said(images.embeddings, self.vocabulary))
-
-    def _kinds(self, audited: Audited, validation: Indices) -> Kinds | None:
-        if not audited.dataset.has_named_classes:
-            return None
+    def _kinds(self, dataset: Dataset, classes: Classes) -> Kinds | None:
         # Another encoder's phrases are only estimates.
-        vocabulary = self._namer.book.vocabulary if has_shipped_table(self.encoder) else self.vocabulary
-        images = audited.images[validation]
-        found = find_class_words(audited.dataset.classes, images.embeddings, images.labels, vocabulary)
-        if len(found.kinds) < _LEAST_KINDS or not found.is_object.all():
+        vocabulary = self.namer.book.vocabulary if has_shipped_table(self.encoder) else self.vocabulary
+        found = classes.words_in(vocabulary)
+        if not dataset.has_named_classes or len(found.kinds) < _LEAST_KINDS or not found.are_things:
             return None
-        return kinds_of(vocabulary.embeddings[found.kinds], self._names(audited.dataset))
-
-    def _phraser(self, classes: list[str]) -> Phraser:
-        return Phraser(self._namer, classes, self.stage1.method != "pez")
-
-    @cached_property
-    def _namer(self) -> Namer:
-        book, (calibration, _) = load_phrasebook(self.encoder, self.progress), calibration_for(self.encoder.record)
-        return Namer.of(book, calibration, self.wording.words, self.wording.only_words)
+        return kinds_of(vocabulary.embeddings[found.kinds], classes.vectors)

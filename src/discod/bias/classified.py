@@ -3,7 +3,10 @@
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
+import numpy as np
+
 from discod.arrays import Array, Indices, Mask
+from discod.bias.ensemble import Ensemble
 from discod.bias.original import UserScores, ZeroShot
 from discod.inputs.dataset import Dataset
 from discod.records.comparison import Skipped
@@ -15,7 +18,7 @@ class Classified:
 
     embeddings: Array  # [images, width]
     labels: Indices
-    predictions: Indices
+    predictions: Indices  # positions in `Dataset.answers`, which go on past the classes
     scores: Array  # [images, classes]; all 0 if there are only predictions
     units: Indices
     crops: Array  # [images, width], of the images' subjects; [images, 0] if they were not cropped
@@ -25,6 +28,11 @@ class Classified:
 
     def without_crops(self) -> Self:
         return replace(self, crops=self.crops[:, :0])
+
+    def answers_of(self, ensemble: Ensemble) -> Indices:
+        """-1 for an image that lacks the scores which the ensemble builds on."""
+        scores = ensemble.scores(self.embeddings, self.scores, self.crops)
+        return np.where(np.isnan(scores).any(1), -1, scores.argmax(1))
 
     @property
     def wrong(self) -> Mask:

@@ -1,158 +1,148 @@
-"""Decide which confusions come from a bias, and have stage 1 name those. docs/method.md gives the steps."""
+"""Find what each class's mistakes have in common, on the validation images. docs/method.md gives the steps."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.stats import mannwhitneyu
 
-from discod.arrays import Array, Mask
-from discod.bias.class_words import ClassWords
+from discod.arrays import Array, Indices, Mask
 from discod.bias.classified import Classified
-from discod.bias.confirmation import cross_fit
-from discod.bias.confusions import Clue, Confusion, largest_confusions
-from discod.bias.groups import ConceptSplit, distinct_splits, split_by
-from discod.bias.naming import first_clues
-from discod.bias.suspects import Doubts
-from discod.bias.word_scores import word_scores
-from discod.naming.profile import profile
+from discod.bias.groups import ConceptSplit, are_alike, split_like
+from discod.curation.marks import Mark, Marker, at_most
+from discod.curation.shortcuts import Tie
+from discod.records.comparison import LIKELY
 from discod.stats.corrections import holm
-from discod.stats.patterns import chance_of_pattern
+from discod.stats.enrichment import g_statistics, strongest_group
+from discod.stats.intervals import Share, chance_of_lead
 from discod.stats.permutation import LEVEL
-from discod.vocabulary.table import Vocabulary
 
-_MOST_KINDS = 3
-_KIND_EXPLAINS = 0.3  # the share of mistakes that show a kind, less the share of correct images
-_MARKS_CLASS = 0.3  # the share of the predicted class that has a concept, less the share of the true class
-_OF_THE_PICTURE = ("quality", "overlay", "style", "lighting")  # kinds of word that never say what is shown
-_MOST_COMPARED = 1000
-
-# From a confusion, and the reverse one if it has the opposite cause, to clues, best first.
-ClueFinder = Callable[[Confusion, Confusion | None], list[Clue]]
+LEAST_MISTAKES = 3
+LEAST_MARKED = 5  # mistakes that have the mark
+MOST_IMAGES = 4000  # that a shortcut is looked for in, and that a mark is named and learnt from
+_MOST_CLASSES, _SIDE = 10, 1000  # searched: those with most mistakes; and mistakes, or correct images, of each
+_MOST_KINDS, _KIND_EXPLAINS = 3, 0.3  # the share of mistakes that show a kind, less the share of correct images
+_LEAST_EXCESS = 0.05  # in the error rate
+_MOST_SPLITS, _LEAST_CELL = 2, 5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Finding:
-    confusion: Confusion
-    split: ConceptSplit  # by its first clue
-    cross_fitted: Mask  # [searched images]: `misleads`, by splits that were found without the image
+    truth: int
+    mark: Mark
+    chances: Array  # [all images], that the mark is true of each
+    p_value: float
+    is_shortcut: bool = False  # whether the images with the mark are the exceptions to one
 
-    def misleads(self, embeddings: Array) -> Mask:
-        return self.split.has(embeddings) != self.confusion.clues[0].absent
+    @property
+    def has(self) -> Mask:
+        return self.chances > LIKELY
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    confusions: list[Confusion]  # all that were tested, the largest first
-    biases: list[Finding]  # the one that explains most mistakes first
-    overlaps: list[Confusion]  # whose mistakes show what the other class is known by
-    splits: list[ConceptSplit]  # those of the biases, without repeats; they define the found groups
+    has_mistakes: bool = False  # enough to look into
+    biases: list[Finding] = field(default_factory=list)
+    shortcuts: list[Tie] = field(default_factory=list)  # those that the found groups follow
+    splits: list[ConceptSplit] = field(default_factory=list)  # which define the found groups
+    hard_kinds: dict[int, list[str]] = field(default_factory=dict)  # by class
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Diagnoser:
-    vocabulary: Vocabulary
-    class_words: ClassWords
-    namer: ClueFinder
-    phraser: Callable[[Confusion, ConceptSplit], list[Clue]] | None
+    marker: Marker
+    images: Classified  # all of them; labels and answers are read only in the rows that `diagnose` is given
+    around: Indices  # images whose embeddings alone serve to name a mark, and to learn its split
     generator: np.random.Generator
 
-    def diagnose(self, searched: Classified, doubts: Doubts) -> Diagnosis:
-        tested = self._tested(largest_confusions(searched[~doubts.is_wrong], self.generator))
-        biases, overlaps = [], []
-        for confusion in (confusion for confusion in tested.values() if confusion.p_value <= LEVEL):
-            confirmed = cross_fit(searched, ~doubts.is_wrong, confusion, self._find, self.generator)
-            reverse = tested.get((confusion.taken_for, confusion.truth))
-            if not confirmed.holds or not (named := self._named(confusion, reverse)).clues:
-                continue
-            finding = Finding(named, split_by(named.clues[0], named), confirmed.misleads)
-            if self._is_overlap(finding, searched, doubts):
-                overlaps.append(named)
-            elif self._has_true_labels(finding, searched, doubts):
-                biases.append(self._phrased(finding))
-        biases.sort(key=lambda finding: -_explained(finding))
-        splits = distinct_splits([finding.split for finding in biases], searched.embeddings)
-        return Diagnosis(list(tested.values()), biases, overlaps, splits)
+    def diagnose(self, rows: Indices, ties: Sequence[Tie]) -> Diagnosis:
+        """The level is shared between two tests for each class: of a shortcut's exceptions, and of all words."""
+        labels, wrong = self.images.labels[rows], self.images.wrong[rows]
+        counts = Counter(sorted(labels[wrong].tolist())).most_common(_MOST_CLASSES)
+        searched = {
+            label: np.concatenate([at_most(_SIDE, rows[(labels == label) & side]) for side in (wrong, ~wrong)])
+            for label, count in counts
+            if LEAST_MISTAKES <= count < np.sum(labels == label)
+        }
+        hard_kinds: dict[int, list[str]] = {label: [] for label in searched}
+        level = LEVEL / 2 if ties else LEVEL
+        exceptions = [found for label, own in searched.items() if (found := self._exceptions(label, own, ties))]
+        words = [self._strongest_word(own, hard_kinds[label]) for label, own in searched.items()]
 
-    def _tested(self, confusions: Sequence[Confusion]) -> dict[tuple[int, int], Confusion]:
-        """Each with the chance of mistakes as alike as its own."""
+        biases = [
+            Finding(found.truth, found.mark, found.chances, p_value, is_shortcut=True)
+            for found, p_value in zip(exceptions, holm([found.p_value for found in exceptions]), strict=True)
+            if p_value <= level
+        ]
+        for label, (own, word, absent, _), p_value in zip(searched, words, holm([w[3] for w in words]), strict=True):
+            if p_value <= level:
+                of_class, around = self.images[own], self.images.embeddings[self.around]
+                mark = self.marker.named(word, absent, of_class.embeddings, of_class.wrong, around)
+                found = Finding(label, mark, self._chances(mark), p_value)
+                if not any(other.truth == label and are_alike(other.has, found.has) for other in biases):
+                    biases.append(found)
+        biases = [found for found in biases if self._matters(found, searched[found.truth])]
+        biases.sort(key=lambda found: (not found.is_shortcut, -self._statistic(found, searched[found.truth])))
+        splits, followed = self._splits(biases, ties, rows)
+        return Diagnosis(bool(wrong.sum() >= LEAST_MISTAKES), biases, followed, splits, hard_kinds)
 
-        def chance(confusion: Confusion) -> float:
-            return self._chance(confusion.images, confusion.images.wrong) if confusion.is_testable else 1.0
+    def _exceptions(self, label: int, rows: Indices, ties: Sequence[Tie]) -> Finding | None:
+        """The images that have the shortcut of the class that they are most taken for, or else lack their own."""
+        images, marks = self.images[rows], {tie.label: tie.mark for tie in ties}
+        taken_for = int(np.bincount(images.predictions[images.wrong]).argmax())
+        if not (mark := marks.get(taken_for) or (marks[label].reversed() if label in marks else None)):
+            return None
+        has = (chances := self._chances(mark))[rows] > LIKELY
+        if has.all() or not has.any():
+            return None
+        shares = (Share.of(images.wrong[side], images.units[side]) for side in (has, ~has))
+        return Finding(label, mark, chances, chance_of_lead(*shares))
 
-        tested = {}
-        for confusion, p_value in zip(confusions, holm(list(map(chance, confusions))), strict=True):
-            if p_value <= LEVEL:
-                confusion = self._without_hard_kinds(confusion)
-                p_value = max(p_value, chance(confusion)) if confusion.hard_kinds else p_value
-            tested[confusion.truth, confusion.taken_for] = replace(confusion, p_value=p_value)
-        return tested
-
-    def _chance(self, images: Classified, chosen: Mask) -> float:
-        if not (allowed := ~self.class_words.banned).any():
-            return 1.0
-        seen = profile(images.embeddings, self.vocabulary)
-        words = np.sqrt(np.hstack([seen.presence[:, allowed], seen.salience[:, allowed]]))
-        return chance_of_pattern(words, images.embeddings, chosen, images.units, self.generator)
-
-    def _without_hard_kinds(self, confusion: Confusion) -> Confusion:
+    def _strongest_word(self, rows: Indices, hard_kinds: list[str]) -> tuple[Indices, int, bool, float]:
         """If every penguin is missed, "black" and "snow" go with the mistakes too. So the penguins are set aside."""
-        while confusion.is_testable and len(confusion.hard_kinds) < _MOST_KINDS:
-            images, word = confusion.images, int(np.argmax(word_scores([confusion.sides], self.vocabulary)[0]))
-            if not self.class_words.banned[word]:
+        words, wrong = self.marker.words, self.images.wrong
+        shown = self.marker.shown(self.images.embeddings[rows])
+        while len(hard_kinds) < _MOST_KINDS and LEAST_MISTAKES <= wrong[rows].sum() < len(rows):
+            statistics = g_statistics(shown.T, wrong[rows])
+            word = int(statistics[:, 0].argmax())
+            lead = shown[wrong[rows], word].mean() - shown[~wrong[rows], word].mean()
+            if words.is_allowed[word] or not words.is_subject[word] or lead < _KIND_EXPLAINS:
                 break
-            shows = profile(images.embeddings, self.vocabulary).leads[:, word]
-            if shows[images.wrong].mean() - shows[~images.wrong].mean() < _KIND_EXPLAINS:
+            if statistics[word, 0] <= statistics[words.is_allowed].max(initial=0):
                 break
-            hard_kinds = [*confusion.hard_kinds, self.vocabulary.words[word].label]
-            confusion = replace(confusion, images=images[~shows], hard_kinds=hard_kinds)
-        return confusion
+            if strongest_group(shown.T, wrong[rows], self.images.units[rows], self.generator)[2] > LEVEL:
+                break
+            hard_kinds.append(words.words[word].label)
+            rows, shown = rows[~shown[:, word]], shown[~shown[:, word]]
+        allowed = (shown & words.is_allowed).T
+        return rows, *strongest_group(allowed, wrong[rows], self.images.units[rows], self.generator)
 
-    def _find(self, confusion: Confusion) -> tuple[Confusion, list[Clue]]:
-        confusion = self._without_hard_kinds(confusion)
-        return confusion, first_clues(confusion, self.vocabulary, self.class_words) if confusion.is_testable else []
+    def _chances(self, mark: Mark) -> Array:
+        return self.marker.chances([mark], self.images.embeddings)[:, 0]
 
-    def _named(self, confusion: Confusion, reverse: Confusion | None) -> Confusion:
-        clues = self.namer(confusion, reverse if reverse and confusion.is_opposed_to(reverse) else None)
-        return replace(confusion, clues=list(filter(confusion.bears_out, clues)))
-
-    def _is_overlap(self, finding: Finding, images: Classified, doubts: Doubts) -> bool:
-        """Water is no part of any bird, however many are seen on it. But snow is part of what a glacier is."""
-        confusion, has = finding.confusion, finding.misleads(images.embeddings)
-        pair = [confusion.truth, confusion.taken_for]
-        if confusion.clues[0].kind in _OF_THE_PICTURE or self.class_words.is_object[pair].all():
+    def _matters(self, found: Finding, rows: Indices) -> bool:
+        has, wrong = found.has[rows], self.images.wrong[rows]
+        if np.sum(has & wrong) < LEAST_MARKED or has.all():
             return False
-        shares = [np.sum(has[images.labels == label]) / max(np.sum(images.labels == label), 1) for label in pair]
-        mistakes = has & (images.labels == confusion.truth) & (images.predictions == confusion.taken_for)
-        return bool(shares[1] - shares[0] > _MARKS_CLASS or 2 * doubts.is_unclear[mistakes].sum() > mistakes.sum())
+        return bool(wrong[has].mean() - wrong[~has].mean() >= _LEAST_EXCESS)
 
-    def _has_true_labels(self, finding: Finding, images: Classified, doubts: Doubts) -> bool:
-        """Not if the mistakes seem to be of the other class, and cannot be told from those that are labelled so."""
-        confusion, has = finding.confusion, finding.misleads(images.embeddings)
-        is_predicted = has & (images.predictions == confusion.taken_for)
-        is_mistake = is_predicted & (images.labels == confusion.truth)
-        if 2 * np.sum(doubts.suggested[is_mistake] == confusion.truth) >= is_mistake.sum():
-            return True
-        others = np.flatnonzero(is_predicted & ~images.wrong)[:_MOST_COMPARED]
-        both = images[np.concatenate([np.flatnonzero(is_mistake)[:_MOST_COMPARED], others])]
-        if not len(others):
-            return True
-        margins = both.scores[:, confusion.taken_for] - both.scores[:, confusion.truth]
-        by_scores = mannwhitneyu(margins[both.wrong], margins[~both.wrong], alternative="less").pvalue
-        return bool(2 * min(self._chance(both, both.wrong), by_scores) <= LEVEL)
+    def _statistic(self, found: Finding, rows: Indices) -> float:
+        return float(g_statistics(found.has[None, rows], self.images.wrong[rows])[0, 0])
 
-    def _phrased(self, finding: Finding) -> Finding:
-        if self.phraser is None:
-            return finding
-        clues = self.phraser(finding.confusion, finding.split)
-        sign = 1 if clues[0].absent == finding.confusion.clues[0].absent else -1  # the other side may be the named one
-        names = clues[0].negation, clues[0].word
-        split = ConceptSplit(names, sign * finding.split.direction, sign * finding.split.threshold)
-        return replace(finding, confusion=replace(finding.confusion, clues=clues), split=split)
-
-
-def _explained(finding: Finding) -> float:
-    """How many more mistakes the images with the concept have than they would at the others' rate."""
-    images = finding.confusion.images
-    has = finding.misleads(images.embeddings)
-    return float(images.wrong[has].sum() - has.sum() * images.wrong[~has].sum() / max(np.sum(~has), 1))
+    def _splits(
+        self, biases: Sequence[Finding], ties: Sequence[Tie], rows: Indices
+    ) -> tuple[list[ConceptSplit], list[Tie]]:
+        """A model fitted on these labels would learn their strongest shortcut, whether or not this one has."""
+        tied = [Finding(tie.label, tie.mark, self._chances(tie.mark), tie.p_value) for tie in ties[:2]]
+        labels, kept = self.images.labels[rows], list[Finding]()
+        for found in [*biases[:1], *tied[:1], *biases[1:]]:
+            cells = np.column_stack([labels, *(other.has[rows] for other in (*kept, found))])
+            sizes = np.unique(cells, axis=0, return_counts=True)[1]
+            is_balanceable = len(sizes) == len(set(labels)) * 2 ** (len(kept) + 1) and sizes.min() >= _LEAST_CELL
+            is_new = not any(are_alike(found.has, other.has) for other in kept)
+            if found in biases[:1] or (is_new and is_balanceable and len(kept) < _MOST_SPLITS):
+                kept.append(found)
+        around = self.images.embeddings[self.around]
+        splits = [split_like(found.mark.sides, around, found.has[self.around]) for found in kept]
+        followed = zip(ties, tied, strict=False)
+        return splits, [tie for tie, own in followed if any(are_alike(own.has, found.has) for found in kept)]

@@ -5,21 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discod.arrays import Array, Indices, Mask
+from discod.arrays import Array, Indices
 from discod.bias import prompts
-from discod.bias.choice import ENSEMBLE, ORIGINAL, PROBE, Choice, are_familiar, choose
+from discod.bias.choice import ENSEMBLE, ORIGINAL, PROBE, Choice
 from discod.bias.classified import Audited, Classified
 from discod.bias.diagnosis import Diagnosis, Finding
 from discod.bias.ensemble import Ensemble
-from discod.bias.groups import cells_of, sides_of
-from discod.bias.mitigation import Kinds
+from discod.bias.groups import ConceptSplit, cells_of, sides_of
 from discod.bias.original import ZeroShot
-from discod.bias.splits import DataSplit
 from discod.encoders.protocol import Encoder
-from discod.inputs.dataset import TEST
 from discod.progress import Progress
 
 AGREEMENT = 0.95
+
+Chooser = Callable[[Classified, Sequence[ConceptSplit]], Choice]
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +66,11 @@ def prompt_methods(
     return outcomes
 
 
-def fitted_methods(
-    images: Classified, split: DataSplit, diagnosis: Diagnosis, kinds: Kinds | None, generator: np.random.Generator
-) -> Mitigation:
+def fitted_methods(images: Classified, validation: Indices, diagnosis: Diagnosis, choose: Chooser) -> Mitigation:
     """The methods that learn from the validation split."""
-    choice = choose(images[split.validation], diagnosis.splits, kinds, _is_familiar(images, split), generator)
+    choice = choose(images[validation], diagnosis.splits)
     outcomes = {name: _outcome(choice, name, images) for name in choice.fitted if name != ORIGINAL}
-    if not diagnosis.confusions:
+    if not diagnosis.has_mistakes:
         return Mitigation({PROBE: outcomes[PROBE]})
     if choice.best == ORIGINAL and not (diagnosis.biases and images.scores.any()):
         return Mitigation(outcomes, choice)
@@ -82,31 +79,18 @@ def fitted_methods(
 
 
 def skewed_methods(
-    images: Classified,
-    split: DataSplit,
-    first: Finding,
-    diagnose: Callable[[Indices], Diagnosis],
-    kinds: Kinds | None,
-    generator: np.random.Generator,
+    images: Classified, rows: Indices, splits: Sequence[ConceptSplit], choose: Chooser
 ) -> dict[str, Outcome]:
-    """`discod` and `probe` on a skewed subset of validation. The bias must be found again from that subset alone."""
-    rows = split.validation[_skewed_subset(first, images[split.validation], generator)]
-    splits = diagnose(rows).splits
-    seen = images[rows] if splits else images[rows].without_crops()
-    choice = choose(seen, splits, kinds, _is_familiar(images, split), generator)
+    """`discod` and `probe` on a skewed subset of validation, with the splits that were found in that subset alone."""
+    choice = choose(images[rows] if splits else images[rows].without_crops(), splits)
     chosen = images.predictions if choice.best == ORIGINAL else _outcome(choice, choice.best, images).predictions
     variant = choice.best + ("" if splits else ", with no bias found")
     return {"discod_95": Outcome(chosen, variant), "probe_95": _outcome(choice, PROBE, images)}
 
 
-def _is_familiar(images: Classified, split: DataSplit) -> bool:
-    return split.searches_test or are_familiar(images[split.names == TEST], images[split.validation])
-
-
 def _outcome(choice: Choice, method: str, images: Classified) -> Outcome:
-    scores = choice.fitted[method].scores(images.embeddings, images.scores, images.crops)
-    predictions = np.where(np.isnan(scores).any(1), -1, scores.argmax(1))
-    return Outcome(predictions, str(choice.variant) if method == ENSEMBLE else None)
+    variant = str(choice.variant) if method == ENSEMBLE else "on crops" if choice.fitted[method].is_cropped else None
+    return Outcome(images.answers_of(choice.fitted[method]), variant)
 
 
 def _told_baselines(prompter: Prompter, keywords: Sequence[str]) -> dict[str, Outcome]:
@@ -126,7 +110,8 @@ def _told_baselines(prompter: Prompter, keywords: Sequence[str]) -> dict[str, Ou
 
 def _concept_prompt(prompter: Prompter, diagnosis: Diagnosis, validation: Indices) -> Outcome:
     """The paper's prompts, with the first two concepts alone or together: whichever lifts the worst found group."""
-    words = list(dict.fromkeys(finding.confusion.clues[0].word for finding in diagnosis.biases))[:2]
+    marks = [found.mark for found in diagnosis.biases] + [tie.mark for tie in diagnosis.shortcuts]
+    words = list(dict.fromkeys(mark.word for mark in marks))[:2]
     alone = {
         word: prompter.vectors([phrase.replace("{context}", word) for phrase in prompts.CONCEPT_PHRASES])
         for word in words
@@ -141,12 +126,10 @@ def _concept_prompt(prompter: Prompter, diagnosis: Diagnosis, validation: Indice
     return max((prompter.with_vectors(vectors, variant) for variant, vectors in choices.items()), key=worst)
 
 
-def _skewed_subset(finding: Finding, images: Classified, generator: np.random.Generator) -> Mask:
-    """Thin out the two confused classes where they fail, until class and found group agree 95% of the time."""
-    confusion, misleads = finding.confusion, finding.misleads(images.embeddings)
-    kept = np.ones(len(misleads), bool)
-    for label, is_rare in ((confusion.truth, misleads), (confusion.taken_for, ~misleads)):
-        in_class = images.labels == label
+def skewed_subset(finding: Finding, labels: Indices, rows: Indices, generator: np.random.Generator) -> Indices:
+    """Thin out each class's exceptions, until class and found group agree 95% of the time."""
+    is_rare, kept = finding.has[rows] == (labels[rows] == finding.truth), np.ones(len(rows), bool)
+    for in_class in (labels[rows] == label for label in np.unique(labels)):
         allowed = max(1, round((in_class & ~is_rare).sum() * (1 - AGREEMENT) / AGREEMENT))
         kept[generator.permutation(np.flatnonzero(in_class & is_rare))[allowed:]] = False
-    return kept
+    return rows[kept]

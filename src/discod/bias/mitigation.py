@@ -12,6 +12,7 @@ from discod.bias.groups import ConceptSplit, cells_of
 
 _KIND_TEMPERATURE = 0.35  # in standard deviations of an image's scores over the kinds
 _MEMBERSHIP_SHARPNESS = 2.0
+_STRONG, _WEAK = 0.012, 0.001
 _ADDITIVE = ("original", "offsets", "membership")  # the fields that a prior's scores are linear in
 
 
@@ -27,7 +28,7 @@ class Variant:
 
     original: float = 0.0
     kinds: float = 0.0
-    ridge: float | None = 0.2  # None for no linear member
+    ridge: float | None = None  # the penalty for each image; None for no linear member
     is_cropped: bool = False
 
     def __str__(self) -> str:
@@ -35,14 +36,12 @@ class Variant:
         return " + ".join(name for name, is_used in members.items() if is_used) + ", on crops" * self.is_cropped
 
 
-def variants_for(has_scores: bool, has_kinds: bool, has_crops: bool, is_familiar: bool) -> list[Variant]:
-    """In order of preference. For familiar images the labels count for more, and for new kinds of image the prior."""
-    by_prior = [Variant(kinds=0.55, ridge=2.0), Variant(0.3, 0.4, 2.0), Variant(0.5, ridge=2.0), Variant(ridge=2.0)]
-    by_labels = [Variant(kinds=0.3), Variant(0.3), Variant()]
-    listed = [*(by_labels + by_prior if is_familiar else by_prior + by_labels), Variant(1.0, ridge=2.0)]
+def variants_for(has_scores: bool, has_kinds: bool, has_crops: bool) -> list[Variant]:
+    """In order of preference: the less a variant leans on the labels, the less a few exceptions can mislead it."""
+    listed = [Variant(kinds=0.55, ridge=_STRONG), Variant(0.5, ridge=_STRONG), Variant(1.0), Variant(ridge=_STRONG)]
+    listed += [Variant(kinds=0.3, ridge=_WEAK), Variant(0.5, ridge=_WEAK), Variant(ridge=_WEAK)]
     if has_crops:
-        listed = [replace(variant, is_cropped=True) for variant in listed] + listed
-    listed.append(Variant(1.0, ridge=None))
+        listed = [replace(variant, is_cropped=True) for variant in listed if variant.ridge] + listed
     return [variant for variant in listed if (has_scores or not variant.original) and (has_kinds or not variant.kinds)]
 
 
@@ -101,7 +100,7 @@ class _Fit:
             return prior
         # Images like those of the validation split follow their labels; on new kinds of image, the prior is left.
         residuals = ((self.targets - self._scores(prior)) * self.root).astype(np.float32)
-        system = self.gram + variant.ridge * np.eye(len(self.gram), dtype=np.float32)
+        system = self.gram + variant.ridge * len(self.rows) * np.eye(len(self.gram), dtype=np.float32)
         if self.is_wide:
             return replace(prior, linear=np.linalg.solve(system, residuals).T @ self.rows)
         return replace(prior, linear=np.linalg.solve(system, self.rows.T @ residuals).T)

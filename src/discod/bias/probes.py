@@ -24,16 +24,18 @@ class Probe:
 
     splits: Sequence[ConceptSplit]
     is_balanced: bool
+    is_cropped: bool
     inverse_penalty: float = _INVERSE_PENALTIES[0]
 
     def fit(self, images: Classified) -> Ensemble:
         ensemble = Ensemble.empty(self.splits, images.embeddings.shape[1], images.scores.shape[1])
-        present = np.unique(images.labels)
+        ensemble, present = replace(ensemble, is_cropped=self.is_cropped), np.unique(images.labels)
         ensemble.offsets[0], ensemble.offsets[0, present] = _NEVER, 0
         if len(present) > 1:
             with warnings.catch_warnings(action="ignore"):  # of slow convergence, and of classes with one image
                 model = LogisticRegression(C=self.inverse_penalty, max_iter=300)
-                model.fit(images.embeddings, images.labels, sample_weight=self._weights(images))
+                view = images.crops if self.is_cropped else images.embeddings
+                model.fit(view, images.labels, sample_weight=self._weights(images))
             scored = present[-len(model.coef_) :]  # of two classes, only the second
             ensemble.linear[scored], ensemble.offsets[0, scored] = model.coef_, model.intercept_
         return ensemble
@@ -42,8 +44,7 @@ class Probe:
         def accuracy(probe: Probe) -> float:
             right = np.zeros(len(folds))
             for unseen in held_out(folds):
-                scores = probe.fit(images[~unseen]).scores(images.embeddings[unseen], images.scores[unseen])
-                right[unseen] = scores.argmax(1) == images.labels[unseen]
+                right[unseen] = images[unseen].answers_of(probe.fit(images[~unseen])) == images.labels[unseen]
             return float(right @ self._weights(images))
 
         return max((replace(self, inverse_penalty=value) for value in _INVERSE_PENALTIES), key=accuracy)

@@ -8,30 +8,35 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from discod.arrays import Indices, Mask
-from discod.bias.classified import Audited
+from discod.arrays import Indices, principal_axes
+from discod.curation.near_copies import related_groups
 from discod.errors import DiscodError
 from discod.inputs.dataset import TEST, TRAIN, VALIDATION, Dataset
+from discod.inputs.embedded import EmbeddedSet
 from discod.stats.folds import balanced_folds
+from discod.vocabulary.phrasebook import thinned
+
+_BLOCK = 4000  # images that are compared with each other for near copies
+_MOST_COPIES = 0.2  # of a class; a larger group is a kind of image, such as drawn shapes of one colour
 
 
 @dataclass(frozen=True)
 class DataSplit:
     names: NDArray[np.str_]  # for each image: train, validation or test
-    validation: Indices  # without exact copies
-    searched: Indices  # the images in which biases are looked for, without exact copies
     notes: list[str]
-    searches_test: bool
+    is_made: bool  # whether the test split was drawn at random
+    distinct: Indices  # without exact copies within a split, in an order that owes nothing to file names or rows
+
+    def rows(self, *names: str) -> Indices:
+        return self.distinct[np.isin(self.names[self.distinct], names)]
 
 
-def split_data(audited: Audited, generator: np.random.Generator) -> DataSplit:
-    given, images = audited.dataset.splits, audited.images
-    names, notes = assign_splits(given, images.labels, images.units, generator)
-    validation = _each_once(audited.hashes, names == VALIDATION)
-    # Only the user's test split is kept from the search. Holding a random half back would let the seed pick the bias.
-    searches_test = given is None or TEST not in given or not {TRAIN, VALIDATION} & set(given)
-    searched = _each_once(audited.hashes, names != TRAIN) if searches_test else validation
-    return DataSplit(names, validation, searched, notes, searches_test)
+def split_data(
+    given: Sequence[str] | None, hashes: Sequence[str], labels: Indices, units: Indices, generator: np.random.Generator
+) -> DataSplit:
+    names, notes = assign_splits(given, labels, units, generator)
+    is_made = given is None or TEST not in given or not {TRAIN, VALIDATION} & set(given)
+    return DataSplit(names, notes, is_made, np.unique(np.char.add(hashes, names), return_index=True)[1])
 
 
 def require_units_apart(dataset: Dataset) -> None:
@@ -49,14 +54,24 @@ def require_units_apart(dataset: Dataset) -> None:
         )
 
 
-def related(hashes: Sequence[str], units: Sequence[str] | None) -> Indices:
-    """A number for each image, the same for those of one unit and for exact copies. File names play no part."""
-    _, contents = np.unique(hashes, return_inverse=True)
-    if units is None:
-        return contents
-    others = np.unique(units, return_inverse=True)[1] + contents.max() + 1
-    size = others.max() + 1
-    links = sparse.coo_array((np.ones(len(contents)), (contents, others)), shape=(size, size))
+def near_copies(embedded: EmbeddedSet, labels: Indices) -> Indices:
+    """As `compare` finds them. Copies lie close along any axis, so a large set is searched in blocks along one."""
+    assert embedded.pixels is not None
+    groups = np.arange(len(labels))
+    order = np.argsort(embedded.embeddings @ principal_axes(thinned(embedded.embeddings))[0], kind="stable")
+    for rows in np.array_split(order, -(-len(order) // _BLOCK)):
+        groups[rows] = rows[related_groups(embedded.embeddings[rows], embedded.pixels[rows])]
+    is_kind = np.bincount(groups)[groups] > np.maximum(_MOST_COPIES * np.bincount(labels)[labels], 2)
+    return np.where(np.isin(groups, groups[is_kind]), np.arange(len(labels)), groups)
+
+
+def related(hashes: Sequence[str], *groupings: Sequence[str] | Indices | None) -> Indices:
+    """A number for each image, the same for exact copies and within any group. File names play no part."""
+    nodes = [contents := np.unique(hashes, return_inverse=True)[1]]
+    for groups in (groups for groups in groupings if groups is not None):
+        nodes.append(np.unique(groups, return_inverse=True)[1] + nodes[-1].max() + 1)
+    ends, size = (np.tile(contents, len(nodes)), np.concatenate(nodes)), nodes[-1].max() + 1
+    links = sparse.coo_array((np.ones(len(ends[0])), ends), shape=(size, size))
     return connected_components(links, directed=False)[1][contents].astype(np.intp)
 
 
@@ -77,11 +92,5 @@ def assign_splits(
     if not {VALIDATION, TEST} <= set(splits.tolist()):
         raise DiscodError("The images cannot be split between validation and test: too few are unrelated.")
     if copies := np.isin(units[splits == TEST], units[splits == VALIDATION]).sum():
-        notes.append(f"Test images that are copies of validation images flatter the figures ({copies} in all).")
+        notes.append(f"Test images that are near copies of validation images flatter the figures ({copies} in all).")
     return splits, notes
-
-
-def _each_once(hashes: Sequence[str], chosen: Mask) -> Indices:
-    """The chosen images without exact copies, in an order that owes nothing to file names or rows."""
-    rows = np.flatnonzero(chosen)
-    return rows[np.unique(np.array(hashes)[rows], return_index=True)[1]]

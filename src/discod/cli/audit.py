@@ -10,7 +10,7 @@ import discod
 from discod.cli import options
 from discod.cli.console import progress_bars, show, show_json, tell
 from discod.files import require_free, write_atomically, writing_to
-from discod.settings import DEFAULT_MODEL
+from discod.settings import DEFAULT_MODEL, MIN_SCORE
 
 
 def audit(
@@ -33,6 +33,10 @@ def audit(
     ] = None,
     unit: Annotated[str | None, Option(metavar="COLUMN", help="Keep related images on one side of splits.")] = None,
     image_folder: options.ImageFolder = None,
+    detections: Annotated[
+        Path | None, Option(metavar="FILE", help="A detector's COCO results; DATA is then the true boxes.")
+    ] = None,
+    min_score: Annotated[float, Option(help="The score from which a detection counts.")] = MIN_SCORE,
     skip_train: Annotated[bool, Option("--skip-train", help="Do not embed the training split.")] = False,
     crop: Annotated[bool, Option(help="For a bias in the background, embed the images again, cropped.")] = True,
     preset: options.Preset = "default",
@@ -80,6 +84,8 @@ def audit(
             score_columns=score_columns or (),
             unit=unit,
             image_folder=image_folder,
+            detections=detections,
+            min_score=min_score,
             skip_train=skip_train,
             crop=crop,
             preset=preset,

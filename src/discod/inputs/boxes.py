@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -62,7 +62,7 @@ def _table(origin: Path, boxes: Iterable[_Box]) -> Table:
 
 
 @contextmanager
-def _reading(path: Path, what: str) -> Iterator[None]:
+def reading(path: Path, what: str) -> Iterator[None]:
     try:
         yield
     except (KeyError, IndexError) as error:
@@ -83,11 +83,16 @@ def _image_in(folders: Iterable[Path], name: str, origin: Path) -> Path:
     raise DiscodError(f"{origin}: no such image: {name}. If the images are elsewhere, give --image-folder.")
 
 
-def _coco(path: Path, image_folder: Path | None) -> Iterator[_Box]:
-    # The official layout has annotations/instances_val2017.json beside val2017/ or images/val2017/.
+def coco_images(path: Path, image_folder: Path | None) -> Callable[[str], Path]:
+    """The official layout has annotations/instances_val2017.json beside val2017/ or images/val2017/."""
     part, above = path.stem.rpartition("_")[2], path.parent.parent
     folders = [root / name for root in (path.parent, above) for name in ("", part, f"images/{part}", "images", "data")]
-    with _reading(path, "COCO"):
+    return lambda name: _image_in([image_folder] if image_folder else folders, name, path)
+
+
+def _coco(path: Path, image_folder: Path | None) -> Iterator[_Box]:
+    image_named = coco_images(path, image_folder)
+    with reading(path, "COCO"):
         content = json.loads(read_text(path))
         labels = {category["id"]: str(category["name"]) for category in content["categories"]}
         names = {image["id"]: image["file_name"] for image in content["images"]}
@@ -95,7 +100,7 @@ def _coco(path: Path, image_folder: Path | None) -> Iterator[_Box]:
         for entry in content["annotations"]:
             if not entry.get("iscrowd"):
                 if (key := entry["image_id"]) not in images:
-                    images[key] = _image_in([image_folder] if image_folder else folders, names[key], path)
+                    images[key] = image_named(names[key])
                 left, top, width, height = map(float, entry["bbox"])
                 yield _Box(
                     images[key], labels[entry["category_id"]], "", _finite(left, top, left + width, top + height)
@@ -103,7 +108,7 @@ def _coco(path: Path, image_folder: Path | None) -> Iterator[_Box]:
 
 
 def _yolo(path: Path, image_folder: Path | None) -> Iterator[_Box]:
-    with _reading(path, "YOLO"):
+    with reading(path, "YOLO"):
         settings = yaml.safe_load(read_text(path))
         names = settings["names"] if isinstance(settings["names"], dict) else dict(enumerate(settings["names"]))
         roots = [image_folder] if image_folder else [path.parent / (settings.get("path") or ""), path.parent]
@@ -132,7 +137,7 @@ def _yolo_boxes(image: Path, split: str, names: dict[int, Any]) -> Iterator[_Box
         header = read_header(image)
     except UnreadableImage as error:
         raise DiscodError(f"Cannot read {image}: {error}") from error
-    with _reading(file, "YOLO"):
+    with reading(file, "YOLO"):
         for label, *fields in filter(None, map(str.split, read_text(file).splitlines())):
             numbers = list(map(float, fields))
             if len(numbers) >= 6 and len(numbers) % 2 == 0:  # an outline
@@ -154,7 +159,7 @@ def _voc(files: list[Path], image_folder: Path | None) -> Iterator[_Box]:
     lists = {split: folder.parent / f"ImageSets/Main/{split}.txt" for split in SPLIT_NAMES}
     splits = {stem: split for split, file in lists.items() if is_file(file) for stem in read_text(file).split()}
     for file in files:
-        with _reading(file, "Pascal VOC"):
+        with reading(file, "Pascal VOC"):
             root = ElementTree.fromstring(read_text(file))
             name = (root.findtext("filename") or file.stem).strip()
             named = [name, *(file.stem + suffix for suffix in (".jpg", ".png", ".jpeg", ".JPEG"))]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from discod.errors import DiscodError
-from discod.inputs.columns import dataset_from_table
+from discod.inputs.columns import dataset_from_tables
 from discod.inputs.dataset import Columns, Dataset
 from discod.inputs.packed import children, is_file, is_folder
 from discod.inputs.table_files import SUFFIXES, read_table, read_text
@@ -46,26 +46,30 @@ def read_celeba(
     attributes = _celeba_table(source, header=True)
     root = source.parent.parent if source.parent.name.lower() == "anno" else source.parent
     beside = source.with_name(f"{_PARTITION}{source.suffix}")
-    partition = _celeba_table(beside if is_file(beside) else _table_named(_PARTITION, root) or beside, header=False)
-    image, listed = (table.require(None, ["image_id"], "a header") for table in (attributes, partition))
-    splits = dict(zip(partition.texts(listed), partition.cells.iloc[:, -1], strict=True))
-    for position, name in enumerate(attributes.texts(image)):
-        if name not in splits:
-            raise DiscodError(f"{attributes.where(position)}: {partition.path.name} does not list {name}.")
-    table = Table(source, attributes.cells.assign(split=attributes.cells[image].map(splits)))
+    partition = beside if is_file(beside) else _table_named(_PARTITION, root)
+    table = _with_splits(attributes, _celeba_table(partition, header=False)) if partition else attributes
 
     columns = replace(columns, label=columns.label or "Blond_Hair", group=columns.group or "Male")
     is_blond, is_male = plain(str(columns.label)) == "blond hair", plain(str(columns.group)) == "male"
     if is_blond and len(classes) == 2 and plain(classes[1]).startswith(("non", "not")):
         classes = classes[::-1]
-    dataset = dataset_from_table(
-        table,
+    dataset = dataset_from_tables(
+        [table],
         classes or (_CELEBA_CLASSES if is_blond else ()),
         group_names or (_CELEBA_GROUPS if is_male else ()),
         columns,
         image_folder or _image_folder(root),
     )
     return replace(dataset, name=root.name, published="celeba" if is_blond else None)
+
+
+def _with_splits(attributes: Table, partition: Table) -> Table:
+    image, listed = (table.require(None, ["image_id"], "a header") for table in (attributes, partition))
+    splits = dict(zip(partition.texts(listed), partition.cells.iloc[:, -1], strict=True))
+    for position, name in enumerate(attributes.texts(image)):
+        if name not in splits:
+            raise DiscodError(f"{attributes.where(position)}: {partition.path.name} does not list {name}.")
+    return Table(attributes.path, attributes.cells.assign(split=attributes.cells[image].map(splits)))
 
 
 def _celeba_table(path: Path, header: bool) -> Table:

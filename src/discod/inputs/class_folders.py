@@ -10,7 +10,7 @@ import numpy as np
 
 from discod.errors import DiscodError
 from discod.inputs.dataset import SPLIT_NAMES, TRAIN, Dataset, Naming, check_classes
-from discod.inputs.find import Source, find_images, is_companion, name_of
+from discod.inputs.find import Source, find_images, has_images, is_companion, name_of
 from discod.inputs.packed import children, is_file, is_folder
 from discod.inputs.tables import canonical, plain
 
@@ -41,11 +41,12 @@ def read_class_folders(root: Path, classes: Sequence[str]) -> Dataset:
         named = [top for top in plain_tops if plain(top.name) in SPLIT_NAMES and naming.position(top.name) is None]
         chosen = [top for top in plain_tops if top not in named or [plain(top.name) for top in named] == [TRAIN]]
     parts += [(name_of(str(top)), TRAIN if parts else "", top) for top in chosen]
-    if not parts:
+    empty = [folder for *_, folder in parts if not has_images(folder)]
+    if not (parts := [part for part in parts if part[2] not in empty]):
         raise DiscodError(f"{root} holds neither a metadata.csv nor a folder for each class.")
 
     dataset = from_classes(root, parts, classes)
-    if left_out := left_out + [top for top in plain_tops if top not in chosen]:
+    if left_out := left_out + empty + [top for top in plain_tops if top not in chosen]:
         names = ", ".join(folder.relative_to(root).as_posix() for folder in left_out[:20])
         dataset.notes.append(f"Folders that hold no labelled images were left out: {names}. --class names a class.")
     if loose := [file for file in children(root) if is_file(file) and file not in tops and not is_companion(file)]:

@@ -1,8 +1,9 @@
 """What the columns of a table mean."""
 
+import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,69 +23,127 @@ from discod.inputs.dataset import (
     is_name,
     usual_spellings,
 )
+from discod.inputs.labels import LABEL_NAMES, SCORE_PREFIXES, classes_of, label_column
 from discod.inputs.tables import PATH_NAMES, Table, canonical, find_path_column, image_sources, is_missing, units_in
 
-_LABEL = ("label", "class", "y", "target", "y_true", "true_label")
 _SPLIT = ("split", "partition")
 _GROUP = ("group", "place")
 _PREDICTION = ("prediction", "pred", "predicted", "y_pred", "predicted_label", "predicted_class")
-_SCORE_PREFIXES = ("score", "prob", "probability", "logit")
 _SPLITS = SPLIT_NAMES | {"0": TRAIN, "1": VALIDATION, "2": TEST}
 
 
 def header_names(columns: Columns) -> list[str]:
     named = (columns.path, columns.label, columns.split, columns.group, columns.unit, columns.prediction)
-    return [*filter(None, named), *columns.scores, *PATH_NAMES, *_LABEL, *_SPLIT]
+    return [*filter(None, named), *columns.scores, *PATH_NAMES, *LABEL_NAMES, *_SPLIT]
 
 
-def dataset_from_table(
-    table: Table, classes: Sequence[str], group_names: Sequence[str], columns: Columns, image_folder: Path | None
+def dataset_from_tables(
+    tables: Sequence[Table],
+    classes: Sequence[str],
+    group_names: Sequence[str],
+    columns: Columns,
+    image_folder: Path | None,
 ) -> Dataset:
-    path_column = find_path_column(table, columns.path)
-    label_column = table.require(columns.label, _LABEL, "--label-column")
-    if classes:
-        naming = Naming.parse(classes, "class")
-    else:
-        found = sorted(set(usual_spellings(table.texts(label_column)).values()), key=_in_natural_order)
-        naming = Naming.of([(name, name) for name in found], "class")
-    check_classes(naming.names, "--class" if classes else f"the column {label_column!r} of {table.path}")
-    _labels(table, label_column, naming)  # a wrong class is the likelier cause of a missing column
-    prediction_column = table.find(columns.prediction, _PREDICTION, "--prediction-column")
-    score_columns = _score_columns(table, columns.scores, naming)
-    if prediction_column and not classes:
-        _require_known_order(table, prediction_column, naming)
-    notes = list(table.notes)
-    table = _answered(table, [*filter(None, [prediction_column]), *score_columns], columns.split, naming, notes)
-    labels, splits = _labels(table, label_column, naming), _splits(table, columns.split)
-    optional = [True] * len(labels)  # only training rows still have gaps
-    groups = _groups(table, columns.group, group_names)
-    known = sorted(set(groups or ()) - {""})
-    return Dataset(
-        name=table.path.parent.name if table.path.stem.lower() == "metadata" else table.path.name,
-        classes=naming.names,
-        labels=labels,
-        splits=splits,
-        groups=groups,
-        group_names=Naming.parse(group_names, "group").names or (known if all(map(is_name, known)) else []),
-        units=units_in(table, columns.unit, notes),
-        predictions=_positions(table, prediction_column, naming, "class", optional) if prediction_column else None,
-        scores=read_scores(table, score_columns, optional) if score_columns else None,
-        score_columns=score_columns,
-        paths=image_sources(table, path_column, image_folder),
-        notes=notes,
-        rows=table.cells.index.to_numpy(),
-    )
+    """One table, or one for each split."""
+    find_path_column(tables[0], columns.path)
+    naming, gaps = classes_of(tables, columns.label, classes)
+    origin = f"the column {label_column(tables[0], columns.label)!r} of {tables[0].path}"
+    check_classes(naming.names, "--class" if classes else origin)
+    notes, others, parts = list[str](), dict[str, tuple[int, str]](), []
+    for table in tables:
+        column = label_column(table, columns.label)
+        if (is_gap := table.cells[column].isin(gaps).to_numpy()).any():
+            notes.append(
+                f"Rows with no label were left out ({is_gap.sum()} in all, first {table.where(is_gap.argmax())})."
+            )
+        if not is_gap.all():
+            knows_order = bool(classes or column in table.class_names)
+            rows = _Rows(table.where_true(~is_gap), columns, naming, notes, others)
+            parts.append(rows.dataset(knows_order, group_names, image_folder))
+    if not parts:
+        raise DiscodError(f"No row has a label in {origin}.")
+    dataset = replace(Dataset.joined(parts), notes=notes, other_answers=[text for _, text in others.values()])
+    for position in set(range(len(naming.names))) - set(dataset.labels.tolist()) if classes else ():
+        raise DiscodError(f"No row has the class {naming.names[position]!r} in {origin}.")
+    if others and dataset.predictions is not None:
+        some, is_other = ", ".join(map(repr, dataset.other_answers[:5])), dataset.predictions >= len(naming.names)
+        if np.all(is_other | (dataset.predictions < 0)):
+            raise DiscodError(
+                f"None of the model's answers, such as {some}, is one of the classes {', '.join(naming.names[:20])}. "
+                "Match an answer to a label with --class ANSWER=LABEL."
+            )
+        notes.append(
+            f"Answers that are none of the classes count as mistakes ({is_other.sum()} in all, such as {some})."
+        )
+    return dataset
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """A table's labelled rows. It adds to `notes`, and to `others`: the answers that are no class."""
+
+    table: Table
+    columns: Columns
+    naming: Naming
+    notes: list[str]
+    others: dict[str, tuple[int, str]]  # by plain form: the position in `Dataset.answers`, and the spelling
+
+    def dataset(self, knows_order: bool, group_names: Sequence[str], image_folder: Path | None) -> Dataset:
+        table, columns, naming = self.table, self.columns, self.naming
+        self._labels(table)  # a wrong class is the likelier cause of a missing column
+        prediction_column = table.find(columns.prediction, _PREDICTION, "--prediction-column")
+        score_columns = _score_columns(table, columns.scores, naming)
+        if prediction_column and not knows_order:
+            _require_known_order(table, prediction_column, naming)
+        self.notes.extend(table.notes)
+        table = _answered(
+            table, [*filter(None, [prediction_column]), *score_columns], columns.split, naming, self.notes
+        )
+        groups = _groups(table, columns.group, group_names)
+        known = sorted(set(groups or ()) - {""})
+        return Dataset(
+            name=table.path.parent.name if table.path.stem.lower() == "metadata" else table.path.name,
+            classes=naming.names,
+            labels=self._labels(table),
+            splits=_splits(table, columns.split),
+            groups=groups,
+            group_names=Naming.parse(group_names, "group").names or (known if all(map(is_name, known)) else []),
+            units=units_in(table, columns.unit, self.notes),
+            predictions=self._answers(table, prediction_column) if prediction_column else None,
+            # Only training rows still have gaps.
+            scores=read_scores(table, score_columns, [True] * len(table.cells)) if score_columns else None,
+            score_columns=score_columns,
+            paths=image_sources(table, find_path_column(table, columns.path), image_folder),
+            rows=table.cells.index.to_numpy(),
+        )
+
+    def _labels(self, table: Table) -> Indices:
+        values = table.texts(column := label_column(table, self.columns.label))
+        positions = {value: self.naming.position(value) for value in dict.fromkeys(values)}
+        for value in (value for value, position in positions.items() if position is None):
+            raise DiscodError(
+                f"{table.where(values.index(value), column)}: unknown class {value!r}; expected "
+                f"{', '.join(self.naming.names[:20])}. A value is given a name as VALUE=NAME."
+            )
+        return np.array([positions[value] for value in values])
+
+    def _answers(self, table: Table, column: str) -> Indices:
+        values, positions = table.cells[column].tolist(), {"": -1}
+        # Beside 0, -1 is a model's refusal to answer, and not the first of two classes.
+        is_refusal = "0" in map(canonical, set(values)) and self.naming.position("0") == self.naming.position("-1")
+        for value in filter(None, dict.fromkeys(values)):
+            form, position = canonical(value), self.naming.position(value)
+            if position is None and re.fullmatch(r"-?\d*[.,]\d+(e-?\d+)?", form):
+                where = table.where(values.index(value), column)
+                raise DiscodError(f"{where}: {value!r} is no class. If it is a score, give it as --score-column.")
+            if position is None or (is_refusal and form == "-1"):
+                position = self.others.setdefault(form, (len(self.naming.names) + len(self.others), value))[0]
+            positions[value] = position
+        return np.array([positions[value] for value in values])
 
 
 def read_scores(table: Table, columns: Sequence[str], may_be_empty: Sequence[bool] = ()) -> Array:
     return np.column_stack([table.numbers(column, may_be_empty) for column in columns])
-
-
-def _labels(table: Table, column: str, naming: Naming) -> Indices:
-    labels = _positions(table, column, naming, "class")
-    for position in set(range(len(naming.names))) - set(labels.tolist()):
-        raise DiscodError(f"No row of {table.path} has the class {naming.names[position]!r} in {column!r}.")
-    return labels
 
 
 def _require_known_order(table: Table, column: str, naming: Naming) -> None:
@@ -115,25 +174,6 @@ def _answered(table: Table, columns: Sequence[str], split: str | None, naming: N
         first = table.where(int(has_gap.argmax()))
         notes.append(f"Rows with no answer from the model were left out ({has_gap.sum()} in all, first {first}).")
     return replace(table, cells=cells).where_true(~has_gap)
-
-
-def _in_natural_order(name: str) -> tuple[int, str]:
-    text = canonical(name)
-    return len(text) if text.isdigit() else 0, text
-
-
-def _positions(table: Table, column: str, naming: Naming, what: str, may_be_empty: Sequence[bool] = ()) -> Indices:
-    values = table.texts(column, may_be_empty)
-    positions = {value: naming.position(value) if value else -1 for value in dict.fromkeys(values)}
-    # -1 is the first of two classes only in CelebA's manner, against 1. Beside 0 it marks a row with no label.
-    has_zero = any(canonical(value) == "0" for value in positions) and naming.position("0") == naming.position("-1")
-    for value, position in positions.items():
-        if position is None or (has_zero and canonical(value) == "-1"):
-            raise DiscodError(
-                f"{table.where(values.index(value), column)}: unknown {what} {value!r}; expected "
-                f"{', '.join(naming.names[:20])}. A value is given a name as VALUE=NAME."
-            )
-    return np.array([positions[value] for value in values])
 
 
 def _splits(table: Table, wanted: str | None) -> list[str] | None:
@@ -179,7 +219,7 @@ def _score_columns(table: Table, wanted: Sequence[str], naming: Naming) -> list[
                 "give the classes in the other order."
             )
         return [columns[owners.index(label)] for label in range(count)] if set(owners) == set(range(count)) else columns
-    for prefix in _SCORE_PREFIXES:
+    for prefix in SCORE_PREFIXES:
         found = [table.find(None, [f"{prefix}_{value}" for value in values], "--score-column") for values in spellings]
         if all(found) or (count == 2 and found[1]):
             return [column for column in found if column]

@@ -1,5 +1,6 @@
 """Labelled images, from whichever layout they came in."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, compress
@@ -20,6 +21,7 @@ SPLIT_NAMES = {
 }
 MAX_CLASSES = 1000
 MAX_GROUPS = 100
+_CODE = re.compile(r"[a-z]\d{4,}|(class|cls|label|category) ?\d+")  # such as WordNet's n09284015
 _FOR_EACH_IMAGE = ("paths", "labels", "splits", "groups", "units", "predictions", "scores", "rows")
 
 
@@ -48,16 +50,21 @@ class Dataset:
     groups: list[str] | None = None
     group_names: list[str] = field(default_factory=list)  # for the baseline that is told them
     units: list[str] | None = None
-    predictions: Indices | None = None  # of the user's model; -1 where a training row has none
+    predictions: Indices | None = None  # of the user's model, in `answers`; -1 where a training row has none
     scores: Array | None = None  # [images, classes], or [images, 1] for the second of two; NaN like the -1 above
     score_columns: list[str] = field(default_factory=list)
     published: str | None = None  # "waterbirds" or "celeba", for the baselines published with them
     notes: list[str] = field(default_factory=list)
     rows: Indices | None = None  # in the user's data, which is all that names an image in memory
+    other_answers: list[str] = field(default_factory=list)  # predictions that are no class
+
+    @property
+    def answers(self) -> list[str]:
+        return self.classes + self.other_answers
 
     @property
     def has_named_classes(self) -> bool:
-        return all(map(is_name, self.classes))
+        return all(is_name(name) and not _CODE.fullmatch(canonical(name)) for name in self.classes)
 
     @property
     def files(self) -> FoundSet:
@@ -66,16 +73,13 @@ class Dataset:
     @classmethod
     def joined(cls, parts: Sequence["Dataset"]) -> "Dataset":
         first, changes = parts[0], dict[str, Any]()
-        for part in parts:
-            if part.classes != first.classes:
-                raise DiscodError(f"{first.name} and {part.name} have different classes: name them with --class.")
         for name in _FOR_EACH_IMAGE:
             values = [getattr(part, name) for part in parts]
             if all(value is not None for value in values):
                 changes[name] = list(chain(*values)) if isinstance(values[0], list) else np.concatenate(values)
             elif any(value is not None for value in values):
                 raise DiscodError(f"Only some of the splits have {name}; each needs the same columns.")
-        return replace(first, name="The tables", notes=[note for part in parts for note in part.notes], **changes)
+        return replace(first, name="The tables" if parts[1:] else first.name, **changes)
 
     def where(self, kept: Sequence[bool]) -> "Dataset":
         changes: dict[str, Any] = {}
@@ -83,6 +87,40 @@ class Dataset:
             if (values := getattr(self, name)) is not None:
                 changes[name] = list(compress(values, kept)) if isinstance(values, list) else values[np.array(kept)]
         return replace(self, **changes)
+
+    def without_lone_splits(self) -> "Dataset":
+        """A split with one class is usually unlabelled images under a stand-in label."""
+        splits = np.array(self.splits or [""] * len(self.labels))
+        lone = [str(split) for split in np.unique(splits) if not np.ptp(self.labels[splits == split])]
+        if not lone or np.isin(splits, lone).all():
+            return self
+        notes = [f"The {split} split has only one class, and was left out." for split in lone]
+        return replace(self.where((~np.isin(splits, lone)).tolist()), notes=self.notes + notes)
+
+    def without_empty_classes(self) -> "Dataset":
+        """A model may still give them as answers."""
+        kept, empty = np.unique(self.labels), np.setdiff1d(range(len(self.classes)), self.labels)
+        if not len(empty):
+            return self
+        check_classes(kept.tolist(), self.name)
+        order = np.concatenate([kept, empty, range(len(self.classes), len(self.answers))]).astype(int)
+        moved, answers = np.append(np.argsort(order), -1), [self.answers[position] for position in order]
+        predictions, scores = self.predictions, self.scores
+        if scores is not None and predictions is None:
+            predictions = np.where(np.isnan(scores).any(1), -1, scores.argmax(1))
+        return replace(
+            self,
+            classes=answers[: len(kept)],
+            other_answers=answers[len(kept) :],
+            labels=moved[self.labels],
+            predictions=None if predictions is None else moved[predictions],
+            scores=None if scores is None else scores[:, kept],
+            score_columns=[self.score_columns[position] for position in kept] if self.score_columns else [],
+            notes=[
+                *self.notes,
+                f"Classes with no image were left out: {', '.join(self.classes[n] for n in empty[:20])}.",
+            ],
+        )
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,10 @@ def find_images(given: SetInput, fallback_name: str) -> FoundSet:
     return FoundSet(name, origin, sources)
 
 
+def has_images(folder: Path) -> bool:
+    return any(_walk([folder], set()))
+
+
 def name_of(text: str) -> str:
     path = Path(os.path.abspath(os.path.expanduser(text)))
     if os.path.isfile(path):

@@ -37,6 +37,7 @@ def parquet_table(origin: Path, files: Sequence[Path]) -> Table:
         raise DiscodError(f"{origin} has no rows.")
     cells = pd.concat(shards, ignore_index=True)
     table = Table(origin, cells.set_axis(cells.index + 1), _image_columns(schema), first_row=1)
+    table = replace(table, class_names=_class_names(schema), list_columns=_list_columns(schema))
     if (column := _embedding_column(schema, origin)) is None:
         return table.where_true((cells != "").any(axis=1).to_numpy())
 
@@ -48,9 +49,9 @@ def parquet_table(origin: Path, files: Sequence[Path]) -> Table:
 
 def _parquet_cells(file: Any, path: Path) -> pd.DataFrame:
     schema, rows = file.schema_arrow, range(file.metadata.num_rows)
-    stored = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-    names = {column: feature.get("names") for column, feature in stored.items() if isinstance(feature, dict)}
-    cells = _texts(file.read([field.name for field in schema if _is_scalar(field.type)]), names, len(rows))
+    cells = _texts(
+        file.read([field.name for field in schema if _is_scalar(field.type)]), _class_names(schema), len(rows)
+    )
     for column in _image_columns(schema):
         has_names = pa.types.is_struct(kind := schema.field(column).type) and kind.get_field_index("path") >= 0
         given = file.read([f"{column}.path"])[0].flatten()[0].to_pylist() if has_names else [None] * len(rows)
@@ -58,6 +59,17 @@ def _parquet_cells(file: Any, path: Path) -> pd.DataFrame:
         paths = [f"{path.absolute()}/{column}/{name}" for name in inside]
         cells[column] = given if has_names and _has_no_bytes(file, column) else paths
     return cells.fillna("")
+
+
+def _class_names(schema: Any) -> dict[str, list[str]]:
+    """Hugging Face keeps each `ClassLabel`'s names in the schema."""
+    stored = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+    names = {column: feature.get("names") for column, feature in stored.items() if isinstance(feature, dict)}
+    return {column: listed for column, listed in names.items() if isinstance(listed, list)}
+
+
+def _list_columns(schema: Any) -> list[str]:
+    return [field.name for field in schema if pa.types.is_list(field.type) or pa.types.is_large_list(field.type)]
 
 
 def _has_no_bytes(file: Any, column: str) -> bool:
@@ -70,7 +82,7 @@ def dataset_table(dataset: Any, origin: Path) -> Table:
     """A Hugging Face `Dataset`. Its images stay where Arrow has them, which is usually a mapped file."""
     require_few_rows(len(dataset), origin)
     arrow = dataset.with_format("arrow")[:]
-    names = {column: getattr(feature, "names", None) for column, feature in dataset.features.items()}
+    names = {column: feature.names for column, feature in dataset.features.items() if hasattr(feature, "names")}
     scalars = arrow.select([field.name for field in arrow.schema if _is_scalar(field.type)])
 
     def source(cell: Any) -> Any:
@@ -81,7 +93,8 @@ def dataset_table(dataset: Any, origin: Path) -> Table:
 
     held = {column: list(map(source, arrow[column])) for column in _image_columns(arrow.schema)}
     column = _embedding_column(arrow.schema, origin)
-    return _in_memory(origin, _texts(scalars, names, len(arrow)), held, arrow[column] if column else None)
+    table = _in_memory(origin, _texts(scalars, names, len(arrow)), held, arrow[column] if column else None)
+    return replace(table, class_names=names, list_columns=_list_columns(arrow.schema))
 
 
 def frame_table(frame: pd.DataFrame, origin: Path) -> Table:
@@ -90,10 +103,11 @@ def frame_table(frame: pd.DataFrame, origin: Path) -> Table:
         frame = frame.reset_index()
     if not frame.columns.is_unique:
         raise DiscodError(f"{origin} has two columns named {frame.columns[frame.columns.duplicated()][0]!r}.")
-    texts, held, vectors = {}, {}, {}
+    texts, held, vectors, listed = {}, {}, {}, []
     for name, column in frame.items():
         first: Any = next(iter(column.dropna()), None)
         if (isinstance(first, list) or is_array(first)) and np.ndim(first) == 1:
+            listed.append(str(name))
             if len(first) and np.asarray(first[:1]).dtype.kind == "f":
                 vectors[str(name)] = column
         elif is_held(first) or (isinstance(first, dict) and "bytes" in first):
@@ -107,7 +121,8 @@ def frame_table(frame: pd.DataFrame, origin: Path) -> Table:
     if (chosen := _embedding_column(schema, origin, bool(held))) is not None:
         lists = [as_numpy(cell) if is_array(cell) else cell for cell in vectors[chosen]]
         embeddings = pa.chunked_array([pa.array(lists, from_pandas=True)])
-    return _in_memory(origin, pd.DataFrame(texts, range(len(frame)), dtype=str), held, embeddings)
+    table = _in_memory(origin, pd.DataFrame(texts, range(len(frame)), dtype=str), held, embeddings)
+    return replace(table, list_columns=listed)
 
 
 def _source_of(cell: Any, origin: Path) -> Source | str | None:
@@ -157,7 +172,7 @@ def _texts(table: Any, class_names: Mapping[str, Any], count: int) -> pd.DataFra
     cells = pd.DataFrame(index=range(count))
     for name, column in zip(table.column_names, table.columns, strict=True):
         cells[name] = column.cast(pa.string()).fill_null("").to_pandas().str.strip()
-        if isinstance(names := class_names.get(name), list):  # -1 marks a row with no label
+        if names := class_names.get(name):  # -1 marks a row with no label
             cells[name] = cells[name].map({str(number): text for number, text in enumerate(names)}).fillna("")
     return cells
 

@@ -10,7 +10,7 @@ from discod.errors import DiscodError
 from discod.inputs.any_table import open_table, unwrapped
 from discod.inputs.celeba import celeba_attributes, read_celeba
 from discod.inputs.class_folders import from_classes, read_class_folders
-from discod.inputs.columns import dataset_from_table, header_names
+from discod.inputs.columns import dataset_from_tables, header_names
 from discod.inputs.dataset import SPLIT_NAMES, Columns, Dataset
 from discod.inputs.packed import is_folder
 from discod.inputs.tables import Table, plain
@@ -37,7 +37,7 @@ def read_dataset(data: Any, options: LayoutOptions) -> Dataset:
         if source := celeba_attributes(unwrapped(data)):
             return read_celeba(source, options.classes, options.group_names, options.columns, options.image_folder)
     if table := _table(data, "The table", options):
-        return _read_rows(table, options)
+        return _read_rows([table], options)
     if not isinstance(data, Path):
         raise DiscodError(f"The data is a table, a folder, or a dict of classes, not a {type(data).__name__}.")
     if not is_folder(data):
@@ -60,24 +60,24 @@ def _read_mapping(data: Mapping[Any, Any], options: LayoutOptions) -> Dataset:
     if not data or not all(plain(str(key)) in SPLIT_NAMES for key in data):
         _require_no_columns(options, "this dict holds classes")
         return from_classes("The images", [(str(name), "", images) for name, images in data.items()], options.classes)
-    parts = []
+    tables = []
     for split, given in data.items():
         if (table := _table(given, str(split), options)) is None:
             raise DiscodError(f"The split {split!r} is no table. A dict of splits holds a table for each.")
-        parts.append(_read_rows(replace(table, cells=table.cells.assign(split=str(split))), options))
-    return Dataset.joined(parts)
+        tables.append(replace(table, cells=table.cells.assign(split=str(split))))
+    return _read_rows(tables, options)
 
 
-def _read_rows(table: Table, options: LayoutOptions) -> Dataset:
+def _read_rows(tables: Sequence[Table], options: LayoutOptions) -> Dataset:
     classes, group_names, columns = options.classes, options.group_names, options.columns
-    table, image_folder = table.matching(options.where), options.image_folder
-    if _is_waterbirds(table, classes, columns):
-        has_place = columns.group in (None, "place") and table.find(None, ["place"])
+    tables, image_folder = [table.matching(options.where) for table in tables], options.image_folder
+    if _is_waterbirds(tables[0], classes, columns):
+        has_place = columns.group in (None, "place") and tables[0].find(None, ["place"])
         classes = [f"{y}={name}" for y, name in enumerate(_WATERBIRDS_CLASSES)]
         group_names = group_names or (_WATERBIRDS_GROUPS if has_place else ())
-        dataset = dataset_from_table(table, classes, group_names, columns, image_folder)
+        dataset = dataset_from_tables(tables, classes, group_names, columns, image_folder)
         return replace(dataset, published="waterbirds")
-    return dataset_from_table(table, classes, group_names, columns, image_folder)
+    return dataset_from_tables(tables, classes, group_names, columns, image_folder)
 
 
 def _is_waterbirds(table: Table, classes: Sequence[str], columns: Columns) -> bool:

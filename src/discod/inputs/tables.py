@@ -51,6 +51,8 @@ class Table:
     first_row: int = 1
     unit: str | None = None  # a column that marks related images in this format
     notes: list[str] = field(default_factory=list)
+    class_names: Mapping[str, list[str]] = field(default_factory=dict)  # of each `ClassLabel` column, in its order
+    list_columns: list[str] = field(default_factory=list)  # which are not among the cells
 
     def where_true(self, kept: Mask) -> "Table":
         return replace(self, cells=self.cells[kept])

@@ -38,6 +38,14 @@ class Calibration:
     def is_fitted(self) -> bool:
         return self.pairs > 0
 
+    def believed(self, confidence: float) -> float:
+        return confidence if self.is_fitted else as_guess(confidence)
+
+
+def as_guess(confidence: float) -> float:
+    """Halved, for where nobody has measured how often such claims are right."""
+    return min(confidence / 2, 0.49)
+
 
 def weigh(features: Mapping[str, Array], weights: Mapping[str, float]) -> Array:
     return np.sum([weights[name] * values for name, values in features.items()], axis=0)

@@ -1,6 +1,6 @@
 """Stage 1's answer, whatever the method: labelled directions in the embedding space, with their evidence."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from discod.arrays import Array
 from discod.records.comparison import Tokens
@@ -17,10 +17,6 @@ class Candidate:
     separation: float | None = None
     stability: float | None = None
     tokens: Tokens | None = None
-
-    def as_guess(self) -> "Candidate":
-        """With its confidence halved, for where nobody has measured how often the labels are right."""
-        return replace(self, confidence=min(self.confidence / 2, 0.49))
 
     def is_like(self, other: "Candidate") -> bool:
         """For words from different searches, which have no vocabulary in common."""

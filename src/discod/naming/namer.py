@@ -52,13 +52,13 @@ class Namer:
 
         def candidate(question: int, position: int, confidence: float) -> Candidate:
             word, direction = vocabulary.words[position], unit(vocabulary.directions[position])
-            entry = Candidate(word.label, word.kind, direction, confidence)
+            entry = Candidate(word.label, word.kind, direction, self.judge.calibration.believed(confidence))
             if question and repeats:  # a single image or unit always separates
                 lists = [repeat[question].words for repeat in repeats]
                 stability = np.mean([any(same_meaning(position, n, vocabulary) for n in words) for words in lists])
                 separation = separation_along(direction, sets, question - 1)
                 entry = replace(entry, separation=separation, stability=float(stability))
-            return entry if self.judge.calibration.is_fitted else entry.as_guess()
+            return entry
 
         shared, *distinct = (
             [candidate(question, *entry) for entry in ranking.confidences.items()]

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from discod.arrays import Array, softmax
 from discod.vocabulary.table import Vocabulary
@@ -13,33 +12,20 @@ from discod.vocabulary.words import OBJECT
 _OBJECT_TEMPERATURE = 0.012
 _ATTRIBUTE_TEMPERATURE = 0.016
 _NONE_OF_THESE = 0.03  # the score of the answer that no word fits
-_SHOWN_PRESENCE, _SHOWN_SCORE = 0.1, 0.02
 _SUBJECT_WORDS = 48
 _RIDGE = 0.05
-_TYPICAL_LENGTH = 0.35  # of a word's direction; keeps attributes on the scale of cosines
 
 
 @dataclass(frozen=True)
 class Profile:
     scores: Array  # [images, words]
     cosines: Array  # [words] the mean cosine of the images with the word's captions
-    surplus: Array  # [words] attributes: the score that the subject does not explain; objects: the lag behind the best
     choice: Array  # [images, words] probability among the words of its kind
     presence: Array  # [images, words] probability among the words of its kind, with narrower words counted in
-    salience: Array  # [images, words] the same among all attributes at once; 0 for objects
 
     @cached_property
     def mean_score(self) -> Array:
         return self.scores.mean(0)
-
-    @cached_property
-    def variance(self) -> Array:
-        return self.scores.var(0)
-
-    @property
-    def leads(self) -> NDArray[np.bool_]:
-        """[images, words]: whether the word is a leading one of its kind for the image. Only audits use it."""
-        return (self.presence > _SHOWN_PRESENCE) & (self.scores > _SHOWN_SCORE)
 
 
 def profile(images: Array, vocabulary: Vocabulary) -> Profile:
@@ -50,16 +36,11 @@ def profile(images: Array, vocabulary: Vocabulary) -> Profile:
 
     # Only half is taken away within a kind, since lemons imply yellow and are yellow all the same.
     unexplained = scores - np.where(is_subject, 0, implied / 2)
-    choice, salience = np.zeros_like(scores), np.zeros_like(scores)
+    choice = np.zeros_like(scores)
     for kind, members in vocabulary.rivals.items():
         temperature = _OBJECT_TEMPERATURE if kind == OBJECT else _ATTRIBUTE_TEMPERATURE
         choice[:, members] = _choice(unexplained[:, members], temperature)
-    salience[:, ~is_subject] = _choice((scores - implied)[:, ~is_subject], _ATTRIBUTE_TEMPERATURE)
-
-    lag = affinity - affinity.max(where=is_subject, initial=-1)
-    surplus = np.where(is_subject, lag, (affinity - implied) * _TYPICAL_LENGTH / vocabulary.lengths)
-    cosines, covers = vocabulary.embeddings @ images.mean(0), vocabulary.covers
-    return Profile(scores, cosines, surplus, choice, covers.gather(choice), covers.gather(salience))
+    return Profile(scores, vocabulary.embeddings @ images.mean(0), choice, vocabulary.covers.gather(choice))
 
 
 def subject_choice(scores: Array) -> Array:

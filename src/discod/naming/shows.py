@@ -44,12 +44,15 @@ class Judge:
         senses = [word for idea in ideas for word in idea.words]
         words = Vocabulary(senses, np.vstack([idea.embeddings for idea in ideas]), self.phrases.centres)
         firsts = np.cumsum([0, *(len(idea.words) for idea in ideas[:-1])])
+        return logistic(np.logaddexp.reduceat(self._of_all(images, words), firsts, axis=1))
 
-        def of_chunk(start: int) -> Array:
-            measures = self.observer.measures(unit(images[start : start + _CHUNK].astype(np.float32)), words)
-            return logistic(np.logaddexp.reduceat(self.log_odds(measures, words), firsts, axis=1))
+    def chances_of_words(self, images: Array, words: Vocabulary) -> Array:
+        """[images, words], each in its one sense."""
+        return logistic(self._of_all(images, words))
 
-        return np.concatenate(list(map(of_chunk, range(0, len(images), _CHUNK))))
+    def _of_all(self, images: Array, words: Vocabulary) -> Array:
+        chunks = (unit(images[start : start + _CHUNK].astype(np.float32)) for start in range(0, len(images), _CHUNK))
+        return np.concatenate([self.log_odds(self.observer.measures(chunk, words), words) for chunk in chunks])
 
     def log_odds(self, measures: Measures, words: Vocabulary) -> Array:
         """[images, words]"""
@@ -78,8 +81,7 @@ class Tally:
 
     @property
     def is_sure(self) -> bool:
-        """Whether, in every set, few of the judgements are expected to be wrong."""
-        return self.is_trusted and all(np.minimum(row, 1 - row).mean() <= _MOST_DOUBT for row in self.chances)
+        return self.is_trusted and all(map(can_count, self.chances))
 
     def leads_in(self, position: int) -> bool:
         """Whether a set has clearly more of it than any other."""
@@ -90,3 +92,8 @@ class Tally:
         """The chance that a set shows it at all. Some image of a large set always seems to, so it takes several."""
         chances = self.chances[position]
         return float(np.sort(chances)[-math.ceil(len(chances) ** 0.5 / 2)])
+
+
+def can_count(chances: Array) -> Mask:
+    """For [images, ...]: whether few of the judgements are expected to be wrong."""
+    return np.minimum(chances, 1 - chances).mean(0) <= _MOST_DOUBT

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from discod.arrays import Array, unit
+from discod.naming.calibration import as_guess
 from discod.naming.candidates import Candidate, Candidates
 from discod.naming.namer import Namer
 from discod.progress import Progress
@@ -61,7 +62,7 @@ def with_chance_seen(found: Candidates, sets: Sequence[Array], namer: Namer) -> 
     def rated(ranked: list[Candidate], showing: Sequence[Array]) -> list[Candidate]:
         tallies = namer.tallies(showing, [candidate.label for candidate in ranked])
         chances = [min(map(tally.seen_in, range(len(showing)))) for tally in tallies]
-        return [replace(entry, confidence=chance).as_guess() for entry, chance in zip(ranked, chances, strict=True)]
+        return [replace(entry, confidence=as_guess(chance)) for entry, chance in zip(ranked, chances, strict=True)]
 
     distinct = [rated(ranked, [images]) for ranked, images in zip(found.distinct, sets, strict=True)]
     return replace(found, shared=rated(found.shared, sets), distinct=distinct)

@@ -9,6 +9,9 @@ from discod.records.comparison import Model, Skipped
 
 AuditVerdict = Literal["biased", "no_pattern", "no_mistakes", "too_few_mistakes"]
 Cause = Literal["wrong_label", "overlap", "bias", "unexplained"]
+Objection = Literal["no_gain", "costs_too_much", "harms_a_group"]
+MISSED, NOTHING = "(missed)", "(nothing)"  # a detector's answer for a box that it misses; a false detection's class
+MOST_COST = 0.04  # of a fix, in average accuracy
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class Rate:
 
 @dataclass(frozen=True)
 class Bias:
-    """What the mistakes of one class have in common. Rates are of images that had no part in finding it."""
+    """What the mistakes of one class have in common. Rates are of test images, which had no part in finding it."""
 
     label: str  # the word, after "no" or "not" if the mistakes lack it
     class_name: str  # "class" in JSON
@@ -38,11 +41,30 @@ class Bias:
     counterexamples: list[int]  # the correct images that it fits least
     confidence: float | None = None  # the chance that the label is right
     excess: list[float] | None = None  # the 95% interval for the error rate with it, less the rate without it
+    counted_on: Literal["test"] | None = None  # the split that the rates are from
 
     @property
     def is_confirmed(self) -> bool:
         """Whether the images that it was not found on bear it out."""
         return self.excess is None or self.excess[0] > 0
+
+    @property
+    def explains_mistakes(self) -> bool:
+        """Whether most mistakes that have it would have been right without it."""
+        return self.is_confirmed and (self.with_it.error_rate or 0) >= 2 * (self.without_it.error_rate or 0)
+
+
+@dataclass(frozen=True)
+class Shortcut:
+    """What is tied to a class in the training and validation images, without being part of its meaning."""
+
+    label: str
+    class_name: str
+    kind: str
+    share: float  # of the class's images
+    other_share: float
+    p_value: float
+    confidence: float  # the chance that the label is right
 
 
 @dataclass(frozen=True)
@@ -60,8 +82,9 @@ class Suspect:
 class Fix:
     """Which classifier is handed over as the method `discod`."""
 
-    method: str | None  # None if nothing does better than the audited classifier
+    method: str | None  # None if no fix is shown to help without harm
     cross_validated: dict[str, float]  # each candidate's worst group on the validation split
+    objection: Objection | None = None  # why none is handed over
 
 
 @dataclass(frozen=True)
@@ -116,6 +139,10 @@ class Audit:
     suspects: list[Suspect] = field(default_factory=list, repr=False)  # likeliest first
     mistakes: dict[Cause, int] = field(default_factory=dict)
     fix: Fix | None = None  # None if there are too few mistakes to mitigate
+    shortcuts: list[Shortcut] = field(default_factory=list)  # those that the found groups follow
+    # The "classifier" or the "encoder", if it hardly tells the classes apart, with its mean accuracy over the classes.
+    cannot_tell: dict[str, float] = field(default_factory=dict)
+    is_of_detector: bool = False  # then the images are boxes
     _classifier_file: bytes | None = field(default=None, repr=False, compare=False)
     _in_memory: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)  # images, by their hashes
 

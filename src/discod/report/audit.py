@@ -1,5 +1,6 @@
 """An audit for the terminal and as a page."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from rich import box
@@ -7,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from discod.records.audit import Audit, MethodScore, Prediction, Rate
+from discod.records.audit import Audit, AuditedImage, MethodScore, Prediction, Rate
 from discod.records.comparison import LIKELY
 from discod.report import audit_sentences as sentences
 from discod.report.comparison import is_guess
@@ -25,7 +26,7 @@ METHODS = {
     "group_prompt": "Zero-shot, with prompts that are told the known groups.",
     "keywords": "Zero-shot, with given keywords in the prompts, as in B2T.",
     "discod_prompt": "Zero-shot, with the found words in the prompts.",
-    "discod": "The classifier that is handed over: the best of the next three, or the original if none helps.",
+    "discod": "The classifier that is handed over: the best of the next three that does no harm, or else the original.",
     "ensemble": "What the encoder knows of the classes, corrected by the labels, with each group's lean removed.",
     "balanced_probe": "A linear classifier for which each class weighs the same in each found group.",
     "probe": "A plain linear classifier on the same embeddings, with a tuned penalty and class weights.",
@@ -34,6 +35,7 @@ METHODS = {
     "paper": "The paper's method: zero-shot, with the tokens that PEZ finds in the mistakes in the prompts.",
 }
 _FAILING, _SUSPECTS, _GROUP_ROWS = 12, 48, 40
+_MATRIX_CLASSES, _MATRIX_OTHERS = 12, 4
 
 
 def rate_text(rate: Rate) -> str:
@@ -59,10 +61,13 @@ def audit_table(audit: Audit, folder: str | None) -> RenderableType:
     for name, score in audit.methods.items():
         figures = figure_text(score, "worst"), figure_text(score, "average"), f"{score.gap:.2f}"
         methods.add_row(name, *figures, style="bold" if name == "discod" else "")
+    if audit.is_of_detector:
+        later = [sentences.finding(bias, audit) for bias in audit.biases]
+        return Group(*map(_text, dict.fromkeys([*sentences.opening(audit), *later, *audit.notes])))
     opening = [*sentences.opening(audit), " ".join(filter(None, sentences.next_steps(audit, folder)))]
     lines = [
         sentences.causes(audit),
-        f"Accuracies are from the test split. {_SCORED_BY[audit.scored_by]}",
+        f"The tables' figures are from the test split. {_SCORED_BY[audit.scored_by]}",
         *audit.notes,
     ]
     tables = [biases] * bool(audit.biases) + [methods]
@@ -79,7 +84,6 @@ def predictions_table(predictions: Sequence[Prediction]) -> RenderableType:
 
 def audit_page(audit: Audit, thumbnails: bool, folder: str | None = None) -> bytes:
     tested = [image for image in audit.images if image.split == "test"]
-    # In the order of their hashes, the few that are shown are a fair sample.
     missed = [image for image in tested if (image.mended_prediction or image.prediction) != image.class_name]
     failing = [image for image in missed if image.cause != "wrong_label"]
     groups = next(iter(audit.methods.values())).groups
@@ -95,13 +99,33 @@ def audit_page(audit: Audit, thumbnails: bool, folder: str | None = None) -> byt
         scored_by=_SCORED_BY[audit.scored_by],
         descriptions=METHODS,
         tested=len(tested),
-        failing=sorted(failing, key=lambda image: image.sha256)[:_FAILING],
+        matrix=_confusion_matrix(tested),
+        by_cause={cause: _fair_sample([i for i in audit.images if i.cause == cause]) for cause in sentences.CAUSES},
+        failing=_fair_sample(failing),
         failures=len(failing),
         group_rows=sorted(sorted(range(len(groups)), key=lambda row: groups[row].accuracy)[:_GROUP_ROWS]),
         rate_text=rate_text,
         figure_text=figure_text,
         p_text=p_text,
     )
+
+
+def _fair_sample(images: Sequence[AuditedImage]) -> list[AuditedImage]:
+    return sorted(images, key=lambda image: image.sha256)[:_FAILING]
+
+
+def _confusion_matrix(images: Sequence[AuditedImage]) -> tuple[list[str], dict[str, list[int]]]:
+    """The answers, and each class's counts. Of many classes, those with most mistakes; other answers share a column."""
+    counts = Counter((image.class_name, str(image.prediction)) for image in images)
+    wrong = Counter(image.class_name for image in images if image.prediction != image.class_name)
+    classes = sorted(sorted({name for name, _ in counts}, key=lambda name: (-wrong[name], name))[:_MATRIX_CLASSES])
+    others = Counter(str(i.prediction) for i in images if i.class_name in classes and i.prediction not in classes)
+    answers = classes + [answer for answer, _ in others.most_common(_MATRIX_OTHERS)]
+    rows = {name: [counts[name, answer] for answer in answers] for name in classes}
+    if len(others) > _MATRIX_OTHERS:
+        sizes = Counter(image.class_name for image in images)
+        return [*answers, "all others"], {name: [*row, sizes[name] - sum(row)] for name, row in rows.items()}
+    return answers, rows
 
 
 def _text(text: str, style: str = "") -> Text:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from discod.arrays import Array, Mask
+from discod.arrays import Array, Indices, Mask
 from discod.stats.design import Design
 from discod.stats.permutation import PERMUTATIONS
 
@@ -18,6 +18,28 @@ def g_statistic(hits: Array, members: Array, size: Array | float, total: float) 
     cells = term(hits) + term(members - hits) + term(size - hits) + term(total - members - size + hits)
     margins = term(members) + term(total - members) + term(size) + term(total - size) - term(total)
     return np.where(hits * total > members * size, 2 * (cells - margins), 0)
+
+
+def g_statistics(groups: Mask, chosen: Mask) -> Array:
+    """[groups, 2]: how much more common each of [groups, images] is among the chosen images, and among the rest."""
+    sides = np.array([chosen, ~chosen], np.float32)
+    hits = (groups @ sides.T).astype(np.float64)
+    return g_statistic(hits, hits.sum(1, keepdims=True), sides.sum(1, dtype=np.float64), len(chosen))
+
+
+def strongest_group(
+    groups: Mask, chosen: Mask, units: Indices, generator: np.random.Generator
+) -> tuple[int, bool, float]:
+    """The group that goes most with or against the chosen images, whether it goes against, and its p-value."""
+    usable = np.flatnonzero(groups.any(1) & ~groups.all(1))
+    if not len(usable) or chosen.all() or not chosen.any():
+        return 0, False, 1.0
+    sides = np.flatnonzero(chosen), np.flatnonzero(~chosen)
+    ordered = groups[usable][:, np.concatenate(sides)]
+    test = Enrichment(ordered, Design.of(list(map(len, sides)), [units[side] for side in sides]), generator)
+    statistics = test.statistics(ordered, np.ones(len(chosen), bool))
+    side, group = divmod(int(statistics.T.argmax()), len(usable))
+    return int(usable[group]), bool(side), test.p_value(statistics.max())
 
 
 class Enrichment:

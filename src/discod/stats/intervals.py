@@ -50,3 +50,12 @@ def interval_of_difference(
     below = math.hypot(first - first_span[0], second_span[1] - second)
     above = math.hypot(first_span[1] - first, second - second_span[0])
     return [first - second - below, first - second + above]
+
+
+def chance_of_lead(first: Share, second: Share) -> float:
+    """Fisher's exact test that the first share is the larger, on the sizes that related images are worth."""
+    from scipy.stats import hypergeom  # slow to import, and `compare` does without
+
+    sizes = [max(round(share.size), 1) for share in (first, second)]
+    hits = [round(share.value * size) for share, size in zip((first, second), sizes, strict=True)]
+    return float(hypergeom.sf(hits[0] - 1, sum(sizes), sum(hits), sizes[0]))

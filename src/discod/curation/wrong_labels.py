@@ -10,7 +10,6 @@ from discod.arrays import Array, Indices, Mask, softmax
 from discod.records.comparison import LIKELY
 from discod.stats.folds import balanced_folds
 
-_CLEAR = 0.75
 _FOLDS = 10
 _RIDGE = 1.0
 # Sharp probabilities with some noise can explain the labels as well as vague ones with none. A weak prior prefers them.
@@ -29,15 +28,14 @@ class Doubts:
     suggested: Indices  # the class that the image shows most, which may be its label
     support: Array  # the probability that the image shows its label's class
     chance: Array  # that the label is wrong
+    learnt: Indices  # the answer of a linear classifier that has not seen the image
+
+    def __getitem__(self, rows: Indices) -> "Doubts":
+        return Doubts(self.suggested[rows], self.support[rows], self.chance[rows], self.learnt[rows])
 
     @property
     def is_wrong(self) -> Mask:
         return self.chance >= LIKELY
-
-    @property
-    def is_unclear(self) -> Mask:
-        """Whether the image shows something of another class."""
-        return self.support < _CLEAR
 
 
 def label_doubts(
@@ -53,14 +51,14 @@ def label_doubts(
     unseen = _out_of_sample(embeddings, labels, units, classes, generator)
     sources = np.array([_standardised(scores) for scores in (unseen, *opinions)])  # [sources, images, classes]
     if not any(_tells_classes_apart(scores, labels) for scores in (sources[0], *sources[2:])):
-        return Doubts(labels, np.ones(len(labels)), np.zeros(len(labels)))
+        return Doubts(labels, np.ones(len(labels)), np.zeros(len(labels)), unseen.argmax(1))
     errors = (1 - np.eye(classes)) * _MOST_NOISE / (classes - 1)
     probabilities, _ = _fit(sources, labels, errors)
     probabilities, noise = _fit(sources, labels, _usual_errors(probabilities.argmax(1), labels, classes))
     support = probabilities[np.arange(len(labels)), labels]
     chance = 1 - support * noise[labels, labels] / _likelihood(probabilities, labels, noise)
     is_known = np.bincount(np.unique([labels, units], axis=1)[0])[labels] > _LEAST_OTHERS
-    return Doubts(np.where(is_known, probabilities.argmax(1), labels), support, chance * is_known)
+    return Doubts(np.where(is_known, probabilities.argmax(1), labels), support, chance * is_known, unseen.argmax(1))
 
 
 def _tells_classes_apart(scores: Array, labels: Indices) -> bool:

@@ -1,0 +1,78 @@
+"""`audit` of a detector: from true boxes and results to an `Audit`."""
+
+from collections import Counter
+from typing import Any, get_args
+
+import numpy as np
+
+from discod.arrays import Mask
+from discod.bias.auditor import Auditor
+from discod.bias.boxes import find_causes, plain_marks
+from discod.bias.classified import Classified
+from discod.bias.diagnosis import MOST_IMAGES
+from discod.bias.findings import describe_bias, verdict_of
+from discod.bias.scoring import score_methods
+from discod.bias.splits import assign_splits
+from discod.curation.class_words import Classes
+from discod.curation.marks import Marker, at_most
+from discod.encoders.embed import embed_set
+from discod.errors import DiscodError
+from discod.inputs.dataset import TEST
+from discod.inputs.detections import Boxes
+from discod.inputs.find import FoundSet
+from discod.records.audit import MISSED, NOTHING, Audit, AuditedImage, Bias, Cause
+
+_OF_TRUTH, _OF_DETECTIONS = ("true box", MISSED), ("detection", "false")  # a class, and its wrong answer
+
+
+def audit_detector(name: str, boxes: Boxes, auditor: Auditor, settings: dict[str, Any]) -> Audit:
+    paths = boxes.crops
+    embedded = embed_set(FoundSet(name, name, list(paths)), auditor.encoder, auditor.progress)
+    for file in embedded.skipped[:1]:
+        raise DiscodError(f"Cannot read {file.path}: {file.reason}")
+    crops, hashes = embedded.embeddings, [picture.sha256 for picture in embedded.pictures]
+    photos, wrong = np.unique(list(map(str, boxes.photos)), return_inverse=True)[1], boxes.is_true != boxes.is_detected
+    splits, _ = assign_splits(None, wrong * (1 + boxes.is_true), photos, auditor.generator)
+    is_test, plain = splits == TEST, plain_marks(boxes, photos)
+    if not np.any(is_test & boxes.is_true):
+        raise DiscodError("The true boxes lie in too few photos to find causes in some and count them in others.")
+    some = crops[at_most(MOST_IMAGES, np.arange(len(crops)))]
+    no_classes = Classes([""], crops[:1] * 0, some, np.zeros(len(some), np.intp))
+    marker = Marker(auditor.namer, auditor.vocabulary, no_classes)
+    causes: list[Cause | None] = ["unexplained" if is_wrong else None for is_wrong in wrong]
+
+    def biases_among(among: Mask, names: tuple[str, str]) -> list[Bias]:
+        """As a classifier of one class; the other boxes are of no class."""
+        images = Classified(crops, among - 1, among - 1 + wrong, crops[:, :0], photos, crops[:, :0])
+        rows, biases = at_most(MOST_IMAGES, np.flatnonzero(among & ~is_test)), []
+        for found in find_causes(rows, wrong, photos, plain, crops, marker, auditor.generator):
+            biases.append(describe_bias(found, images, is_test, among, names))
+            for row in np.flatnonzero(among & wrong & found.has & biases[-1].explains_mistakes):
+                causes[row] = "bias"
+        return biases
+
+    biases = biases_among(boxes.is_true, _OF_TRUTH) + biases_among(boxes.is_detected, _OF_DETECTIONS)
+    classes, labels = np.unique(boxes.categories, return_inverse=True)
+    scored, counts = is_test & boxes.is_true, Counter(causes)
+    answers = {"model": np.where(boxes.is_detected, labels, -1)[scored]}
+    rows = zip(paths, hashes, boxes.categories, boxes.is_true, boxes.is_detected, splits.tolist(), causes, strict=True)
+    return Audit(
+        name=name,
+        verdict=verdict_of(bool(biases), causes),
+        classes=classes.tolist(),
+        biases=sorted(biases, key=lambda bias: not bias.is_confirmed),
+        methods=score_methods(answers, labels[scored], [""] * scored.sum(), photos[scored], classes.tolist()),
+        scored_by="classes",
+        notes=boxes.notes,
+        images=[
+            AuditedImage(str(path), key, of if is_true else NOTHING, split, "", of if is_found else MISSED, None, cause)
+            for path, key, of, is_true, is_found, split, cause in rows
+        ],
+        skipped=[],
+        model=auditor.encoder.record,
+        classifier=None,
+        settings=settings,
+        seed=int(auditor.stage1.seed),
+        mistakes={cause: counts[cause] for cause in get_args(Cause)},
+        is_of_detector=True,
+    )

@@ -1,0 +1,121 @@
+"""What marks some labelled images, other than their class: found with `compare`'s judgement, and named by its namer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from discod.arrays import Array, Indices, Mask, unit
+from discod.curation.class_words import Classes
+from discod.naming.namer import Namer
+from discod.naming.search import Ranking
+from discod.naming.shortlist import jobs_without_signs, shows_people
+from discod.naming.shows import can_count
+from discod.records.comparison import LIKELY
+from discod.stats.enrichment import g_statistics
+from discod.vocabulary.phrasebook import thinned
+from discod.vocabulary.relations import same_meaning
+from discod.vocabulary.table import Vocabulary
+from discod.vocabulary.words import OF_THINGS, PERSONAL, SUBJECT_CAPTIONS, USUAL
+
+_NOUN_KINDS = (*SUBJECT_CAPTIONS, "place", "style", "overlay")
+_NEARLY_AS_TELLING = 0.8  # of a word's statistic, which a likelier name must keep
+_OPPOSITE = -0.7  # the correlation of two words that are the two sides of one thing
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Something that some images have, or lack."""
+
+    word: str
+    kind: str
+    absent: bool = False
+    confidence: float = 0.0  # that the word is right
+    also: Sequence[str] = ()
+    opposite: str = ""  # a word for the other images, where there is one
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        """Names for the images without the mark, and with it."""
+        negation = f"no {self.word}" if self.kind in _NOUN_KINDS else f"not {self.word}"
+        return (self.word, negation) if self.absent else (self.opposite or negation, self.word)
+
+    @property
+    def label(self) -> str:
+        return self.sides[1]
+
+    def reversed(self) -> "Mark":
+        return Mark(self.word, self.kind, not self.absent, self.confidence)
+
+
+@dataclass(frozen=True, eq=False)
+class Marker:
+    namer: Namer
+    plain_words: Vocabulary  # that are searched; the namer may then put a phrase in their place
+    classes: Classes
+
+    @cached_property
+    def words(self) -> Vocabulary:
+        return self._sayable(self.plain_words)
+
+    def shown(self, images: Array) -> Mask:
+        """[images, words]. A word that cannot be counted surely in these images is shown in none."""
+        chances = self.namer.judge.chances_of_words(images, self.words)
+        return (chances > LIKELY) & can_count(chances) & ~jobs_without_signs(chances.mean(0), self.words)
+
+    def chances(self, marks: Sequence[Mark], images: Array) -> Array:
+        """[images, marks]"""
+        chances = self.namer.judge.chances(images, self.namer.book.ideas([mark.word for mark in marks]))
+        return np.where([mark.absent for mark in marks], 1 - chances, chances)
+
+    def named(self, word: int, absent: bool, images: Array, chosen: Mask, around: Array) -> Mark:
+        """`word` tells the `chosen` images from the rest. Its likeliest name that tells them about as well.
+
+        The names come from comparing the two sides of the word in `around`, so "no forest" may become "water".
+        """
+        found = Mark(self.words.words[word].label, self.words.words[word].kind, absent)
+        has = self.chances([found], around)[:, 0] > LIKELY
+        if has.all() or not has.any():
+            return found
+        sets = [thinned(around[has]), thinned(around[~has])]
+        vocabulary = self._sayable(self.namer.book.shortlist(sets))
+        _, inside, outside = self.namer.rankings(sets, vocabulary.excluding(vocabulary.marked(USUAL)))
+        names, others = (self._marks(ranking, vocabulary) for ranking in (inside, outside))
+        found = replace(found, confidence=self._confidence(found, outside if absent else inside, vocabulary))
+
+        shown = self.chances([found, *names], images) > LIKELY
+        least, *statistics = g_statistics(shown.T, chosen)[:, 0]
+        telling = [name for name, value in zip(names, statistics, strict=True) if value >= _NEARLY_AS_TELLING * least]
+        best, *rest = sorted([*telling, found], key=lambda mark: mark.confidence < LIKELY)
+        also = [label for label in dict.fromkeys(mark.label for mark in rest) if label != best.label]
+        first, *sides = (self.chances([best, *others[:1]], around) > LIKELY).T
+        is_opposite = any(correlation(first, side) < _OPPOSITE for side in sides)
+        return replace(best, also=also, opposite=others[0].word if is_opposite else "")
+
+    def _marks(self, ranking: Ranking, vocabulary: Vocabulary) -> list[Mark]:
+        words, trust = vocabulary.words, self.namer.judge.calibration.believed
+        return [Mark(words[n].label, words[n].kind, False, trust(value)) for n, value in ranking.confidences.items()]
+
+    def _confidence(self, mark: Mark, ranking: Ranking, vocabulary: Vocabulary) -> float:
+        senses = vocabulary.worded_like(mark.word)
+        alike = [n for n in ranking.words if any(same_meaning(n, sense, vocabulary) for sense in senses)]
+        return self.namer.judge.calibration.believed(ranking.confidences[alike[0]]) if alike else 0.0
+
+    def _sayable(self, vocabulary: Vocabulary) -> Vocabulary:
+        """Apparent sex, age and skin tone, which are core words, are what an audit must find. It judges no body."""
+        withheld = vocabulary.marked(PERSONAL) & (~vocabulary.is_core | vocabulary.of_kind("action"))
+        if vocabulary.is_subject.any() and shows_people(thinned(self.classes.images), vocabulary):
+            withheld |= vocabulary.marked(OF_THINGS)
+        of_classes = self.classes.meaning_in(vocabulary)
+        holds_one = vocabulary.most_of_parts(of_classes * 1.0) > 0  # "bird on a branch"
+        return vocabulary.excluding((withheld & ~vocabulary.is_users) | of_classes | holds_one)
+
+
+def correlation(first: Array | Mask, second: Array | Mask) -> float:
+    return float(unit(first - first.mean()) @ unit(second - second.mean()))
+
+
+def at_most(count: int, rows: Indices) -> Indices:
+    """Evenly spread, so that the choice owes nothing to chance."""
+    return rows[:: max(1, -(-len(rows) // count))]

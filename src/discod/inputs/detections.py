@@ -1,0 +1,158 @@
+"""A detector's results, matched to the true boxes as COCO's own evaluation matches them."""
+
+import io
+import json
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from discod.arrays import Array, Mask
+from discod.errors import DiscodError
+from discod.inputs.boxes import coco_images, reading
+from discod.inputs.decode import UnreadableImage, read_header
+from discod.inputs.packed import crop_path
+from discod.inputs.table_files import read_text
+from discod.inputs.tables import plain, require_few_rows
+
+LEAST_OVERLAP = 0.5  # intersection over union, for a match
+_LEAST_SIDE = 8  # pixels of a crop
+
+Entry = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """The true boxes, then the false detections. A right detection is its true box. Each has an entry for each box."""
+
+    photos: list[Path]
+    categories: list[str]
+    edges: Array  # [boxes, 4]: left, top, right and bottom, in pixels
+    sizes: Array  # [boxes, 2]: the photo's width and height
+    is_true: Mask
+    is_detected: Mask
+    notes: list[str]
+
+    @property
+    def crops(self) -> list[Path]:
+        corners = np.clip(self.edges[:, :2], 0, np.maximum(self.sizes - _LEAST_SIDE, 0))
+        sides = np.maximum(self.edges[:, 2:] - corners, _LEAST_SIDE)
+        boxes = np.hstack([corners, sides]).round().astype(int).tolist()
+        return [Path(crop_path(photo.absolute(), tuple(box))) for photo, box in zip(self.photos, boxes, strict=True)]
+
+
+def read_detections(truth: Path, results: Path, image_folder: Path | None, least_score: float) -> Boxes:
+    with reading(truth, "COCO"):
+        content = json.loads(read_text(truth))
+        names = {category["id"]: str(category["name"]) for category in content["categories"]}
+        files = {image["id"]: str(image["file_name"]) for image in content["images"]}
+        true = [_box(entry) for entry in content["annotations"] if entry["bbox"]]
+        true = [box for box in true if box["image_id"] in files and box["category_id"] in names]
+    if not true:
+        raise DiscodError(f"{truth} holds no boxes.")
+    with reading(results, "COCO's results"):
+        found, notes = _results(json.loads(read_text(results)), results, names, files)
+    best = max(entry["score"] for entry in found)
+    if not (found := [entry for entry in found if entry["score"] >= least_score]):
+        raise DiscodError(f"No detection in {results} reaches --min-score {least_score:g}; the best has {best:g}.")
+    require_few_rows(len(true) + len(found), results)
+
+    hits, false = _matched(true, found)
+    rows = [*(box for box in true if not box["iscrowd"]), *false]
+    photo_of = coco_images(truth, image_folder)
+    photos = {key: photo_of(files[key]) for key in dict.fromkeys(row["image_id"] for row in rows)}
+    sizes, boxes = {key: _size(photo) for key, photo in photos.items()}, np.array([row["bbox"] for row in rows])
+    is_true = np.arange(len(rows)) < len(rows) - len(false)
+    return Boxes(
+        [photos[row["image_id"]] for row in rows],
+        [names[row["category_id"]] for row in rows],
+        np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]),
+        np.array([sizes[row["image_id"]] for row in rows]),
+        is_true,
+        ~is_true | [id(row) in hits for row in rows],
+        notes,
+    )
+
+
+def _box(entry: Entry) -> Entry:
+    left, top, width, height = box = list(map(float, entry["bbox"]))
+    if not np.isfinite(box).all() or min(width, height) < 0:
+        raise ValueError(f"the box {box} is not a left, a top, a width and a height")
+    keys = {key: entry[key] for key in ("image_id", "category_id")}
+    return keys | {
+        "bbox": [left, top, width, height],
+        "area": width * height,
+        "iscrowd": int(entry.get("iscrowd") or 0),
+    }
+
+
+def _results(content: Any, path: Path, names: dict[Any, str], files: dict[Any, str]) -> tuple[list[Entry], list[str]]:
+    """A plain list has the truth's ids. A whole COCO file may number its images and classes in its own way."""
+    own = content if isinstance(content, dict) else {"annotations": content}
+
+    def translated(key: str, field: str, known: dict[Any, str], form: Callable[[str], str]) -> dict[str, Any]:
+        if not own.get(key):
+            return {str(number): number for number in known}
+        numbers = {form(text): number for number, text in known.items()}
+        return {str(entry["id"]): numbers.get(form(str(entry[field]))) for entry in own[key]}
+
+    images = translated("images", "file_name", files, lambda name: name.replace("\\", "/").rpartition("/")[2])
+    categories, found, others = translated("categories", "name", names, plain), [], 0
+    for entry in own["annotations"]:
+        if (image := images.get(str(entry["image_id"]))) is None:
+            raise DiscodError(f"{path} has a detection in the image {entry['image_id']!r}, which the truth lacks.")
+        if (category := categories.get(str(entry["category_id"]))) is None:
+            others += 1
+        else:
+            found.append(_box(entry) | {"image_id": image, "category_id": category, "score": float(entry["score"])})
+    if not found:
+        raise DiscodError(f"{path} has no detection of the true boxes' classes.")
+    notes = [f"Detections of classes that the truth lacks were left out ({others:,} in all)."] * bool(others)
+    if unseen := len(files) - len({str(entry["image_id"]) for entry in own["annotations"]}):
+        notes.append(
+            f"The results say nothing of {unseen:,} of the {len(files):,} photos; their boxes count as missed."
+        )
+    return found, notes
+
+
+def _matched(true: list[Entry], found: list[Entry]) -> tuple[set[int], list[Entry]]:
+    """The `id` of each true box that was found, and the false detections. One on a crowd is neither right nor false."""
+    from pycocotools.coco import COCO
+    from pycocotools.cocoeval import COCOeval
+
+    # The library needs whole numbers, and takes an id of 0 for no match.
+    numbers = {key: dict.fromkeys(entry[key] for entry in true + found) for key in ("image_id", "category_id")}
+    numbers = {key: {value: number for number, value in enumerate(values, 1)} for key, values in numbers.items()}
+
+    def indexed(entries: list[Entry]) -> COCO:
+        index = COCO()
+        images, categories = ([{"id": number} for number in values.values()] for values in numbers.values())
+        annotations = [
+            entry | {"id": number} | {key: values[entry[key]] for key, values in numbers.items()}
+            for number, entry in enumerate(entries, 1)
+        ]
+        index.dataset = {"images": images, "categories": categories, "annotations": annotations}
+        index.createIndex()
+        return index
+
+    with redirect_stdout(io.StringIO()):
+        evaluation = COCOeval(indexed(true), indexed(found), "bbox")
+        settings = evaluation.params
+        settings.iouThrs, settings.areaRng, settings.maxDets = np.array([LEAST_OVERLAP]), [[0, np.inf]], [len(found)]
+        evaluation.evaluate()
+    hits, false = set(), []
+    for result in filter(None, evaluation.evalImgs):
+        hits |= {id(true[n - 1]) for n, match in zip(result["gtIds"], result["gtMatches"][0], strict=True) if match}
+        false += [found[n - 1] for n, match in zip(result["dtIds"], result["dtMatches"][0], strict=True) if not match]
+    return hits, false
+
+
+def _size(photo: Path) -> tuple[int, int]:
+    try:
+        header = read_header(photo)
+    except UnreadableImage as error:
+        raise DiscodError(f"Cannot read {photo}: {error}") from error
+    return header.width, header.height
