@@ -64,7 +64,7 @@ def test_uploads_are_compared_explored_drawn_and_downloaded(page, folder_of, che
 
     page.get_by_label("Try your own word").fill("<i>a star</i>")
     page.keyboard.press("Enter")
-    expect(page.locator("#finding")).to_contain_text("“<i>a star</i>” holds. It is seen in A")
+    expect(page.locator("#finding")).to_contain_text("“<i>a star</i>” holds. It is seen in 5 of 5 photos of A")
     press(page, "Draw the concepts")
     expect(page.locator("#drawn img")).to_have_count(12)
     check_layout(page, "drawn")
@@ -74,7 +74,7 @@ def test_uploads_are_compared_explored_drawn_and_downloaded(page, folder_of, che
 
 def test_an_example_and_an_enlarged_image(page, check_layout):
     press(page, LANDSCAPES)
-    expect(headlines(page)).to_have_text(["nothing notable", "pet", "mountains"])
+    expect(headlines(page)).to_have_text(["outdoors?", "pet", "mountains"])
     expect(page.locator("#concepts .guess").first).to_contain_text("?")
     check_layout(page, "compare")
     page.locator("#images .tile", has_text="dog.png").click()
@@ -92,7 +92,7 @@ def test_the_latest_request_wins_and_the_choices_match_it(page):
     press(page, LANDSCAPES)
     expect(headlines(page).last).to_have_text("mountains")
     expect(page.locator("#set-B .count")).to_have_text("5 images")
-    for example, last in ((GREY_ANIMALS, "monochrome"), (LANDSCAPES, "mountains")):
+    for example, last in ((GREY_ANIMALS, "black-and-white"), (LANDSCAPES, "mountains")):
         press(page, example)
         expect(headlines(page).last).to_have_text(last)
         for title in page.locator("#concepts a").all_inner_texts():

@@ -104,10 +104,10 @@ def test_what_the_first_release_saved_opens(serving, visit, tmp_path, name, head
 
 
 @pytest.fixture(params=["comparison", "audit", "diffusion"])
-def report(request, tmp_path, shapes_folder):
+def report(request, tmp_path, shapes_folder, folder_of):
     if request.param != "diffusion":
         return request.getfixturevalue({"comparison": "drift"}.get(request.param, "audit")) / "report.html"
-    run = shutil.copytree(RELEASED, tmp_path / "stored") / "run"
+    discod.compare(folder_of("a", "red", "star"), folder_of("b", "red", "circle")).save(run := tmp_path / "run")
     discod.draw(run, "{a}", diffusion=shapes_folder, count=6)
     return run / "report.html"
 

@@ -30,7 +30,7 @@ def plain_marks(boxes: Boxes, photos: Indices) -> tuple[list[Mark], Mask]:
     ]
     categories = np.array(boxes.categories)
     marks += [(str(name), "class", categories == name, "") for name in np.unique(categories)]
-    listed = [Mark(label, kind, confidence=1.0, also=[meaning] * bool(meaning)) for label, kind, _, meaning in marks]
+    listed = [Mark(label, kind, confidence=1.0, also=(meaning,) * bool(meaning)) for label, kind, _, meaning in marks]
     return listed, np.column_stack([has for _, _, has, _ in marks])
 
 
@@ -66,7 +66,7 @@ def find_causes(
             word, absent, p_value = strongest_group(shown.T, wrong[rows], units[rows], generator)
             if p_value > LEVEL / 2:
                 break
-            mark = marker.named(word, absent, crops[rows], wrong[rows], crops[rows])
+            mark = marker.named(word, absent, crops[rows])
             chances = marker.chances([mark], crops)[:, 0]
         finding = Finding(0, mark, chances, p_value)
         if np.sum((finding.has & wrong)[rows]) < LEAST_MARKED:

@@ -74,10 +74,9 @@ class Diagnoser:
             for found, p_value in zip(exceptions, holm([found.p_value for found in exceptions]), strict=True)
             if p_value <= level
         ]
-        for label, (own, word, absent, _), p_value in zip(searched, words, holm([w[3] for w in words]), strict=True):
+        for label, (word, absent, _), p_value in zip(searched, words, holm([p for *_, p in words]), strict=True):
             if p_value <= level:
-                of_class, around = self.images[own], self.images.embeddings[self.around]
-                mark = self.marker.named(word, absent, of_class.embeddings, of_class.wrong, around)
+                mark = self.marker.named(word, absent, self.images.embeddings[self.around])
                 found = Finding(label, mark, self._chances(mark), p_value)
                 if not any(other.truth == label and are_alike(other.has, found.has) for other in biases):
                     biases.append(found)
@@ -98,7 +97,7 @@ class Diagnoser:
         shares = (Share.of(images.wrong[side], images.units[side]) for side in (has, ~has))
         return Finding(label, mark, chances, chance_of_lead(*shares))
 
-    def _strongest_word(self, rows: Indices, hard_kinds: list[str]) -> tuple[Indices, int, bool, float]:
+    def _strongest_word(self, rows: Indices, hard_kinds: list[str]) -> tuple[int, bool, float]:
         """If every penguin is missed, "black" and "snow" go with the mistakes too. So the penguins are set aside."""
         words, wrong = self.marker.words, self.images.wrong
         shown = self.marker.shown(self.images.embeddings[rows])
@@ -115,7 +114,7 @@ class Diagnoser:
             hard_kinds.append(words.words[word].label)
             rows, shown = rows[~shown[:, word]], shown[~shown[:, word]]
         allowed = (shown & words.is_allowed).T
-        return rows, *strongest_group(allowed, wrong[rows], self.images.units[rows], self.generator)
+        return strongest_group(allowed, wrong[rows], self.images.units[rows], self.generator)
 
     def _chances(self, mark: Mark) -> Array:
         return self.marker.chances([mark], self.images.embeddings)[:, 0]

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from discod.arrays import Array, Indices, Mask
-from discod.curation.marks import correlation
+from discod.curation.marks import ALIKE, correlation
 
-_SAME_SPLIT = 0.5  # the correlation above which two marks split the images alike
 _INVERSE_PENALTY = 1e4  # so weak that the split follows the judgement wherever a plane can
 
 
@@ -37,7 +36,7 @@ def split_like(names: tuple[str, str], embeddings: Array, has: Mask) -> ConceptS
 
 def are_alike(first: Mask, second: Mask) -> bool:
     """Whether two marks split the images in one way, as water and forest may."""
-    return abs(correlation(first, second)) > _SAME_SPLIT
+    return abs(correlation(first, second)) > ALIKE
 
 
 def sides_of(splits: Sequence[ConceptSplit], embeddings: Array) -> Array:

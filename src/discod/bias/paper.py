@@ -63,7 +63,7 @@ def renamed_by_pez(diagnosis: Diagnosis, images: Classified, marker: Marker, inv
         sets = [images.embeddings[(images.labels == found.truth) & side] for side in (images.wrong, ~images.wrong)]
         for entry in with_chance_seen(invert(sets), sets, marker.namer).distinct[0]:
             if not any({token, token.removesuffix("s")} & banned for token in entry.label.casefold().split()):
-                return replace(found, mark=Mark(entry.label, entry.kind, False, entry.confidence, [found.mark.label]))
+                return replace(found, mark=Mark(entry.label, entry.kind, False, entry.confidence, (found.mark.label,)))
         return found
 
     return replace(diagnosis, biases=list(map(renamed, diagnosis.biases)))

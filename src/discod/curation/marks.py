@@ -13,15 +13,13 @@ from discod.naming.search import Ranking
 from discod.naming.shortlist import jobs_without_signs, shows_people
 from discod.naming.shows import can_count
 from discod.records.comparison import LIKELY
-from discod.stats.enrichment import g_statistics
 from discod.vocabulary.phrasebook import thinned
 from discod.vocabulary.relations import same_meaning
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import OF_THINGS, PERSONAL, SUBJECT_CAPTIONS, USUAL
 
 _NOUN_KINDS = (*SUBJECT_CAPTIONS, "place", "style", "overlay")
-_NEARLY_AS_TELLING = 0.8  # of a word's statistic, which a likelier name must keep
-_OPPOSITE = -0.7  # the correlation of two words that are the two sides of one thing
+ALIKE, _SAME_IMAGES = 0.5, 0.8  # correlations between the images that two words are true of
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class Mark:
     kind: str
     absent: bool = False
     confidence: float = 0.0  # that the word is right
-    also: Sequence[str] = ()
+    also: tuple[str, ...] = ()
     opposite: str = ""  # a word for the other images, where there is one
 
     @property
@@ -69,29 +67,27 @@ class Marker:
         chances = self.namer.judge.chances(images, self.namer.book.ideas([mark.word for mark in marks]))
         return np.where([mark.absent for mark in marks], 1 - chances, chances)
 
-    def named(self, word: int, absent: bool, images: Array, chosen: Mask, around: Array) -> Mark:
-        """`word` tells the `chosen` images from the rest. Its likeliest name that tells them about as well.
+    def named(self, word: int, absent: bool, images: Array) -> Mark:
+        """The namer compares the images with and without the word, so "no forest" may become "sea".
 
-        The names come from comparing the two sides of the word in `around`, so "no forest" may become "water".
+        A name must be true of nearly the same images, since it is then what they are counted by.
         """
         found = Mark(self.words.words[word].label, self.words.words[word].kind, absent)
-        has = self.chances([found], around)[:, 0] > LIKELY
+        has = self.chances([found], images)[:, 0] > LIKELY
         if has.all() or not has.any():
             return found
-        sets = [thinned(around[has]), thinned(around[~has])]
+        sets = [thinned(images[has]), thinned(images[~has])]
         vocabulary = self._sayable(self.namer.book.shortlist(sets))
         _, inside, outside = self.namer.rankings(sets, vocabulary.excluding(vocabulary.marked(USUAL)))
-        names, others = (self._marks(ranking, vocabulary) for ranking in (inside, outside))
+        names, others = self._marks(inside, vocabulary), self._marks(outside, vocabulary)[:1]
         found = replace(found, confidence=self._confidence(found, outside if absent else inside, vocabulary))
 
-        shown = self.chances([found, *names], images) > LIKELY
-        least, *statistics = g_statistics(shown.T, chosen)[:, 0]
-        telling = [name for name, value in zip(names, statistics, strict=True) if value >= _NEARLY_AS_TELLING * least]
-        best, *rest = sorted([*telling, found], key=lambda mark: mark.confidence < LIKELY)
-        also = [label for label in dict.fromkeys(mark.label for mark in rest) if label != best.label]
-        first, *sides = (self.chances([best, *others[:1]], around) > LIKELY).T
-        is_opposite = any(correlation(first, side) < _OPPOSITE for side in sides)
-        return replace(best, also=also, opposite=others[0].word if is_opposite else "")
+        shown = self.chances([found, *names, *others], images).T > LIKELY
+        likeness = {mark: correlation(has, row) for mark, row in zip([found, *names, *others], shown, strict=True)}
+        best = next((name for name in names if likeness[name] >= _SAME_IMAGES and name.confidence >= LIKELY), found)
+        also = dict.fromkeys(mark.label for mark in (*names, found) if likeness[mark] >= ALIKE)
+        opposite = "".join(other.word for other in others if likeness[other] <= -_SAME_IMAGES)
+        return replace(best, also=tuple(label for label in also if label != best.label), opposite=opposite)
 
     def _marks(self, ranking: Ranking, vocabulary: Vocabulary) -> list[Mark]:
         words, trust = vocabulary.words, self.namer.judge.calibration.believed

@@ -43,7 +43,7 @@ def find_shortcuts(
     passed = [(*entry[:3], p_value) for entry, p_value in tested if p_value <= LEVEL and entry[0] >= _LEAST_LEAD]
 
     def tie(label: int, word: int, p_value: float) -> Tie:
-        mark = marker.named(word, False, images, labels == label, images)
+        mark = marker.named(word, False, images)
         has = marker.chances([mark], images)[:, 0] > LIKELY
         return Tie(label, mark, float(has[labels == label].mean()), float(has[labels != label].mean()), p_value)
 

@@ -11,6 +11,8 @@ from discod.naming.confidence import confidence_features
 from discod.naming.ranking import Question, wording
 from discod.naming.sighting import Measures
 from discod.records.comparison import LIKELY
+from discod.vocabulary.built_in import phrase_counts
+from discod.vocabulary.grammar import stems
 from discod.vocabulary.relations import LIST_LENGTH, contains, without_synonyms
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import WHO
@@ -81,12 +83,19 @@ def _rank(scores: Array, eligible: Mask, question: Question, weights: Weights, v
 
 
 def _plainest_first(ranked: list[int], scores: Array, vocabulary: Vocabulary) -> list[int]:
-    """A part of the best phrase that ranks nearly as well claims less: "skydiving" for "formation skydiving"."""
-    if ranked and vocabulary.is_users[ranked[0]]:  # the user chose that wording
+    """Of the words that rank nearly as well, a part of the best phrase, or a kind of it that is said more often.
+
+    So "skydiving" goes before "formation skydiving", and "square" before "rectangle".
+    """
+    if not ranked or vocabulary.is_users[best := ranked[0]]:  # the user chose that wording
         return ranked
-    close = (word for word in ranked if scores[word] >= scores[ranked[0]] - _NEARLY)
-    parts = [word for word in close if vocabulary.stem_sets[word] < vocabulary.stem_sets[ranked[0]]]
-    return parts[:1] + ranked
+
+    def is_plainer(word: int) -> bool:
+        uses, others = (phrase_counts()[stems(vocabulary.words[n].label)] for n in (word, best))
+        is_part = vocabulary.stem_sets[word] < vocabulary.stem_sets[best]
+        return is_part or (best in vocabulary.ancestors[word] and uses > others)
+
+    return [word for word in ranked if scores[word] >= scores[best] - _NEARLY and is_plainer(word)][:1] + ranked
 
 
 def _says_no_more_than(shared: int | None, vocabulary: Vocabulary) -> Mask:

@@ -1,0 +1,136 @@
+"""Make tables for `discod audit` from photos that people labelled, with the answers of real trained models.
+
+    python benchmarks/make_real_audits.py CLONES OUT [NAME ...]
+
+CLONES holds a clone of each repository named below. No image is copied. `portraits` are CelebA's first 3,000, with the
+blond men of the first 7,000; the others are classified by ImageNet models, or searched by DETR.
+"""
+
+import argparse
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+import yaml
+from make_labelled_pairs import PORTRAITS, USABLE_PORTRAITS
+from PIL import Image
+from sklearn.linear_model import LogisticRegression
+from transformers import AutoImageProcessor, AutoModelForImageClassification, AutoModelForObjectDetection
+
+from discod.encoders.embed import embed_set
+from discod.encoders.pretrained import open_encoder
+from discod.inputs.find import find_images
+
+VALIDATION, PORTRAITS_USED, TRAINED_ON = 1200, 3000, slice(1200, 2000)
+# The class, the group, and names for both classes. The last two were chosen before any tuning.
+ATTRIBUTES = (
+    ("Blond_Hair", "Male", "non-blond person", "blond person"),
+    ("Black_Hair", "Male", "person without black hair", "person with black hair"),
+    ("Smiling", "Male", "serious person", "smiling person"),
+    ("Wavy_Hair", "Male", "person with straight hair", "person with wavy hair"),
+    ("Wearing_Earrings", "Male", "person without earrings", "person wearing earrings"),
+    ("Young", "Eyeglasses", "old person", "young person"),
+)
+# A model, a folder of classes, and for each class there the start of its name in ImageNet.
+CLASSIFIED = {
+    "dishes": (
+        "microsoft/resnet-50",
+        "genai_food101_repo/data/test",
+        "hamburger=cheeseburger hot_dog=hotdog pizza=pizza breakfast_burrito=burrito ice_cream=ice_cream "
+        "guacamole=guacamole spaghetti_carbonara=carbonara",
+    ),
+    "objects": (
+        "google/vit-base-patch16-224",
+        "Homework2-Caltech101/101_ObjectCategories",
+        "umbrella=umbrella barrel=barrel cannon=cannon laptop=laptop cup=cup lamp=table_lamp binocular=binoculars "
+        "ant=ant scorpion=scorpion dragonfly=dragonfly",
+    ),
+}
+CLASS_SIZE = 40
+COCO, DETECTOR = "coco128_yolo", "facebook/detr-resnet-50"
+
+
+def portraits(clones: Path, out: Path) -> None:
+    table = pd.read_csv(clones / PORTRAITS[1], sep=r"\s+", skiprows=1, nrows=USABLE_PORTRAITS)
+    is_used = np.arange(len(table)) < PORTRAITS_USED
+    for label, group, *names in ATTRIBUTES:
+        rows = table[is_used | ((table[label] == 1) & (table[group] == 1) & (label == "Blond_Hair"))]
+        paths, place = [clones / PORTRAITS[0] / name for name in rows.index], np.arange(len(rows))
+        frame = pd.DataFrame({"path": paths, "label": np.where(rows[label] == 1, *names[::-1])})
+        frame["group"] = np.where(
+            rows[group] == 1, group.lower(), "female" if group == "Male" else f"no {group.lower()}"
+        )
+        frame["split"] = np.where(place < VALIDATION, "validation", "test")
+        frame.to_csv(out / f"{label}.csv", index=False)
+
+        embeddings = embed_set(find_images(paths, label), open_encoder()).embeddings
+        model = LogisticRegression(C=100, max_iter=500).fit(embeddings[TRAINED_ON], frame.label[TRAINED_ON])
+        frame[[f"score_{name}" for name in model.classes_]] = model.predict_proba(embeddings)
+        frame.drop(place[TRAINED_ON]).to_csv(out / f"{label}_trained.csv", index=False)
+
+
+@torch.no_grad()
+def outputs(name: str, loader: type, paths: Sequence[Path]) -> Iterator[tuple]:
+    processor, model = AutoImageProcessor.from_pretrained(name), loader.from_pretrained(name).eval()
+    for path in paths:
+        picture = Image.open(path).convert("RGB")
+        yield model(**processor(images=picture, return_tensors="pt")), picture, processor, model.config.id2label
+
+
+def classified(name: str, clones: Path, out: Path) -> None:
+    model, folder, classes = CLASSIFIED[name]
+    answers = dict(entry.replace("_", " ").split("=")[::-1] for entry in classes.split())
+    paths = [
+        p for of in answers.values() for p in sorted((clones / folder / of.replace(" ", "_")).iterdir())[:CLASS_SIZE]
+    ]
+    given = [
+        names[int(output.logits.argmax())].partition(",")[0]
+        for output, _, _, names in outputs(model, AutoModelForImageClassification, paths)
+    ]
+    labels, predictions = [path.parent.name for path in paths], [answers.get(answer, answer) for answer in given]
+    pd.DataFrame({"path": paths, "label": labels, "prediction": predictions}).to_csv(out / f"{name}.csv", index=False)
+
+
+def detected(clones: Path, out: Path) -> None:
+    """The copy has 128 photos of COCO's validation split, with their boxes in YOLO's form."""
+    root, images, truth, results = clones / COCO, [], [], []
+    classes = dict(yaml.safe_load((root / "object_detection/config.yaml").read_text())["names"])
+    paths, numbers = sorted((root / "images/val2017").iterdir()), {name: n for n, name in classes.items()}
+    for path, (output, picture, processor, names) in zip(
+        paths, outputs(DETECTOR, AutoModelForObjectDetection, paths), strict=True
+    ):
+        images.append({"id": (key := int(path.stem)), "file_name": str(path)})
+        for line in (root / f"object_detection/labels/val2017/{path.stem}.txt").read_text().splitlines():
+            x, y, width, height = np.array(line.split()[1:], float) * (picture.size * 2)
+            box = [x - width / 2, y - height / 2, width, height]
+            truth.append({"image_id": key, "category_id": int(line.split()[0]), "bbox": box})
+        (found,) = processor.post_process_object_detection(output, 0.05, [picture.size[::-1]])
+        for score, label, (x, y, right, bottom) in zip(
+            *(found[k].tolist() for k in ("scores", "labels", "boxes")), strict=True
+        ):
+            entry = {"image_id": key, "category_id": numbers.get(names[label], -1), "score": score}
+            results.append(entry | {"bbox": [x, y, right - x, bottom - y]})
+    categories = [{"id": number, "name": name} for number, name in classes.items()]
+    (out / "instances.json").write_text(json.dumps({"images": images, "categories": categories, "annotations": truth}))
+    (out / "results.json").write_text(json.dumps(results))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("clones", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("names", nargs="*", default=["portraits", *CLASSIFIED, "boxes"])
+    arguments = parser.parse_args()
+    clones, out = arguments.clones.resolve(), arguments.out
+    out.mkdir(parents=True, exist_ok=True)
+    for name in arguments.names:
+        {"portraits": portraits, "boxes": detected}.get(name, lambda *folders, name=name: classified(name, *folders))(
+            clones, out
+        )
+
+
+if __name__ == "__main__":
+    main()
