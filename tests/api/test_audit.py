@@ -143,8 +143,9 @@ def test_the_report_opens_with_the_bias_the_fix_and_the_next_steps(drawn_audit, 
     drawn_audit.save(tmp_path / "my audit")
     page = html.unescape((tmp_path / "my audit/report.html").read_text())
     first, second, third = re.findall(r"<p>(.*?)</p>", page)[:3]
-    red = [image for image in drawn_audit.images if (image.class_name, image.found_group) == ("star", "red")]
-    assert f"called circle in {len(red)} of {len(red)} cases, against 0 of {48 - len(red)} elsewhere" in first
+    stars = [image.found_group for image in drawn_audit.images if (image.class_name, image.split) == ("star", "test")]
+    red = stars.count("red")
+    assert f"called circle in {red} of {red} cases, against 0 of {len(stars) - red} elsewhere in the test" in first
     assert "from 0% right to 100%" in second
     assert "collect more photos of star" in third and f"discod classify '{tmp_path}/my audit'" in third
     assert "discod_95" not in page.partition("Appendix")[0]

@@ -116,7 +116,11 @@ def test_training_rows_need_no_answers(read):
         (CLEAN.replace("a/2", "a/9"), {}, "row 4, column 'path': no such image"),
         ("Title\n\n" + CLEAN.replace("a/2", "a/9"), {}, "row 6, column 'path'"),
         (CLEAN.replace("3.png,dog", "3.png,fox"), {"classes": ["cat", "dog"]}, "row 5, column 'label'.*'fox'"),
-        (CLEAN.replace("lawn,dog", "lawn,fox"), {}, "row 4, column 'prediction'.*'fox'"),
+        (CLEAN.replace("lawn,dog", "lawn,0.93"), {"classes": ["cat", "dog"]}, "row 4, column 'prediction'.*score"),
+        ("path,label,pred\na/0.png,cat,tabby\na/1.png,dog,pug", {}, "None of the model's answers.*'tabby'"),
+        ('path,label\na/0.png,cat\na/1.png,dog\na/2.png,"cat, dog"', {}, "several labels.*'cat, dog'"),
+        ("path,label\na/0.png,cat|dog\na/1.png,dog\na/2.png,cat", {}, "several labels"),
+        ("path,label\na/0.png,\"['cat', 'fox']\"\na/1.png,['dog']", {}, "several labels"),
         (CLEAN, {"classes": ["cat", "dog", "fox"]}, "No row.*'fox'"),
         (CLEAN, {"classes": ["cat", "Cat"]}, "twice"),
         (CLEAN, {"classes": ["cat"]}, "2 to"),
@@ -127,9 +131,7 @@ def test_training_rows_need_no_answers(read):
         (CLEAN.replace("score_dog", "other"), {}, "no column 'score_dog'"),
         (CLEAN.replace("0.5,0.5", "0.5,#VALUE!"), {}, "row 3, column 'score_dog'"),
         (CLEAN.replace("0.5,0.5", "0,5,0,5"), {}, "row 3 has more cells"),
-        (CLEAN.replace("3.png,dog", "3.png,"), {}, "row 5, column 'label' is empty"),
         (CLEAN.replace("dog,test", "dog,later"), {}, "row 5.*'later'"),
-        ("path,label\na/0.png,0\na/1.png,1\na/2.png,-1", {"classes": ["cat", "dog"]}, "row 4.*'-1'"),
         (CLEAN.encode("utf-16"), {}, "UTF-8"),
         (CLEAN.splitlines()[0], {}, "no rows"),
         ("", {}, "no rows"),
@@ -248,6 +250,54 @@ def test_missing_groups_and_answers(read, gap):
     assert (dataset.groups, dataset.predictions.tolist()) == (["", "lawn", "sofa"], [0, 0, 1])
     assert "no answer" in dataset.notes[0] and "row 4" in dataset.notes[0]
     assert len(read(CLEAN.replace("0.125", gap)).labels) == 3
+
+
+@pytest.mark.parametrize("gap", ["NA", "n/a", "NaN", "", "-1", "-1.0"])
+@pytest.mark.parametrize(("cat", "dog", "classes"), [("cat", "dog", ()), ("0", "1", ()), ("0", "1", ["cat", "dog"])])
+def test_rows_with_no_label_are_left_out(read, gap, cat, dog, classes):
+    dataset = read(f"path,label\na/0.png,{cat}\na/1.png,{gap}\na/2.png,{dog}", classes=classes)
+    assert (len(dataset.classes), dataset.labels.tolist()) == (2, [0, 1])
+    assert "no label" in dataset.notes[0] and "row 3" in dataset.notes[0]
+
+
+def test_answers_that_are_no_class(read):
+    dataset = read('path,label,pred\na/0.png,cat,Plate\na/1.png,dog,dog\na/2.png,dog,"pug, pug-dog"\na/3.png,dog,plate')
+    assert [dataset.answers[answer] for answer in dataset.predictions] == ["Plate", "dog", "pug, pug-dog", "Plate"]
+    assert dataset.classes == ["cat", "dog"] and "3 in all" in dataset.notes[0]
+
+
+def test_names_with_commas_are_one_label(read):
+    table = 'path,label\na/0.png,maillot\na/1.png,"maillot, tank suit"\na/2.png,"tench, Tinca tinca"'
+    assert len(read(table).classes) == 3
+
+
+@pytest.mark.parametrize("as_parquet", [False, True])
+def test_a_class_label_keeps_its_order_and_unlabelled_splits_go(read, tmp_path, as_parquet):
+    import datasets
+
+    def split(labels, predictions):
+        paths = [str(tmp_path / f"a/{n}.png") for n in range(len(labels))]
+        rows = datasets.Dataset.from_dict({"path": paths, "label": labels, "prediction": predictions})
+        rows = rows.cast_column("label", datasets.ClassLabel(names=["zebra", "unused", "ant"]))
+        if as_parquet:
+            rows.to_parquet(file := tmp_path / f"{labels}.parquet".replace("[", "").replace("]", ""))
+        return file if as_parquet else rows
+
+    splits = {"train": split([0, 2, 2], [0, 1, 2]), "validation": split([2], [0]), "test": split([-1, -1], [0, 0])}
+    dataset = read_dataset(splits, LayoutOptions()).without_lone_splits().without_empty_classes()
+    assert (dataset.classes, dataset.splits) == (["zebra", "ant"], ["train"] * 3)
+    assert [dataset.answers[answer] for answer in dataset.predictions] == ["zebra", "unused", "ant"]
+    assert all(part in " ".join(dataset.notes) for part in ("no label", "validation split has only one", "unused"))
+    with pytest.raises(DiscodError, match="lists of labels"):
+        read_dataset(pd.DataFrame({"path": ["x.png"], "labels": [["cat", "dog"]]}), LayoutOptions())
+
+
+def test_an_empty_class_folder_is_left_out(tmp_path):
+    for name in ("cat/1.png", "dog/1.png", "fox/.DS_Store"):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).touch()
+    dataset = read_dataset(tmp_path, LayoutOptions())
+    assert dataset.classes == ["cat", "dog"] and "fox" in dataset.notes[0]
 
 
 def test_na_is_a_value_where_it_is_named(read):

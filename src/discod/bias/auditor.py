@@ -35,6 +35,7 @@ from discod.inputs.dataset import TEST, TRAIN, VALIDATION, Dataset
 from discod.naming.calibration import calibration_for
 from discod.naming.namer import Namer
 from discod.progress import Progress
+from discod.records.comparison import LIKELY
 from discod.settings import PezSettings, Stage1Options
 from discod.vocabulary.built_in import has_shipped_table, load_vocabulary
 from discod.vocabulary.phrasebook import load_phrasebook
@@ -140,7 +141,7 @@ class Auditor:
             choose,
             kinds=self._kinds(audited.dataset, marker.classes),
             is_familiar=split.is_made or are_familiar(images[split.rows(TEST)], images[validation]),
-            shown=lambda embeddings: marker.shown(embeddings)[:, marker.words.is_allowed],
+            shown=lambda embeddings: marker.word_chances(embeddings)[:, marker.words.is_allowed] > LIKELY,
             generator=self.generator,
         )
         prompter = Prompter(audited, self.classifier, self.progress)

@@ -4,7 +4,7 @@ import numpy as np
 
 from discod.arrays import Array, Indices, Mask
 from discod.bias.diagnosis import LEAST_MARKED, Finding
-from discod.curation.marks import Mark, Marker
+from discod.curation.marks import Mark, Marker, marking_word
 from discod.inputs.detections import Boxes
 from discod.stats.enrichment import strongest_group
 from discod.stats.permutation import LEVEL
@@ -62,14 +62,14 @@ def find_causes(
         if p_value <= LEVEL / 2:
             mark, chances = marks[column].reversed() if absent else marks[column], (has[:, column] != absent) * 1.0
         else:
-            shown = marker.shown(crops[rows]) & marker.words.is_allowed
-            word, absent, p_value = strongest_group(shown.T, wrong[rows], units[rows], generator)
+            of_words = marker.word_chances(crops[rows]) * marker.words.is_allowed
+            word, absent, p_value = marking_word(of_words, wrong[rows], units[rows], generator)
             if p_value > LEVEL / 2:
                 break
             mark = marker.named(word, absent, crops[rows])
             chances = marker.chances([mark], crops)[:, 0]
         finding = Finding(0, mark, chances, p_value)
-        if np.sum((finding.has & wrong)[rows]) < LEAST_MARKED:
+        if not finding.matters(rows, wrong):
             break
         found.append(finding)
         rows = rows[~finding.has[rows]]

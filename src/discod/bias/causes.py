@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from discod.arrays import Indices, Mask
+from discod.arrays import Array, Indices, Mask
 from discod.bias.classified import Audited, Classified
 from discod.bias.diagnosis import Diagnosis, Finding
 from discod.bias.prompts import spoken
@@ -50,20 +50,22 @@ def show_both(audited: Audited, rows: Indices, namer: Namer) -> Mask:
     if not audited.dataset.has_named_classes or not namer.judge.calibration.is_fitted:
         return both
     mistakes, correct = rows[images.wrong[rows]], rows[~images.wrong[rows]]
-    for label in np.unique(images.labels[mistakes]).tolist():
-        wrong, right = (side[images.labels[side] == label] for side in (mistakes, correct))
-        wrong = wrong[[is_name(answers[answer]) for answer in images.predictions[wrong]]]
-        if not len(wrong) or not len(right):
-            continue
-        given, columns = np.unique(images.predictions[wrong], return_inverse=True)
-        ideas = namer.book.ideas([spoken(answers[answer].partition(",")[0]) or "?" for answer in (label, *given)])
-        of_wrong, of_right = (
-            namer.judge.chances(images.embeddings[side], ideas) for side in (wrong, at_most(_CORRECT_IMAGES, right))
-        )
-        own, *others = (of_right > LIKELY).mean(0)
-        is_telling = (own >= _USUALLY) & (np.array(others) <= _SELDOM)
-        least = np.minimum(of_wrong[:, 0], of_wrong[np.arange(len(wrong)), 1 + columns])
-        both[wrong] = is_telling[columns] & (least >= _SURELY_SHOWN)
+
+    def chances(of: Indices, names: Sequence[int]) -> Array:
+        texts = [spoken(answers[name].partition(",")[0]) or answers[name] for name in names]
+        return namer.judge.chances(images.embeddings[of], namer.book.ideas(texts))
+
+    def share(label: int, name: int) -> float:
+        """Of a class's correct images; an answer that is no class has none."""
+        of = at_most(_CORRECT_IMAGES, correct[images.labels[correct] == label])
+        return float(np.mean(chances(of, [name]) > LIKELY)) if len(of) else 0.0
+
+    pairs = np.column_stack([images.labels, images.predictions])[mistakes]
+    for label, answer in np.unique(pairs, axis=0).tolist():
+        own = mistakes[(pairs == (label, answer)).all(1)]
+        if is_name(answers[answer]) and (is_both := chances(own, [label, answer]).min(1) >= _SURELY_SHOWN).any():
+            is_telling = share(label, label) >= _USUALLY and max(share(label, answer), share(answer, label)) <= _SELDOM
+            both[own] = is_both & is_telling
     return both
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from discod.arrays import Array, Indices, Mask
 from discod.bias.classified import Classified
 from discod.bias.groups import ConceptSplit, are_alike, split_like
-from discod.curation.marks import Mark, Marker, at_most
+from discod.curation.marks import Mark, Marker, at_most, marking_word
 from discod.curation.shortcuts import Tie
 from discod.records.comparison import LIKELY
 from discod.stats.corrections import holm
@@ -22,7 +22,7 @@ LEAST_MARKED = 5  # mistakes that have the mark
 MOST_IMAGES = 4000  # that a shortcut is looked for in, and that a mark is named and learnt from
 _MOST_CLASSES, _SIDE = 10, 1000  # searched: those with most mistakes; and mistakes, or correct images, of each
 _MOST_KINDS, _KIND_EXPLAINS = 3, 0.3  # the share of mistakes that show a kind, less the share of correct images
-_LEAST_EXCESS = 0.05  # in the error rate
+_LEAST_EXCESS, _LEAST_EXPLAINED = 0.05, 0.2  # in the error rate; as a share of the mistakes
 _MOST_SPLITS, _LEAST_CELL = 2, 5
 
 
@@ -37,6 +37,15 @@ class Finding:
     @property
     def has(self) -> Mask:
         return self.chances > LIKELY
+
+    def matters(self, rows: Indices, wrong: Mask) -> bool:
+        """Among hundreds of words, one that accounts for only a few of the mistakes is more often a stray."""
+        has, wrong = self.has[rows], wrong[rows]
+        if np.sum(has & wrong) < LEAST_MARKED or has.all():
+            return False
+        excess = wrong[has].mean() - wrong[~has].mean()
+        is_large = self.is_shortcut or excess * has.sum() >= _LEAST_EXPLAINED * wrong.sum()
+        return bool(excess >= _LEAST_EXCESS and is_large)
 
 
 @dataclass(frozen=True)
@@ -54,6 +63,7 @@ class Diagnoser:
     images: Classified  # all of them; labels and answers are read only in the rows that `diagnose` is given
     around: Indices  # images whose embeddings alone serve to name a mark, and to learn its split
     generator: np.random.Generator
+    _by_word: dict[str, Array] = field(default_factory=dict)  # the chances of all the images
 
     def diagnose(self, rows: Indices, ties: Sequence[Tie]) -> Diagnosis:
         """The level is shared between two tests for each class: of a shortcut's exceptions, and of all words."""
@@ -80,7 +90,7 @@ class Diagnoser:
                 found = Finding(label, mark, self._chances(mark), p_value)
                 if not any(other.truth == label and are_alike(other.has, found.has) for other in biases):
                     biases.append(found)
-        biases = [found for found in biases if self._matters(found, searched[found.truth])]
+        biases = [found for found in biases if found.matters(searched[found.truth], self.images.wrong)]
         biases.sort(key=lambda found: (not found.is_shortcut, -self._statistic(found, searched[found.truth])))
         splits, followed = self._splits(biases, ties, rows)
         return Diagnosis(bool(wrong.sum() >= LEAST_MISTAKES), biases, followed, splits, hard_kinds)
@@ -100,30 +110,26 @@ class Diagnoser:
     def _strongest_word(self, rows: Indices, hard_kinds: list[str]) -> tuple[int, bool, float]:
         """If every penguin is missed, "black" and "snow" go with the mistakes too. So the penguins are set aside."""
         words, wrong = self.marker.words, self.images.wrong
-        shown = self.marker.shown(self.images.embeddings[rows])
+        chances = self.marker.word_chances(self.images.embeddings[rows])
         while len(hard_kinds) < _MOST_KINDS and LEAST_MISTAKES <= wrong[rows].sum() < len(rows):
+            shown = chances > LIKELY
             statistics = g_statistics(shown.T, wrong[rows])
-            word = int(statistics[:, 0].argmax())
+            word = int((statistics[:, 0] * (words.is_subject & ~words.is_allowed)).argmax())
             lead = shown[wrong[rows], word].mean() - shown[~wrong[rows], word].mean()
-            if words.is_allowed[word] or not words.is_subject[word] or lead < _KIND_EXPLAINS:
-                break
-            if statistics[word, 0] <= statistics[words.is_allowed].max(initial=0):
+            is_best = statistics[word, 0] > statistics[words.is_allowed].max(initial=0)
+            if not (words.is_subject[word] and is_best and lead >= _KIND_EXPLAINS):
                 break
             if strongest_group(shown.T, wrong[rows], self.images.units[rows], self.generator)[2] > LEVEL:
                 break
             hard_kinds.append(words.words[word].label)
-            rows, shown = rows[~shown[:, word]], shown[~shown[:, word]]
-        allowed = (shown & words.is_allowed).T
-        return strongest_group(allowed, wrong[rows], self.images.units[rows], self.generator)
+            rows, chances = rows[~shown[:, word]], chances[~shown[:, word]]
+        return marking_word(chances * words.is_allowed, wrong[rows], self.images.units[rows], self.generator)
 
     def _chances(self, mark: Mark) -> Array:
-        return self.marker.chances([mark], self.images.embeddings)[:, 0]
-
-    def _matters(self, found: Finding, rows: Indices) -> bool:
-        has, wrong = found.has[rows], self.images.wrong[rows]
-        if np.sum(has & wrong) < LEAST_MARKED or has.all():
-            return False
-        return bool(wrong[has].mean() - wrong[~has].mean() >= _LEAST_EXCESS)
+        if mark.word not in self._by_word:
+            present = mark.reversed() if mark.absent else mark
+            self._by_word[mark.word] = self.marker.chances([present], self.images.embeddings)[:, 0]
+        return 1 - self._by_word[mark.word] if mark.absent else self._by_word[mark.word]
 
     def _statistic(self, found: Finding, rows: Indices) -> float:
         return float(g_statistics(found.has[None, rows], self.images.wrong[rows])[0, 0])

@@ -17,6 +17,7 @@ _OF_THE_PICTURE = ("quality", "overlay", "style", "lighting")
 _SHORTEST_ENDING = 4  # letters; "landbird" ends in a word, but "carpet" is no "pet"
 _SEEN_IN, _LEAST_LEAD = 0.8, 0.5  # shares of a class's images, for a word to stand in for its name
 _AKIN_COSINE = 0.25  # between a word's direction and a class name's
+_PARTS = 0.4  # the lead of a class's mean score over the mean of all classes, in standard deviations
 _MOVES_WITH, _RIVAL_MOVES_WITH = 0.45, 0.2  # the correlation of their scores within the classes
 
 
@@ -102,17 +103,21 @@ class Classes:
         return roots, wider, subjects, is_thing
 
     def _restating(self, vocabulary: Vocabulary) -> Mask:
-        """Among blond people, "dark-haired" rises as "blond" falls: it is the class again, by another name.
+        """The word "dark-haired" parts blond people from the others, and within each class it rises as "blond" falls.
 
-        Who is shown, and how the picture was taken, may move with a class's name too. That is the bias itself.
+        Who is shown, and how the picture was taken, may do both too. That is the bias itself.
         """
         names, directions = unit(self.vectors - self.vectors.mean(0)), unit(vocabulary.directions)
-        within = self.images.copy()
+        means = np.zeros_like(names)
         for label in np.unique(self.labels):
-            within[self.labels == label] -= within[self.labels == label].mean(0)
-        moves = np.abs(unit(directions @ within.T) @ unit(names @ within.T).T).max(1)
-        may_move = vocabulary.marked(WHO) | _of_kinds(vocabulary, *_OF_THE_PICTURE)
-        restates = (np.abs(directions @ names.T).max(1) >= _AKIN_COSINE) | ((moves >= _MOVES_WITH) & ~may_move)
+            means[label] = self.images[self.labels == label].mean(0)
+        within = self.images - means[self.labels]
+        scores, leads = directions @ within.T, means - means[np.unique(self.labels)].mean(0)
+        by_class = unit(scores) @ unit(names @ within.T).T  # [words, classes]
+        parts = np.sign(by_class) * (directions @ leads.T) >= _PARTS * scores.std(1, keepdims=True)
+        moves, may_move = np.abs(by_class).max(1), vocabulary.marked(WHO) | _of_kinds(vocabulary, *_OF_THE_PICTURE)
+        restates = ((np.abs(by_class) >= _MOVES_WITH) & parts).any(1) & ~may_move
+        restates |= np.abs(directions @ names.T).max(1) >= _AKIN_COSINE
         # Other answers to the same question need less: "red-haired", but not "wearing glasses".
         answers = [vocabulary.words[word] for word in np.flatnonzero(restates & ~vocabulary.is_subject)]
         terms = {(word.kind, term[:_SHORTEST_ENDING]) for word in answers for term in _terms(word.label)[1:]}

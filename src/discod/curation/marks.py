@@ -13,6 +13,9 @@ from discod.naming.search import Ranking
 from discod.naming.shortlist import jobs_without_signs, shows_people
 from discod.naming.shows import can_count
 from discod.records.comparison import LIKELY
+from discod.stats.enrichment import g_statistics, strongest_group
+from discod.vocabulary.built_in import phrase_counts
+from discod.vocabulary.grammar import stems
 from discod.vocabulary.phrasebook import thinned
 from discod.vocabulary.relations import same_meaning
 from discod.vocabulary.table import Vocabulary
@@ -20,6 +23,9 @@ from discod.vocabulary.words import OF_THINGS, PERSONAL, SUBJECT_CAPTIONS, USUAL
 
 _NOUN_KINDS = (*SUBJECT_CAPTIONS, "place", "style", "overlay")
 ALIKE, _SAME_IMAGES = 0.5, 0.8  # correlations between the images that two words are true of
+_CLEARLY_SHOWN = 0.7  # the mean chance of the images that are counted
+_NEARLY_AS_TELLING = 0.7  # of the best word's statistic
+_MOST_IMAGES = 600  # to name a word by
 
 
 @dataclass(frozen=True)
@@ -57,10 +63,12 @@ class Marker:
     def words(self) -> Vocabulary:
         return self._sayable(self.plain_words)
 
-    def shown(self, images: Array) -> Mask:
-        """[images, words]. A word that cannot be counted surely in these images is shown in none."""
+    def word_chances(self, images: Array) -> Array:
+        """[images, words]; 0 for a word that cannot be counted surely. Any word is faintly seen in a few images."""
         chances = self.namer.judge.chances_of_words(images, self.words)
-        return (chances > LIKELY) & can_count(chances) & ~jobs_without_signs(chances.mean(0), self.words)
+        shown = chances > LIKELY
+        is_clear = (chances * shown).sum(0) >= _CLEARLY_SHOWN * shown.sum(0)
+        return chances * (is_clear & can_count(chances) & ~jobs_without_signs(chances.mean(0), self.words))
 
     def chances(self, marks: Sequence[Mark], images: Array) -> Array:
         """[images, marks]"""
@@ -73,6 +81,7 @@ class Marker:
         A name must be true of nearly the same images, since it is then what they are counted by.
         """
         found = Mark(self.words.words[word].label, self.words.words[word].kind, absent)
+        images = images[at_most(_MOST_IMAGES, np.arange(len(images)))]
         has = self.chances([found], images)[:, 0] > LIKELY
         if has.all() or not has.any():
             return found
@@ -84,7 +93,8 @@ class Marker:
 
         shown = self.chances([found, *names, *others], images).T > LIKELY
         likeness = {mark: correlation(has, row) for mark, row in zip([found, *names, *others], shown, strict=True)}
-        best = next((name for name in names if likeness[name] >= _SAME_IMAGES and name.confidence >= LIKELY), found)
+        likely = [name for name in names if likeness[name] >= _SAME_IMAGES and name.confidence >= LIKELY]
+        best = max(likely, key=lambda name: phrase_counts()[stems(name.word)], default=found)  # the plainest
         also = dict.fromkeys(mark.label for mark in (*names, found) if likeness[mark] >= ALIKE)
         opposite = "".join(other.word for other in others if likeness[other] <= -_SAME_IMAGES)
         return replace(best, also=tuple(label for label in also if label != best.label), opposite=opposite)
@@ -106,6 +116,26 @@ class Marker:
         of_classes = self.classes.meaning_in(vocabulary)
         holds_one = vocabulary.most_of_parts(of_classes * 1.0) > 0  # "bird on a branch"
         return vocabulary.excluding((withheld & ~vocabulary.is_users) | of_classes | holds_one)
+
+
+def marking_word(
+    chances: Array, chosen: Mask, units: Indices, generator: np.random.Generator
+) -> tuple[int, bool, float]:
+    """The word that the chosen images have or lack most, whether they lack it, and the p-value of the whole search."""
+    word, absent, p_value = strongest_group((chances > LIKELY).T, chosen, units, generator)
+    return surest_like(word, absent, chances, chosen) if p_value < 1 else word, absent, p_value
+
+
+def surest_like(word: int, absent: bool, chances: Array, chosen: Mask) -> int:
+    """Of the words that mark the chosen images about as well, the one with the least doubt.
+
+    The judgement may share a classifier's confusion, and see "water" in any duck. It does not see "waves" there.
+    """
+    statistics = g_statistics((chances > LIKELY).T, chosen)[:, int(absent)]
+    doubts = np.minimum(chances, 1 - chances).mean(0)
+    alike = np.flatnonzero(statistics >= _NEARLY_AS_TELLING * statistics[word])
+    alike = [n for n in alike.tolist() if correlation(chances[:, n], chances[:, word]) > ALIKE]
+    return min(alike, key=lambda n: doubts[n], default=word)
 
 
 def correlation(first: Array | Mask, second: Array | Mask) -> float:

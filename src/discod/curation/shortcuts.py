@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discod.arrays import Array, Indices
-from discod.curation.marks import Mark, Marker
+from discod.curation.marks import Mark, Marker, surest_like
 from discod.records.comparison import LIKELY
 from discod.stats.corrections import holm
 from discod.stats.enrichment import g_statistics
@@ -30,13 +30,15 @@ def find_shortcuts(
     marker: Marker, images: Array, labels: Indices, units: Indices, generator: np.random.Generator
 ) -> list[Tie]:
     """For each class at most one, the strongest first. It is chosen on half of the images and tested on the rest."""
-    shown, is_seen = marker.shown(images) & marker.words.is_allowed, balanced_folds(labels, units, 2, generator) == 0
+    chances = marker.word_chances(images) * marker.words.is_allowed
+    shown, is_seen = chances > LIKELY, balanced_folds(labels, units, 2, generator) == 0
     tried = []
     for label in np.intersect1d(labels[is_seen], labels[~is_seen]).tolist():
         inside = labels == label
         statistics = g_statistics(shown[is_seen].T, inside[is_seen])[:, 0]
         word, sides = int(statistics.argmax()), [side & ~is_seen for side in (inside, ~inside)]
         if statistics[word] and sides[1].any():
+            word = surest_like(word, False, chances[is_seen], inside[is_seen])
             here, there = (Share.of(shown[side, word], units[side]) for side in sides)
             tried.append((here.value - there.value, label, word, chance_of_lead(here, there)))
     tested = zip(tried, holm([p_value for *_, p_value in tried]), strict=True)

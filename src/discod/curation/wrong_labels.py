@@ -49,7 +49,7 @@ def label_doubts(
     """
     classes = opinions[0].shape[1] if opinions else int(labels.max()) + 1
     unseen = _out_of_sample(embeddings, labels, units, classes, generator)
-    sources = np.array([_standardised(scores) for scores in (unseen, *opinions)])  # [sources, images, classes]
+    sources = np.array([_standardised(scores, labels) for scores in (unseen, *opinions)])  # [sources, images, classes]
     if not any(_tells_classes_apart(scores, labels) for scores in (sources[0], *sources[2:])):
         return Doubts(labels, np.ones(len(labels)), np.zeros(len(labels)), unseen.argmax(1))
     errors = (1 - np.eye(classes)) * _MOST_NOISE / (classes - 1)
@@ -90,11 +90,13 @@ def _out_of_sample(
     return scores
 
 
-def _standardised(scores: Array) -> Array:
+def _standardised(scores: Array, labels: Indices) -> Array:
+    """Without a source's lean towards a class, which would pass for labels that are wrong in one direction."""
     is_given = ~np.isnan(scores).any(1)
     centred = np.zeros(scores.shape, np.float32)
     if is_given.any():
         given = scores[is_given] - scores[is_given].mean(1, keepdims=True)
+        given -= np.average(given, 0, 1 / np.bincount(labels[is_given])[labels[is_given]])
         centred[is_given] = given / (given.std() + 1e-9)
     return centred
 
@@ -116,14 +118,15 @@ def _fit(sources: Array, labels: Indices, errors: Array) -> tuple[Array, Array]:
     """The pooled probabilities, and the noise [true class, label]: some share of `errors`."""
     count, images, classes = sources.shape
     step, usual = -(-images * classes // _MOST_FITTED), np.full(count, _USUAL_WEIGHT / count)
-    some = sources[:, ::step].astype(float)
+    some, prior = sources[:, ::step].astype(float), np.log(np.bincount(labels, minlength=classes) + 1)
 
     def noise(share: float) -> Array:
         return share * errors + np.diag(1 - share * errors.sum(1))
 
     def loss(values: Array) -> float:
-        likelihood = _likelihood(softmax(np.tensordot(values[:-1], some, 1)), labels[::step], noise(values[-1]))
+        probabilities = softmax(np.tensordot(values[:-1], some, 1) + prior)
+        likelihood = _likelihood(probabilities, labels[::step], noise(values[-1]))
         return _PENALTY * np.sum((values[:-1] - usual) ** 2) - np.log(likelihood).sum()
 
     best = minimize(loss, [*usual, 0.5], bounds=[*[(0, None)] * count, (_LEAST_SHARE, 1)]).x
-    return softmax(np.tensordot(best[:-1].astype(np.float32), sources, 1)), noise(best[-1])
+    return softmax(np.tensordot(best[:-1].astype(np.float32), sources, 1) + prior), noise(best[-1])

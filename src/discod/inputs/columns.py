@@ -49,6 +49,10 @@ def dataset_from_tables(
     naming, gaps = classes_of(tables, columns.label, classes)
     origin = f"the column {label_column(tables[0], columns.label)!r} of {tables[0].path}"
     check_classes(naming.names, "--class" if classes else origin)
+    values = {value for table in tables for value in table.cells[label_column(table, columns.label)].unique()} - gaps
+    if classes and None not in (present := set(map(naming.position, values))):
+        for position in set(range(len(naming.names))) - present:
+            raise DiscodError(f"No row has the class {naming.names[position]!r} in {origin}.")
     notes, others, parts = list[str](), dict[str, tuple[int, str]](), []
     for table in tables:
         column = label_column(table, columns.label)
@@ -63,8 +67,6 @@ def dataset_from_tables(
     if not parts:
         raise DiscodError(f"No row has a label in {origin}.")
     dataset = replace(Dataset.joined(parts), notes=notes, other_answers=[text for _, text in others.values()])
-    for position in set(range(len(naming.names))) - set(dataset.labels.tolist()) if classes else ():
-        raise DiscodError(f"No row has the class {naming.names[position]!r} in {origin}.")
     if others and dataset.predictions is not None:
         some, is_other = ", ".join(map(repr, dataset.other_answers[:5])), dataset.predictions >= len(naming.names)
         if np.all(is_other | (dataset.predictions < 0)):

@@ -104,13 +104,13 @@ def next_steps(audit: Audit, folder: str | None) -> tuple[str, str]:
 
 def _to_collect(audit: Audit) -> list[str]:
     """A shortcut's rarest exceptions, and what the classifier fails on."""
-    rare = max(audit.shortcuts, key=lambda shortcut: shortcut.share, default=None)
-    wanted = [f"{rare.class_name} {_having(rare, is_lacked=True)}"] if rare else []
+    ties = sorted(audit.shortcuts, key=lambda shortcut: -shortcut.share)
+    wanted = [f"{ties[0].class_name} {_having(ties[-1], is_lacked=not ties[1:])}"] if ties else []
     wanted += [f"{bias.class_name} {_having(bias)}" for bias in audit.biases if bias.is_confirmed]
     if not wanted and audit.fix and not audit.fix.method and not audit.cannot_tell:
         weakest = min(next(iter(audit.methods.values())).groups, key=lambda group: group.accuracy)
         wanted = [weakest.class_name + f" ({weakest.group})" * bool(weakest.group)]
-    return wanted[:2]
+    return list(dict.fromkeys(wanted))[:2]
 
 
 def _of_detector(audit: Audit) -> list[str]:
