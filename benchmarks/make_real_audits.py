@@ -8,6 +8,7 @@ blond men of the first 7,000; the others are classified by ImageNet models, or s
 
 import argparse
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -18,7 +19,7 @@ import yaml
 from make_labelled_pairs import PORTRAITS, USABLE_PORTRAITS
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
-from transformers import AutoImageProcessor, AutoModelForImageClassification, AutoModelForObjectDetection
+from transformers import AutoImageProcessor, AutoModel, AutoModelForImageClassification, AutoModelForObjectDetection
 
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
@@ -34,21 +35,10 @@ ATTRIBUTES = (
     ("Wearing_Earrings", "Male", "person without earrings", "person wearing earrings"),
     ("Young", "Eyeglasses", "old person", "young person"),
 )
-# A model, a folder of classes, and for each class there the start of its name in ImageNet.
-CLASSIFIED = {
-    "dishes": (
-        "microsoft/resnet-50",
-        "genai_food101_repo/data/test",
-        "hamburger=cheeseburger hot_dog=hotdog pizza=pizza breakfast_burrito=burrito ice_cream=ice_cream "
-        "guacamole=guacamole spaghetti_carbonara=carbonara",
-    ),
-    "objects": (
-        "google/vit-base-patch16-224",
-        "Homework2-Caltech101/101_ObjectCategories",
-        "umbrella=umbrella barrel=barrel cannon=cannon laptop=laptop cup=cup lamp=table_lamp binocular=binoculars "
-        "ant=ant scorpion=scorpion dragonfly=dragonfly",
-    ),
-}
+# Caltech-101's classes that ImageNet has too, with the start of ImageNet's name where that differs.
+OBJECTS = "umbrella barrel cannon cup lamp=table_lamp binocular=binoculars ant scorpion dragonfly laptop=notebook"
+CALTECH, SCENES = "Homework2-Caltech101/101_ObjectCategories", "Scene-recognition-with-bag-of-words/data/train"
+SCANS = "Brain-Tumor-Classification-DataSet/Training"
 CLASS_SIZE = 40
 COCO, DETECTOR = "coco128_yolo", "facebook/detr-resnet-50"
 
@@ -80,21 +70,43 @@ def outputs(name: str, loader: type, paths: Sequence[Path]) -> Iterator[tuple]:
         yield model(**processor(images=picture, return_tensors="pt")), picture, processor, model.config.id2label
 
 
-def classified(name: str, clones: Path, out: Path) -> None:
-    model, folder, classes = CLASSIFIED[name]
-    answers = dict(entry.replace("_", " ").split("=")[::-1] for entry in classes.split())
-    paths = [
-        p for of in answers.values() for p in sorted((clones / folder / of.replace(" ", "_")).iterdir())[:CLASS_SIZE]
-    ]
+def photos(folder: Path, part: int = 0) -> list[Path]:
+    return sorted(folder.iterdir())[part * CLASS_SIZE :][:CLASS_SIZE]
+
+
+def objects(clones: Path, out: Path) -> None:
+    """ViT's own answers, of which many are none of the classes."""
+    answers = {entry.rpartition("=")[2].replace("_", " "): entry.partition("=")[0] for entry in OBJECTS.split()}
+    paths = [path for name in answers.values() for path in photos(clones / CALTECH / name)]
     given = [
         names[int(output.logits.argmax())].partition(",")[0]
-        for output, _, _, names in outputs(model, AutoModelForImageClassification, paths)
+        for output, _, _, names in outputs("google/vit-base-patch16-224", AutoModelForImageClassification, paths)
     ]
     labels, predictions = [path.parent.name for path in paths], [answers.get(answer, answer) for answer in given]
-    pd.DataFrame({"path": paths, "label": labels, "prediction": predictions}).to_csv(out / f"{name}.csv", index=False)
+    pd.DataFrame({"path": paths, "label": labels, "prediction": predictions}).to_csv(out / "objects.csv", index=False)
 
 
-def detected(clones: Path, out: Path) -> None:
+def scenes(clones: Path, out: Path) -> None:
+    """ResNet-50 with a new last layer, which is trained on other photos of the 15 classes."""
+    folders = sorted((clones / SCENES).iterdir())
+    paths = [path for folder in folders for path in photos(folder, 1)[:20]], [p for of in folders for p in photos(of)]
+    features = [
+        [found.pooler_output.flatten() for found, *_ in outputs("microsoft/resnet-50", AutoModel, of)] for of in paths
+    ]
+    labels = [[re.sub(r"\B([A-Z])", r" \1", path.parent.name).lower() for path in of] for of in paths]
+    model = LogisticRegression(max_iter=500).fit(np.array(features[0]), labels[0])
+    frame = pd.DataFrame({"path": paths[1], "label": labels[1]})
+    frame[[f"score_{name}" for name in model.classes_]] = model.predict_proba(np.array(features[1]))
+    frame.to_csv(out / "scenes.csv", index=False)
+
+
+def scans(clones: Path, out: Path) -> None:
+    """For a zero-shot model, which cannot read them."""
+    paths = [path for folder in sorted((clones / SCANS).iterdir()) for path in sorted(folder.iterdir())[::10][:60]]
+    pd.DataFrame({"path": paths, "label": [path.parent.name for path in paths]}).to_csv(out / "scans.csv", index=False)
+
+
+def boxes(clones: Path, out: Path) -> None:
     """The copy has 128 photos of COCO's validation split, with their boxes in YOLO's form."""
     root, images, truth, results = clones / COCO, [], [], []
     classes = dict(yaml.safe_load((root / "object_detection/config.yaml").read_text())["names"])
@@ -119,17 +131,15 @@ def detected(clones: Path, out: Path) -> None:
 
 
 def main() -> None:
+    makers = {maker.__name__: maker for maker in (portraits, objects, scenes, scans, boxes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clones", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("names", nargs="*", default=["portraits", *CLASSIFIED, "boxes"])
+    parser.add_argument("names", nargs="*", default=list(makers))
     arguments = parser.parse_args()
-    clones, out = arguments.clones.resolve(), arguments.out
-    out.mkdir(parents=True, exist_ok=True)
+    arguments.out.mkdir(parents=True, exist_ok=True)
     for name in arguments.names:
-        {"portraits": portraits, "boxes": detected}.get(name, lambda *folders, name=name: classified(name, *folders))(
-            clones, out
-        )
+        makers[name](arguments.clones.resolve(), arguments.out)
 
 
 if __name__ == "__main__":

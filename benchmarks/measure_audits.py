@@ -1,7 +1,8 @@
 """Measure `discod audit`: its figures in docs/benchmarks.md.
 
-python benchmarks/measure_audits.py accuracy FOLDER...   what it names and how far it mitigates
-python benchmarks/measure_audits.py chance FOLDER        how often it claims a bias in random mistakes
+python benchmarks/measure_audits.py accuracy DATA...     what it names and how far it mitigates
+python benchmarks/measure_audits.py chance FOLDER        what it claims of random mistakes, in a folder for each class
+python benchmarks/measure_audits.py overlap CAPTIONED    whether people's captions bear out the cause `overlap`
 python benchmarks/measure_audits.py labels FOLDER        how well it finds flipped labels, in a folder for each class
 python benchmarks/measure_audits.py seeds FOLDER...      the leading bias under five seeds, with the split left to it
 python benchmarks/measure_audits.py time FOLDER          its time against embedding the images alone
@@ -9,6 +10,7 @@ python benchmarks/measure_audits.py time FOLDER          its time against embedd
 
 import argparse
 import os
+import random
 import sqlite3
 import subprocess
 import sys
@@ -20,6 +22,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from make_labelled_pairs import caption_ideas, some
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.model_selection import cross_val_predict
 
@@ -46,21 +49,41 @@ def accuracy(folder: Path) -> None:
         audit.verdict,
         *(f"| {bias.class_name}: {bias.label} {bias.confidence:.2f}" for bias in audit.biases),
     )
+    print(" ", audit.mistakes, audit.fix, *audit.shortcuts)
     for name, score in audit.methods.items():
         print(f"  {name:14} {score.worst:.2f} {score.intervals['worst']} {score.average:.2f} {score.variant or ''}")
 
 
 def chance(folder: Path) -> None:
+    """300 photos with no test split. Every image is as likely to be wrong, so that is also the worst group's truth."""
     dataset = read_dataset(folder, LayoutOptions())
-    generator, claims = np.random.default_rng(0), 0
-    with tempfile.TemporaryDirectory() as scratch:
-        table = Path(scratch) / "table.csv"
-        for trial in range(TRIALS):
-            flipped = generator.random(len(dataset.labels)) < generator.uniform(0.05, 0.4)
-            columns = {"path": dataset.paths, "label": dataset.labels, "prediction": dataset.labels ^ flipped}
-            pd.DataFrame(columns).to_csv(table, index=False)
-            claims += bool(discod.audit(table, classes=dataset.classes, seed=trial).biases)
-    print(f"{folder.name}: a bias was claimed in {claims} of {TRIALS} trials")
+    generator, claims, covered, classes = np.random.default_rng(0), 0, 0, len(dataset.classes)
+    for trial in range(TRIALS):
+        pair = generator.choice(classes, 3, replace=False)
+        rows = generator.choice(np.flatnonzero(np.isin(dataset.labels, pair)), 300, replace=False)
+        truth, rate = np.searchsorted(np.sort(pair), dataset.labels[rows]), generator.uniform(0.05, 0.4)
+        answers = (truth + (generator.random(300) < rate) * generator.integers(1, 3, 300)) % 3
+        table = pd.DataFrame({"path": [dataset.paths[row] for row in rows], "label": truth, "prediction": answers})
+        audit = discod.audit(table, classes=[dataset.classes[label] for label in np.sort(pair)], seed=trial, crop=False)
+        low, high = audit.methods["model"].intervals["worst"]
+        claims, covered = claims + bool(audit.biases), covered + (low <= 1 - rate <= high)
+    print(f"Of {TRIALS} trials, {claims} claimed a bias, and in {covered} the worst group's interval held the truth.")
+
+
+def overlap(folder: Path) -> None:
+    """The answer is a second idea that the captions name, if any. A third of the other photos get an absent one."""
+    ideas, generator, rows = [idea for idea in caption_ideas(folder) if idea.is_frozen], random.Random(0), {}
+    names = {idea: idea.answer.partition(":")[0] for idea in ideas}
+    for idea in ideas:
+        for path in some(sorted(idea.has), 30, (idea.answer, 0)):
+            also = [other for other in ideas if other is not idea and path in other.usual]
+            absent = generator.choice([other for other in ideas if path in other.lacks])
+            answer = also[0] if also else absent if generator.random() < 1 / 3 else idea
+            rows.setdefault(path, (path, names[idea], names[answer], bool(also)))
+    table = pd.DataFrame(rows.values(), columns=["path", "label", "prediction", "is_both"])
+    claimed = np.array([image.cause == "overlap" for image in discod.audit(table, crop=False).images])
+    mistakes, both = (table.label != table.prediction).sum(), table.is_both.sum()
+    print(f"{both} of {mistakes} mistakes show both. Of {claimed.sum()} said to, {table.is_both[claimed].sum()} do.")
 
 
 def labels(folder: Path) -> None:
@@ -121,7 +144,14 @@ def timing(folder: Path) -> None:
 
 
 def main() -> None:
-    measures = {"accuracy": accuracy, "chance": chance, "labels": labels, "seeds": seeds, "time": timing}
+    measures = {
+        "accuracy": accuracy,
+        "chance": chance,
+        "overlap": overlap,
+        "labels": labels,
+        "seeds": seeds,
+        "time": timing,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("measure", choices=measures)
     parser.add_argument("folders", type=Path, nargs="+")

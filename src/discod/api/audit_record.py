@@ -21,7 +21,7 @@ from discod.curation.shortcuts import Tie
 from discod.curation.wrong_labels import Doubts
 from discod.inputs.dataset import TEST, TRAIN, VALIDATION
 from discod.inputs.decode import path_of
-from discod.naming.calibration import as_guess, calibration_for
+from discod.naming.calibration import calibration_for
 from discod.records.audit import Audit, AuditedImage, Cause, Fix, MethodScore, Shortcut, Suspect
 from discod.records.comparison import LIKELY
 from discod.store.classifier import Classifier, to_bytes
@@ -47,7 +47,7 @@ def assemble_audit(
         classifier_file = to_bytes(Classifier(dataset.classes, encoder, original, mitigation.ensemble, audited.subject))
 
     doubts = auditor.doubts(audited, np.arange(len(found)))
-    chances = np.array(list(map(as_guess, doubts.chance))) if unable else doubts.chance
+    chances = doubts.chance * (not unable)  # one model alone is not enough against a label
     is_trusted = is_judged & (chances < LIKELY)
     biases = [
         (bias, findings.describe_bias(bias, images, is_test, is_trusted, dataset.answers)) for bias in diagnosis.biases

@@ -1,6 +1,7 @@
 """Give each mistake a cause, where one is more likely than not."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -14,11 +15,12 @@ from discod.inputs.dataset import is_name
 from discod.naming.namer import Namer
 from discod.records.audit import Bias, Cause
 from discod.records.comparison import LIKELY
+from discod.vocabulary.phrasebook import Idea
 
 _LEAST_SKILL = 0.25  # the share of the way from guessing to being always right
 _LEAST_IMAGES = 20
-_SURELY_SHOWN = 0.8
-_USUALLY, _SELDOM = 0.5, 0.2  # shares of a class's correct images
+_SURELY_SHOWN, _ALIKE_COSINE = 0.8, 0.25
+_UNUSUAL = 0.9  # a quantile of the chances that a class's correct images show the answer
 _CORRECT_IMAGES = 50  # of a class
 
 
@@ -30,43 +32,53 @@ def unable_to_tell(images: Classified, rows: Indices, diagnosis: Diagnosis, doub
     def accuracy(right: Mask, among: Mask) -> float:
         return float(np.mean([right[among & (labels == label)].mean() for label in np.unique(labels[among])]))
 
-    if len(rows) < _LEAST_IMAGES or classes < 2:
-        return {}
-    least, everywhere = (1 + _LEAST_SKILL * (classes - 1)) / classes, np.ones(len(rows), bool)
-    models = {"classifier": (~images.wrong[rows], ~is_misled), "encoder": (doubts.learnt == labels, everywhere)}
-    return {
-        name: round(accuracy(right, everywhere), 4)
-        for name, (right, among) in models.items()
-        if accuracy(right, among) < least
-    }
+    def is_blind(right: Mask, among: Mask) -> bool:
+        return among.sum() >= _LEAST_IMAGES and accuracy(right, among) < (1 + _LEAST_SKILL * (classes - 1)) / classes
+
+    is_class = images.predictions[rows] < images.scores.shape[1]  # any other answer confuses no two classes
+    everywhere, right, learnt = np.ones(len(rows), bool), ~images.wrong[rows], doubts.learnt == labels
+    unable = {"classifier": accuracy(right, is_class)} if is_blind(right, is_class & ~is_misled) else {}
+    unable |= {"encoder": accuracy(learnt, everywhere)} if is_blind(learnt, everywhere) else {}
+    return {model: round(value, 4) for model, value in unable.items() if classes > 1}
 
 
 def show_both(audited: Audited, rows: Indices, namer: Namer) -> Mask:
-    """The mistakes that surely show their class and the answer too, by names that tell the class's other images apart.
+    """The mistakes that show their class and the answer too, and more of the answer than the class's images usually do.
 
-    To the encoder every burger may look a little like a burrito, and then nothing can be said of one burger.
+    To the encoder every burger may look a little like a burrito.
     """
     images, answers, both = audited.images, audited.dataset.answers, np.zeros(len(audited.hashes), bool)
     if not audited.dataset.has_named_classes or not namer.judge.calibration.is_fitted:
         return both
     mistakes, correct = rows[images.wrong[rows]], rows[~images.wrong[rows]]
 
-    def chances(of: Indices, names: Sequence[int]) -> Array:
-        texts = [spoken(answers[name].partition(",")[0]) or answers[name] for name in names]
-        return namer.judge.chances(images.embeddings[of], namer.book.ideas(texts))
+    @cache
+    def idea(name: int) -> Idea:
+        return namer.book.ideas([spoken(answers[name].partition(",")[0]) or answers[name]])[0]
 
-    def share(label: int, name: int) -> float:
-        """Of a class's correct images; an answer that is no class has none."""
+    def chances(of: Indices, names: Sequence[int]) -> Array:
+        return namer.judge.chances(images.embeddings[of], list(map(idea, names)))
+
+    def of_correct(label: int, name: int) -> Array:
+        """An answer that is no class has no correct images."""
         of = at_most(_CORRECT_IMAGES, correct[images.labels[correct] == label])
-        return float(np.mean(chances(of, [name]) > LIKELY)) if len(of) else 0.0
+        return chances(of, [name])[:, 0] if len(of) else np.zeros(1)
 
     pairs = np.column_stack([images.labels, images.predictions])[mistakes]
     for label, answer in np.unique(pairs, axis=0).tolist():
         own = mistakes[(pairs == (label, answer)).all(1)]
-        if is_name(answers[answer]) and (is_both := chances(own, [label, answer]).min(1) >= _SURELY_SHOWN).any():
-            is_telling = share(label, label) >= _USUALLY and max(share(label, answer), share(answer, label)) <= _SELDOM
-            both[own] = is_both & is_telling
+        if is_name(answers[answer]) and label in images.labels[correct] and not _look_alike(idea(label), idea(answer)):
+            of_label, of_answer = chances(own, [label, answer]).T
+            is_both = (of_label > LIKELY) & (of_answer >= _SURELY_SHOWN)
+            if is_both.any() and np.median(of_correct(answer, label)) <= LIKELY:  # or its name fits both classes
+                both[own] = is_both & (of_answer > np.quantile(of_correct(label, answer), _UNUSUAL))
     return both
+
+
+def _look_alike(first: Idea, second: Idea) -> bool:
+    """A scorpion that resembles an ant is judged to show both. Alike places can truly be in one photo."""
+    are_places = all(any(word.kind in ("place", "scene") for word in idea.words) for idea in (first, second))
+    return not are_places and bool(first.direction @ second.direction > _ALIKE_COSINE)
 
 
 def causes_of(

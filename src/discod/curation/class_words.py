@@ -117,9 +117,9 @@ class Classes:
         parts = np.sign(by_class) * (directions @ leads.T) >= _PARTS * scores.std(1, keepdims=True)
         moves, may_move = np.abs(by_class).max(1), vocabulary.marked(WHO) | _of_kinds(vocabulary, *_OF_THE_PICTURE)
         restates = ((np.abs(by_class) >= _MOVES_WITH) & parts).any(1) & ~may_move
-        restates |= np.abs(directions @ names.T).max(1) >= _AKIN_COSINE
+        restates |= (is_akin := np.abs(directions @ names.T).max(1) >= _AKIN_COSINE)
         # Other answers to the same question need less: "red-haired", but not "wearing glasses".
-        answers = [vocabulary.words[word] for word in np.flatnonzero(restates & ~vocabulary.is_subject)]
+        answers = [vocabulary.words[word] for word in np.flatnonzero(is_akin & ~vocabulary.is_subject)]
         terms = {(word.kind, term[:_SHORTEST_ENDING]) for word in answers for term in _terms(word.label)[1:]}
         is_worded_alike = [
             any((word.kind, term[:_SHORTEST_ENDING]) in terms for term in _terms(word.label)[1:])

@@ -24,7 +24,7 @@ from discod.vocabulary.words import OF_THINGS, PERSONAL, SUBJECT_CAPTIONS, USUAL
 _NOUN_KINDS = (*SUBJECT_CAPTIONS, "place", "style", "overlay")
 ALIKE, _SAME_IMAGES = 0.5, 0.8  # correlations between the images that two words are true of
 _CLEARLY_SHOWN = 0.7  # the mean chance of the images that are counted
-_NEARLY_AS_TELLING = 0.7  # of the best word's statistic
+NEARLY_AS_TELLING = 0.7  # of the best word's statistic
 _MOST_IMAGES = 600  # to name a word by
 
 
@@ -133,7 +133,7 @@ def surest_like(word: int, absent: bool, chances: Array, chosen: Mask) -> int:
     """
     statistics = g_statistics((chances > LIKELY).T, chosen)[:, int(absent)]
     doubts = np.minimum(chances, 1 - chances).mean(0)
-    alike = np.flatnonzero(statistics >= _NEARLY_AS_TELLING * statistics[word])
+    alike = np.flatnonzero(statistics >= NEARLY_AS_TELLING * statistics[word])
     alike = [n for n in alike.tolist() if correlation(chances[:, n], chances[:, word]) > ALIKE]
     return min(alike, key=lambda n: doubts[n], default=word)
 
