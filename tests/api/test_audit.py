@@ -12,12 +12,15 @@ import safetensors
 import safetensors.numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 import discod
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
 from discod.evaluation.examples import draw_shape
 from discod.inputs.find import find_images
+
+SHAPES = ["circle", "square", "star"]
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +86,59 @@ def test_mitigation_uses_scores_that_know_more_than_the_images_show(drawn, audit
             discod.classify(tmp_path / "audit", frame.path.tolist(), scores=scores)
 
 
+def test_a_shortcut_is_named_though_the_model_does_not_follow_it(drawn, audit_of):
+    """Most of these stars are red, and few of the other shapes are."""
+    is_usual = (drawn.index % 2 == 0) == (drawn.label == "star")
+    frame = drawn[is_usual | (drawn.index < 26)][["path", "label"]].replace({"square": "circle"})
+    frame = frame.assign(prediction=frame.label, split="validation")
+    audit = audit_of(pd.concat([frame, frame[:8].assign(split="test")]))
+    red = (frame.index % 2 == 0, frame.label == "star")
+    (shortcut,) = (found for found in audit.shortcuts if found.class_name == "star")
+    assert (audit.biases, shortcut.label) == ([], "red")
+    assert (shortcut.share, shortcut.other_share) == pytest.approx(
+        (red[0][red[1]].mean(), red[0][~red[1]].mean()), abs=1e-4
+    )
+
+
+def test_answers_outside_the_classes_are_mistakes(drawn, audit_of, tmp_path):
+    frame = drawn[["path", "label"]].assign(
+        prediction=drawn.prediction.where(drawn.prediction == drawn.label, "starfish")
+    )
+    audit = audit_of(frame)
+    assert (audit.classes, audit.biases[0].label, audit.biases[0].taken_for) == (SHAPES, "red", "starfish")
+    audit.save(tmp_path / "audit")
+    matrix = re.search(r'<table class="matrix">.*?</table>', (tmp_path / "audit/report.html").read_text(), re.DOTALL)[0]
+    counts = [int(count or 0) for count in re.findall(r"<td[^>]*>(\d*)</td>", matrix)]
+    tested = pd.DataFrame(audit.images).query("split == 'test'")
+    assert counts == pd.crosstab(tested.class_name, tested.prediction)[[*SHAPES, "starfish"]].values.ravel().tolist()
+
+
+def test_a_model_at_chance_is_called_so_and_little_else(drawn, audit_of, tmp_path):
+    audit = audit_of(drawn[["path", "label"]].assign(prediction=np.random.default_rng(0).choice(SHAPES, len(drawn))))
+    assert (list(audit.cannot_tell), audit.biases, audit.suspects) == (["classifier"], [], [])
+    assert audit.mistakes["unexplained"] == sum(audit.mistakes.values())
+    audit.save(tmp_path / "audit")
+    assert (
+        "hardly tells the classes apart" in re.findall(r"<p>(.*?)</p>", (tmp_path / "audit/report.html").read_text())[0]
+    )
+
+
+@pytest.mark.parametrize("names", [("n09284015", "n09332890"), ("class_0", "Class 1")])
+def test_codes_are_no_names(drawn, audit_of, names):
+    with pytest.raises(discod.DiscodError, match="needs names for the classes"):
+        audit_of(drawn[["path"]].assign(label=list(names) * 42))
+
+
+def test_near_copies_stay_on_one_side(shared, audit_of, tmp_path):
+    rows = []
+    for label in ("forest", "street"):
+        for photo in sorted((shared / "scenes" / label).iterdir())[:10]:
+            Image.open(photo).resize((140, 140)).save(copy := tmp_path / f"{len(rows)}.jpg", quality=80)
+            rows += [{"path": path, "label": label, "prediction": label} for path in (photo, copy)]
+    splits = [image.split for image in audit_of(pd.DataFrame(rows)).images]
+    assert splits[::2] == splits[1::2]
+
+
 def test_a_kind_of_the_class_is_no_bias(drawn, audit_of):
     frame = drawn[["path"]].assign(label=np.where(drawn.index % 3 > 0, "figure", "other"))
     audit = audit_of(frame.assign(prediction=frame.label.where(drawn.label != "circle", "other")))
@@ -127,7 +183,8 @@ def test_when_nothing_helps_the_audit_says_so(drawn, command, tmp_path):
     frame = drawn[["path"]].assign(label=labels, prediction=labels ^ (generator.random(len(drawn)) < 0.12))
     frame.to_csv(tmp_path / "table.csv", index=False)
     assert "Nothing that was tried does better" in command("audit", tmp_path / "table.csv", "-o", tmp_path / "a").stdout
-    assert json.loads((tmp_path / "a/audit.json").read_text())["fix"]["method"] is None
+    audit = json.loads((tmp_path / "a/audit.json").read_text())
+    assert (audit["fix"]["method"], list(audit["cannot_tell"]), audit["suspects"]) == (None, ["encoder"], [])
     assert not (tmp_path / "a/classifier.safetensors").exists()
 
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from discod.arrays import unit
 from discod.bias.scoring import score_methods
 from discod.bias.splits import assign_splits, related
-from discod.bias.suspects import label_doubts
+from discod.curation.wrong_labels import label_doubts
 from discod.stats.corrections import holm
-from discod.stats.patterns import chance_of_pattern
+from discod.stats.enrichment import strongest_group
 
 
 @given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 12), st.integers(0, 2)), max_size=60), st.integers(0, 9))
@@ -51,7 +51,7 @@ def test_mistakes_that_come_by_the_unit_pass_for_a_pattern_only_without_units():
         features = generator.normal(size=(20, 40))[units] + 0.2 * generator.normal(size=(120, 40))
         wrong = (generator.permutation(20) < 6)[units]
         claims += [
-            chance_of_pattern(features, features, wrong, related_by, generator) <= 0.05
+            strongest_group(features.T > 0, wrong, related_by, generator)[2] <= 0.05
             for related_by in (units, np.arange(120))
         ]
     assert claims[0] <= 4 and claims[1] == 30
@@ -60,7 +60,8 @@ def test_mistakes_that_come_by_the_unit_pass_for_a_pattern_only_without_units():
 def test_a_pattern_is_found_with_units_too():
     generator = np.random.default_rng(0)
     features = generator.normal(size=(200, 40))
-    assert chance_of_pattern(features, features, features[:, 0] > 0.5, np.arange(200) // 4, generator) < 0.01
+    group, is_lacked, p_value = strongest_group(features.T > 0, features[:, 3] < -0.5, np.arange(200) // 4, generator)
+    assert (group, is_lacked) == (3, True) and p_value < 0.01
 
 
 def test_scores_and_intervals():

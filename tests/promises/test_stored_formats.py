@@ -111,8 +111,9 @@ def test_a_reference_is_compared_with(stored):
     assert (result.model.precision, Path(result.sets[0].images[0].path).name) == ("float32", "0.jpg")
 
 
-def test_a_calibration_opens():
-    path = Path(__file__).parent / "calibration-1.json"
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_calibration_opens(version):
+    path = Path(__file__).parent / f"calibration-{version}.json"
     assert_holds(asdict(read_calibration(path)), json.loads(path.read_text()))
 
 
