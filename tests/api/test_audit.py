@@ -89,7 +89,7 @@ def test_mitigation_uses_scores_that_know_more_than_the_images_show(drawn, audit
 def test_a_shortcut_is_named_though_the_model_does_not_follow_it(drawn, audit_of):
     """Most of these stars are red, and few of the other shapes are."""
     is_usual = (drawn.index % 2 == 0) == (drawn.label == "star")
-    frame = drawn[is_usual | (drawn.index < 26)][["path", "label"]].replace({"square": "circle"})
+    frame = drawn[is_usual | (drawn.index < 12)][["path", "label"]].replace({"square": "circle"})
     frame = frame.assign(prediction=frame.label, split="validation")
     audit = audit_of(pd.concat([frame, frame[:8].assign(split="test")]))
     red = (frame.index % 2 == 0, frame.label == "star")

@@ -21,7 +21,7 @@ def labels_of(classes, vocabulary):
         (["non-blond person", "blond person"], "blond person dark-haired red-haired", "man woman beard"),
         (["corgis", "poodles"], "corgi poodle dog terrier", "cat grass"),
         (["forest", "beach"], "forest woods beach", "sunset"),
-        (["doctor", "nurse"], "doctor nurse", "man woman"),
+        (["doctor", "nurse"], "doctor", "man woman"),
         (["male", "female"], "man woman", "blurry"),
     ],
 )

@@ -16,7 +16,7 @@ from discod.bias.diagnosis import Diagnosis
 from discod.bias.paper import with_audit_templates
 from discod.bias.splits import require_units_apart, split_data
 from discod.errors import DiscodError
-from discod.inputs.dataset import TRAIN, VALIDATION, Columns, Dataset
+from discod.inputs.dataset import TEST, TRAIN, VALIDATION, Columns, Dataset
 from discod.inputs.decode import require_readable
 from discod.inputs.detections import read_detections
 from discod.inputs.layouts import LayoutOptions, read_dataset
@@ -113,12 +113,13 @@ def _audit_classifier(
     dataset: Dataset, auditor: Auditor, crop: bool, is_papers: bool, pez: PezSettings | None, settings: dict[str, Any]
 ) -> Audit:
     audited = auditor.embed_and_classify(dataset, crop)
-    images = audited.images
-    split = split_data(audited.dataset.splits, audited.hashes, images.labels, images.units, auditor.generator)
+    strata = 2 * audited.images.labels + audited.images.wrong  # each half gets half of a class's mistakes
+    split = split_data(audited.dataset.splits, audited.hashes, strata, audited.images.units, auditor.generator)
     validation, diagnoser = split.rows(VALIDATION), auditor.diagnoser(audited, split)
     doubts = auditor.doubts(audited, validation)
     trusted = validation[~doubts.is_wrong]
-    diagnosis = auditor.diagnose(diagnoser, trusted, split.rows(TRAIN, VALIDATION))
+    spare = split.rows(TEST) if split.is_made else trusted[:0]  # the user's own test split is only reported
+    diagnosis = auditor.diagnose(diagnoser, trusted, split.rows(TRAIN, VALIDATION), spare)
     if "classifier" in (unable := unable_to_tell(audited.images, validation, diagnosis, doubts)):
         diagnosis = Diagnosis(diagnosis.has_mistakes)
     diagnosis = auditor.in_tokens(diagnosis, diagnoser, trusted)

@@ -98,11 +98,11 @@ class Auditor:
         around = at_most(MOST_IMAGES, split.rows(TRAIN, VALIDATION, TEST))
         return Diagnoser(Marker(self.namer, self.vocabulary, classes), audited.images, around, self.generator)
 
-    def diagnose(self, diagnoser: Diagnoser, trusted: Indices, labelled: Indices) -> Diagnosis:
+    def diagnose(self, diagnoser: Diagnoser, trusted: Indices, labelled: Indices, spare: Indices) -> Diagnosis:
         """Mistakes are looked at in the `trusted` rows, and shortcuts in the `labelled` ones."""
         known = diagnoser.images[at_most(MOST_IMAGES, labelled)]
         ties = find_shortcuts(diagnoser.marker, known.embeddings, known.labels, known.units, self.generator)
-        return diagnoser.diagnose(trusted, ties)
+        return diagnoser.diagnose(trusted, ties, spare)
 
     def in_tokens(self, diagnosis: Diagnosis, diagnoser: Diagnoser, trusted: Indices) -> Diagnosis:
         if self.stage1.method != "pez":
@@ -150,7 +150,7 @@ class Auditor:
         outcomes |= fitted.outcomes
         if diagnosis.biases:
             rows = skewed_subset(diagnosis.biases[0], images.labels, validation, self.generator)
-            outcomes |= skewed_methods(images, rows, self.diagnose(diagnoser, rows, rows).splits, chooser)
+            outcomes |= skewed_methods(images, rows, self.diagnose(diagnoser, rows, rows, rows[:0]).splits, chooser)
         return replace(fitted, outcomes=outcomes)
 
     def as_in_the_paper(self, audited: Audited, split: DataSplit, settings: PezSettings | None) -> Outcome:

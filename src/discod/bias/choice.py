@@ -21,6 +21,7 @@ from discod.stats.folds import FOLDS, balanced_folds, held_out
 ORIGINAL, ENSEMBLE, BALANCED_PROBE, PROBE = "original", "ensemble", "balanced_probe", "probe"
 _MOST_FITTED, _MOST_COMPARED = 10_000, 2_000  # images
 _CLUSTERS_A_CLASS, _MOST_CLUSTERS = 10, 100
+_UNFAMILIAR_MARGIN = 0.06  # clusters imitate new kinds of image only roughly, and flatter the labels
 _FAMILIAR = 0.25  # a quantile of the cosines with the nearest image
 
 Fitter = Callable[[Classified], list[Ensemble]]
@@ -53,12 +54,12 @@ def choose(
     trial = Trial(~compared.wrong, compared.labels, cells, compared.units, weights, shown(compared.embeddings))
     bundles = compared.units if is_familiar else _look_alikes(compared, splits, generator)
     folds = balanced_folds(cells, bundles, FOLDS, generator)
-    errors = 1 if is_familiar else 2  # clusters imitate new kinds of image only roughly
+    margin = 0.0 if is_familiar else _UNFAMILIAR_MARGIN
 
     variants = variants_for(bool(images.scores.any()), kinds is not None, bool(images.crops.size))
     by_variant = _right(lambda seen: fit_ensembles(seen, splits, kinds, variants), compared, folds, len(variants))
     harmless = [n for n, right in enumerate(by_variant) if not trial.objection(right)] or list(range(len(variants)))
-    position = harmless[_first_as_good(by_variant[harmless], cells, errors)]
+    position = harmless[_first_as_good(by_variant[harmless], cells, margin)]
     variant, names = variants[position], [BALANCED_PROBE, PROBE] if splits else [PROBE]
     probes = [Probe(splits, name == BALANCED_PROBE, variant.is_cropped).tuned(compared, folds) for name in names]
     by_probe = _right(lambda seen: [probe.fit(seen) for probe in probes], compared, folds, len(probes))
@@ -69,7 +70,7 @@ def choose(
     fitted = {ENSEMBLE: fit_ensembles(images, splits, kinds, [variant])[0]}
     fitted |= {name: probe.fit(images) for name, probe in zip(names, probes, strict=True)}
     empty = Ensemble.empty(splits, images.embeddings.shape[1], images.scores.shape[1])
-    best = _best({name: worst[name] for name in right if not objections[name]}, errors)
+    best = _best({name: worst[name] for name in right if not objections[name]}, margin)
     objection = objections[max(right, key=lambda name: worst[name])] if best == ORIGINAL else None
     fitted[ORIGINAL] = replace(empty, original=np.ones(()))
     return Choice(fitted, {name: figures[0] for name, figures in worst.items()}, best, variant, objection)
@@ -111,14 +112,14 @@ def _right(fit: Fitter, images: Classified, folds: Indices, count: int) -> Array
     return right
 
 
-def _first_as_good(right: Array, cells: Indices, errors: int) -> int:
-    """The first within so many standard errors of the best, by the mean of the cells: the worst is less steady."""
+def _first_as_good(right: Array, cells: Indices, margin: float) -> int:
+    """The first within a standard error and a margin of the best, by the cells' mean: the worst is less steady."""
     weights = equal_weights(cells) / len(cells)
     lags = right[np.argmax(right @ weights)] - right  # [variants, images]
-    return int(np.argmax(lags @ weights <= errors * np.sqrt(lags**2 @ weights**2)))
+    return int(np.argmax(lags @ weights <= margin + np.sqrt(lags**2 @ weights**2)))
 
 
-def _best(worst: dict[str, tuple[float, float]], errors: int) -> str:
-    """A lead within so many standard errors is a tie, which goes to the method that leans least on these images."""
+def _best(worst: dict[str, tuple[float, float]], margin: float) -> str:
+    """A lead within a standard error and a margin is a tie, which goes to the earlier method."""
     highest, error = max(worst.values(), default=(0.0, 0.0))
-    return next((name for name, (accuracy, _) in worst.items() if accuracy >= highest - errors * error), ORIGINAL)
+    return next((name for name, (accuracy, _) in worst.items() if accuracy >= highest - error - margin), ORIGINAL)

@@ -65,8 +65,11 @@ class Diagnoser:
     generator: np.random.Generator
     _by_word: dict[str, Array] = field(default_factory=dict)  # the chances of all the images
 
-    def diagnose(self, rows: Indices, ties: Sequence[Tie]) -> Diagnosis:
-        """The level is shared between two tests for each class: of a shortcut's exceptions, and of all words."""
+    def diagnose(self, rows: Indices, ties: Sequence[Tie], spare: Indices) -> Diagnosis:
+        """The level is shared between two tests for each class: of a shortcut's exceptions, and of all words.
+
+        A word that `rows` are too few to prove may be proved by the `spare` images, where it is the only one tried.
+        """
         labels, wrong = self.images.labels[rows], self.images.wrong[rows]
         counts = Counter(sorted(labels[wrong].tolist())).most_common(_MOST_CLASSES)
         searched = {
@@ -77,7 +80,8 @@ class Diagnoser:
         hard_kinds: dict[int, list[str]] = {label: [] for label in searched}
         level = LEVEL / 2 if ties else LEVEL
         exceptions = [found for label, own in searched.items() if (found := self._exceptions(label, own, ties))]
-        words = [self._strongest_word(own, hard_kinds[label]) for label, own in searched.items()]
+        spares = {label: spare[self.images.labels[spare] == label] for label in searched}
+        words = [self._strongest_word(own, spares[label], hard_kinds[label]) for label, own in searched.items()]
 
         biases = [
             Finding(found.truth, found.mark, found.chances, p_value, is_shortcut=True)
@@ -90,8 +94,9 @@ class Diagnoser:
                 found = Finding(label, mark, self._chances(mark), p_value)
                 if not any(other.truth == label and are_alike(other.has, found.has) for other in biases):
                     biases.append(found)
-        biases = [found for found in biases if found.matters(searched[found.truth], self.images.wrong)]
-        biases.sort(key=lambda found: (not found.is_shortcut, -self._statistic(found, searched[found.truth])))
+        seen = {label: np.concatenate([own, spares[label]]) for label, own in searched.items()}
+        biases = [found for found in biases if found.matters(seen[found.truth], self.images.wrong)]
+        biases.sort(key=lambda found: (not found.is_shortcut, -self._statistic(found, seen[found.truth])))
         splits, followed = self._splits(biases, ties, rows)
         return Diagnosis(bool(wrong.sum() >= LEAST_MISTAKES), biases, followed, splits, hard_kinds)
 
@@ -101,13 +106,15 @@ class Diagnoser:
         taken_for = int(np.bincount(images.predictions[images.wrong]).argmax())
         if not (mark := marks.get(taken_for) or (marks[label].reversed() if label in marks else None)):
             return None
-        has = (chances := self._chances(mark))[rows] > LIKELY
-        if has.all() or not has.any():
-            return None
-        shares = (Share.of(images.wrong[side], images.units[side]) for side in (has, ~has))
-        return Finding(label, mark, chances, chance_of_lead(*shares))
+        return Finding(label, mark, self._chances(mark), self._chance_of_excess(mark, rows))
 
-    def _strongest_word(self, rows: Indices, hard_kinds: list[str]) -> tuple[int, bool, float]:
+    def _chance_of_excess(self, mark: Mark, rows: Indices) -> float:
+        has, images = self._chances(mark)[rows] > LIKELY, self.images[rows]
+        if has.all() or not has.any():
+            return 1.0
+        return chance_of_lead(*(Share.of(images.wrong[side], images.units[side]) for side in (has, ~has)))
+
+    def _strongest_word(self, rows: Indices, spare: Indices, hard_kinds: list[str]) -> tuple[int, bool, float]:
         """If every penguin is missed, "black" and "snow" go with the mistakes too. So the penguins are set aside."""
         words, wrong = self.marker.words, self.images.wrong
         chances = self.marker.word_chances(self.images.embeddings[rows])
@@ -123,7 +130,14 @@ class Diagnoser:
                 break
             hard_kinds.append(words.words[word].label)
             rows, chances = rows[~shown[:, word]], chances[~shown[:, word]]
-        return marking_word(chances * words.is_allowed, wrong[rows], self.images.units[rows], self.generator)
+        word, absent, p_value = marking_word(
+            chances * words.is_allowed, wrong[rows], self.images.units[rows], self.generator
+        )
+        if len(spare) and p_value < 1:
+            mark = Mark(words.words[word].label, words.words[word].kind, absent)
+            # The spare images still hold the hard kinds.
+            p_value = min(1, 2 * min(p_value, 1 if hard_kinds else self._chance_of_excess(mark, spare)))
+        return word, absent, p_value
 
     def _chances(self, mark: Mark) -> Array:
         if mark.word not in self._by_word:

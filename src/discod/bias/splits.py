@@ -32,9 +32,9 @@ class DataSplit:
 
 
 def split_data(
-    given: Sequence[str] | None, hashes: Sequence[str], labels: Indices, units: Indices, generator: np.random.Generator
+    given: Sequence[str] | None, hashes: Sequence[str], strata: Indices, units: Indices, generator: np.random.Generator
 ) -> DataSplit:
-    names, notes = assign_splits(given, labels, units, generator)
+    names, notes = assign_splits(given, strata, units, generator)
     is_made = given is None or TEST not in given or not {TRAIN, VALIDATION} & set(given)
     return DataSplit(names, notes, is_made, np.unique(np.char.add(hashes, names), return_index=True)[1])
 
@@ -76,17 +76,17 @@ def related(hashes: Sequence[str], *groupings: Sequence[str] | Indices | None) -
 
 
 def assign_splits(
-    given: Sequence[str] | None, labels: Indices, units: Indices, generator: np.random.Generator
+    given: Sequence[str] | None, strata: Indices, units: Indices, generator: np.random.Generator
 ) -> tuple[NDArray[np.str_], list[str]]:
     """Each image's split, and notes on how it differs from the one given."""
-    splits = np.array([TEST] * len(labels) if given is None else given, dtype=f"U{len(VALIDATION)}")
+    splits = np.array([TEST] * len(strata) if given is None else given, dtype=f"U{len(VALIDATION)}")
     present, notes = set(splits.tolist()), []
     if present == {TRAIN, TEST}:
         splits[splits == TRAIN] = VALIDATION
         notes.append("There is no validation split, so the training one serves.")
     elif not {VALIDATION, TEST} <= present:
         pool = np.flatnonzero(splits == (VALIDATION if VALIDATION in present else min(present)))
-        splits[pool] = np.array([VALIDATION, TEST])[balanced_folds(labels[pool], units[pool], 2, generator)]
+        splits[pool] = np.array([VALIDATION, TEST])[balanced_folds(strata[pool], units[pool], 2, generator)]
         which = "The images" if len(present) == 1 else "The validation images"
         notes.append(f"{which} were split at random between validation and test.")
     if not {VALIDATION, TEST} <= set(splits.tolist()):

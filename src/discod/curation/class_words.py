@@ -58,7 +58,7 @@ class Classes:
             shares = shown[labels == label].mean(0)
             seen[label] = [words.words[word].key for word in np.flatnonzero((shares >= _SEEN_IN) & is_object)]
             leads = shares - shown[labels != label].sum(0) / max(np.sum(labels != label), 1)
-            if vectors is None and leads[word := leads.argmax()] >= _LEAST_LEAD:
+            if vectors is None and leads[word := (leads + is_object / 10).argmax()] >= _LEAST_LEAD:
                 names[label], stand_ins[label] = words.words[word].label, words.directions[word]
         return cls(names, stand_ins if vectors is None else vectors, images, labels, seen)
 

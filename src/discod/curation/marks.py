@@ -93,9 +93,10 @@ class Marker:
 
         shown = self.chances([found, *names, *others], images).T > LIKELY
         likeness = {mark: correlation(has, row) for mark, row in zip([found, *names, *others], shown, strict=True)}
-        likely = [name for name in names if likeness[name] >= _SAME_IMAGES and name.confidence >= LIKELY]
+        sure = [name for name in names if name.confidence >= LIKELY]
+        likely = [name for name in sure if likeness[name] >= _SAME_IMAGES]
         best = max(likely, key=lambda name: phrase_counts()[stems(name.word)], default=found)  # the plainest
-        also = dict.fromkeys(mark.label for mark in (*names, found) if likeness[mark] >= ALIKE)
+        also = dict.fromkeys(mark.label for mark in (*sure, found) if likeness[mark] >= ALIKE)
         opposite = "".join(other.word for other in others if likeness[other] <= -_SAME_IMAGES)
         return replace(best, also=tuple(label for label in also if label != best.label), opposite=opposite)
 

@@ -35,10 +35,12 @@ def find_shortcuts(
     tried = []
     for label in np.intersect1d(labels[is_seen], labels[~is_seen]).tolist():
         inside = labels == label
-        statistics = g_statistics(shown[is_seen].T, inside[is_seen])[:, 0]
+        # With no exceptions, nothing shows that a word is other than the class.
+        has_exceptions = (shown & ~inside[:, None]).any(0) & (~shown & inside[:, None]).any(0)
+        statistics = g_statistics(shown[is_seen].T, inside[is_seen])[:, 0] * has_exceptions
         word, sides = int(statistics.argmax()), [side & ~is_seen for side in (inside, ~inside)]
         if statistics[word] and sides[1].any():
-            word = surest_like(word, False, chances[is_seen], inside[is_seen])
+            word = surest_like(word, False, chances[is_seen] * has_exceptions, inside[is_seen])
             here, there = (Share.of(shown[side, word], units[side]) for side in sides)
             tried.append((here.value - there.value, label, word, chance_of_lead(here, there)))
     tested = zip(tried, holm([p_value for *_, p_value in tried]), strict=True)
