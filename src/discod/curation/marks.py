@@ -91,14 +91,16 @@ class Marker:
         names, others = self._marks(inside, vocabulary), self._marks(outside, vocabulary)[:1]
         found = replace(found, confidence=self._confidence(found, outside if absent else inside, vocabulary))
 
-        shown = self.chances([found, *names, *others], images).T > LIKELY
-        likeness = {mark: correlation(has, row) for mark, row in zip([found, *names, *others], shown, strict=True)}
+        chances = dict(zip([found, *names, *others], self.chances([found, *names, *others], images).T, strict=True))
+        likeness = {mark: correlation(has, row > LIKELY) for mark, row in chances.items()}
         sure = [name for name in names if name.confidence >= LIKELY]
         likely = [name for name in sure if likeness[name] >= _SAME_IMAGES]
         best = max(likely, key=lambda name: phrase_counts()[stems(name.word)], default=found)  # the plainest
         also = dict.fromkeys(mark.label for mark in (*sure, found) if likeness[mark] >= ALIKE)
         opposite = "".join(other.word for other in others if likeness[other] <= -_SAME_IMAGES)
-        return replace(best, also=tuple(label for label in also if label != best.label), opposite=opposite)
+        # The word chose the images that it is ranked on, so it is no surer than the judgement of them.
+        confidence = min(best.confidence, float(chances[best][chances[best] > LIKELY].mean()))
+        return Mark(best.word, best.kind, best.absent, confidence, tuple(a for a in also if a != best.label), opposite)
 
     def _marks(self, ranking: Ranking, vocabulary: Vocabulary) -> list[Mark]:
         words, trust = vocabulary.words, self.namer.judge.calibration.believed

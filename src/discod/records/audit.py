@@ -11,7 +11,7 @@ AuditVerdict = Literal["biased", "no_pattern", "no_mistakes", "too_few_mistakes"
 Cause = Literal["wrong_label", "overlap", "bias", "unexplained"]
 Objection = Literal["no_gain", "costs_too_much", "harms_a_group"]
 MISSED, NOTHING = "(missed)", "(nothing)"  # a detector's answer for a box that it misses; a false detection's class
-MOST_COST = 0.04  # of a fix, in average accuracy
+MOST_COST = 0.03  # of a fix, in average accuracy
 
 
 @dataclass(frozen=True)
