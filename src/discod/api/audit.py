@@ -12,7 +12,6 @@ from discod.api.audit_record import assemble_audit
 from discod.api.detector_audit import audit_detector
 from discod.bias.auditor import Auditor, Wording
 from discod.bias.causes import unable_to_tell
-from discod.bias.diagnosis import Diagnosis
 from discod.bias.paper import with_audit_templates
 from discod.bias.splits import require_units_apart, split_data
 from discod.errors import DiscodError
@@ -121,9 +120,9 @@ def _audit_classifier(
     spare = split.rows(TEST) if split.is_made else trusted[:0]  # the user's own test split is only reported
     diagnosis = auditor.diagnose(diagnoser, trusted, split.rows(TRAIN, VALIDATION), spare)
     if "classifier" in (unable := unable_to_tell(audited.images, validation, diagnosis, doubts)):
-        diagnosis = Diagnosis(diagnosis.has_mistakes)
+        diagnosis = diagnoser.without_biases(diagnosis, trusted)
     diagnosis = auditor.in_tokens(diagnosis, diagnoser, trusted)
-    audited = auditor.with_crops(audited, diagnosis)
+    audited = auditor.with_crops(audited, diagnosis, diagnoser.marker.classes)
     mitigation = auditor.mitigate(audited, split, diagnosis, diagnoser)
     if is_papers:
         mitigation.outcomes["paper"] = auditor.as_in_the_paper(audited, split, pez)

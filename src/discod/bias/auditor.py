@@ -40,7 +40,7 @@ from discod.settings import PezSettings, Stage1Options
 from discod.vocabulary.built_in import has_shipped_table, load_vocabulary
 from discod.vocabulary.phrasebook import load_phrasebook
 from discod.vocabulary.table import Vocabulary
-from discod.vocabulary.words import OBJECT, SUBJECT_CAPTIONS, WHO, Word
+from discod.vocabulary.words import OBJECT, SUBJECT_CAPTIONS, Word
 
 MAX_KEYWORDS = 200
 _LEAST_KINDS = 3
@@ -109,11 +109,10 @@ class Auditor:
             return diagnosis
         return renamed_by_pez(diagnosis, diagnoser.images[trusted], diagnoser.marker, self._inverter(self.stage1.pez))
 
-    def with_crops(self, audited: Audited, diagnosis: Diagnosis) -> Audited:
-        """Only for a bias that lies around the subject. No crop removes blur or darkness, or changes who is shown."""
-        who = {word.label for word in self.vocabulary.words if word.mark == WHO}
-        kinds = {found.mark.kind for found in diagnosis.biases if found.mark.word not in who}
-        if audited.subject is None or kinds.isdisjoint(_AROUND_THE_SUBJECT):
+    def with_crops(self, audited: Audited, diagnosis: Diagnosis, classes: Classes) -> Audited:
+        """Only for a bias that lies around a thing. No crop removes blur or darkness, which spoil the boxes."""
+        is_around = any(found.mark.kind in _AROUND_THE_SUBJECT for found in diagnosis.biases)
+        if audited.subject is None or not is_around or not classes.words_in(self.vocabulary).are_things:
             return audited
         crops = Cropper(self.encoder, audited.subject).embed_crops(audited.dataset.files, self.progress)
         return replace(audited, images=replace(audited.images, crops=crops))

@@ -100,6 +100,11 @@ class Diagnoser:
         splits, followed = self._splits(biases, ties, rows)
         return Diagnosis(bool(wrong.sum() >= LEAST_MISTAKES), biases, followed, splits, hard_kinds)
 
+    def without_biases(self, diagnosis: Diagnosis, rows: Indices) -> Diagnosis:
+        """For a classifier whose mistakes say nothing. The shortcuts owe nothing to it, and a fix would learn them."""
+        splits, followed = self._splits([], diagnosis.shortcuts, rows)
+        return Diagnosis(diagnosis.has_mistakes, [], followed, splits)
+
     def _exceptions(self, label: int, rows: Indices, ties: Sequence[Tie]) -> Finding | None:
         """The images that have the shortcut of the class that they are most taken for, or else lack their own."""
         images, marks = self.images[rows], {tie.label: tie.mark for tie in ties}

@@ -37,8 +37,8 @@ def opening(audit: Audit) -> list[str]:
         return _of_detector(audit)
     first = finding(audit.biases[0], audit) if audit.biases else _without_bias(audit)
     ties = [_tie(shortcut) for shortcut in audit.shortcuts]
-    said = [] if "classifier" in audit.cannot_tell else [" ".join([first, *ties])]
-    return [*(_cannot_tell(model, audit) for model in audit.cannot_tell), *said, _fix(audit)]
+    said = " ".join([first] * ("classifier" not in audit.cannot_tell) + ties)
+    return [*(_cannot_tell(model, audit) for model in audit.cannot_tell), *filter(None, [said]), _fix(audit)]
 
 
 def heading(bias: Bias, audit: Audit) -> str:
