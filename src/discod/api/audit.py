@@ -122,7 +122,7 @@ def _audit_classifier(
     if "classifier" in (unable := unable_to_tell(audited.images, validation, diagnosis, doubts)):
         diagnosis = diagnoser.without_biases(diagnosis, trusted)
     diagnosis = auditor.in_tokens(diagnosis, diagnoser, trusted)
-    audited = auditor.with_crops(audited, diagnosis, diagnoser.marker.classes)
+    audited = auditor.with_crops(audited, diagnosis)
     mitigation = auditor.mitigate(audited, split, diagnosis, diagnoser)
     if is_papers:
         mitigation.outcomes["paper"] = auditor.as_in_the_paper(audited, split, pez)

@@ -34,17 +34,18 @@ from discod.errors import DiscodError
 from discod.inputs.dataset import TEST, TRAIN, VALIDATION, Dataset
 from discod.naming.calibration import calibration_for
 from discod.naming.namer import Namer
+from discod.naming.shortlist import shows_people
 from discod.progress import Progress
 from discod.records.comparison import LIKELY
 from discod.settings import PezSettings, Stage1Options
 from discod.vocabulary.built_in import has_shipped_table, load_vocabulary
-from discod.vocabulary.phrasebook import load_phrasebook
+from discod.vocabulary.phrasebook import load_phrasebook, thinned
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import OBJECT, SUBJECT_CAPTIONS, Word
 
 MAX_KEYWORDS = 200
 _LEAST_KINDS = 3
-_AROUND_THE_SUBJECT = ("place", "background", "weather", "tokens", *SUBJECT_CAPTIONS)
+_AROUND_THE_SUBJECT = ("place", "background", "weather", "scene", "tokens")
 
 
 @dataclass(frozen=True)
@@ -109,10 +110,12 @@ class Auditor:
             return diagnosis
         return renamed_by_pez(diagnosis, diagnoser.images[trusted], diagnoser.marker, self._inverter(self.stage1.pez))
 
-    def with_crops(self, audited: Audited, diagnosis: Diagnosis, classes: Classes) -> Audited:
-        """Only for a bias that lies around a thing. No crop removes blur or darkness, which spoil the boxes."""
-        is_around = any(found.mark.kind in _AROUND_THE_SUBJECT for found in diagnosis.biases)
-        if audited.subject is None or not is_around or not classes.words_in(self.vocabulary).are_things:
+    def with_crops(self, audited: Audited, diagnosis: Diagnosis) -> Audited:
+        """Only for a bias that lies around the subject. No crop removes blur, or what a person wears."""
+        kinds = {found.mark.kind for found in diagnosis.biases}
+        if kinds & set(SUBJECT_CAPTIONS) and not shows_people(thinned(audited.images.embeddings), self.vocabulary):
+            kinds.add("place")
+        if audited.subject is None or kinds.isdisjoint(_AROUND_THE_SUBJECT):
             return audited
         crops = Cropper(self.encoder, audited.subject).embed_crops(audited.dataset.files, self.progress)
         return replace(audited, images=replace(audited.images, crops=crops))
