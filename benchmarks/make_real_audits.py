@@ -3,7 +3,7 @@
     python benchmarks/make_real_audits.py CLONES OUT [NAME ...]
 
 CLONES holds a clone of each repository named below. No image is copied. `portraits` are CelebA's first 3,000, with the
-blond men of the first 7,000; the others are classified by ImageNet models, or searched by DETR.
+blond men of the first 7,000; the others are classified by ImageNet models, or searched by DETR, which needs timm.
 """
 
 import argparse
@@ -26,7 +26,7 @@ from discod.encoders.pretrained import open_encoder
 from discod.inputs.find import find_images
 
 VALIDATION, PORTRAITS_USED, TRAINED_ON = 1200, 3000, slice(1200, 2000)
-# The class, the group, and names for both classes. The last two were chosen before any tuning.
+# The class, the group, and names for both classes. Nothing was tuned on the last two.
 ATTRIBUTES = (
     ("Blond_Hair", "Male", "non-blond person", "blond person"),
     ("Black_Hair", "Male", "person without black hair", "person with black hair"),
@@ -34,6 +34,8 @@ ATTRIBUTES = (
     ("Wavy_Hair", "Male", "person with straight hair", "person with wavy hair"),
     ("Wearing_Earrings", "Male", "person without earrings", "person wearing earrings"),
     ("Young", "Eyeglasses", "old person", "young person"),
+    ("Wearing_Lipstick", "Smiling", "person without lipstick", "person wearing lipstick"),
+    ("Wearing_Necktie", "Eyeglasses", "person without a necktie", "person wearing a necktie"),
 )
 # Caltech-101's classes that ImageNet has too, with the start of ImageNet's name where that differs.
 OBJECTS = "umbrella barrel cannon cup lamp=table_lamp binocular=binoculars ant scorpion dragonfly laptop=notebook"

@@ -70,8 +70,9 @@ def choose(
     fitted = {ENSEMBLE: fit_ensembles(images, splits, kinds, [variant])[0]}
     fitted |= {name: probe.fit(images) for name, probe in zip(names, probes, strict=True)}
     empty = Ensemble.empty(splits, images.embeddings.shape[1], images.scores.shape[1])
-    best = _best({name: worst[name] for name in right if not objections[name]}, margin)
-    objection = objections[max(right, key=lambda name: worst[name])] if best == ORIGINAL else None
+    offered = [name for name in right if not (splits and name == PROBE)]  # a plain probe learns the shortcut too
+    best = _best({name: worst[name] for name in offered if not objections[name]}, margin)
+    objection = objections[max(offered, key=lambda name: worst[name])] if best == ORIGINAL else None
     fitted[ORIGINAL] = replace(empty, original=np.ones(()))
     return Choice(fitted, {name: figures[0] for name, figures in worst.items()}, best, variant, objection)
 

@@ -10,7 +10,7 @@ from discod.arrays import Array, Indices, Mask, unit
 from discod.curation.class_words import Classes
 from discod.naming.namer import Namer
 from discod.naming.search import Ranking
-from discod.naming.shortlist import jobs_without_signs, shows_people
+from discod.naming.shortlist import jobs_without_signs, shows_people, under
 from discod.naming.shows import can_count
 from discod.records.comparison import LIKELY
 from discod.stats.enrichment import g_statistics, strongest_group
@@ -115,7 +115,8 @@ class Marker:
         """Apparent sex, age and skin tone, which are core words, are what an audit must find. It judges no body."""
         withheld = vocabulary.marked(PERSONAL) & (~vocabulary.is_core | vocabulary.of_kind("action"))
         if vocabulary.is_subject.any() and shows_people(thinned(self.classes.images), vocabulary):
-            withheld |= vocabulary.marked(OF_THINGS)
+            # Everyone has a face and hair; such a word is judged by how much of the picture it fills.
+            withheld |= vocabulary.marked(OF_THINGS) | under(("body",), vocabulary)
         of_classes = self.classes.meaning_in(vocabulary)
         holds_one = vocabulary.most_of_parts(of_classes * 1.0) > 0  # "bird on a branch"
         return vocabulary.excluding((withheld & ~vocabulary.is_users) | of_classes | holds_one)
