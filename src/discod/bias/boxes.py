@@ -4,7 +4,7 @@ import numpy as np
 
 from discod.arrays import Array, Indices, Mask
 from discod.bias.diagnosis import LEAST_MARKED, Finding
-from discod.curation.marks import Mark, Marker, marking_word
+from discod.curation.marks import Mark, Marker
 from discod.inputs.detections import Boxes
 from discod.stats.enrichment import strongest_group
 from discod.stats.permutation import LEVEL
@@ -63,7 +63,7 @@ def find_causes(
             mark, chances = marks[column].reversed() if absent else marks[column], (has[:, column] != absent) * 1.0
         else:
             of_words = marker.word_chances(crops[rows]) * marker.words.is_allowed
-            word, absent, p_value = marking_word(of_words, wrong[rows], units[rows], generator)
+            word, absent, p_value = marker.marking_word(of_words, wrong[rows], units[rows], generator)
             if p_value > LEVEL / 2:
                 break
             mark = marker.named(word, absent, crops[rows])

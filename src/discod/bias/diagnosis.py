@@ -9,7 +9,7 @@ import numpy as np
 from discod.arrays import Array, Indices, Mask
 from discod.bias.classified import Classified
 from discod.bias.groups import ConceptSplit, are_alike, split_like
-from discod.curation.marks import NEARLY_AS_TELLING, Mark, Marker, at_most, marking_word
+from discod.curation.marks import NEARLY_AS_TELLING, Mark, Marker, at_most
 from discod.curation.shortcuts import Tie
 from discod.records.comparison import LIKELY
 from discod.stats.corrections import holm
@@ -135,7 +135,7 @@ class Diagnoser:
                 break
             hard_kinds.append(words.words[word].label)
             rows, chances = rows[~shown[:, word]], chances[~shown[:, word]]
-        word, absent, p_value = marking_word(
+        word, absent, p_value = self.marker.marking_word(
             chances * words.is_allowed, wrong[rows], self.images.units[rows], self.generator
         )
         if len(spare) and p_value < 1:

@@ -75,6 +75,28 @@ class Marker:
         chances = self.namer.judge.chances(images, self.namer.book.ideas([mark.word for mark in marks]))
         return np.where([mark.absent for mark in marks], 1 - chances, chances)
 
+    def marking_word(
+        self, chances: Array, chosen: Mask, units: Indices, generator: np.random.Generator
+    ) -> tuple[int, bool, float]:
+        """The word that the chosen images have or lack most, whether they lack it, and the whole search's p-value."""
+        word, absent, p_value = strongest_group((chances > LIKELY).T, chosen, units, generator)
+        return self.surest_like(word, absent, chances, chosen) if p_value < 1 else word, absent, p_value
+
+    def surest_like(self, word: int, absent: bool, chances: Array, chosen: Mask) -> int:
+        """Of the words that mark the chosen images about as well, the one with the least doubt in all the classes.
+
+        The judgement may share a classifier's confusion, and see "water" in any duck. It does not see "waves" there.
+        """
+        statistics = g_statistics((chances > LIKELY).T, chosen)[:, int(absent)]
+        telling = np.flatnonzero(statistics >= NEARLY_AS_TELLING * statistics[word]).tolist()
+        alike = [other for other in telling if correlation(chances[:, other], chances[:, word]) > ALIKE]
+        return min(alike, key=lambda other: self._doubts[other], default=word)
+
+    @cached_property
+    def _doubts(self) -> Array:
+        chances = self.namer.judge.chances_of_words(thinned(self.classes.images), self.words)
+        return np.minimum(chances, 1 - chances).mean(0)
+
     def named(self, word: int, absent: bool, images: Array) -> Mark:
         """The namer compares the images with and without the word, so "no forest" may become "sea".
 
@@ -120,26 +142,6 @@ class Marker:
         of_classes = self.classes.meaning_in(vocabulary)
         holds_one = vocabulary.most_of_parts(of_classes * 1.0) > 0  # "bird on a branch"
         return vocabulary.excluding((withheld & ~vocabulary.is_users) | of_classes | holds_one)
-
-
-def marking_word(
-    chances: Array, chosen: Mask, units: Indices, generator: np.random.Generator
-) -> tuple[int, bool, float]:
-    """The word that the chosen images have or lack most, whether they lack it, and the p-value of the whole search."""
-    word, absent, p_value = strongest_group((chances > LIKELY).T, chosen, units, generator)
-    return surest_like(word, absent, chances, chosen) if p_value < 1 else word, absent, p_value
-
-
-def surest_like(word: int, absent: bool, chances: Array, chosen: Mask) -> int:
-    """Of the words that mark the chosen images about as well, the one with the least doubt.
-
-    The judgement may share a classifier's confusion, and see "water" in any duck. It does not see "waves" there.
-    """
-    statistics = g_statistics((chances > LIKELY).T, chosen)[:, int(absent)]
-    doubts = np.minimum(chances, 1 - chances).mean(0)
-    alike = np.flatnonzero(statistics >= NEARLY_AS_TELLING * statistics[word])
-    alike = [n for n in alike.tolist() if correlation(chances[:, n], chances[:, word]) > ALIKE]
-    return min(alike, key=lambda n: doubts[n], default=word)
 
 
 def correlation(first: Array | Mask, second: Array | Mask) -> float:

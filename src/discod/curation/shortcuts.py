@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discod.arrays import Array, Indices
-from discod.curation.marks import Mark, Marker, surest_like
+from discod.curation.marks import Mark, Marker
 from discod.records.comparison import LIKELY
 from discod.stats.corrections import holm
 from discod.stats.enrichment import g_statistics
@@ -40,7 +40,7 @@ def find_shortcuts(
         statistics = g_statistics(shown[is_seen].T, inside[is_seen])[:, 0] * has_exceptions
         word, sides = int(statistics.argmax()), [side & ~is_seen for side in (inside, ~inside)]
         if statistics[word] and sides[1].any():
-            word = surest_like(word, False, chances[is_seen] * has_exceptions, inside[is_seen])
+            word = marker.surest_like(word, False, chances[is_seen] * has_exceptions, inside[is_seen])
             here, there = (Share.of(shown[side, word], units[side]) for side in sides)
             tried.append((here.value - there.value, label, word, chance_of_lead(here, there)))
     tested = zip(tried, holm([p_value for *_, p_value in tried]), strict=True)
