@@ -12,9 +12,12 @@ from scipy.special import softmax
 
 import discod
 from discod.arrays import unit
+from discod.encoders.crops import Cropper
 from discod.encoders.embed import embed_set
+from discod.encoders.pretrained import open_encoder
 from discod.evaluation.examples import write_example
 from discod.inputs.find import find_images
+from discod.progress import silent
 from tests.manual.pages import ROOT
 
 BIRDS = ("landbird", "waterbird")
@@ -142,7 +145,10 @@ class StandIns:
         self.provide(["audit"])
         tensors, x = safetensors.numpy.load_file("audit/classifier.safetensors"), self.embeddings("birds")
         functions = {"hstack": np.hstack, "normalise": unit, "softmax": lambda rows: softmax(rows, axis=1)}
-        return tensors | functions | {"x": x, "c": x, "s": x @ tensors["class_vectors"].T, "ones": np.ones((len(x), 1))}
+        c = x
+        if "subject" in tensors:
+            c = Cropper(open_encoder(), tensors["subject"]).embed_crops(find_images("birds", "birds"), silent)
+        return tensors | functions | {"x": x, "c": c, "s": x @ tensors["class_vectors"].T, "ones": np.ones((len(x), 1))}
 
 
 def _link(files, folder):

@@ -18,6 +18,7 @@ from discod.inputs.embedded import EmbeddedSet
 from discod.naming.candidates import Candidate
 from discod.naming.checks import CheckedIdea
 from discod.records.comparison import (
+    LIKELY,
     MAP_AXES,
     Change,
     Check,
@@ -80,6 +81,7 @@ def assemble(
 
     def concept(key: str, home: int | None) -> Concept:
         found, tally = ideas[key], counts.of(ideas[key].label)
+        is_guess = found.confidence < LIKELY
         return Concept(
             id=key,
             label=found.label,
@@ -89,7 +91,7 @@ def assemble(
             tokens=found.tokens,
             part=part_of(found),
             confidence=_rounded(found.confidence),
-            is_counted=tally.is_sure if home is None else is_counted(tally, home, found.separation),
+            is_counted=tally.is_sure if home is None else is_counted(tally, home, found.separation, is_guess),
             **sightings(key),
         )
 

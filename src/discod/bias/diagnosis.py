@@ -164,7 +164,8 @@ class Diagnoser:
             sizes = np.unique(cells, axis=0, return_counts=True)[1]
             is_balanceable = len(sizes) == len(set(labels)) * 2 ** (len(kept) + 1) and sizes.min() >= _LEAST_CELL
             is_new = not any(are_alike(found.has, other.has) for other in kept)
-            if found in biases[:1] or (is_new and is_balanceable and len(kept) < _MOST_SPLITS):
+            is_first = not kept and (bool(biases) or len(set(labels)) == 2)
+            if is_first or (is_new and is_balanceable and len(kept) < _MOST_SPLITS):
                 kept.append(found)
         around = self.images.embeddings[self.around]
         splits = [split_like(found.mark.sides, around, found.has[self.around]) for found in kept]

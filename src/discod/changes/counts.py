@@ -67,11 +67,13 @@ def count(
     return Counts(tallies, list(map(counted, findings.changes)))
 
 
-def is_counted(tally: Tally, home: int, separation: float | None) -> bool:
+def is_counted(tally: Tally, home: int, separation: float | None, is_guess: bool = False) -> bool:
     """For a distinct concept. Near twins score apart, though the word is seen in both or in neither."""
     if not tally.is_sure or not tally.leads_in(home):
         return False
     others = np.concatenate([shown for position, shown in enumerate(tally.shown) if position != home])
+    if is_guess and others.mean() > 0.5:
+        return False
     explained = (1 + tally.coverage[home] - others.mean()) / 2  # the AUC of the judgements themselves
     return bool((separation or 0) - explained <= _MOST_UNEXPLAINED)
 

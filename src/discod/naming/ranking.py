@@ -111,6 +111,9 @@ def _distinct(views: Sequence[SetView], chosen: int, allowed: Mask, vocabulary: 
 
     gap, shift = inside["chance"] - outside["chance"], inside["score"] - outside["score"]
     shift = shift / (np.abs(shift).max() + _LEAST_SHIFT)  # against the word that moves most, however alike the sets are
+    under_others = most_among(outside["chance"] * ~vocabulary.is_broad, vocabulary.ancestors)
+    if vocabulary.users:  # a user's phrase has the wider words of the words in it
+        under_others = np.maximum(under_others, vocabulary.is_users * vocabulary.most_of_parts(under_others))
     features = {
         "low_odds": inside["low_odds"],
         "lag": inside["lag"],
@@ -118,7 +121,7 @@ def _distinct(views: Sequence[SetView], chosen: int, allowed: Mask, vocabulary: 
         "others_score": outside["score"],
         "others_attribute_chance": is_attribute * log_scaled(outside["chance"]),
         "gap": gap,
-        "under_others": most_among(outside["chance"] * ~vocabulary.is_broad, vocabulary.ancestors),
+        "under_others": under_others,
         "effect": np.tanh(effect("log_odds") / 2),
         "attribute_shift": is_attribute * shift,
     }
