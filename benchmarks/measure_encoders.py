@@ -2,8 +2,8 @@
 
     python benchmarks/measure_encoders.py TUNING [--encoder NAME ...]
 
-TUNING is the folder of that name from `make_labelled_pairs.py`. Each figure is the mean AUC of a phrase's score, on ten
-images with it and ten without.
+The encoders are SigLIP models, in int8. TUNING is the folder of that name from `make_labelled_pairs.py`. Each figure is the mean AUC of a phrase's score, on five
+images with it and five without.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from discod.evaluation.answers import read_pairs
 from discod.evaluation.pairs import files_of
 from discod.stats.auc import separation
 
-SET_SIZE, BEST_PATCHES, CROP = 10, 8, 0.6
+SET_SIZE, BEST_PATCHES, CROP = 5, 8, 0.6
 PHRASES = {  # by the file of pairs that has each
     "small things": {"words": ("ball", "stick", "bicycle", "car"), "portraits": ("necktie", "fringe")},
     "look-alikes": {"aerial": ("grassland", "farmland", "industrial area"), "leaves": ("diseased leaf", "leaf spot")},
@@ -51,7 +51,7 @@ def main() -> None:
     parser.add_argument("--encoder", action="append", default=[])
     arguments = parser.parse_args()
     ways = [(open_encoder(), way) for way in ("whole", "patches", "crops")]
-    for encoder, way in ways + [(open_encoder(name), "whole") for name in arguments.encoder]:
+    for encoder, way in ways + [(open_encoder(name, precision="int8"), "whole") for name in arguments.encoder]:
         encoder.embed_images([Image.new("RGB", (8, 8))]), encoder.embed_texts([""])  # loading is not timed
         start, figures = time.perf_counter(), {}
         for kind, files in PHRASES.items():

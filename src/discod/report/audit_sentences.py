@@ -76,7 +76,7 @@ def next_steps(audit: Audit, folder: str | None) -> tuple[str, str]:
     """A sentence, and the command that it ends in, if any. `folder` is where the audit is saved."""
     steps, command = [], ""
     if audit.is_of_detector:
-        return "Next, look at the pictures: some false detections are real things that nobody labelled.", ""
+        return "Next, look at the pictures: some false detections may be real things that nobody labelled.", ""
     if "classifier" in audit.cannot_tell:
         steps.append("check the classes' names and order, or audit a model that was trained on them")
     if wanted := _to_collect(audit):
@@ -171,7 +171,9 @@ def _having(found: Bias | Shortcut, is_lacked: bool = False) -> str:
 
 def _without_bias(audit: Audit) -> str:
     wrong, total = audit.mistakes.get("wrong_label", 0), sum(audit.mistakes.values())
-    blamed = f"; {wrong} of the {total} are likely wrong labels." if wrong and audit.verdict == "no_pattern" else "."
+    blamed = (
+        f"; likely wrong labels explain {wrong} of the {total}." if wrong and audit.verdict == "no_pattern" else "."
+    )
     return _NO_BIAS[audit.verdict].removesuffix(".") + blamed
 
 
