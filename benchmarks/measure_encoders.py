@@ -2,8 +2,8 @@
 
     python benchmarks/measure_encoders.py TUNING [--encoder NAME ...]
 
-The encoders are SigLIP models, in int8. TUNING is the folder of that name from `make_labelled_pairs.py`. Each figure is the mean AUC of a phrase's score, on five
-images with it and five without.
+The encoders are SigLIP models, in int8. TUNING is the folder of that name from `make_labelled_pairs.py`. Each figure is
+the mean AUC of a phrase's score, on five images with it and five without.
 """
 
 import argparse
