@@ -23,6 +23,11 @@ def logistic(log_odds: Array) -> Array:
     return (1 + np.tanh(log_odds / 2)) / 2
 
 
+def at_most(count: int, rows: np.ndarray) -> np.ndarray:
+    """Evenly spread, so that the choice owes nothing to chance."""
+    return rows[:: max(1, -(-len(rows) // count))]
+
+
 def principal_axes(rows: Array) -> Array:
     """[2, width]: the two directions in which the rows vary most."""
     centred = np.pad(rows - rows.mean(0), ((0, max(0, 2 - len(rows))), (0, 0)))

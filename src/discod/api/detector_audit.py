@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from discod.arrays import Mask
+from discod.arrays import Mask, at_most
 from discod.bias.auditor import Auditor
 from discod.bias.boxes import find_causes, plain_marks
 from discod.bias.classified import Classified
@@ -14,7 +14,7 @@ from discod.bias.findings import describe_bias, verdict_of
 from discod.bias.scoring import score_methods
 from discod.bias.splits import assign_splits
 from discod.curation.class_words import Classes
-from discod.curation.marks import Marker, at_most
+from discod.curation.marks import Marker
 from discod.encoders.embed import embed_set
 from discod.errors import DiscodError
 from discod.inputs.dataset import TEST
@@ -36,7 +36,7 @@ def audit_detector(name: str, boxes: Boxes, auditor: Auditor, settings: dict[str
     is_test, plain = splits == TEST, plain_marks(boxes, photos)
     if not np.any(is_test & boxes.is_true):
         raise DiscodError("The true boxes lie in too few photos to find causes in some and count them in others.")
-    some = crops[at_most(MOST_IMAGES, np.arange(len(crops)))]
+    some = at_most(MOST_IMAGES, crops)
     no_classes = Classes([""], crops[:1] * 0, some, np.zeros(len(some), np.intp))
     marker = Marker(auditor.namer, auditor.vocabulary, no_classes)
     causes: list[Cause | None] = ["unexplained" if is_wrong else None for is_wrong in wrong]

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from discod.arrays import Array, Indices, unit
+from discod.arrays import Array, Indices, at_most, unit
 from discod.bias import prompts
 from discod.bias.choice import are_familiar, choose
 from discod.bias.classified import Audited, Classified
@@ -24,7 +24,7 @@ from discod.bias.original import UserScores, ZeroShot
 from discod.bias.paper import Inverter, paper_method, renamed_by_pez, with_audit_templates
 from discod.bias.splits import DataSplit, near_copies, related
 from discod.curation.class_words import Classes
-from discod.curation.marks import Marker, at_most
+from discod.curation.marks import Marker
 from discod.curation.shortcuts import find_shortcuts
 from discod.curation.wrong_labels import Doubts, label_doubts
 from discod.encoders.crops import Cropper

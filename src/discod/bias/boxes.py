@@ -37,10 +37,10 @@ def plain_marks(boxes: Boxes, photos: Indices) -> tuple[list[Mark], Mask]:
 def _are_covered(boxes: Boxes, photos: Indices) -> Mask:
     covered, categories = np.zeros(len(photos), bool), np.unique(boxes.categories, return_inverse=True)[1]
     keys = photos * (categories.max() + 1) + categories
-    order = np.argsort(keys, kind="stable")
+    order, is_found = np.argsort(keys, kind="stable"), boxes.is_true & boxes.is_detected
     for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
         for row in rows:
-            own, others = boxes.edges[row], boxes.edges[rows[(rows != row) & (boxes.is_true & boxes.is_detected)[rows]]]
+            own, others = boxes.edges[row], boxes.edges[rows[(rows != row) & is_found[rows]]]
             shared = (np.minimum(own[2:], others[:, 2:]) - np.maximum(own[:2], others[:, :2])).clip(0).prod(1)
             covered[row] = np.any(shared > _COVERED * (own[2:] - own[:2]).prod())
     return covered

@@ -5,11 +5,10 @@ from functools import cache
 
 import numpy as np
 
-from discod.arrays import Array, Indices, Mask
+from discod.arrays import Array, Indices, Mask, at_most
 from discod.bias.classified import Audited, Classified
 from discod.bias.diagnosis import Diagnosis, Finding
 from discod.bias.prompts import spoken
-from discod.curation.marks import at_most
 from discod.curation.wrong_labels import Doubts
 from discod.inputs.dataset import is_name
 from discod.naming.namer import Namer

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from discod.arrays import Array, Indices, Mask
+from discod.arrays import Array, Indices, Mask, at_most
 from discod.bias.classified import Classified
 from discod.bias.groups import ConceptSplit, are_alike, split_like
-from discod.curation.marks import NEARLY_AS_TELLING, Mark, Marker, at_most
+from discod.curation.marks import NEARLY_AS_TELLING, Mark, Marker
 from discod.curation.shortcuts import Tie
 from discod.records.comparison import LIKELY
 from discod.stats.corrections import holm

@@ -33,8 +33,9 @@ class Trial:
             return "no_gain"
         if np.average(change, weights=self.weights) < -MOST_COST:
             return "costs_too_much"
+        sides = np.hstack([self.shown, ~self.shown])
         for label in np.unique(self.labels[change < 0]):
-            groups = np.hstack([self.shown, ~self.shown]) & (self.labels == label)[:, None]
+            groups = sides & (self.labels == label)[:, None]
             is_beneath = right @ groups < old.min() * groups.sum(0)
             if np.any(is_beneath & (self._surety(change, groups) <= -_SURE_LOSS)):
                 return "harms_a_group"

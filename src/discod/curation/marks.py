@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from discod.arrays import Array, Indices, Mask, unit
+from discod.arrays import Array, Indices, Mask, at_most, unit
 from discod.curation.class_words import Classes
 from discod.naming.namer import Namer
 from discod.naming.search import Ranking
@@ -103,7 +103,7 @@ class Marker:
         A name must be true of nearly the same images, since it is then what they are counted by.
         """
         found = Mark(self.words.words[word].label, self.words.words[word].kind, absent)
-        images = images[at_most(_MOST_IMAGES, np.arange(len(images)))]
+        images = at_most(_MOST_IMAGES, images)
         has = self.chances([found], images)[:, 0] > LIKELY
         if has.all() or not has.any():
             return found
@@ -146,8 +146,3 @@ class Marker:
 
 def correlation(first: Array | Mask, second: Array | Mask) -> float:
     return float(unit(first - first.mean()) @ unit(second - second.mean()))
-
-
-def at_most(count: int, rows: Indices) -> Indices:
-    """Evenly spread, so that the choice owes nothing to chance."""
-    return rows[:: max(1, -(-len(rows) // count))]

@@ -129,14 +129,19 @@ def _yolo_images(entry: str, roots: list[Path], origin: Path) -> list[Path]:
     return [_image_in([place.parent], line.strip(), place) for line in read_text(place).splitlines() if line.strip()]
 
 
+def photo_size(photo: Path) -> tuple[int, int]:
+    try:
+        header = read_header(photo)
+    except UnreadableImage as error:
+        raise DiscodError(f"Cannot read {photo}: {error}") from error
+    return header.width, header.height
+
+
 def _yolo_boxes(image: Path, split: str, names: dict[int, Any]) -> Iterator[_Box]:
     file = Path("/labels/".join(image.as_posix().rsplit("/images/", 1))).with_suffix(".txt")
     if not is_file(file):  # an image of background alone
         return
-    try:
-        header = read_header(image)
-    except UnreadableImage as error:
-        raise DiscodError(f"Cannot read {image}: {error}") from error
+    size = photo_size(image)
     with reading(file, "YOLO"):
         for label, *fields in filter(None, map(str.split, read_text(file).splitlines())):
             numbers = list(map(float, fields))
@@ -147,9 +152,7 @@ def _yolo_boxes(image: Path, split: str, names: dict[int, Any]) -> Iterator[_Box
                 xs, ys = [x - width / 2, x + width / 2], [y - height / 2, y + height / 2]
             if max(*xs, *ys) > 2:
                 raise ValueError("its coordinates must be shares of the image, from 0 to 1")
-            edges = (
-                end(values) * side for end in (min, max) for values, side in ((xs, header.width), (ys, header.height))
-            )
+            edges = (end(values) * side for end in (min, max) for values, side in zip((xs, ys), size, strict=True))
             yield _Box(image, str(names[int(float(label))]), split, _finite(*edges))
 
 

@@ -12,8 +12,7 @@ import numpy as np
 
 from discod.arrays import Array, Mask
 from discod.errors import DiscodError
-from discod.inputs.boxes import coco_images, reading
-from discod.inputs.decode import UnreadableImage, read_header
+from discod.inputs.boxes import coco_images, photo_size, reading
 from discod.inputs.packed import crop_path
 from discod.inputs.table_files import read_text
 from discod.inputs.tables import plain, require_few_rows
@@ -64,7 +63,7 @@ def read_detections(truth: Path, results: Path, image_folder: Path | None, least
     rows = [*(box for box in true if not box["iscrowd"]), *false]
     photo_of = coco_images(truth, image_folder)
     photos = {key: photo_of(files[key]) for key in dict.fromkeys(row["image_id"] for row in rows)}
-    sizes, boxes = {key: _size(photo) for key, photo in photos.items()}, np.array([row["bbox"] for row in rows])
+    sizes, boxes = {key: photo_size(photo) for key, photo in photos.items()}, np.array([row["bbox"] for row in rows])
     is_true = np.arange(len(rows)) < len(rows) - len(false)
     return Boxes(
         [photos[row["image_id"]] for row in rows],
@@ -148,11 +147,3 @@ def _matched(true: list[Entry], found: list[Entry]) -> tuple[set[int], list[Entr
         hits |= {id(true[n - 1]) for n, match in zip(result["gtIds"], result["gtMatches"][0], strict=True) if match}
         false += [found[n - 1] for n, match in zip(result["dtIds"], result["dtMatches"][0], strict=True) if not match]
     return hits, false
-
-
-def _size(photo: Path) -> tuple[int, int]:
-    try:
-        header = read_header(photo)
-    except UnreadableImage as error:
-        raise DiscodError(f"Cannot read {photo}: {error}") from error
-    return header.width, header.height

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from discod.arrays import Array, unit
+from discod.arrays import Array, at_most, unit
 from discod.encoders.protocol import Encoder
 from discod.progress import Progress, silent
 from discod.vocabulary.built_in import (
@@ -131,7 +131,7 @@ class Phrasebook:
 
 
 def thinned(images: Array) -> Array:
-    return images[:: -(-len(images) // _IMAGES_SEEN)]
+    return at_most(_IMAGES_SEEN, images)
 
 
 def load_phrasebook(encoder: Encoder, progress: Progress = silent) -> Phrasebook:
