@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
-from discod.inputs.find import find_images
+from discod.inputs.images.find import find_images
 
 BIRDS = {
     "landbird": "adelaide-rosella albino_peahen blackbird chicken_profile crow cuckoo guineafowl helmeted_guineafowl "

@@ -23,7 +23,7 @@ from transformers import AutoImageProcessor, AutoModel, AutoModelForImageClassif
 
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
-from discod.inputs.find import find_images
+from discod.inputs.images.find import find_images
 
 VALIDATION, PORTRAITS_USED, TRAINED_ON = 1200, 3000, slice(1200, 2000)
 # The class, the group, and names for both classes. Nothing was tuned on the last two.

@@ -29,7 +29,7 @@ from sklearn.model_selection import cross_val_predict
 import discod
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
-from discod.inputs.find import find_images
+from discod.inputs.images.find import find_images
 from discod.inputs.layouts import LayoutOptions, read_dataset
 
 TRIALS = 100
@@ -38,7 +38,7 @@ EMBED = """import sys
 from discod.inputs.layouts import LayoutOptions, read_dataset
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
-from discod.inputs.find import find_images
+from discod.inputs.images.find import find_images
 embed_set(find_images(read_dataset(sys.argv[1], LayoutOptions()).paths, "images"), open_encoder())"""
 
 

@@ -23,7 +23,7 @@ from PIL import Image
 import discod
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
-from discod.inputs.find import find_images
+from discod.inputs.images.find import find_images
 from discod.settings import DEFAULT_MODEL
 
 SHARES = (0.05, 0.05, 0.1, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4)

@@ -18,7 +18,7 @@ import discod
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
 from discod.evaluation.examples import draw_shape
-from discod.inputs.find import find_images
+from discod.inputs.images.find import find_images
 
 SHAPES = ["circle", "square", "star"]
 

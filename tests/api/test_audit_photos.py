@@ -13,7 +13,7 @@ import discod
 from discod.bias import prompts
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import PretrainedEncoder
-from discod.inputs.find import find_images
+from discod.inputs.images.find import find_images
 
 pytestmark = pytest.mark.slow
 

@@ -15,7 +15,7 @@ from discod.diffusion.sampling import sample
 from discod.diffusion.stage2 import Stage2Trainer
 from discod.encoders import pretrained
 from discod.encoders.embed import embed_set
-from discod.inputs.find import find_images
+from discod.inputs.images.find import find_images
 from tests.second_device import DEVICE, SecondDevice, is_on_device
 
 

@@ -10,7 +10,7 @@ import pytest
 from discod.encoders.cache import Cache
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
-from discod.inputs.find import find_images
+from discod.inputs.images.find import find_images
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image, JpegImagePlugin
 
-from discod.inputs.decode import UnreadableImage, decode, read_header
+from discod.inputs.images.decode import UnreadableImage, decode, read_header
 
 
 @pytest.fixture

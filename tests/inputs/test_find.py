@@ -1,7 +1,7 @@
 import pytest
 
 from discod import DiscodError
-from discod.inputs.find import find_images
+from discod.inputs.images.find import find_images
 
 
 def make(root, *names):

@@ -8,7 +8,7 @@ import pytest
 
 import discod
 from discod.encoders.embed import embed_set
-from discod.inputs.find import find_images
+from discod.inputs.images.find import find_images
 from discod.settings import DEFAULT_MODEL
 
 

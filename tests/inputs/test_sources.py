@@ -14,7 +14,7 @@ import yaml
 from PIL import Image
 
 import discod
-from discod.inputs.decode import decode
+from discod.inputs.images.decode import decode
 from discod.inputs.layouts import LayoutOptions, read_dataset
 from discod.settings import DEFAULT_MODEL
 
@@ -218,7 +218,7 @@ def test_archives_are_read_in_place(root, expected, kind, tmp_path):
 
 @pytest.mark.parametrize("kind", ["zip", "gztar"])
 def test_an_archive_that_unpacks_to_too_much_is_refused(root, kind, tmp_path, monkeypatch):
-    monkeypatch.setattr("discod.inputs.archives.ALWAYS_ALLOWED_BYTES", 10**6)
+    monkeypatch.setattr("discod.inputs.images.archives.ALWAYS_ALLOWED_BYTES", 10**6)
     (tmp_path / "zeros").mkdir()
     (tmp_path / "zeros/0.png").write_bytes(bytes(10**7))
     with pytest.raises(discod.DiscodError, match="100 times its size"):

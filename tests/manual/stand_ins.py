@@ -16,7 +16,7 @@ from discod.encoders.crops import Cropper
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
 from discod.evaluation.examples import write_example
-from discod.inputs.find import find_images
+from discod.inputs.images.find import find_images
 from discod.progress import silent
 from tests.manual.pages import ROOT
 

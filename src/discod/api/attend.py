@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from discod.diffusion.prompts import SHARED, fill, photo_of
-from discod.inputs.decode import decode
+from discod.inputs.images.decode import decode
 from discod.progress import Progress, counting, silent
 from discod.records.comparison import set_letter
 from discod.records.diffusion import Attention

@@ -16,8 +16,8 @@ from discod.bias.paper import with_audit_templates
 from discod.bias.splits import require_units_apart, split_data
 from discod.errors import DiscodError
 from discod.inputs.dataset import TEST, TRAIN, VALIDATION, Columns, Dataset
-from discod.inputs.decode import require_readable
 from discod.inputs.detections import read_detections
+from discod.inputs.images.decode import require_readable
 from discod.inputs.layouts import LayoutOptions, read_dataset
 from discod.progress import Progress, silent
 from discod.records.audit import Audit

@@ -20,7 +20,7 @@ from discod.bias.splits import DataSplit
 from discod.curation.shortcuts import Tie
 from discod.curation.wrong_labels import Doubts
 from discod.inputs.dataset import TEST, TRAIN, VALIDATION
-from discod.inputs.decode import path_of
+from discod.inputs.images.decode import path_of
 from discod.naming.calibration import calibration_for
 from discod.records.audit import Audit, AuditedImage, Cause, Fix, MethodScore, Shortcut, Suspect
 from discod.records.comparison import LIKELY

@@ -15,10 +15,10 @@ from discod.encoders.embed import embed_set
 from discod.errors import DiscodError
 from discod.inputs import columns
 from discod.inputs.dataset import Columns
-from discod.inputs.decode import require_readable
 from discod.inputs.embedded import EmbeddedSet
-from discod.inputs.find import FoundSet, SetInput, find_images
-from discod.inputs.table_files import SUFFIXES, read_table
+from discod.inputs.formats.table_files import SUFFIXES, read_table
+from discod.inputs.images.decode import require_readable
+from discod.inputs.images.find import FoundSet, SetInput, find_images
 from discod.inputs.tables import find_path_column, image_sources
 from discod.progress import Progress, silent
 from discod.records.audit import Prediction

@@ -19,7 +19,7 @@ from discod.encoders.embed import embed_set
 from discod.errors import DiscodError
 from discod.inputs.dataset import TEST
 from discod.inputs.detections import Boxes
-from discod.inputs.find import FoundSet
+from discod.inputs.images.find import FoundSet
 from discod.records.audit import MISSED, NOTHING, Audit, AuditedImage, Bias, Cause
 
 _OF_TRUTH, _OF_DETECTIONS = ("true box", MISSED), ("detection", "false")  # a class, and its wrong answer

@@ -8,7 +8,7 @@ from PIL import Image
 
 from discod.diffusion.prompts import require_phrase, split
 from discod.errors import DiscodError
-from discod.inputs.photo import free_image_file, read_photo, write_strip
+from discod.inputs.images.photo import free_image_file, read_photo, write_strip
 from discod.progress import Progress, silent
 from discod.records.diffusion import Edit
 from discod.settings import PAPER_EDIT, EditSettings, as_list, check_count, check_seed, is_paper, preset_model

@@ -9,7 +9,7 @@ from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import PretrainedEncoder, open_encoder
 from discod.errors import DiscodError
 from discod.inputs.embedded import EmbeddedSet
-from discod.inputs.find import FoundSet
+from discod.inputs.images.find import FoundSet
 from discod.inputs.sets import Given
 from discod.progress import Progress
 from discod.settings import DEFAULT_MODEL

@@ -9,9 +9,9 @@ from itertools import compress
 import numpy as np
 
 from discod.arrays import Array, Mask, unit
-from discod.inputs.decode import path_of
 from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.embedding_files import CHUNK
+from discod.inputs.images.decode import path_of
 from discod.records.comparison import ImageRecord, shows_column
 
 MAX_LISTED = 10_000  # a larger set lists its examples and an even sample, and puts all its scores in a table

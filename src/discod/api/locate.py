@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter
 
 from discod.arrays import Array
 from discod.encoders.protocol import PatchEncoder
-from discod.inputs.photo import free_image_file, read_photo, write_strip
+from discod.inputs.images.photo import free_image_file, read_photo, write_strip
 from discod.report.heat_map import overlay
 from discod.settings import DEFAULT_MODEL
 from discod.vocabulary.built_in import load_vocabulary

@@ -16,7 +16,7 @@ from discod.diffusion.pipeline_files import MISSING_EXTRA, WITH_LESS_MEMORY, Pip
 from discod.diffusion.prompts import fill, first_concepts, photo_of
 from discod.errors import DiscodError, short_of_memory
 from discod.files import require_free, writing_to
-from discod.inputs.decode import decode
+from discod.inputs.images.decode import decode
 from discod.progress import Progress, silent
 from discod.settings import (
     DEFAULT_MODEL,

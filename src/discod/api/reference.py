@@ -7,7 +7,7 @@ from typing import Any
 from discod.api.embedding import embed_sets, open_encoder_for
 from discod.errors import DiscodError
 from discod.files import require_free
-from discod.inputs.archives import PARQUET_SUFFIXES
+from discod.inputs.images.archives import PARQUET_SUFFIXES
 from discod.inputs.references import write_reference
 from discod.inputs.sets import open_set
 from discod.progress import Progress, silent

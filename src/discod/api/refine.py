@@ -8,7 +8,7 @@ import numpy as np
 
 from discod.diffusion.prompts import SHARED, fill, ranked_concepts, usual_prompts
 from discod.errors import DiscodError
-from discod.inputs.decode import decode
+from discod.inputs.images.decode import decode
 from discod.progress import Progress, silent
 from discod.records.comparison import ImageRecord, set_letter
 from discod.records.diffusion import Refinement

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from discod.errors import DiscodError
-from discod.inputs.decode import UnreadableImage, decode
-from discod.inputs.find import find_images, is_companion
-from discod.inputs.packed import digest
+from discod.inputs.images.decode import UnreadableImage, decode
+from discod.inputs.images.find import find_images, is_companion
+from discod.inputs.images.packed import digest
 
 MAX_FILE_BYTES = 2 * 10**9
 _ADVICE = "Add photos (JPEG, PNG, WebP, TIFF, HEIC and the like), a folder of them, or a zip."

@@ -12,8 +12,8 @@ from discod.captions.backdrop import plain_backdrop
 from discod.captions.questions import TEMPERATURE, Question, load_questions
 from discod.captions.regions import Regions, regions_of
 from discod.encoders.pretrained import PretrainedEncoder
-from discod.inputs.decode import decode
 from discod.inputs.embedded import EmbeddedSet
+from discod.inputs.images.decode import decode
 from discod.progress import Progress, counting
 from discod.vocabulary.built_in import embed_words
 from discod.vocabulary.grammar import stems

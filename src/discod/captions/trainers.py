@@ -12,7 +12,7 @@ from discod.captions.files import METADATA, metadata_bytes
 from discod.captions.wording import Captions
 from discod.errors import DiscodError
 from discod.files import write_atomically, writing_to
-from discod.inputs.decode import decode
+from discod.inputs.images.decode import decode
 
 TRAINERS = ("kohya", "diffusers")
 _IMAGES_AN_EPOCH = 100  # kohya's folder name says how often each image is repeated

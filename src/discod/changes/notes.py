@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from discod.changes.samples import Samples
-from discod.inputs.decode import Header
 from discod.inputs.embedded import EmbeddedSet
+from discod.inputs.images.decode import Header
 from discod.stats.auc import separation, set_and_rest
 
 log = logging.getLogger("discod")

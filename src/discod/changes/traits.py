@@ -7,7 +7,7 @@ import numpy as np
 
 from discod.arrays import Array, Mask
 from discod.inputs.embedded import EmbeddedSet
-from discod.inputs.pixels import column
+from discod.inputs.images.pixels import column
 from discod.stats.auc import separation
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from discod.arrays import Array, Indices, unit
-from discod.inputs.pixels import histograms, thumbnails
+from discod.inputs.images.pixels import histograms, thumbnails
 
 # Embeddings alone cannot tell another frame of a clip from another photo of the same kind, so colours get a say.
 _MOST_DISTANCE = 0.2  # 1 - the embeddings' cosine

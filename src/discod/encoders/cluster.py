@@ -17,10 +17,10 @@ import numpy as np
 
 from discod.encoders.embed import image_cache, load_for, pixel_cache, remember
 from discod.errors import DiscodError
-from discod.inputs.decode import UnreadableImage, jpeg_step
-from discod.inputs.find import FoundSet
-from discod.inputs.packed import digest
-from discod.inputs.pixels import measure_pixels
+from discod.inputs.images.decode import UnreadableImage, jpeg_step
+from discod.inputs.images.find import FoundSet
+from discod.inputs.images.packed import digest
+from discod.inputs.images.pixels import measure_pixels
 from discod.progress import Progress, counting
 from discod.settings import DEFAULT_MODEL
 

@@ -12,7 +12,7 @@ from discod.encoders.cache import Cache
 from discod.encoders.embed import Pass, embed_set, image_cache, remember
 from discod.encoders.pretrained import PretrainedEncoder
 from discod.errors import DiscodError
-from discod.inputs.find import FoundSet
+from discod.inputs.images.find import FoundSet
 from discod.progress import Progress
 
 _VERSION = 1  # stored classifiers were fitted on these crops, so other crops need a new format of classifier

@@ -9,8 +9,8 @@ from typing import Any
 from discod.encoders.cache import Cache
 from discod.encoders.model_files import Parts, fingerprint, loading, matching, require_parts, snapshot, tokenizer_parts
 from discod.errors import DiscodError
-from discod.inputs.decode import decode
 from discod.inputs.embedded import Picture
+from discod.inputs.images.decode import decode
 from discod.progress import Progress, counting
 
 _QUESTION = "Describe this picture in one short sentence."

@@ -18,12 +18,12 @@ from discod.arrays import Array
 from discod.encoders.cache import Cache
 from discod.encoders.protocol import Encoder
 from discod.errors import DiscodError
-from discod.inputs import pixels
-from discod.inputs.decode import UnreadableImage, decode, describe_source, jpeg_step, path_of, read_header
 from discod.inputs.disk_array import DiskArray
 from discod.inputs.embedded import EmbeddedSet, Picture
-from discod.inputs.find import FoundSet, Source
-from discod.inputs.packed import digest
+from discod.inputs.images import pixels
+from discod.inputs.images.decode import UnreadableImage, decode, describe_source, jpeg_step, path_of, read_header
+from discod.inputs.images.find import FoundSet, Source
+from discod.inputs.images.packed import digest
 from discod.progress import Progress, silent
 from discod.records.comparison import Skipped
 

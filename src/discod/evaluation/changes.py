@@ -11,9 +11,9 @@ from PIL import Image, ImageEnhance
 
 from discod.errors import DiscodError
 from discod.evaluation.effects import Effect
-from discod.inputs.decode import decode
-from discod.inputs.find import find_images, is_companion
-from discod.inputs.packed import children, is_folder
+from discod.inputs.images.decode import decode
+from discod.inputs.images.find import find_images, is_companion
+from discod.inputs.images.packed import children, is_folder
 from discod.progress import Progress, counted
 from discod.records.comparison import Change, Comparison
 from discod.vocabulary.grammar import stems

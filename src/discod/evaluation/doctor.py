@@ -21,7 +21,7 @@ from discod.api.refine import refine
 from discod.encoders.cache import cache_folder
 from discod.errors import DiscodError
 from discod.evaluation.examples import write_example
-from discod.inputs.decode import decode
+from discod.inputs.images.decode import decode
 from discod.settings import EditSettings, EncoderOptions, LoraSettings, PezSettings, RefineSettings
 
 _PACKAGES = "discod torch transformers huggingface_hub numpy pillow scikit-learn diffusers peft accelerate fastapi ray"

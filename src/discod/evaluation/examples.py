@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw
 
 from discod.files import require_free, write_atomically, writing_to
-from discod.inputs.packed import is_unchanged
+from discod.inputs.images.packed import is_unchanged
 
 COLOURS = {"red": (215, 35, 35), "yellow": (248, 210, 25), "green": (40, 160, 65), "blue": (35, 85, 215)}
 # The distance of each corner from the centre, going round.

@@ -10,7 +10,7 @@ import numpy as np
 
 from discod.evaluation.answers import Pair
 from discod.evaluation.ideas import absent_ideas
-from discod.inputs.find import find_images
+from discod.inputs.images.find import find_images
 from discod.progress import Progress
 from discod.records.comparison import LIKELY, Comparison, Concept
 

@@ -20,8 +20,8 @@ from discod.encoders.pretrained import PretrainedEncoder, open_encoder
 from discod.errors import DiscodError
 from discod.evaluation import bare
 from discod.evaluation.examples import COLOURS, SHAPES, draw_shape
-from discod.inputs.decode import UnreadableImage, decode
-from discod.inputs.find import find_images
+from discod.inputs.images.decode import UnreadableImage, decode
+from discod.inputs.images.find import find_images
 from discod.naming.calibration import calibration_for
 from discod.naming.namer import Namer
 from discod.naming.pez import pez

@@ -13,7 +13,7 @@ from discod.errors import DiscodError
 from discod.evaluation.answers import ROLES, Pair
 from discod.evaluation.ideas import absent_ideas
 from discod.evaluation.pairs import files_of
-from discod.inputs.find import find_images
+from discod.inputs.images.find import find_images
 from discod.naming.namer import Namer
 from discod.naming.ranking import Question, questions, view_of
 from discod.naming.shortlist import words_for

@@ -24,9 +24,17 @@ from discod.inputs.dataset import (
     usual_spellings,
 )
 from discod.inputs.labels import LABEL_NAMES, SCORE_PREFIXES, classes_of, label_column
-from discod.inputs.tables import PATH_NAMES, Table, canonical, find_path_column, image_sources, is_missing, units_in
+from discod.inputs.tables import (
+    PATH_NAMES,
+    SPLIT_COLUMNS,
+    Table,
+    canonical,
+    find_path_column,
+    image_sources,
+    is_missing,
+    units_in,
+)
 
-_SPLIT = ("split", "partition")
 _GROUP = ("group", "place")
 _PREDICTION = ("prediction", "pred", "predicted", "y_pred", "predicted_label", "predicted_class")
 _SPLITS = SPLIT_NAMES | {"0": TRAIN, "1": VALIDATION, "2": TEST}
@@ -34,7 +42,7 @@ _SPLITS = SPLIT_NAMES | {"0": TRAIN, "1": VALIDATION, "2": TEST}
 
 def header_names(columns: Columns) -> list[str]:
     named = (columns.path, columns.label, columns.split, columns.group, columns.unit, columns.prediction)
-    return [*filter(None, named), *columns.scores, *PATH_NAMES, *LABEL_NAMES, *_SPLIT]
+    return [*filter(None, named), *columns.scores, *PATH_NAMES, *LABEL_NAMES, *SPLIT_COLUMNS]
 
 
 def dataset_from_tables(
@@ -46,6 +54,10 @@ def dataset_from_tables(
 ) -> Dataset:
     """One table, or one for each split."""
     find_path_column(tables[0], columns.path)
+    notes, others, parts = list[str](), dict[str, tuple[int, str]](), []
+    if "label" in tables[0].class_names and "label" not in tables[0].cells and not columns.label:
+        raise DiscodError(f"{tables[0].path} holds neither a metadata.csv nor a folder for each class.")
+    tables = [kept for table in tables if len((kept := _in_known_splits(table, columns, notes)).cells)] or tables
     naming, gaps = classes_of(tables, columns.label, classes)
     origin = f"the column {label_column(tables[0], columns.label)!r} of {tables[0].path}"
     check_classes(naming.names, "--class" if classes else origin)
@@ -53,13 +65,12 @@ def dataset_from_tables(
     if classes and None not in (present := set(map(naming.position, values))):
         for position in set(range(len(naming.names))) - present:
             raise DiscodError(f"No row has the class {naming.names[position]!r} in {origin}.")
-    notes, others, parts = list[str](), dict[str, tuple[int, str]](), []
     for table in tables:
         column = label_column(table, columns.label)
         if (is_gap := table.cells[column].isin(gaps).to_numpy()).any():
-            notes.append(
-                f"Rows with no label were left out ({is_gap.sum()} in all, first {table.where(is_gap.argmax())})."
-            )
+            note = f"Rows with no label were left out ({is_gap.sum()} in all, first {table.where(is_gap.argmax())})."
+            notes += [note] * (not table.gap_notes)
+        notes += table.gap_notes
         if not is_gap.all():
             knows_order = bool(classes or column in table.class_names)
             rows = _Rows(table.where_true(~is_gap), columns, naming, notes, others)
@@ -104,10 +115,10 @@ class _Rows:
         groups = _groups(table, columns.group, group_names)
         known = sorted(set(groups or ()) - {""})
         return Dataset(
-            name=table.path.parent.name if table.path.stem.lower() == "metadata" else table.path.name,
+            name=name_of_table(table),
             classes=naming.names,
             labels=self._labels(table),
-            splits=_splits(table, columns.split),
+            splits=read_splits(table, columns.split),
             groups=groups,
             group_names=Naming.parse(group_names, "group").names or (known if all(map(is_name, known)) else []),
             units=units_in(table, columns.unit, self.notes),
@@ -144,6 +155,25 @@ class _Rows:
         return np.array([positions[value] for value in values])
 
 
+def name_of_table(table: Table) -> str:
+    return table.name or (table.path.parent.name if table.path.stem.lower() == "metadata" else table.path.name)
+
+
+def _in_known_splits(table: Table, columns: Columns, notes: list[str]) -> Table:
+    """Without the images that no list names, and splits such as "unlabeled" and "extra"."""
+    if not table.makes_splits or columns.split or "split" not in table.cells:
+        return table
+    splits = table.cells["split"]
+    # Folders with no label are left out later, with a note of their own.
+    has_label = table.cells["label"] != "" if table.gap_notes else True
+    if not (splits[has_label] if table.gap_notes else splits).any():
+        return replace(table, cells=table.cells.drop(columns="split"))
+    if (is_lost := (~splits.map(canonical).isin(_SPLITS) & has_label).to_numpy()).any():
+        names = ", ".join(sorted(set(splits[is_lost]) - {""})) or "no list names them"
+        notes.append(f"Images in no train, validation or test split were left out ({is_lost.sum():,} in all: {names}).")
+    return table.where_true(~is_lost)
+
+
 def read_scores(table: Table, columns: Sequence[str], may_be_empty: Sequence[bool] = ()) -> Array:
     return np.column_stack([table.numbers(column, may_be_empty) for column in columns])
 
@@ -168,7 +198,7 @@ def _answered(table: Table, columns: Sequence[str], split: str | None, naming: N
         cells[column] = cells[column].mask(cells[column].isin(gaps), "")
         has_gap |= (cells[column] == "").to_numpy()
     # A model is seldom run on its training images, and they are needed only where nothing else can validate.
-    if (splits := _splits(table, split)) and VALIDATION in splits:
+    if (splits := read_splits(table, split)) and VALIDATION in splits:
         has_gap &= np.array(splits) != TRAIN
     if has_gap.all():
         raise DiscodError(f"No row of {table.path} has a value in {' and '.join(map(repr, columns))}.")
@@ -178,8 +208,8 @@ def _answered(table: Table, columns: Sequence[str], split: str | None, naming: N
     return replace(table, cells=cells).where_true(~has_gap)
 
 
-def _splits(table: Table, wanted: str | None) -> list[str] | None:
-    if (column := table.find(wanted, _SPLIT, "--split-column")) is None:
+def read_splits(table: Table, wanted: str | None) -> list[str] | None:
+    if (column := table.find(wanted, SPLIT_COLUMNS, "--split-column")) is None:
         return None
     values = table.texts(column)
     meanings = {value: _SPLITS.get(canonical(value), "") for value in dict.fromkeys(values)}

@@ -4,14 +4,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, compress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from discod.arrays import Array, Indices
 from discod.errors import DiscodError
-from discod.inputs.find import FoundSet, Source
-from discod.inputs.tables import canonical
+from discod.inputs.images.find import FoundSet, Source
+from discod.inputs.tables import canonical, plain
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 SPLIT_NAMES = {
@@ -22,6 +23,7 @@ SPLIT_NAMES = {
 MAX_CLASSES = 1000
 MAX_GROUPS = 100
 _CODE = re.compile(r"[a-z]\d{4,}|(class|cls|label|category) ?\d+")  # such as WordNet's n09284015
+_UNLABELLED = re.compile(r"_?(un ?(label+ed|sorted|classified|annotated)|no labels?|to label)( (data|images|set))?")
 _FOR_EACH_IMAGE = ("paths", "labels", "splits", "groups", "units", "predictions", "scores", "rows")
 
 
@@ -159,6 +161,22 @@ class Naming:
 
     def position(self, value: str) -> int | None:
         return self.positions.get(canonical(value))
+
+
+def split_of(name: str) -> str:
+    """The split that a name such as "val2017", "test_set" or "seg_train" tells of, or nothing."""
+    terms = re.findall(r"[a-z]+", name.casefold().replace("trainval", "train"))
+    meanings = {SPLIT_NAMES[term] for term in terms if term in SPLIT_NAMES}
+    return meanings.pop() if len(meanings) == 1 else ""
+
+
+def split_in(file: Path, root: Path) -> str:
+    """The split that a file's folders below `root` tell of."""
+    return next(filter(None, map(split_of, file.parent.parts[len(root.parts) :])), "")
+
+
+def is_unlabelled(name: str) -> bool:
+    return bool(_UNLABELLED.fullmatch(plain(name)))
 
 
 def is_name(value: str) -> bool:

@@ -12,15 +12,15 @@ import numpy as np
 
 from discod.arrays import Array, Mask
 from discod.errors import DiscodError
-from discod.inputs.boxes import coco_images, photo_size, reading
-from discod.inputs.packed import crop_path
-from discod.inputs.table_files import read_text
+from discod.inputs.formats.boxes import photo_size, reading, upright_edges
+from discod.inputs.formats.coco import CocoFile, Entry
+from discod.inputs.formats.locating import no_such_image
+from discod.inputs.formats.table_files import read_text
+from discod.inputs.images.packed import crop_path
 from discod.inputs.tables import plain, require_few_rows
 
 LEAST_OVERLAP = 0.5  # intersection over union, for a match
 _LEAST_SIDE = 8  # pixels of a crop
-
-Entry = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,10 @@ class Boxes:
 
 
 def read_detections(truth: Path, results: Path, image_folder: Path | None, least_score: float) -> Boxes:
+    file = CocoFile.read(truth)
+    names, files = file.categories, file.file_names
     with reading(truth, "COCO"):
-        content = json.loads(read_text(truth))
-        names = {category["id"]: str(category["name"]) for category in content["categories"]}
-        files = {image["id"]: str(image["file_name"]) for image in content["images"]}
-        true = [_box(entry) for entry in content["annotations"] if entry["bbox"]]
-        true = [box for box in true if box["image_id"] in files and box["category_id"] in names]
+        true = list(map(_box, file.annotations))
     if not true:
         raise DiscodError(f"{truth} holds no boxes.")
     with reading(results, "COCO's results"):
@@ -61,18 +59,24 @@ def read_detections(truth: Path, results: Path, image_folder: Path | None, least
 
     hits, false = _matched(true, found)
     rows = [*(box for box in true if not box["iscrowd"]), *false]
-    photo_of = coco_images(truth, image_folder)
-    photos = {key: photo_of(files[key]) for key in dict.fromkeys(row["image_id"] for row in rows)}
-    sizes, boxes = {key: photo_size(photo) for key, photo in photos.items()}, np.array([row["bbox"] for row in rows])
+    photos, _ = file.photos(list(dict.fromkeys(row["image_id"] for row in rows)), image_folder)
+    for row in rows:
+        if row["image_id"] not in photos:
+            raise no_such_image(files[row["image_id"]], truth)
+        left, top, width, height = row["bbox"]
+        photos[row["image_id"]].add("", left, top, left + width, top + height)
+    uprights, frame_notes = upright_edges(list(photos.values()))
+    edges = dict(zip(photos, map(iter, uprights), strict=True))
+    sizes = {key: photo_size(photo.photo) for key, photo in photos.items()}
     is_true = np.arange(len(rows)) < len(rows) - len(false)
     return Boxes(
-        [photos[row["image_id"]] for row in rows],
+        [photos[row["image_id"]].photo for row in rows],
         [names[row["category_id"]] for row in rows],
-        np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]),
+        np.array([next(edges[row["image_id"]]) for row in rows]),
         np.array([sizes[row["image_id"]] for row in rows]),
         is_true,
         ~is_true | [id(row) in hits for row in rows],
-        notes,
+        notes + frame_notes,
     )
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from discod.arrays import Array
-from discod.inputs.decode import Header
-from discod.inputs.find import Source
+from discod.inputs.images.decode import Header
+from discod.inputs.images.find import Source
 from discod.records.comparison import Model, Skipped
 
 

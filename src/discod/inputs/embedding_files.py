@@ -9,7 +9,7 @@ import numpy as np
 from discod.arrays import Array, Indices
 from discod.errors import DiscodError
 from discod.inputs.disk_array import DiskArray
-from discod.inputs.find import MAX_IMAGES
+from discod.inputs.images.find import MAX_IMAGES
 
 CHUNK = 8192  # rows of embeddings in memory at a time
 

@@ -1,21 +1,20 @@
-"""Read labelled images: a table, a folder for each class, or the layouts of Waterbirds and CelebA."""
+"""Read labelled images, with the classes and groups that Waterbirds and CelebA were published with."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from discod.errors import DiscodError
-from discod.inputs.any_table import open_table, unwrapped
-from discod.inputs.celeba import celeba_attributes, read_celeba
-from discod.inputs.class_folders import from_classes, read_class_folders
 from discod.inputs.columns import dataset_from_tables, header_names
-from discod.inputs.dataset import SPLIT_NAMES, Columns, Dataset
-from discod.inputs.packed import is_folder
+from discod.inputs.dataset import SPLIT_NAMES, Columns, Dataset, split_of
+from discod.inputs.formats.choose import open_table
+from discod.inputs.formats.in_memory import is_table
+from discod.inputs.formats.source import DataSource
 from discod.inputs.tables import Table, plain
 
 _WATERBIRDS_CLASSES, _WATERBIRDS_GROUPS = ("landbird", "waterbird"), ("land", "water")
+_CELEBA_CLASSES, _CELEBA_GROUPS = ("non-blond person", "blond person"), ("female", "male")
 
 
 @dataclass(frozen=True)
@@ -30,54 +29,53 @@ class LayoutOptions:
 
 
 def read_dataset(data: Any, options: LayoutOptions) -> Dataset:
-    if isinstance(data, Mapping):
-        return _read_mapping(data, options)
-    if isinstance(data, str | os.PathLike) and os.fspath(data):
-        data = Path(os.path.abspath(os.path.expanduser(data)))
-        if source := celeba_attributes(unwrapped(data)):
-            return read_celeba(source, options.classes, options.group_names, options.columns, options.image_folder)
-    if table := _table(data, "The table", options):
-        return _read_rows([table], options)
-    if not isinstance(data, Path):
-        raise DiscodError(f"The data is a table, a folder, or a dict of classes, not a {type(data).__name__}.")
-    if not is_folder(data):
+    if not (tables := read_tables(data, options)):
+        if not DataSource(data, "").text:
+            raise DiscodError(f"The data is a table, a folder, or a dict of classes, not a {type(data).__name__}.")
         raise DiscodError(f"{data} is not a table that can be read: save it as .csv, .tsv, .xlsx or .parquet.")
-    _require_no_columns(options, f"{data} has no metadata.csv")
-    return read_class_folders(unwrapped(data), options.classes)
+    options, published = as_published(tables[0], options)
+    dataset = dataset_from_tables(tables, options.classes, options.group_names, options.columns, options.image_folder)
+    return replace(dataset, published=published)
 
 
-def _table(data: Any, name: str, options: LayoutOptions) -> Table | None:
-    return open_table(data, name, [*header_names(options.columns), *options.where], options.image_folder)
+def read_tables(data: Any, options: LayoutOptions) -> list[Table]:
+    """One, or one for each entry of a dict of splits such as a `DatasetDict`. None for images with no columns."""
 
+    def table_of(given: Any, name: str) -> Table | None:
+        known = [*header_names(options.columns), *options.where]
+        folder = options.image_folder and options.image_folder.expanduser().absolute()
+        return open_table(DataSource(given, name, known, folder, options.classes))
 
-def _require_no_columns(options: LayoutOptions, cause: str) -> None:
-    if options.columns != Columns() or options.group_names or options.image_folder or options.where:
-        raise DiscodError(f"Columns, groups and an image folder belong to a table, and {cause}.")
-
-
-def _read_mapping(data: Mapping[Any, Any], options: LayoutOptions) -> Dataset:
-    """Images by class, or tables by split, as in a Hugging Face `DatasetDict`."""
-    if not data or not all(plain(str(key)) in SPLIT_NAMES for key in data):
-        _require_no_columns(options, "this dict holds classes")
-        return from_classes("The images", [(str(name), "", images) for name, images in data.items()], options.classes)
+    is_dict = isinstance(data, Mapping) and bool(data)
+    if not (is_dict and (all(plain(str(key)) in SPLIT_NAMES for key in data) or all(map(is_table, data.values())))):
+        table = table_of(data, "The images" if is_dict else "The table")
+        return [table.matching(options.where)] if table else []
     tables = []
-    for split, given in data.items():
-        if (table := _table(given, str(split), options)) is None:
-            raise DiscodError(f"The split {split!r} is no table. A dict of splits holds a table for each.")
-        tables.append(replace(table, cells=table.cells.assign(split=str(split))))
-    return _read_rows(tables, options)
+    for name, given in data.items():
+        table = table_of(given, str(name))
+        if table is None:
+            raise DiscodError(f"The split {name!r} is no table. A dict of splits holds a table for each.")
+        cells = table.cells.assign(split=split_of(str(name)) or str(name))
+        tables.append(replace(table, cells=cells, makes_splits=True).matching(options.where))
+    return tables
 
 
-def _read_rows(tables: Sequence[Table], options: LayoutOptions) -> Dataset:
-    classes, group_names, columns = options.classes, options.group_names, options.columns
-    tables, image_folder = [table.matching(options.where) for table in tables], options.image_folder
-    if _is_waterbirds(tables[0], classes, columns):
-        has_place = columns.group in (None, "place") and tables[0].find(None, ["place"])
+def as_published(table: Table, options: LayoutOptions) -> tuple[LayoutOptions, str | None]:
+    """The options with a known data set's defaults, and its name if the published experiment is what they ask for."""
+    classes, columns = options.classes, options.columns
+    if table.published == "celeba":
+        columns = replace(columns, label=columns.label or "Blond_Hair", group=columns.group or "Male")
+        is_blond, is_male = plain(str(columns.label)) == "blond hair", plain(str(columns.group)) == "male"
+        if is_blond and len(classes) == 2 and plain(classes[1]).startswith(("non", "not")):
+            classes = classes[::-1]
+        classes, groups = classes or _CELEBA_CLASSES * is_blond, options.group_names or _CELEBA_GROUPS * is_male
+        return replace(options, classes=classes, group_names=groups, columns=columns), "celeba" if is_blond else None
+    if _is_waterbirds(table, classes, columns):
+        has_place = bool(columns.group in (None, "place") and table.find(None, ["place"]))
         classes = [f"{y}={name}" for y, name in enumerate(_WATERBIRDS_CLASSES)]
-        group_names = group_names or (_WATERBIRDS_GROUPS if has_place else ())
-        dataset = dataset_from_tables(tables, classes, group_names, columns, image_folder)
-        return replace(dataset, published="waterbirds")
-    return dataset_from_tables(tables, classes, group_names, columns, image_folder)
+        groups = options.group_names or _WATERBIRDS_GROUPS * has_place
+        return replace(options, classes=classes, group_names=groups), "waterbirds"
+    return options, None
 
 
 def _is_waterbirds(table: Table, classes: Sequence[str], columns: Columns) -> bool:

@@ -10,12 +10,13 @@ import numpy as np
 
 from discod.errors import DiscodError
 from discod.files import replacing, writing_to
-from discod.inputs import pixels
-from discod.inputs.archives import PARQUET_SUFFIXES, open_parquet
-from discod.inputs.decode import Header, path_of
 from discod.inputs.embedded import EmbeddedSet, Picture
 from discod.inputs.embedding_files import CHUNK, split_column
-from discod.inputs.find import name_of
+from discod.inputs.images import pixels
+from discod.inputs.images.archives import PARQUET_SUFFIXES
+from discod.inputs.images.decode import Header, path_of
+from discod.inputs.images.find import name_of
+from discod.inputs.images.packed import open_parquet
 from discod.records.comparison import Model
 
 FORMAT = 1

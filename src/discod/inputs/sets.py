@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from discod.errors import DiscodError
-from discod.inputs.archives import PARQUET_SUFFIXES
-from discod.inputs.decode import require_readable
 from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.embedding_files import checked, joined_shards
-from discod.inputs.find import FoundSet, find_images, name_of, shards
-from discod.inputs.memory import as_numpy, is_array
-from discod.inputs.packed import is_file
+from discod.inputs.images.archives import PARQUET_SUFFIXES
+from discod.inputs.images.decode import require_readable
+from discod.inputs.images.find import FoundSet, find_images, name_of, shards
+from discod.inputs.images.memory import as_numpy, is_array
+from discod.inputs.images.packed import is_file
 from discod.inputs.references import read_reference
+from discod.inputs.table_sets import table_sets
 from discod.records.comparison import set_letter
 from discod.settings import MAX_SETS, TableOptions
 
@@ -73,11 +74,9 @@ def _open(given: Any, letter: str, options: TableOptions, notes: list[str]) -> l
         return [reference]
     if is_path and options == TableOptions() and (files := shards(given, (".npy",))):
         return [EmbeddedSet(name_of(os.fspath(given)), [], joined_shards(files), [])]
-    if _is_table(given) or options != TableOptions():
-        from discod.inputs.table_sets import table_sets  # pandas is slow to import, and folders do without
-
-        if found := table_sets(given, letter, options, notes):
-            return found
+    if found := table_sets(given, letter, options, notes):
+        return found
+    if options != TableOptions():
         what = given if is_path else f"set {letter}"
         raise DiscodError(
             f"--by, --where, --unit, --path-column and --image-folder are for tables, and {what} is not one."

@@ -7,10 +7,12 @@ import numpy as np
 
 from discod.arrays import Indices
 from discod.errors import DiscodError
-from discod.inputs.any_table import open_table
 from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.embedding_files import split_column
-from discod.inputs.find import FoundSet
+from discod.inputs.formats import metadata
+from discod.inputs.formats.choose import open_table
+from discod.inputs.formats.source import DataSource
+from discod.inputs.images.find import FoundSet, name_of
 from discod.inputs.tables import PATH_NAMES, Table, canonical, find_path_column, image_sources, is_missing, units_in
 from discod.settings import MAX_SETS, TableOptions
 
@@ -18,11 +20,30 @@ from discod.settings import MAX_SETS, TableOptions
 def table_sets(given: Any, letter: str, options: TableOptions, notes: list[str]) -> list[FoundSet | EmbeddedSet]:
     """Empty if `given` has no columns. What is left out is added to `notes`."""
     named = filter(None, [options.by, options.unit, options.path_column, *options.where, *PATH_NAMES])
-    if (table := open_table(given, letter, list(named), options.image_folder)) is None:
+    source = DataSource(
+        given, letter, list(named), options.image_folder and options.image_folder.expanduser().absolute()
+    )
+    has_options = options != TableOptions()
+    try:
+        table = open_table(source, by_folders=has_options)
+        return _table_sets(table, source, options, notes) if table else []
+    except DiscodError as error:
+        if has_options or not metadata.recognises(source):
+            raise
+        notes.append(f"The table in {name_of(source.text)} was not used, and all its images were. {error}")
         return []
+
+
+def _table_sets(
+    table: Table, source: DataSource, options: TableOptions, notes: list[str]
+) -> list[FoundSet | EmbeddedSet]:
     table = table.matching(options.where)
     notes += table.notes
-    members = {table.path.stem: np.arange(len(table.cells))}
+    name = name_of(source.text) if source.is_folder or table.name else table.path.stem
+    members = {name: np.arange(len(table.cells))}
+    splits = sorted(set(table.cells["split"]) - {""}) if table.makes_splits and "split" in table.cells else []
+    if splits[1:] and options.by is None:
+        notes.append(f"The splits of {name} ({', '.join(splits)}) count as one set. --where split=NAME chooses one.")
     if options.by is not None:
         members = _split(table, table.require(options.by, (), "--by"), notes)
     units = units_in(table, options.unit, notes)

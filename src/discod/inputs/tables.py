@@ -7,16 +7,19 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from discod.arrays import Array, Mask
 from discod.errors import DiscodError
-from discod.inputs.find import MAX_IMAGES, Source
-from discod.inputs.packed import is_file
+from discod.inputs.images.find import MAX_IMAGES, Source
+from discod.inputs.images.packed import is_file
 
+if TYPE_CHECKING:
+    import pandas as pd  # slow to import, and plain folders do without
+
+SPLIT_COLUMNS = ("split", "partition")
 _PATH = ("path", "file", "filename", "file_name", "filepath", "file_path", "image_path", "img_path", "img_filename")
 _VAGUE_PATH = ("image", "img", "image_id")  # often a number, so a plainer name goes first
 PATH_NAMES = (*_PATH, *_VAGUE_PATH)
@@ -44,15 +47,32 @@ def is_missing(value: str) -> bool:
 @dataclass(frozen=True)
 class Table:
     path: Path  # for a table in memory a bare name, so that its paths start from the working folder
-    cells: pd.DataFrame  # trimmed text; the index holds the row numbers that the user sees
+    cells: "pd.DataFrame"  # trimmed text; the index holds the row numbers that the user sees
     image_columns: list[str] = field(default_factory=list)  # known by their type to hold images
-    held: Mapping[str, Mapping[int, Source]] = field(default_factory=dict)  # images in memory, by column and row
+    held: Mapping[str, Mapping[int, Source]] = field(default_factory=dict)  # images at hand, by column and row
     embeddings: Callable[[], Iterator[Any]] | None = None  # of all rows, as Arrow arrays of lists
     first_row: int = 1
     unit: str | None = None  # a column that marks related images in this format
     notes: list[str] = field(default_factory=list)
     class_names: Mapping[str, list[str]] = field(default_factory=dict)  # of each `ClassLabel` column, in its order
     list_columns: list[str] = field(default_factory=list)  # which are not among the cells
+    name: str = ""  # where it is not the path's
+    image_root: Path | None = None  # where its paths start, if not in its own folder
+    published: str | None = None
+    makes_splits: bool = False  # whether they come from names, so that an odd or empty one is no typing mistake
+    gap_notes: list[str] = field(default_factory=list)  # what to say if its rows with no label are left out
+
+    @classmethod
+    def of_images(cls, origin: Path, rows: Sequence[tuple[Any, ...]], columns: Sequence[str], **fields: Any) -> "Table":
+        """Each row is an image, then its text for each of `columns`. An empty column is dropped."""
+        import pandas as pd
+
+        table = cls(origin, pd.DataFrame(), ["path"], makes_splits=True, **fields)
+        index = range(table.first_row, table.first_row + len(rows))
+        texts = [(str(image) if isinstance(image, Path) else "", *rest) for image, *rest in rows]
+        cells = pd.DataFrame(texts, index, ["path", *columns], dtype=str)
+        cells = cells.drop(columns=[column for column in columns if (cells[column] == "").all()])
+        return replace(table, cells=cells, held={"path": {n: row[0] for n, row in zip(index, rows, strict=True)}})
 
     def where_true(self, kept: Mask) -> "Table":
         return replace(self, cells=self.cells[kept])
@@ -104,6 +124,8 @@ class Table:
 
     def numbers(self, column: str, may_be_empty: Iterable[bool] = ()) -> Array:
         """NaN where a cell may be empty and is. A comma is a decimal comma: scores have no thousands."""
+        import pandas as pd
+
         texts = pd.Series(self.texts(column, may_be_empty), dtype=str)
         digits = (
             texts.str.normalize("NFKC")
@@ -136,8 +158,9 @@ def find_path_column(table: Table, wanted: str | None) -> str:
     return table.find(wanted, _PATH, "--path-column") or table.require(None, PATH_NAMES, "--path-column")
 
 
-def image_sources(table: Table, column: str, image_folder: Path | None) -> list[Source]:
-    root, held = image_folder.expanduser() if image_folder else table.path.parent, table.held.get(column, {})
+def image_sources(table: Table, column: str, image_folder: Path | None, may_lack: bool = False) -> list[Source]:
+    root = image_folder.expanduser() if image_folder else table.image_root or table.path.parent
+    held = table.held.get(column, {})
     rows, sources = table.cells.index, list[Source]()
     for position, text in enumerate(table.texts(column, (row in held for row in rows))):
         if rows[position] in held:
@@ -145,7 +168,7 @@ def image_sources(table: Table, column: str, image_folder: Path | None) -> list[
             continue
         # A table written on Windows has backslashes.
         tried = [root / os.path.expanduser(form) for form in (text, text.replace("\\", "/"))]
-        if (found := next(filter(is_file, tried), None)) is None:
+        if (found := next(filter(is_file, tried), tried[-1] if may_lack else None)) is None:
             advice = " If the images are elsewhere, give their folder with --image-folder." * (position == 0)
             raise DiscodError(f"{table.where(position, column)}: no such image: {tried[-1]}.{advice}")
         sources.append(found.absolute())

@@ -10,9 +10,9 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from discod.inputs.decode import UnreadableImage, decode
-from discod.inputs.find import Source
-from discod.inputs.packed import is_unchanged
+from discod.inputs.images.decode import UnreadableImage, decode
+from discod.inputs.images.find import Source
+from discod.inputs.images.packed import is_unchanged
 from discod.report.text import image_name
 
 _THUMBNAIL_SIDE, _LEAST_SIDE = 400, 200

@@ -5,7 +5,7 @@ from typing import Literal
 
 from discod.errors import DiscodError
 from discod.files import write_atomically, writing_to
-from discod.inputs.table_files import read_table
+from discod.inputs.formats.table_files import read_table
 from discod.inputs.tables import canonical
 from discod.records.audit import Audit, Suspect
 from discod.report.spreadsheet import spreadsheet

@@ -16,8 +16,8 @@ from PIL import Image
 
 from discod.errors import DiscodError
 from discod.files import claiming, write_atomically
-from discod.inputs.decode import decode
-from discod.inputs.packed import is_unchanged
+from discod.inputs.images.decode import decode
+from discod.inputs.images.packed import is_unchanged
 from discod.records.comparison import Comparison, ImageRecord, ideas_of, scores_file
 from discod.report.comparison import comparison_page
 from discod.report.page import framed

@@ -13,9 +13,9 @@ from discod.encoders.describer import Describer
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
 from discod.errors import DiscodError
-from discod.inputs.decode import UnreadableImage, decode, read_header, require_readable
-from discod.inputs.find import FoundSet, find_images
-from discod.inputs.packed import is_file
+from discod.inputs.images.decode import UnreadableImage, decode, read_header, require_readable
+from discod.inputs.images.find import FoundSet, find_images
+from discod.inputs.images.packed import is_file
 from discod.progress import Progress
 from discod.settings import EncoderOptions
 from discod.store import runs

@@ -19,7 +19,7 @@ from discod.diffusion.pipeline_files import WITH_LESS_MEMORY, PipelineFiles, fin
 from discod.diffusion.prompts import first_concepts
 from discod.errors import DiscodError, short_of_memory
 from discod.files import write_atomically, writing_to
-from discod.inputs.packed import is_unchanged
+from discod.inputs.images.packed import is_unchanged
 from discod.records.comparison import Comparison, Concept, ImageRecord
 from discod.records.diffusion import FOLDER, Embedding, ModelRecord, Record, Refinement, digest
 from discod.settings import DEFAULT_DIFFUSION, RefineSettings

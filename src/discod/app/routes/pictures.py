@@ -5,8 +5,8 @@ from pathlib import Path
 from fastapi import HTTPException
 from fastapi.responses import Response
 
-from discod.inputs.find import Source
-from discod.inputs.packed import is_unchanged
+from discod.inputs.images.find import Source
+from discod.inputs.images.packed import is_unchanged
 from discod.report.page import small_jpeg
 
 SMALL, LARGE = 256, 1280

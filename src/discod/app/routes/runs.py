@@ -15,7 +15,7 @@ from discod.app.run_view import Focus, RunView
 from discod.app.site import OurSite, Site, at, download, known, page
 from discod.diffusion.prompts import first_concepts, photo_of
 from discod.errors import DiscodError
-from discod.inputs.photo import read_photo
+from discod.inputs.images.photo import read_photo
 from discod.progress import Progress
 from discod.report import comparison as words
 from discod.report.spreadsheet import spreadsheet

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from braceexpand import braceexpand
 
 from discod.errors import DiscodError
-from discod.inputs.archives import ARCHIVE_SUFFIXES, PARQUET_SUFFIXES
-from discod.inputs.memory import Held, held_images, is_held
-from discod.inputs.packed import children, is_archive, is_file, is_folder
+from discod.inputs.images.archives import ARCHIVE_SUFFIXES, PARQUET_SUFFIXES
+from discod.inputs.images.memory import Held, held_images, is_held
+from discod.inputs.images.packed import children, is_archive, is_file, is_folder
 
 Source = Path | Held
 SetInput = str | os.PathLike[str] | Held | Iterable[Any]
@@ -25,10 +26,11 @@ MAX_IMAGES = 2_000_000
 _COMPANION_SUFFIXES = {
     *(".txt", ".caption", ".md", ".json", ".jsonl", ".csv", ".tsv", ".parquet", ".xml", ".yaml", ".yml", ".toml"),
     *(".db", ".ini", ".xmp", ".aae", ".npy", ".npz", ".html", ".py", ".ipynb", ".log", ".cls"),
-    *(".xlsx", ".pq", ".cache"),
+    *(".xlsx", ".pq", ".cache", ".idx", ".index", ".names", ".labels", ".data", ".ndjson"),
 }
 _COMPANION_NAMES = {"__macosx", "@eadir", "license", "readme", "_success"}
-_RANGE = re.compile(r"\{(\d{1,6})\.\.(\d{1,6})\}")  # as WebDataset names its shards: {000..015}
+_BRACES = re.compile(r"\{[^{}]*(,|\.\.)[^{}]*\}")  # as WebDataset names its shards: {000..015} or {000,001}
+_MASK_WORDS = re.compile(r"(masks?|labels?|seg|segmentation\w*|annotations?|gt|trimaps?|depth)")
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def find_images(given: SetInput, fallback_name: str) -> FoundSet:
 
 
 def has_images(folder: Path) -> bool:
-    return any(_walk([folder], set()))
+    return any(walk([folder], set()))
 
 
 def name_of(text: str) -> str:
@@ -90,7 +92,11 @@ def shards(given: str | os.PathLike[str], suffixes: tuple[str, ...]) -> list[Pat
             files.append(path)
         elif not is_companion(path):
             return []
-    # Shard 10 comes after shard 9.
+    return in_order(files)
+
+
+def in_order(files: Iterable[Path]) -> list[Path]:
+    """Shard 10 comes after shard 9."""
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(file)))
 
 
@@ -102,9 +108,8 @@ def _matches(text: str) -> list[Path]:
     # A path that exists is never a pattern, so "photos [2024]" means itself.
     if os.path.exists(text) or is_file(path) or is_folder(path):
         return [path]
-    if span := _RANGE.search(text):
-        numbers = (str(number).zfill(len(span[1])) for number in range(int(span[1]), int(span[2]) + 1))
-        return [match for number in numbers for match in _matches(text.replace(span[0], number, 1))]
+    if _BRACES.search(text) and text.count("{") == text.count("}") and not re.search(r"\d{7}\.\.|\.\.\d{7}", text):
+        return [match for name in braceexpand(text, escape=False) if name != text for match in _matches(name)]
     if not glob.has_magic(text):
         raise DiscodError(f"No such file or folder: {text}")
     # glob's own "**" follows link loops; pathlib's does not.
@@ -121,10 +126,10 @@ def _matches(text: str) -> list[Path]:
 def _expand(text: str, seen: set[str]) -> Iterator[Path]:
     matches = _matches(text)
     is_literal = matches == [Path(os.path.abspath(os.path.expanduser(text)))]
-    return _walk(matches if is_literal else [match for match in matches if not is_companion(match)], seen)
+    return walk(matches if is_literal else [match for match in matches if not is_companion(match)], seen)
 
 
-def _walk(paths: list[Path], seen: set[str]) -> Iterator[Path]:
+def walk(paths: list[Path], seen: set[str]) -> Iterator[Path]:
     # An archive among other things is usually a copy of them, so it is left shut, and is named as skipped.
     opens_archives = all(map(is_archive, paths))
     for path in paths:
@@ -132,13 +137,32 @@ def _walk(paths: list[Path], seen: set[str]) -> Iterator[Path]:
             continue
         seen.add(real)
         if opens_archives or (is_folder(path) and not is_archive(path)):
-            yield from _walk([child for child in children(path) if not is_companion(child)], seen)
+            yield from walk([child for child in children(path) if not is_companion(child)], seen)
         else:
             yield path
 
 
+def visible(folder: Path) -> list[Path]:
+    return [child for child in children(folder) if not _is_hidden(child)]
+
+
+def folders_in(folder: Path) -> list[Path]:
+    return [child for child in visible(folder) if is_folder(child) and not is_archive(child)]
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Those that are plainly no pictures."""
+    return list(filter(is_companion, visible(folder)))
+
+
+def is_mask_name(name: str) -> bool:
+    """As a folder of masks or a sample's mask is named: "masks", "SegmentationClass", "seg.png"."""
+    return bool(_MASK_WORDS.fullmatch(name.lower().partition(".")[0]))
+
+
 def is_companion(path: Path) -> bool:
-    name = path.name.lower()
-    if name.startswith(".") or name in _COMPANION_NAMES:
-        return True
-    return path.suffix.lower() in _COMPANION_SUFFIXES and not path.is_dir()
+    return _is_hidden(path) or (path.suffix.lower() in _COMPANION_SUFFIXES and not path.is_dir())
+
+
+def _is_hidden(path: Path) -> bool:
+    return path.name.startswith(".") or path.name.lower() in _COMPANION_NAMES

@@ -10,6 +10,7 @@ import threading
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any
@@ -28,6 +29,7 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 # RuntimeError is zipfile's for a password, and its subclass NotImplementedError for a rare kind of compression.
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
 _PARQUET_BATCH = 16
+_UTF8_FLAG = 0x800
 
 Parts = tuple[str, ...]  # of a path inside the container
 
@@ -45,6 +47,11 @@ class Archive:
         for parts in self._members:
             for depth, name in enumerate(parts):
                 self.folders.setdefault(parts[:depth], set()).add(name)
+        # Saved runs may know a file by its name as CP437 reads it.
+        garbled = (
+            (name.encode(errors="replace").decode("cp437"), *rest) for name, *rest in members if not name.isascii()
+        )
+        self._members = {_parts(name): (size, opener) for name, size, opener in garbled} | self._members
 
     def holds(self, parts: Parts) -> bool:
         return parts in self._members
@@ -66,7 +73,16 @@ def _parts(name: str) -> Parts:
 
 def _zip_members(path: Path) -> Iterable[tuple[str, int, Callable[[], Any]]]:
     file = zipfile.ZipFile(path)
-    return ((info.filename, info.file_size, partial(file.open, info)) for info in file.infolist() if not info.is_dir())
+    return (
+        (_zip_name(info), info.file_size, partial(file.open, info)) for info in file.infolist() if not info.is_dir()
+    )
+
+
+def _zip_name(info: zipfile.ZipInfo) -> str:
+    """macOS writes UTF-8 without the flag for it, so that zipfile reads CP437."""
+    with suppress(UnicodeError):
+        return info.filename if info.flag_bits & _UTF8_FLAG else info.filename.encode("cp437").decode()
+    return info.filename
 
 
 def _tar_members(path: Path) -> Iterable[tuple[str, int, Callable[[], Any]]]:
@@ -86,22 +102,23 @@ def _decompressed(path: Path, opener: Callable[[Path], Any]) -> IO[bytes]:
     return plain
 
 
-def _require_modest(unpacked: int, path: Path) -> None:
-    if unpacked > max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * path.stat().st_size):
+def _require_modest(unpacked: int, path: Path, size: int = 0) -> None:
+    if unpacked > max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * (size or path.stat().st_size)):
         raise DiscodError(f"{path} unpacks to more than {MAX_EXPANSION} times its size, the limit for an archive.")
 
 
 class ParquetImages:
     """Its files are named COLUMN/ROW or COLUMN/ROW_NAME, with rows counted from 0."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, threading.Lock()
+    def __init__(self, path: Path, opener: Callable[[Path], Any], size: int) -> None:
+        """`size` is that of the file on disk, which may be an archive around this one."""
+        self._path, self._opener, self._size, self._lock = path, opener, size, threading.Lock()
         self._columns: dict[str, tuple[IO[bytes], list[int]]] = {}
         self.folders: dict[Parts, set[str]] = {}
 
     @cached_property
     def _file(self) -> Any:
-        return open_parquet(self._path)
+        return self._opener(self._path)
 
     def holds(self, parts: Parts) -> bool:
         row = parts[-1].partition("_")[0] if len(parts) == 2 else ""
@@ -124,18 +141,8 @@ class ParquetImages:
                 for cell in batch[column].to_pylist():
                     copy.write((cell["bytes"] if isinstance(cell, dict) else cell) or b"")
                     ends.append(copy.tell())
-                _require_modest(ends[-1], self._path)
+                _require_modest(ends[-1], self._path, self._size)
             copy.flush()
         except (pa.ArrowException, OSError) as error:
             raise DiscodError(f"Cannot read the images of {self._path}: {error}") from error
         return copy, ends
-
-
-def open_parquet(path: Path) -> Any:
-    import pyarrow as pa
-    import pyarrow.parquet
-
-    try:
-        return pyarrow.parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False)
-    except (pa.ArrowException, OSError) as error:
-        raise DiscodError(f"{path} is not a readable Parquet file: {error}") from error

@@ -11,22 +11,24 @@ import pandas as pd
 import pyarrow as pa
 
 from discod.errors import DiscodError
-from discod.inputs.archives import open_parquet
 from discod.inputs.embedding_files import CHUNK
-from discod.inputs.find import Source
-from discod.inputs.memory import as_numpy, held_images, is_array, is_held
-from discod.inputs.tables import PATH_NAMES, Table, plain, require_few_rows
+from discod.inputs.images.find import Source
+from discod.inputs.images.memory import as_numpy, held_images, is_array, is_held
+from discod.inputs.images.packed import open_parquet
+from discod.inputs.tables import PATH_NAMES, SPLIT_COLUMNS, Table, plain, require_few_rows
 
 _EMBEDDING_NAMES = ("embedding", "embeddings", "vector", "features")
+_IMAGES_AT_A_TIME = 64
 _IMAGE_WORDS = {"image", "img", "bytes", "jpg", "jpeg", "png", "content"}
 
 
-def parquet_table(origin: Path, files: Sequence[Path]) -> Table:
-    """One table from one file, or from its shards."""
+def parquet_table(origin: Path, files: Sequence[Path], splits: Sequence[str] = ()) -> Table:
+    """One table from one file, or from its shards. `splits` has an entry for each, if their names tell of several."""
     schema, shards, count = open_parquet(files[0]).schema_arrow, [], 0
+    splits = splits if set(map(plain, schema.names)).isdisjoint(SPLIT_COLUMNS) else ()
     for path in files:
         file = open_parquet(path)
-        if set(file.schema_arrow.names) != set(schema.names):
+        if not splits and set(file.schema_arrow.names) != set(schema.names):
             raise DiscodError(f"{path} has other columns than {files[0]}.")
         require_few_rows(count := count + file.metadata.num_rows, origin)
         try:
@@ -35,8 +37,9 @@ def parquet_table(origin: Path, files: Sequence[Path]) -> Table:
             raise DiscodError(f"{path} is not a readable Parquet file: {error}") from error
     if not count:
         raise DiscodError(f"{origin} has no rows.")
-    cells = pd.concat(shards, ignore_index=True)
-    table = Table(origin, cells.set_axis(cells.index + 1), _image_columns(schema), first_row=1)
+    shards = [cells.assign(split=split) for cells, split in zip(shards, splits, strict=False)] or shards
+    cells = pd.concat(shards, ignore_index=True).fillna("")
+    table = Table(origin, cells.set_axis(cells.index + 1), _image_columns(schema), makes_splits=bool(splits))
     table = replace(table, class_names=_class_names(schema), list_columns=_list_columns(schema))
     if (column := _embedding_column(schema, origin)) is None:
         return table.where_true((cells != "").any(axis=1).to_numpy())
@@ -57,7 +60,8 @@ def _parquet_cells(file: Any, path: Path) -> pd.DataFrame:
         given = file.read([f"{column}.path"])[0].flatten()[0].to_pylist() if has_names else [None] * len(rows)
         inside = (f"{row}_{PurePath(name).name}" if name else row for row, name in zip(rows, given, strict=True))
         paths = [f"{path.absolute()}/{column}/{name}" for name in inside]
-        cells[column] = given if has_names and _has_no_bytes(file, column) else paths
+        lacks = _lacks_bytes(file, column) if has_names else [False] * len(rows)
+        cells[column] = [name if is_path else own for name, own, is_path in zip(given, paths, lacks, strict=True)]
     return cells.fillna("")
 
 
@@ -72,17 +76,22 @@ def _list_columns(schema: Any) -> list[str]:
     return [field.name for field in schema if pa.types.is_list(field.type) or pa.types.is_large_list(field.type)]
 
 
-def _has_no_bytes(file: Any, column: str) -> bool:
+def _lacks_bytes(file: Any, column: str) -> list[bool]:
     """Hugging Face writes only the paths of images that it has not embedded."""
-    first = next(file.iter_batches(1, columns=[column]), None)
-    return first is not None and (cell := first[column][0].as_py()) is not None and cell["bytes"] is None
+    batches = file.iter_batches(_IMAGES_AT_A_TIME, columns=[f"{column}.bytes"])
+    return [lacks for batch in batches for lacks in batch[0].flatten()[0].is_null().to_pylist()]
 
 
 def dataset_table(dataset: Any, origin: Path) -> Table:
-    """A Hugging Face `Dataset`. Its images stay where Arrow has them, which is usually a mapped file."""
-    require_few_rows(len(dataset), origin)
-    arrow = dataset.with_format("arrow")[:]
-    names = {column: feature.names for column, feature in dataset.features.items() if hasattr(feature, "names")}
+    """A Hugging Face data set. Its images stay where Arrow has them, which is usually a mapped file."""
+    batches, count, features = [], 0, dataset.features or {}
+    for batch in dataset.with_format("arrow").iter(CHUNK):
+        require_few_rows(count := count + len(batch), origin)
+        batches.append(batch)
+    if not batches:
+        raise DiscodError(f"{origin} has no rows.")
+    arrow = pa.concat_tables(batches, promote_options="permissive")
+    names = {column: feature.names for column, feature in features.items() if hasattr(feature, "names")}
     scalars = arrow.select([field.name for field in arrow.schema if _is_scalar(field.type)])
 
     def source(cell: Any) -> Any:
@@ -147,7 +156,7 @@ def _in_memory(origin: Path, cells: pd.DataFrame, held: Mapping[str, list[Any]],
 
 
 def _is_binary(kind: Any) -> bool:
-    return pa.types.is_binary(kind) or pa.types.is_large_binary(kind)
+    return pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind)
 
 
 def _is_scalar(kind: Any) -> bool:
@@ -157,7 +166,7 @@ def _is_scalar(kind: Any) -> bool:
 def _image_columns(schema: Any) -> list[str]:
     """Those with Hugging Face's pair of bytes and a path, or with bare bytes in a table that names no paths."""
     scalars = {
-        plain(field.name) for field in schema if pa.types.is_string(field.type) or field.type == pa.large_string()
+        plain(field.name) for field in schema if field.type in (pa.string(), pa.large_string(), pa.string_view())
     }
     names_paths = not scalars.isdisjoint(map(plain, PATH_NAMES))
     return [

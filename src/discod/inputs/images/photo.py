@@ -9,7 +9,7 @@ from PIL import Image
 
 from discod.errors import DiscodError
 from discod.files import require_free, write_atomically, writing_to
-from discod.inputs.decode import UnreadableImage, decode
+from discod.inputs.images.decode import UnreadableImage, decode
 
 MAX_SIDE = 2048  # twice the largest diffusion model's; a larger picture would hold no more detail
 

@@ -47,6 +47,10 @@ def eight_bit_colour(image: Image.Image, twin: ImageFile.ImageFile) -> Image.Ima
     return Image.fromarray(pixels)
 
 
+def eight_bit(values: np.ndarray) -> np.ndarray:
+    return _scaled(values.astype(np.float32), values.dtype.kind == "f")
+
+
 def _arguments(tile: Any) -> tuple[Any, ...]:
     return tile.args if isinstance(tile.args, tuple) and tile.args else (tile.args,)
 

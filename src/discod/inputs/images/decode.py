@@ -7,15 +7,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pillow_heif
 from PIL import ExifTags, Image, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
 from discod.errors import DiscodError
-from discod.inputs.depth import eight_bit_colour, eight_bit_grey, is_deep_colour, is_deep_grey
-from discod.inputs.find import FoundSet, Source
-from discod.inputs.packed import Box, open_file, split_crop
+from discod.inputs.images.depth import eight_bit_colour, eight_bit_grey, is_deep_colour, is_deep_grey
+from discod.inputs.images.find import FoundSet, Source
+from discod.inputs.images.packed import Box, open_file, split_crop
+from discod.inputs.images.scientific import has_deep_planes, open_scientific
 
 pillow_heif.register_heif_opener()
 # Pillow refuses a PNG whose colour profile or text passes 1 MB, and lacks big-endian 16-bit min-is-white TIFF.
@@ -102,6 +103,13 @@ def jpeg_step(source: Source) -> float | None:
     return sum(table) / len(table) if table else None
 
 
+def orientation_of(source: Source) -> int:
+    """The EXIF tag, which is 1 for a photo that is stored upright."""
+    with suppress(UnreadableImage), _opened(source) as image:
+        return _orientation(image) if "exif" in image.info or image.format == "TIFF" else 1
+    return 1
+
+
 def _whole_and_box(source: Source) -> tuple[Source, Box | None]:
     return split_crop(source) if isinstance(source, Path) else (source, None)
 
@@ -128,9 +136,7 @@ def _opened(source: Source) -> Iterator[Any]:
             return
         with open_file(source) if isinstance(source, Path) else io.BytesIO(source) as file, warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            # Pillow hands EPS to Ghostscript, which would run the file as a program.
-            Image.init()
-            with Image.open(file, formats=[name for name in Image.ID if name != "EPS"]) as image:
+            with _image_in(file) as image:
                 yield _within_limit(image)
     except Image.DecompressionBombError as error:
         raise UnreadableImage(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels") from error
@@ -138,6 +144,16 @@ def _opened(source: Source) -> Iterator[Any]:
         raise UnreadableImage("empty, or not an image format that can be read") from error
     except _DAMAGE as error:
         raise UnreadableImage(" ".join(str(getattr(error, "strerror", None) or error).split())) from error
+
+
+def _image_in(file: BinaryIO) -> Image.Image:
+    Image.init()
+    with suppress(UnidentifiedImageError):
+        # Pillow hands EPS to Ghostscript, which would run the file as a program.
+        image = Image.open(file, formats=[name for name in Image.ID if name != "EPS"])
+        if not has_deep_planes(image):
+            return image
+    return open_scientific(file, MAX_PIXELS)
 
 
 def _within_limit(image: Image.Image) -> Image.Image:

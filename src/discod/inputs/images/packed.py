@@ -11,10 +11,10 @@ import re
 import threading
 from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from discod.errors import DiscodError
-from discod.inputs.archives import ARCHIVE_SUFFIXES, PARQUET_SUFFIXES, Archive, ParquetImages, Parts
+from discod.inputs.images.archives import ARCHIVE_SUFFIXES, PARQUET_SUFFIXES, Archive, ParquetImages, Parts
 
 Box = tuple[int, int, int, int]  # left, top, width, height, in pixels of the upright image
 
@@ -64,6 +64,17 @@ def open_file(path: Path) -> BinaryIO:
     raise FileNotFoundError(errno.ENOENT, "not a file")
 
 
+def open_parquet(path: Path) -> Any:
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    try:
+        file = path if os.path.isfile(path) else open_file(path)
+        return pyarrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+    except (pa.ArrowException, OSError) as error:
+        raise DiscodError(f"{path} is not a readable Parquet file: {error}") from error
+
+
 def digest(path: Path) -> str:
     whole, box = split_crop(path)
     with open_file(whole) as file:
@@ -80,15 +91,18 @@ def is_unchanged(path: str | None, sha256: str) -> bool:
 
 def _place(path: Path) -> tuple[Archive | ParquetImages, Parts] | None:
     """The container that a path leads into, and the rest of the path."""
+    place, state = None, None
     for depth, name in enumerate(path.parts, 1):
-        is_named_so = name.lower().endswith((*ARCHIVE_SUFFIXES, *PARQUET_SUFFIXES))
-        if is_named_so and os.path.isfile(file := Path(*path.parts[:depth]).absolute()):
-            state = file.stat()
-            with _opening:
-                return _container(file, state.st_mtime_ns, state.st_size), path.parts[depth:]
-    return None
+        is_inner = place and name.lower().endswith(PARQUET_SUFFIXES) and depth < len(path.parts)
+        if is_inner or (not place and name.lower().endswith((*ARCHIVE_SUFFIXES, *PARQUET_SUFFIXES))):
+            file = Path(*path.parts[:depth]).absolute()
+            if is_file(file) if is_inner else os.path.isfile(file):
+                state = state or file.stat()
+                with _opening:
+                    place = _container(file, state.st_mtime_ns, state.st_size), path.parts[depth:]
+    return place
 
 
 @lru_cache(maxsize=100)  # each keeps a file open
-def _container(file: Path, _modified: int, _size: int) -> Archive | ParquetImages:
-    return Archive(file) if is_archive(file) else ParquetImages(file)
+def _container(file: Path, _modified: int, size: int) -> Archive | ParquetImages:
+    return Archive(file) if is_archive(file) else ParquetImages(file, open_parquet, size)

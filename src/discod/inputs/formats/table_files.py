@@ -1,22 +1,25 @@
-"""Tables as programs and spreadsheets save them: CSV, TSV, Excel or Parquet."""
+"""Tables as programs and spreadsheets save them: CSV, TSV, JSON Lines, Excel or Parquet."""
 
 import csv
 import io
 import itertools
+import json
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from discod.errors import DiscodError
-from discod.inputs.archives import PARQUET_SUFFIXES
-from discod.inputs.frames import parquet_table
-from discod.inputs.packed import open_file
+from discod.inputs.formats.source import DataSource
+from discod.inputs.images.archives import PARQUET_SUFFIXES
+from discod.inputs.images.packed import open_file
 from discod.inputs.tables import Table, plain, require_few_rows
 
-SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", *PARQUET_SUFFIXES)
+if TYPE_CHECKING:
+    import pandas as pd
+
+SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".jsonl", *PARQUET_SUFFIXES)
 MAX_BYTES = 1_000_000_000
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 50  # rows
@@ -25,13 +28,25 @@ _IMAGE_NAME = re.compile(r"\w\.(jpe?g|png|webp|tiff?|bmp|gif|avif|heic)\b", re.I
 Rows = Iterator[tuple[int, list[str]]]  # each with the number that a spreadsheet shows
 
 
+def recognises(source: DataSource) -> bool:
+    return source.suffix in SUFFIXES
+
+
+def read(source: DataSource) -> Table:
+    return read_table(source.path, source.known_names)
+
+
 def read_table(path: Path, known_names: Iterable[str]) -> Table:
     """The header is the early row that holds most of `known_names`; titles above it and empty rows are dropped."""
+    from discod.inputs.formats.arrow import parquet_table
+
     known, suffix = set(map(plain, known_names)), path.suffix.lower()
     if suffix not in SUFFIXES:
         raise DiscodError(f"{path} is not a table that can be read: save it as .csv, .tsv, .xlsx or .parquet.")
     if suffix in PARQUET_SUFFIXES:
         return parquet_table(path, [path])
+    if suffix == ".jsonl":
+        return _json_lines(path)
     try:
         cells = _cells(_sheets(path) if suffix == ".xlsx" else _splittings(read_text(path)), known, path)
     except csv.Error as error:
@@ -39,6 +54,23 @@ def read_table(path: Path, known_names: Iterable[str]) -> Table:
     if cells.empty:
         raise DiscodError(f"{path} has no rows.")
     return Table(path, cells)
+
+
+def _json_lines(path: Path) -> Table:
+    import pandas as pd
+
+    rows, lists = {}, set[str]()
+    for number, line in ((number, line) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()):
+        try:
+            fields = json.loads(line).items()
+        except (ValueError, AttributeError, RecursionError) as error:
+            raise DiscodError(f"{path}, line {number} is not a JSON object.") from error
+        rows[number] = {name: str(value).strip() for name, value in fields if isinstance(value, str | int | float)}
+        lists.update(name for name, value in fields if isinstance(value, list))
+        require_few_rows(len(rows), path)
+    if not rows:
+        raise DiscodError(f"{path} has no rows.")
+    return Table(path, pd.DataFrame(list(rows.values()), list(rows), dtype=str).fillna(""), list_columns=sorted(lists))
 
 
 def read_text(path: Path) -> str:
@@ -81,6 +113,8 @@ def _splittings(text: str) -> dict[str, Callable[[], Rows]]:
 
 
 def _sheets(path: Path) -> dict[str, Callable[[], Rows]]:
+    import pandas as pd
+
     content = _content(path)
     try:
         _require_small(sum(member.file_size for member in zipfile.ZipFile(content).infolist()), path)
@@ -94,8 +128,10 @@ def _sheets(path: Path) -> dict[str, Callable[[], Rows]]:
     return {name: rows_of(sheet) for name, sheet in sheets.items()}
 
 
-def _cells(readings: dict[str, Callable[[], Rows]], known: set[str], path: Path) -> pd.DataFrame:
+def _cells(readings: dict[str, Callable[[], Rows]], known: set[str], path: Path) -> "pd.DataFrame":
     """From the reading, a separator or a sheet, that has the best header."""
+    import pandas as pd
+
     early = [(key, *row) for key, rows in readings.items() for row in itertools.islice(rows(), _HEADER_WITHIN)]
     if not early:
         return pd.DataFrame()

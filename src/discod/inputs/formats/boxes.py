@@ -1,0 +1,105 @@
+"""What the formats of object boxes share: the frame that a box is in, and the table with a row for each crop."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from discod.arrays import Array
+from discod.errors import DiscodError
+from discod.inputs.images.decode import UnreadableImage, orientation_of, read_header
+from discod.inputs.images.packed import crop_path
+from discod.inputs.tables import Table, require_few_rows
+
+_LEAST_SIDE = 4  # pixels
+_UNREADABLE_SIZE = 1000, 1000  # such a photo keeps its rows, which are then named as skipped
+_SAME_SHAPE = 0.02
+# For each EXIF orientation: whether the stored axes swap, and whether the upright x and y then run backwards.
+_TURNS = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 1, 0), 7: (1, 1, 1), 8: (1, 0, 1)}
+
+
+@dataclass
+class Annotated:
+    """One photo's boxes."""
+
+    photo: Path
+    split: str = ""
+    stated_size: tuple[float, float] = (0, 0)  # the width and height that the boxes were drawn on, if given
+    labels: list[str] = field(default_factory=list)
+    edges: list[Sequence[float]] = field(default_factory=list)  # left, top, right and bottom
+
+    def add(self, label: str, *edges: Any) -> None:
+        if not np.isfinite(numbers := list(map(float, edges))).all():
+            raise ValueError(f"the box {numbers} is not finite")
+        self.labels.append(label.strip())
+        self.edges.append(numbers)
+
+
+def box_table(origin: Path, photos: Sequence[Annotated], notes: Sequence[str]) -> Table:
+    photos = [photo for photo in photos if photo.labels]
+    require_few_rows(count := sum(len(photo.labels) for photo in photos), origin)
+    upright, frame_notes = upright_edges(photos)
+    rows = [
+        (Path(crop_path(photo.photo, (left, top, right - left, bottom - top))), label, photo.split, str(photo.photo))
+        for photo, edges in zip(photos, upright, strict=True)
+        for label, (left, top, right, bottom) in zip(
+            photo.labels, edges.round().clip(0, 1e9).astype(int).tolist(), strict=True
+        )
+        if min(right - left, bottom - top) >= _LEAST_SIDE
+    ]
+    if not rows:
+        raise DiscodError(f"{origin} holds no boxes.")
+    small = [f"Boxes under {_LEAST_SIDE} pixels wide or high were left out ({count - len(rows)} in all)."]
+    notes = [*notes, *frame_notes, *small * (count > len(rows))]
+    return Table.of_images(origin, rows, ("label", "split", "photo"), unit="photo", notes=notes)
+
+
+def upright_edges(photos: Sequence[Annotated]) -> tuple[list[Array], list[str]]:
+    """Each photo's [boxes, 4], in the pixels of the photo as it is seen, and notes.
+
+    Some tools draw on a turned photo's stored pixels, and some on the upright ones. The stated size tells which for
+    a quarter turn, and the other turns follow those.
+    """
+    sizes = [np.array(photo_size(photo.photo) if any(photo.stated_size) else (0, 0), float) for photo in photos]
+    turns = [_TURNS.get(orientation_of(p.photo)) if size.all() else None for p, size in zip(photos, sizes, strict=True)]
+    votes = [  # 1 for the stored pixels, -1 for the upright ones
+        -np.sign(np.subtract(*photo.stated_size) * np.subtract(*size)) if turn and turn[0] else 0
+        for photo, size, turn in zip(photos, sizes, turns, strict=True)
+    ]
+    uprights, resized, on_stored = [], 0, sum(votes) > 0
+    for photo, size, turn, vote in zip(photos, sizes, turns, votes, strict=True):
+        swaps, *flips = turn if turn and (vote > 0 if vote else on_stored) else (0, 0, 0)
+        order = slice(None, None, -1 if swaps else 1)
+        corners, stated = np.reshape(photo.edges, (-1, 2, 2))[..., order], np.array(photo.stated_size)[order]
+        if stated.all() and (size != stated).any() and (corners <= stated + 1).all():
+            scale = size / stated
+            if np.ptp(scale) <= _SAME_SHAPE * scale.max():
+                corners, resized = corners * scale, resized + 1
+        uprights.append(np.sort(np.where(flips, size - corners, corners), axis=1).reshape(-1, 4))
+    notes = [f"Boxes were scaled to photos that are not of their stated size ({resized:,} in all)."] * bool(resized)
+    if not any(votes) and (unsure := sum(map(bool, turns))):
+        notes.append(
+            f"Boxes on photos that are turned by their EXIF tag ({unsure:,} in all) are taken as drawn upright."
+        )
+    return uprights, notes
+
+
+def photo_size(photo: Path) -> tuple[int, int]:
+    try:
+        header = read_header(photo)
+    except UnreadableImage:
+        return _UNREADABLE_SIZE
+    return header.width, header.height
+
+
+@contextmanager
+def reading(path: Path, what: str) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, IndexError) as error:
+        raise DiscodError(f"{path} is not in {what} format: it lacks {error}.") from error
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError, SyntaxError) as error:
+        raise DiscodError(f"{path} is not in {what} format: {' '.join(str(error).split())}") from error

@@ -1,0 +1,1 @@
+"""Finding, decoding and measuring pictures, wherever they lie."""
