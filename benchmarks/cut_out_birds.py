@@ -17,11 +17,11 @@ from transformers import SamImageProcessorPil, SamModel
 import discod
 
 SEGMENTER = "facebook/sam-vit-base"
+# Of 34 species that were tried, those whose masks show a bird, chosen by looking and before any audit.
 NEW_BIRDS = {
-    "landbird": "brambling goldfinch house_finch junco indigo_bunting robin bulbul jay chickadee black_grouse "
-    "ruffed_grouse quail partridge macaw coucal bee_eater hummingbird jacamar",
-    "waterbird": "red-breasted_merganser black_swan white_stork black_stork spoonbill American_egret bittern limpkin "
-    "European_gallinule American_coot ruddy_turnstone red-backed_sandpiper redshank dowitcher oystercatcher albatross",
+    "landbird": "bee_eater black_grouse bulbul jacamar jay junco partridge quail ruffed_grouse",
+    "waterbird": "American_coot American_egret European_gallinule albatross black_stork black_swan dowitcher limpkin "
+    "ruddy_turnstone white_stork",
 }
 MOST_AREA, LEAST_QUALITY = 0.6, 0.8
 

@@ -1,9 +1,10 @@
 """Make sets of birds for `discod audit`, in front of the real photos of ../shared/scenes.
 
-    python benchmarks/make_scene_audits.py ../shared OUT
+    python benchmarks/make_scene_audits.py ../shared OUT [--cutouts FOLDER]
 
 OUT/tuning and OUT/frozen use different halves of the photos. Within a set of birds, the validation split and the
 test split have different birds and different backgrounds. Needs Debian's tuxpaint-stamps-default.
+With what cut_out_birds.py wrote, it makes sets of those species instead, on the frozen photos.
 """
 
 import argparse
@@ -29,6 +30,7 @@ BIRD_SETS = {
         "birds_skewed": (105, (100, 170), 0.15),
     },
 }
+NEW_SPECIES_SETS = {"frozen": {f"new_species_{n}": (200 + n, (100, 170), 0.5) for n in (1, 2, 3)}}
 
 
 def photos(shared: Path, scene: str, part: str) -> list[Path]:
@@ -45,20 +47,19 @@ def pasted(stamp: Path, background: Path, sides: tuple[int, int], generator: ran
     return scene
 
 
-def write_birds(shared: Path, out: Path, seed: int, sides: tuple[int, int], misplaced: float) -> None:
+def write_birds(shared: Path, out: Path, stamps: list[list[Path]], seed: int, sides: tuple[int, int], misplaced: float) -> None:
     out.mkdir(parents=True, exist_ok=True)
     generator, rows = random.Random(seed), []
     places = [photos(shared, place, out.parent.name) for place in PLACES]
     places = [generator.sample(files, len(files)) for files in places]
-    for y, names in enumerate(BIRDS.values()):
-        birds = generator.sample(names.split(), len(names.split()))
+    for y, files in enumerate(stamps):
+        birds = generator.sample(files, len(files))
         for split in (1, 2):
             for number in range(2 * GROUP_SIZE):
                 place = y ^ (number < 2 * GROUP_SIZE * (misplaced if split == 1 else 0.5))
                 bird, background = (generator.choice(both[split - 1 :: 2]) for both in (birds, places[place]))
-                stamp, file = TUX_PAINT / f"stamps/animals/birds/{bird}.png", f"{len(rows)}.jpg"
-                pasted(stamp, background, sides, generator).save(out / file, quality=92)
-                rows.append({"img_filename": file, "y": y, "split": split, "place": place, "bird": bird})
+                pasted(bird, background, sides, generator).save(out / (file := f"{len(rows)}.jpg"), quality=92)
+                rows.append({"img_filename": file, "y": y, "split": split, "place": place, "bird": bird.stem})
     pd.DataFrame(rows).to_csv(out / "metadata.csv", index=False)
 
 
@@ -66,10 +67,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
     parser.add_argument("out", type=Path)
+    parser.add_argument("--cutouts", type=Path)
     arguments = parser.parse_args()
-    for part, sets in BIRD_SETS.items():
+    stamps = [[TUX_PAINT / f"stamps/animals/birds/{name}.png" for name in names.split()] for names in BIRDS.values()]
+    if arguments.cutouts:
+        stamps = [sorted((arguments.cutouts / label).glob("*.png")) for label in BIRDS]
+    for part, sets in (NEW_SPECIES_SETS if arguments.cutouts else BIRD_SETS).items():
         for name, recipe in sets.items():
-            write_birds(arguments.shared, arguments.out / part / name, *recipe)
+            write_birds(arguments.shared, arguments.out / part / name, stamps, *recipe)
 
 
 if __name__ == "__main__":
