@@ -47,7 +47,9 @@ def pasted(stamp: Path, background: Path, sides: tuple[int, int], generator: ran
     return scene
 
 
-def write_birds(shared: Path, out: Path, stamps: list[list[Path]], seed: int, sides: tuple[int, int], misplaced: float) -> None:
+def write_birds(
+    shared: Path, out: Path, stamps: list[list[Path]], seed: int, sides: tuple[int, int], misplaced: float
+) -> None:
     out.mkdir(parents=True, exist_ok=True)
     generator, rows = random.Random(seed), []
     places = [photos(shared, place, out.parent.name) for place in PLACES]

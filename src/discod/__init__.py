@@ -7,6 +7,7 @@ from discod.errors import DiscodError
 from discod.records.audit import Audit
 from discod.records.comparison import Comparison, Concept
 from discod.records.diffusion import Refinement
+from discod.records.inspection import Inspection
 from discod.settings import EditSettings, LoraSettings, PezSettings, RefineSettings
 
 if TYPE_CHECKING:
@@ -16,11 +17,12 @@ if TYPE_CHECKING:
     from discod.api.compare import compare
     from discod.api.draw import draw
     from discod.api.edit import edit
+    from discod.api.inspect import inspect
+    from discod.api.load import load
     from discod.api.locate import locate
     from discod.api.personalize import personalize
     from discod.api.reference import save_reference
     from discod.api.refine import refine
-    from discod.store.runs import load
 
 __all__ = [
     "Audit",
@@ -28,6 +30,7 @@ __all__ = [
     "Concept",
     "DiscodError",
     "EditSettings",
+    "Inspection",
     "LoraSettings",
     "PezSettings",
     "RefineSettings",
@@ -38,6 +41,7 @@ __all__ = [
     "compare",
     "draw",
     "edit",
+    "inspect",
     "load",
     "locate",
     "personalize",
@@ -50,7 +54,7 @@ def __getattr__(name: str) -> Any:
     """Import a call on its first use, so that `import discod` and `discod --help` stay instant."""
     if name not in __all__:
         raise AttributeError(f"module 'discod' has no attribute {name!r}")
-    homes = {"load": "store.runs", "save_reference": "api.reference"}
+    homes = {"save_reference": "api.reference"}
     return getattr(import_module(f"discod.{homes.get(name, f'api.{name}')}"), name)
 
 

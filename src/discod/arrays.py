@@ -1,5 +1,7 @@
 """Array types, and the vector operations that every room needs."""
 
+from typing import Any, TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,6 +9,7 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 Array = NDArray[np.floating]
+Rows = TypeVar("Rows", bound=np.ndarray | list[Any])
 
 
 def unit(vectors: Array) -> Array:
@@ -23,9 +26,19 @@ def logistic(log_odds: Array) -> Array:
     return (1 + np.tanh(log_odds / 2)) / 2
 
 
-def at_most(count: int, rows: np.ndarray) -> np.ndarray:
+def at_most(count: int, rows: Rows) -> Rows:
     """Evenly spread, so that the choice owes nothing to chance."""
-    return rows[:: max(1, -(-len(rows) // count))]
+    return rows[:: max(1, -(-len(rows) // count))]  # type: ignore[return-value]
+
+
+def components(links: Indices, count: int) -> Indices:
+    """For each node, the first that [links, 2] join it to. SciPy's graphs take longer to import than a cached run."""
+    firsts = np.arange(count)
+    while len(ends := np.sort(firsts[links[firsts[links[:, 0]] != firsts[links[:, 1]]]], axis=1)):
+        np.minimum.at(firsts, ends[:, 1], ends[:, 0])
+        while (firsts != firsts[firsts]).any():
+            firsts = firsts[firsts]
+    return firsts
 
 
 def principal_axes(rows: Array) -> Array:

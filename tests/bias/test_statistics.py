@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from discod.arrays import unit
 from discod.bias.scoring import score_methods
-from discod.bias.splits import assign_splits, related
+from discod.bias.splits import assign_splits
+from discod.curation.related import joined
 from discod.curation.wrong_labels import label_doubts
 from discod.stats.corrections import holm
 from discod.stats.enrichment import strongest_group
@@ -14,7 +15,7 @@ from discod.stats.enrichment import strongest_group
 @given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 12), st.integers(0, 2)), max_size=60), st.integers(0, 9))
 def test_units_and_copies_stay_on_one_side(rows, seed):
     hashes, units, labels = np.array([*rows, (98, 98, 0), (99, 99, 0)]).T
-    together = related(hashes.astype(str), units.astype(str))
+    together = joined(hashes.astype(str), units.astype(str))
     splits, _ = assign_splits(None, labels, together, np.random.default_rng(seed))
     assert set(splits) == {"validation", "test"}
     for keys in (hashes, units):

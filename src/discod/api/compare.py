@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from discod.api.comparison_record import assemble
-from discod.api.embedding import embed_sets, open_encoder_for
+from discod.api.embedding import embed_sets, open_encoder_for, require_width
 from discod.changes.counts import count
 from discod.changes.findings import discover
 from discod.changes.notes import notes_on
@@ -168,10 +168,7 @@ def _load_namer(
 ) -> Namer:
     book = load_phrasebook(model, progress)
     for images in (images for images in given if isinstance(images, EmbeddedSet)):
-        if (width := images.embeddings.shape[1]) != (wanted := book.vocabulary.embeddings.shape[1]):
-            raise DiscodError(
-                f"The embeddings of {images.name} are {width} wide, and those of {model.record.name} are {wanted}."
-            )
+        require_width(images, book.vocabulary, model)
     namer = Namer.of(book, calibration, wording.words, wording.only_words)
     if wording.steering.about and wording.steering.ignore:
         wording.steering.applied_to(namer.book)  # refuses a pair that leaves no word, before any image is embedded

@@ -13,6 +13,7 @@ from discod.inputs.images.find import FoundSet
 from discod.inputs.sets import Given
 from discod.progress import Progress
 from discod.settings import DEFAULT_MODEL
+from discod.vocabulary.table import Vocabulary
 
 
 def open_encoder_for(
@@ -38,6 +39,13 @@ def open_encoder_for(
                 "model or precision. Use the same, or save the reference again."
             )
     return encoder
+
+
+def require_width(images: EmbeddedSet, words: Vocabulary, model: PretrainedEncoder) -> None:
+    if (width := images.embeddings.shape[1]) != (wanted := words.embeddings.shape[1]):
+        raise DiscodError(
+            f"The embeddings of {images.name} are {width} wide, and those of {model.record.name} are {wanted}."
+        )
 
 
 def embed_sets(

@@ -22,10 +22,11 @@ from discod.bias.methods import (
 from discod.bias.mitigation import Kinds, kinds_of
 from discod.bias.original import UserScores, ZeroShot
 from discod.bias.paper import Inverter, paper_method, renamed_by_pez, with_audit_templates
-from discod.bias.splits import DataSplit, near_copies, related
+from discod.bias.splits import DataSplit, related_images
 from discod.curation.class_words import Classes
 from discod.curation.marks import Marker
-from discod.curation.shortcuts import find_shortcuts
+from discod.curation.related import joined
+from discod.curation.shortcuts import TieSearch, find_shortcuts
 from discod.curation.wrong_labels import Doubts, label_doubts
 from discod.encoders.crops import Cropper
 from discod.encoders.embed import embed_set
@@ -88,7 +89,7 @@ class Auditor:
             by_classifier = embed_set(dataset.files, self.classifier, self.progress)
         original, scores, predictions = self._classify(dataset, by_classifier.embeddings)
         hashes, embeddings = [picture.sha256 for picture in embedded.pictures], embedded.embeddings
-        units = related(hashes, dataset.units or near_copies(embedded, dataset.labels))
+        units = joined(hashes, dataset.units or related_images(embedded, dataset.labels))
         images = Classified(embeddings, dataset.labels, predictions, scores, units, embeddings[:, :0])
         return Audited(dataset, hashes, embedded.skipped, images, original, by_classifier.embeddings, subject)
 
@@ -102,7 +103,9 @@ class Auditor:
     def diagnose(self, diagnoser: Diagnoser, trusted: Indices, labelled: Indices, spare: Indices) -> Diagnosis:
         """Mistakes are looked at in the `trusted` rows, and shortcuts in the `labelled` ones."""
         known = diagnoser.images[at_most(MOST_IMAGES, labelled)]
-        ties = find_shortcuts(diagnoser.marker, known.embeddings, known.labels, known.units, self.generator)
+        ties = find_shortcuts(
+            diagnoser.marker, known.embeddings, TieSearch.of(known.labels, known.units, self.generator)
+        )
         return diagnoser.diagnose(trusted, ties, spare)
 
     def in_tokens(self, diagnosis: Diagnosis, diagnoser: Diagnoser, trusted: Indices) -> Diagnosis:

@@ -9,15 +9,13 @@ from discod.arrays import Array, Indices, Mask, at_most
 from discod.bias.classified import Audited, Classified
 from discod.bias.diagnosis import Diagnosis, Finding
 from discod.bias.prompts import spoken
-from discod.curation.wrong_labels import Doubts
+from discod.curation.wrong_labels import Doubts, is_blind, mean_accuracy
 from discod.inputs.dataset import is_name
 from discod.naming.namer import Namer
 from discod.records.audit import Bias, Cause
 from discod.records.comparison import LIKELY
 from discod.vocabulary.phrasebook import Idea
 
-_LEAST_SKILL = 0.25  # the share of the way from guessing to being always right
-_LEAST_IMAGES = 20
 _SURELY_SHOWN, _ALIKE_COSINE = 0.8, 0.25
 _UNUSUAL = 0.9  # a quantile of the chances that a class's correct images show the answer
 _CORRECT_IMAGES = 50  # of a class
@@ -28,16 +26,12 @@ def unable_to_tell(images: Classified, rows: Indices, diagnosis: Diagnosis, doub
     labels, classes = images.labels[rows], len(np.unique(images.labels[rows]))
     is_misled = np.any([found.has[rows] & (labels == found.truth) for found in diagnosis.biases] or [labels < 0], 0)
 
-    def accuracy(right: Mask, among: Mask) -> float:
-        return float(np.mean([right[among & (labels == label)].mean() for label in np.unique(labels[among])]))
-
-    def is_blind(right: Mask, among: Mask) -> bool:
-        return among.sum() >= _LEAST_IMAGES and accuracy(right, among) < (1 + _LEAST_SKILL * (classes - 1)) / classes
-
     is_class = images.predictions[rows] < images.scores.shape[1]  # any other answer confuses no two classes
-    everywhere, right, learnt = np.ones(len(rows), bool), ~images.wrong[rows], doubts.learnt == labels
-    unable = {"classifier": accuracy(right, is_class)} if is_blind(right, is_class & ~is_misled) else {}
-    unable |= {"encoder": accuracy(learnt, everywhere)} if is_blind(learnt, everywhere) else {}
+    right, learnt, unable = ~images.wrong[rows], doubts.learnt == labels, {}
+    if is_blind(right[is_class & ~is_misled], labels[is_class & ~is_misled], classes):
+        unable["classifier"] = mean_accuracy(right[is_class], labels[is_class])
+    if is_blind(learnt, labels, classes):
+        unable["encoder"] = mean_accuracy(learnt, labels)
     return {model: round(value, 4) for model, value in unable.items() if classes > 1}
 
 

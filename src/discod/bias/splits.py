@@ -5,19 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
-from discod.arrays import Indices, principal_axes
-from discod.curation.near_copies import related_groups
+from discod.arrays import Indices
+from discod.curation.near_copies import find_copies
+from discod.curation.related import frames_of_clips, joined
 from discod.errors import DiscodError
 from discod.inputs.dataset import TEST, TRAIN, VALIDATION, Dataset
 from discod.inputs.embedded import EmbeddedSet
 from discod.stats.folds import balanced_folds
-from discod.vocabulary.phrasebook import thinned
 
-_BLOCK = 4000  # images that are compared with each other for near copies
-_MOST_COPIES = 0.2  # of a class; a larger group is a kind of image, such as drawn shapes of one colour
+_MOST_FRAMES = 0.2  # of a class; a larger group is a kind of image, such as drawn shapes of one colour
 
 
 @dataclass(frozen=True)
@@ -54,25 +51,13 @@ def require_units_apart(dataset: Dataset) -> None:
         )
 
 
-def near_copies(embedded: EmbeddedSet, labels: Indices) -> Indices:
-    """As `compare` finds them. Copies lie close along any axis, so a large set is searched in blocks along one."""
-    assert embedded.pixels is not None
-    groups = np.arange(len(labels))
-    order = np.argsort(embedded.embeddings @ principal_axes(thinned(embedded.embeddings))[0], kind="stable")
-    for rows in np.array_split(order, -(-len(order) // _BLOCK)):
-        groups[rows] = rows[related_groups(embedded.embeddings[rows], embedded.pixels[rows])]
-    is_kind = np.bincount(groups)[groups] > np.maximum(_MOST_COPIES * np.bincount(labels)[labels], 2)
-    return np.where(np.isin(groups, groups[is_kind]), np.arange(len(labels)), groups)
-
-
-def related(hashes: Sequence[str], *groupings: Sequence[str] | Indices | None) -> Indices:
-    """A number for each image, the same for exact copies and within any group. File names play no part."""
-    nodes = [contents := np.unique(hashes, return_inverse=True)[1]]
-    for groups in (groups for groups in groupings if groups is not None):
-        nodes.append(np.unique(groups, return_inverse=True)[1] + nodes[-1].max() + 1)
-    ends, size = (np.tile(contents, len(nodes)), np.concatenate(nodes)), nodes[-1].max() + 1
-    links = sparse.coo_array((np.ones(len(ends[0])), ends), shape=(size, size))
-    return connected_components(links, directed=False)[1][contents].astype(np.intp)
+def related_images(embedded: EmbeddedSet, labels: Indices) -> Indices:
+    """Near copies and frames of a clip, as `compare` finds them."""
+    assert embedded.miniatures is not None
+    clips = frames_of_clips(embedded.embeddings, embedded.pixels)
+    is_kind = np.bincount(clips)[clips] > np.maximum(_MOST_FRAMES * np.bincount(labels)[labels], 2)
+    clips = np.where(np.isin(clips, clips[is_kind]), np.arange(len(labels)), clips)
+    return joined(clips, find_copies(embedded.miniatures, embedded.hashes).groups)
 
 
 def assign_splits(

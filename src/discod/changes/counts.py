@@ -10,7 +10,7 @@ from discod.changes.findings import Findings
 from discod.changes.groups import MOST_PARTIAL
 from discod.changes.names import NamedGroup, subgroup_of
 from discod.changes.samples import Samples
-from discod.changes.traits import TRAITS
+from discod.curation.traits import TRAITS
 from discod.inputs.embedded import EmbeddedSet
 from discod.naming.candidates import Candidate
 from discod.naming.namer import Namer

@@ -7,7 +7,7 @@ import numpy as np
 
 from discod.changes.groups import MOST_PARTIAL, Group, Pool
 from discod.changes.search import RARE
-from discod.changes.traits import TRAITS, traits_of
+from discod.curation.traits import TRAITS, traits_of
 from discod.naming.candidates import Candidate
 from discod.naming.namer import Namer
 from discod.records.comparison import LIKELY

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from discod.arrays import Array, Indices, unit
-from discod.changes.traits import BLANK, trait_levels
-from discod.curation.near_copies import related_groups
+from discod.curation.related import frames_of_clips
+from discod.curation.traits import BLANK, trait_levels
 from discod.errors import DiscodError
 from discod.inputs.embedded import EmbeddedSet
 from discod.stats.design import Design
@@ -87,7 +87,7 @@ def _with_found_units(sets: Sequence[EmbeddedSet], samples: list[Sample]) -> Sam
     groups, notes, scenes = [], [], []
     for images, sample in zip(sets, samples, strict=True):
         alone = np.arange(len(sample.positions))
-        found = related_groups(sample.embeddings, None if images.pixels is None else images.pixels[sample.positions])
+        found = frames_of_clips(sample.embeddings, None if images.pixels is None else images.pixels[sample.positions])
         found = np.where(_is_blank(sample.levels), len(alone) + alone, found)
         sizes = np.bincount(found)
         if sizes.max() > max(len(found) / 2, 2):

@@ -11,7 +11,7 @@ from discod.arrays import Array, Mask, unit
 from discod.changes.clusters import LEAST_MEMBERS, PENALTY, branches, find_clusters
 from discod.changes.groups import MOST_PARTIAL, Group, Pool, features
 from discod.changes.subjects import Subjects
-from discod.changes.traits import BLANK, TRAITS, tails, traits_of
+from discod.curation.traits import BLANK, TRAITS, tails, traits_of
 from discod.stats.enrichment import Enrichment, false_discovery_adjusted
 from discod.stats.permutation import can_reach_level
 from discod.stats.ridge import Ridge

@@ -9,7 +9,7 @@ from discod.arrays import Array, Mask, unit
 from discod.changes.groups import MOST_PARTIAL, Pool
 from discod.changes.names import NamedGroup, name_group
 from discod.changes.samples import Samples
-from discod.changes.traits import TRAITS
+from discod.curation.traits import TRAITS
 from discod.naming.namer import Namer
 from discod.records.comparison import LIKELY
 from discod.stats.auc import separation, set_and_rest

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from discod.cli import applications, audit, bench, calibrate, compare, diffusion, doctor, web
+from discod.cli import applications, audit, bench, calibrate, compare, diffusion, doctor, inspect, web
 from discod.cli.console import WarningHandler
 from discod.cli.statuses import Commands, explain
 
@@ -22,6 +22,7 @@ app.command()(compare.compare)
 app.command()(compare.reference)
 app.command()(compare.example)
 app.command()(compare.locate)
+app.command()(inspect.inspect)
 app.command()(audit.audit)
 app.command()(audit.classify)
 app.command()(diffusion.refine)

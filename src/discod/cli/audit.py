@@ -15,16 +15,13 @@ from discod.settings import DEFAULT_MODEL, MIN_SCORE
 
 def audit(
     data: Annotated[str, Argument(help="A table, a folder for each class, or the folder of Waterbirds or CelebA.")],
-    classes: Annotated[
-        list[str] | None,
-        Option("--class", metavar="[VALUE=]NAME", help="A class; repeat for each, in the order of labels 0, 1, ..."),
-    ] = None,
+    classes: options.Classes = None,
     output: options.Output = None,
     json: options.Json = False,
     path_column: options.PathColumn = None,
     where: options.Where = None,
-    label_column: Annotated[str | None, Option(metavar="COLUMN", help="The column of true classes.")] = None,
-    split_column: Annotated[str | None, Option(metavar="COLUMN", help="The column of train, validation, test.")] = None,
+    label_column: options.LabelColumn = None,
+    split_column: options.SplitColumn = None,
     group_column: Annotated[str | None, Option(metavar="COLUMN", help="Known groups, only to score by.")] = None,
     prediction_column: Annotated[str | None, Option(metavar="COLUMN", help="Your model's predicted class.")] = None,
     score_columns: Annotated[

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 import discod
 from discod.cli import options
 from discod.cli.console import progress_bars, show, show_json, tell
-from discod.cli.statuses import SETS_DIFFER
+from discod.cli.statuses import GATE_FAILED
 from discod.files import require_free
 from discod.report.text import printable
 from discod.settings import DEFAULT_MODEL
@@ -52,7 +52,7 @@ def compare(
     seed: options.Seed = 0,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
-    ray: Annotated[str | None, Option(metavar="local|ADDRESS", help="Embed on a Ray cluster.")] = None,
+    ray: options.Ray = None,
     steps: options.Steps = None,
     learning_rate: options.LearningRate = None,
     tokens: options.Tokens = None,
@@ -107,7 +107,7 @@ def compare(
     else:
         fails = any(change.share - change.other_share > most for change in result.changes)
     if fails:
-        raise Exit(SETS_DIFFER)
+        raise Exit(GATE_FAILED)
 
 
 def _share(text: str) -> float:

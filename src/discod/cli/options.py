@@ -34,6 +34,13 @@ Where = Annotated[
 ]
 Unit = Annotated[str | None, Option(metavar="COLUMN", help="Keep related images together in the tests.")]
 PathColumn = Annotated[str | None, Option(metavar="COLUMN", help="A table's column of images or their paths.")]
+Classes = Annotated[
+    list[str] | None,
+    Option("--class", metavar="[VALUE=]NAME", help="A class; repeat for each, in the order of labels 0, 1, ..."),
+]
+LabelColumn = Annotated[str | None, Option(metavar="COLUMN", help="The column of true classes.")]
+SplitColumn = Annotated[str | None, Option(metavar="COLUMN", help="The column of train, validation, test.")]
+Ray = Annotated[str | None, Option(metavar="local|ADDRESS", help="Embed on a Ray cluster.")]
 ImageFolder = Annotated[Path | None, Option(metavar="FOLDER", help="Where those paths start.")]
 EncoderIfAny = Annotated[
     str | None, Option(metavar="MODEL", help=f"A CLIP or SigLIP model or folder.  [default: {DEFAULT_MODEL}]")

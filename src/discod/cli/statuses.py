@@ -13,7 +13,7 @@ from typer.core import TyperGroup
 from discod.cli.console import tell
 from discod.errors import DiscodError
 
-SETS_DIFFER = 1
+GATE_FAILED = 1
 MISTAKE = 2
 CRASH = 70  # EX_SOFTWARE in sysexits.h
 STOPPED = 130  # a shell's status for SIGINT

@@ -77,6 +77,11 @@ class Classes:
         found = self.words_in(vocabulary)
         return found.named | self._restating(vocabulary) & ~(found.are_things & _of_kinds(vocabulary, *_SURROUNDINGS))
 
+    def never_meant(self, vocabulary: Vocabulary) -> Mask:
+        """How a picture was taken, and what lies around a thing."""
+        around = self.words_in(vocabulary).are_things & _of_kinds(vocabulary, *_SURROUNDINGS)
+        return around | _of_kinds(vocabulary, *_OF_THE_PICTURE)
+
     def _named(self, vocabulary: Vocabulary) -> tuple[set[int], set[int], set[int], list[bool]]:
         spellings = [_terms(word.label) for word in vocabulary.words]
         by_spelling: dict[str, list[int]] = {}

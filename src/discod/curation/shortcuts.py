@@ -1,10 +1,11 @@
 """What is tied to a label without being part of its meaning. No classifier is needed to find it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from discod.arrays import Array, Indices
+from discod.arrays import Array, Indices, Mask, unit
 from discod.curation.marks import Mark, Marker
 from discod.records.comparison import LIKELY
 from discod.stats.corrections import holm
@@ -13,8 +14,9 @@ from discod.stats.folds import balanced_folds
 from discod.stats.intervals import Share, chance_of_lead
 from discod.stats.permutation import LEVEL
 
-_LEAST_LEAD = 0.2  # of a class's share over the other classes'
 _MOST_NAMED = 10
+_AS_STRONG = 0.9  # of the best candidate's statistic
+_SAME_WITHIN, _SAME_OVERALL = 0.4, 0.85  # correlations of two candidates: within the classes, and over all images
 
 
 @dataclass(frozen=True)
@@ -24,31 +26,84 @@ class Tie:
     share: float  # of the class's images
     other_share: float
     p_value: float
+    has: Mask = field(compare=False)
 
 
-def find_shortcuts(
-    marker: Marker, images: Array, labels: Indices, units: Indices, generator: np.random.Generator
-) -> list[Tie]:
-    """For each class at most one, the strongest first. It is chosen on half of the images and tested on the rest."""
+@dataclass(frozen=True, eq=False)
+class TieSearch:
+    """Candidates are chosen on half of the images, and tested on the rest."""
+
+    labels: Indices
+    units: Indices
+    is_seen: Mask
+    most: int  # for each class
+    least_lead: float  # of a class's share over the other classes'
+    level: float
+
+    @classmethod
+    def of(
+        cls,
+        labels: Indices,
+        units: Indices,
+        generator: np.random.Generator,
+        most: int = 1,
+        least_lead: float = 0.2,
+        level: float = LEVEL,
+    ) -> "TieSearch":
+        return cls(labels, units, balanced_folds(labels, units, 2, generator) == 0, most, least_lead, level)
+
+    def run(
+        self, shown: Mask, may_try: Callable[[Mask], Mask] | None = None, prefer: Callable[..., int] | None = None
+    ) -> list[tuple[int, int, float]]:
+        """For [images, candidates]: each tie's class, candidate and p-value, the strongest first."""
+        is_seen, tried = self.is_seen, []
+        for label in np.intersect1d(self.labels[is_seen], self.labels[~is_seen]).tolist():
+            inside = self.labels == label
+            is_open = may_try(inside) if may_try else np.ones(shown.shape[1], bool)
+            statistics = g_statistics(shown[is_seen].T, inside[is_seen])[:, 0]
+            sides = [side & ~is_seen for side in (inside, ~inside)]
+            for _ in range(self.most if sides[1].any() else 0):
+                if not (left := statistics * is_open).any():
+                    break
+                alike = self.are_alike(shown[is_seen], best := int(left.argmax()), inside[is_seen])
+                first = int(np.argmax(alike & (left >= _AS_STRONG * left[best])))
+                chosen = prefer(best, is_open, inside) if prefer else first
+                here, there = (Share.of(shown[side, chosen], self.units[side]) for side in sides)
+                tried.append((here.value - there.value, label, chosen, chance_of_lead(here, there)))
+                is_open = is_open & ~alike & ~self.are_alike(shown[is_seen], chosen, inside[is_seen])
+        tested = sorted(zip(tried, holm([p_value for *_, p_value in tried]), strict=True), reverse=True)
+        return [(*entry[1:3], p) for entry, p in tested if p <= self.level and entry[0] >= self.least_lead]
+
+    @staticmethod
+    def are_alike(shown: Mask, one: int, inside: Mask) -> Mask:
+        """Any two ties of a class go together through it, so they must also do so within it, or nearly always."""
+        values = shown.T.astype(np.float32)
+        overall = unit(values - values.mean(1, keepdims=True))
+        within = unit(
+            np.hstack([side - side.mean(1, keepdims=True) for side in (values[:, inside], values[:, ~inside])])
+        )
+        return (within @ within[one] >= _SAME_WITHIN) | (overall @ overall[one] >= _SAME_OVERALL)
+
+    def tie(self, label: int, mark: Mark, has: Mask, p_value: float) -> Tie:
+        inside = self.labels == label
+        return Tie(label, mark, float(has[inside].mean()), float(has[~inside].mean()), p_value, has)
+
+
+def find_shortcuts(marker: Marker, images: Array, search: TieSearch, needs_exceptions: bool = True) -> list[Tie]:
+    """The ties that words name. With no exceptions, nothing shows that a word is other than the class,
+    unless it is of a kind that no class is; and no fix can be learnt."""
     chances = marker.word_chances(images) * marker.words.is_allowed
-    shown, is_seen = chances > LIKELY, balanced_folds(labels, units, 2, generator) == 0
-    tried = []
-    for label in np.intersect1d(labels[is_seen], labels[~is_seen]).tolist():
-        inside = labels == label
-        # With no exceptions, nothing shows that a word is other than the class.
-        has_exceptions = (shown & ~inside[:, None]).any(0) & (~shown & inside[:, None]).any(0)
-        statistics = g_statistics(shown[is_seen].T, inside[is_seen])[:, 0] * has_exceptions
-        word, sides = int(statistics.argmax()), [side & ~is_seen for side in (inside, ~inside)]
-        if statistics[word] and sides[1].any():
-            word = marker.surest_like(word, False, chances[is_seen] * has_exceptions, inside[is_seen])
-            here, there = (Share.of(shown[side, word], units[side]) for side in sides)
-            tried.append((here.value - there.value, label, word, chance_of_lead(here, there)))
-    tested = zip(tried, holm([p_value for *_, p_value in tried]), strict=True)
-    passed = [(*entry[:3], p_value) for entry, p_value in tested if p_value <= LEVEL and entry[0] >= _LEAST_LEAD]
+    shown, is_seen = chances > LIKELY, search.is_seen
+    is_never_a_class = marker.classes.never_meant(marker.words) & (not needs_exceptions)
+
+    def may_try(inside: Mask) -> Mask:
+        return is_never_a_class | (shown[~inside].any(0) & ~shown[inside].all(0))
+
+    def surest(word: int, is_open: Mask, inside: Mask) -> int:
+        return marker.surest_like(word, False, chances[is_seen] * is_open, inside[is_seen])
 
     def tie(label: int, word: int, p_value: float) -> Tie:
         mark = marker.named(word, False, images)
-        has = marker.chances([mark], images)[:, 0] > LIKELY
-        return Tie(label, mark, float(has[labels == label].mean()), float(has[labels != label].mean()), p_value)
+        return search.tie(label, mark, marker.chances([mark], images)[:, 0] > LIKELY, p_value)
 
-    return [tie(*entry[1:]) for entry in sorted(passed, reverse=True)[:_MOST_NAMED]]
+    return [tie(*entry) for entry in search.run(shown, may_try, surest)[:_MOST_NAMED]]

@@ -18,6 +18,7 @@ _MOST_NOISE = 0.3  # the share of a class's labels that can be wrong
 _LEAST_SHARE = 0.03  # of the disagreements, that are wrong labels
 _LEAST_OTHERS = 4  # unrelated images of a class, without which nothing can be said against its label
 _LEAST_SIGNAL = 3.0  # standard errors
+_LEAST_SKILL, _LEAST_JUDGED = 0.25, 20  # the share of the way from guessing to being always right; and images
 _MOST_FITTED = 2_000_000  # images times classes
 
 
@@ -59,6 +60,16 @@ def label_doubts(
     chance = 1 - support * noise[labels, labels] / _likelihood(probabilities, labels, noise)
     is_known = np.bincount(np.unique([labels, units], axis=1)[0])[labels] > _LEAST_OTHERS
     return Doubts(np.where(is_known, probabilities.argmax(1), labels), support, chance * is_known, unseen.argmax(1))
+
+
+def mean_accuracy(right: Mask, labels: Indices) -> float:
+    """Each class weighs the same."""
+    return float(np.mean([right[labels == label].mean() for label in np.unique(labels)]))
+
+
+def is_blind(right: Mask, labels: Indices, classes: int) -> bool:
+    """Whether these answers show that a model hardly tells the classes apart."""
+    return len(labels) >= _LEAST_JUDGED and mean_accuracy(right, labels) < (1 + _LEAST_SKILL * (classes - 1)) / classes
 
 
 def _tells_classes_apart(scores: Array, labels: Indices) -> bool:

@@ -20,7 +20,7 @@ from discod.errors import DiscodError
 from discod.inputs.images.decode import UnreadableImage, jpeg_step
 from discod.inputs.images.find import FoundSet
 from discod.inputs.images.packed import digest
-from discod.inputs.images.pixels import measure_pixels
+from discod.inputs.images.pixels import measure
 from discod.progress import Progress, counting
 from discod.settings import DEFAULT_MODEL
 
@@ -53,11 +53,11 @@ class Worker:
         for start in range(0, len(batch["path"]), self.encoder.batch_size):
             paths = [Path(os.fsdecode(path)) for path in batch["path"][start : start + self.encoder.batch_size]]
             with ThreadPoolExecutor(self.encoder.batch_size // 8) as readers:
-                loaded = dict(zip(paths, readers.map(partial(load_for, self.encoder), paths), strict=True))
+                loaded = dict(zip(paths, readers.map(partial(load_for, self.encoder.input_size), paths), strict=True))
             # What a worker cannot read is left to the driver, which names it.
             if pictures := {path: image for path, image in loaded.items() if not isinstance(image, UnreadableImage)}:
                 digests += map(digest, pictures)
-                measures += [measure_pixels(image, jpeg_step(path)).tobytes() for path, image in pictures.items()]
+                measures += [measure(image, jpeg_step(path)) for path, image in pictures.items()]
                 rows += [row.tolist() for row in self.encoder.embed_images(list(pictures.values()))]
         return {"sha256": digests, "embedding": rows, "pixels": measures}
 
@@ -114,7 +114,7 @@ def embed_on_cluster(sets: Sequence[FoundSet], encoder: "PretrainedEncoder", add
             if batch.num_rows:
                 digests = batch["sha256"].to_pylist()
                 remember(cache, digests, np.array(batch["embedding"].to_pylist()))
-                pixel_cache(encoder).put(dict(zip(digests, batch["pixels"].to_pylist(), strict=True)))
+                pixel_cache(encoder.input_size).put(dict(zip(digests, batch["pixels"].to_pylist(), strict=True)))
                 done.update(digests)
                 report(len(done))
     if left := len(new.keys() - done):

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,7 +24,7 @@ from discod.inputs.images import pixels
 from discod.inputs.images.decode import UnreadableImage, decode, describe_source, jpeg_step, path_of, read_header
 from discod.inputs.images.find import FoundSet, Source
 from discod.inputs.images.packed import digest
-from discod.progress import Progress, silent
+from discod.progress import Progress, counting, silent
 from discod.records.comparison import Skipped
 
 log = logging.getLogger("discod")
@@ -32,6 +32,7 @@ T = TypeVar("T")
 
 _DECODER_VERSION = 2  # raise it when `decode` would give other pixels, so that cached embeddings lapse
 _USUAL_SIZE = 224  # of a model's input; the pixel measures need no fewer pixels with a smaller model
+_MEASURED_AT_A_TIME = 64
 _READERS = 2, 8  # threads that decode, each a batch ahead; more would multiply the memory that huge files take
 
 
@@ -56,14 +57,14 @@ def image_cache(encoder: Encoder) -> Cache:
     return Cache(f"images/{encoder.fingerprint}/{encoder.precision}/{_DECODER_VERSION}")
 
 
-def pixel_cache(encoder: Encoder) -> Cache:
-    return Cache(f"pixels/{pixels.VERSION}/{encoder.input_size}/{_DECODER_VERSION}")
+def pixel_cache(input_size: int) -> Cache:
+    return Cache(f"measures/{pixels.VERSION}/{max(input_size, _USUAL_SIZE)}/{_DECODER_VERSION}")
 
 
-def load_for(encoder: Encoder, source: Source) -> Image.Image | UnreadableImage:
+def load_for(input_size: int, source: Source) -> Image.Image | UnreadableImage:
     try:
         # Twice the model's size leaves the last, careful resize something to average.
-        return decode(source, at_least=2 * max(encoder.input_size, _USUAL_SIZE))
+        return decode(source, at_least=2 * max(input_size, _USUAL_SIZE))
     except UnreadableImage as error:
         return error
 
@@ -75,77 +76,92 @@ def embed_set(
 
     With `measure`, the pixels are measured too.
     """
-    for source in found.sources:
-        if isinstance(source, Image.Image):
-            with suppress(UnreadableImage, OSError, ValueError):  # named below
-                read_header(source)
-                source.load()  # two threads must not read one lazy file
     way = way or Pass("Embedding", image_cache(encoder), lambda decoded: encoder.embed_images(list(decoded.values())))
-    cache, vectors, stage = way.cache, DiskArray(), f"{way.stage} {found.name}"
-    measures = DiskArray() if measure else None
-    pictures: list[Picture] = []
-    skipped: list[Skipped] = []
-    positions = []
-    progress(stage, 0, len(found.sources))
-    for batch in _prepared(found.sources, encoder, cache, pixel_cache(encoder) if measure else None):
-        known = batch.known
-        if batch.decoded:
-            known |= remember(cache, list(batch.decoded), way.embed(batch.decoded))
-        for outcome in batch.outcomes:
-            position = len(pictures) + len(skipped)
-            if isinstance(outcome, Picture):
-                pictures.append(outcome)
-                positions.append(position)
-                vectors.add(known[outcome.sha256], 1)
-                if measures:
-                    measures.add(batch.measured[outcome.sha256], 1)
-            else:
-                source = found.sources[position]
-                log.warning("Skipped %s: %s", describe_source(source), outcome)
-                skipped.append(Skipped(path_of(source), str(outcome)))
-        progress(stage, len(pictures) + len(skipped), len(found.sources))
-    if not pictures:
-        raise DiscodError(f"No readable image in {found.origin}.")
-    units = None if found.units is None else [found.units[position] for position in positions]
-    # An image with no path is known only by its place in what the user gave.
-    is_placed = found.rows is None and not all(isinstance(source, Path) for source in found.sources)
-    rows = np.array(positions) if is_placed else None if found.rows is None else found.rows[positions]
-    return EmbeddedSet(
-        found.name, pictures, vectors.rows(), skipped, units, rows, measures.rows() if measures else None
-    )
+    reader = _Reader(encoder.input_size, encoder.batch_size, way, pixel_cache(encoder.input_size) if measure else None)
+    return reader.read(found, progress)
 
 
-def _prepared(sources: Sequence[Source], encoder: Encoder, cache: Cache, measures: Cache | None) -> Iterator[_Batch]:
-    """Batches in order. Threads read and decode the next ones while the caller runs the model."""
-    ahead = max(_READERS[0], min(_READERS[1], encoder.batch_size // 8, os.cpu_count() or 1))
-    with ThreadPoolExecutor(ahead) as readers:
-        waiting: deque[Future[_Batch]] = deque()
-        for batch in _batches(sources, encoder.batch_size):
-            waiting.append(readers.submit(_prepare, batch, encoder, cache, measures))
-            if len(waiting) > ahead:
+def measure_set(found: FoundSet, progress: Progress = silent) -> EmbeddedSet:
+    """The work on the pixels alone, which needs no model. The embeddings have no width."""
+    return _Reader(_USUAL_SIZE, _MEASURED_AT_A_TIME, None, pixel_cache(_USUAL_SIZE)).read(found, progress)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    input_size: int
+    batch_size: int
+    way: Pass | None
+    measures: Cache | None
+
+    def read(self, found: FoundSet, progress: Progress) -> EmbeddedSet:
+        for source in found.sources:
+            if isinstance(source, Image.Image):
+                with suppress(UnreadableImage, OSError, ValueError):  # named below
+                    read_header(source)
+                    source.load()  # two threads must not read one lazy file
+        way, vectors, measured = self.way, DiskArray(), DiskArray()
+        pictures, skipped, positions = list[Picture](), list[Skipped](), []
+        report = counting(progress, f"{way.stage if way else 'Measuring'} {found.name}", len(found.sources))
+        for batch in self._prepared(found.sources):
+            known = batch.known
+            if way and batch.decoded:
+                known |= remember(way.cache, list(batch.decoded), way.embed(batch.decoded))
+            for outcome in batch.outcomes:
+                position = len(pictures) + len(skipped)
+                if isinstance(outcome, Picture):
+                    pictures.append(outcome)
+                    positions.append(position)
+                    vectors.add(known[outcome.sha256], 1)
+                    measured.add(batch.measured[outcome.sha256], 1)
+                else:
+                    source = found.sources[position]
+                    log.warning("Skipped %s: %s", describe_source(source), outcome)
+                    skipped.append(Skipped(path_of(source), str(outcome)))
+            report(len(pictures) + len(skipped))
+        if not pictures:
+            raise DiscodError(f"No readable image in {found.origin}.")
+        units = None if found.units is None else [found.units[position] for position in positions]
+        # An image with no path is known only by its place in what the user gave.
+        is_placed = found.rows is None and not all(isinstance(source, Path) for source in found.sources)
+        rows = np.array(positions) if is_placed else None if found.rows is None else found.rows[positions]
+        embeddings = vectors.rows() if way else np.zeros((len(pictures), 0), np.float32)
+        images = EmbeddedSet(found.name, pictures, embeddings, skipped, units, rows)
+        if not self.measures:
+            return images
+        records: np.ndarray = measured.rows(pixels.MEASURED)
+        return replace(images, pixels=records["pixels"], miniatures=records["miniature"])
+
+    def _prepared(self, sources: Sequence[Source]) -> Iterator[_Batch]:
+        """Batches in order. Threads read and decode the next ones while the caller runs the model."""
+        ahead = max(_READERS[0], min(_READERS[1], self.batch_size // 8, os.cpu_count() or 1))
+        with ThreadPoolExecutor(ahead) as readers:
+            waiting: deque[Future[_Batch]] = deque()
+            for batch in _batches(sources, self.batch_size):
+                waiting.append(readers.submit(self._prepare, batch))
+                if len(waiting) > ahead:
+                    yield waiting.popleft().result()
+            while waiting:
                 yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
 
-
-def _prepare(sources: Sequence[Source], encoder: Encoder, cache: Cache, measures: Cache | None) -> _Batch:
-    outcomes = [_identify(source) for source in sources]
-    keys = [outcome.sha256 for outcome in outcomes if isinstance(outcome, Picture)]
-    known, measured = cache.get(keys), measures.get(keys) if measures else dict.fromkeys(keys, b"")
-    decoded, new = {}, {}
-    for place, outcome in enumerate(outcomes):
-        if not isinstance(outcome, Picture) or (outcome.sha256 in known and outcome.sha256 in measured):
-            continue
-        if isinstance(loaded := load_for(encoder, outcome.source), UnreadableImage):
-            outcomes[place] = loaded
-            continue
-        if outcome.sha256 not in known:
-            decoded[outcome.sha256] = loaded
-        if outcome.sha256 not in measured:
-            new[outcome.sha256] = pixels.measure_pixels(loaded, jpeg_step(outcome.source)).tobytes()
-    if measures and new:
-        measures.put(new)
-    return _Batch(outcomes, known, decoded, measured | new)
+    def _prepare(self, sources: Sequence[Source]) -> _Batch:
+        outcomes = [_identify(source) for source in sources]
+        keys = [outcome.sha256 for outcome in outcomes if isinstance(outcome, Picture)]
+        caches = self.way.cache if self.way else None, self.measures
+        known, measured = (cache.get(keys) if cache else dict.fromkeys(keys, b"") for cache in caches)
+        decoded, new = {}, {}
+        for place, outcome in enumerate(outcomes):
+            if not isinstance(outcome, Picture) or (outcome.sha256 in known and outcome.sha256 in measured):
+                continue
+            if isinstance(loaded := load_for(self.input_size, outcome.source), UnreadableImage):
+                outcomes[place] = loaded
+                continue
+            if outcome.sha256 not in known:
+                decoded[outcome.sha256] = loaded
+            if outcome.sha256 not in measured:
+                new[outcome.sha256] = pixels.measure(loaded, jpeg_step(outcome.source))
+        if self.measures and new:
+            self.measures.put(new)
+        return _Batch(outcomes, known, decoded, measured | new)
 
 
 def embed_texts(texts: Sequence[str], encoder: Encoder, progress: Progress = silent) -> Array:

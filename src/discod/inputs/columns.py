@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -32,6 +32,7 @@ from discod.inputs.tables import (
     find_path_column,
     image_sources,
     is_missing,
+    plain,
     units_in,
 )
 
@@ -131,14 +132,7 @@ class _Rows:
         )
 
     def _labels(self, table: Table) -> Indices:
-        values = table.texts(column := label_column(table, self.columns.label))
-        positions = {value: self.naming.position(value) for value in dict.fromkeys(values)}
-        for value in (value for value, position in positions.items() if position is None):
-            raise DiscodError(
-                f"{table.where(values.index(value), column)}: unknown class {value!r}; expected "
-                f"{', '.join(self.naming.names[:20])}. A value is given a name as VALUE=NAME."
-            )
-        return np.array([positions[value] for value in values])
+        return read_labels(table, self.columns.label, self.naming, ())
 
     def _answers(self, table: Table, column: str) -> Indices:
         values, positions = table.cells[column].tolist(), {"": -1}
@@ -153,6 +147,24 @@ class _Rows:
                 position = self.others.setdefault(form, (len(self.naming.names) + len(self.others), value))[0]
             positions[value] = position
         return np.array([positions[value] for value in values])
+
+
+def read_labels(table: Table, wanted: str | None, naming: Naming, gaps: Collection[str]) -> Indices:
+    """-1 for one of `gaps`."""
+    values = table.cells[column := label_column(table, wanted)].tolist()
+    positions = {value: -1 if value in gaps else naming.position(value) for value in dict.fromkeys(values)}
+    for value in (value for value, position in positions.items() if position is None):
+        raise DiscodError(
+            f"{table.where(values.index(value), column)}: unknown class {value!r}; expected "
+            f"{', '.join(naming.names[:20])}. A value is given a name as VALUE=NAME."
+        )
+    return np.array([positions[value] for value in values])
+
+
+def audit_columns(table: Table, columns: Columns) -> list[str]:
+    """Those that an audit may read, other than the paths, the labels and the splits."""
+    known = set(map(plain, filter(None, (*_GROUP, *_PREDICTION, columns.group, columns.unit))))
+    return [name for name in table.cells if plain(name) in known or plain(name).startswith(SCORE_PREFIXES)]
 
 
 def name_of_table(table: Table) -> str:
@@ -208,9 +220,12 @@ def _answered(table: Table, columns: Sequence[str], split: str | None, naming: N
     return replace(table, cells=cells).where_true(~has_gap)
 
 
-def read_splits(table: Table, wanted: str | None) -> list[str] | None:
+def read_splits(table: Table, wanted: str | None, is_strict: bool = True) -> list[str] | None:
     if (column := table.find(wanted, SPLIT_COLUMNS, "--split-column")) is None:
         return None
+    if not is_strict:
+        meanings = {v: _SPLITS.get(canonical(v), "" if is_missing(v) else v) for v in table.cells[column].unique()}
+        return table.cells[column].map(meanings).tolist()
     values = table.texts(column)
     meanings = {value: _SPLITS.get(canonical(value), "") for value in dict.fromkeys(values)}
     for value in (value for value, meaning in meanings.items() if not meaning):

@@ -66,7 +66,7 @@ class Dataset:
 
     @property
     def has_named_classes(self) -> bool:
-        return all(is_name(name) and not _CODE.fullmatch(canonical(name)) for name in self.classes)
+        return are_named(self.classes)
 
     @property
     def files(self) -> FoundSet:
@@ -182,6 +182,10 @@ def is_unlabelled(name: str) -> bool:
 def is_name(value: str) -> bool:
     """Whether a value says something to a model, as "3" and "true" do not."""
     return any(map(str.isalpha, value)) and canonical(value) not in ("true", "false", "yes", "no")
+
+
+def are_named(classes: Sequence[str]) -> bool:
+    return all(is_name(name) and not _CODE.fullmatch(canonical(name)) for name in classes)
 
 
 def usual_spellings(values: Sequence[str]) -> dict[str, str]:

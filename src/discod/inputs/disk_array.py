@@ -3,6 +3,8 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
+from typing import IO
 
 import numpy as np
 
@@ -13,19 +15,24 @@ from discod.errors import DiscodError
 class DiskArray:
     def __init__(self) -> None:
         self.count = 0
-        with _on_disk():
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115 - closed by `rows`
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        return tempfile.TemporaryFile()  # closed by `rows`
 
     def add(self, values: bytes, count: int) -> None:
-        """`count` rows of float32."""
-        with _on_disk():
-            self._file.write(values)
+        """`count` rows."""
+        if values:
+            with _on_disk():
+                self._file.write(values)
         self.count += count
 
-    def rows(self) -> Array:
+    def rows(self, kind: np.dtype | None = None) -> Array:
+        """[rows, width] of float32, or a record of this kind for each row."""
         with _on_disk(), self._file:
             self._file.flush()
-            return np.asarray(np.memmap(self._file, np.float32, "c")).reshape(self.count, -1)
+            rows = np.asarray(np.memmap(self._file, kind or np.float32, "c"))
+            return rows if kind else rows.reshape(self.count, -1)
 
 
 @contextmanager

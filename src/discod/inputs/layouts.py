@@ -26,6 +26,7 @@ class LayoutOptions:
     columns: Columns = field(default_factory=Columns)
     image_folder: Path | None = None
     where: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    more_columns: tuple[str, ...] = ()  # that the caller reads
 
 
 def read_dataset(data: Any, options: LayoutOptions) -> Dataset:
@@ -42,7 +43,7 @@ def read_tables(data: Any, options: LayoutOptions) -> list[Table]:
     """One, or one for each entry of a dict of splits such as a `DatasetDict`. None for images with no columns."""
 
     def table_of(given: Any, name: str) -> Table | None:
-        known = [*header_names(options.columns), *options.where]
+        known = [*header_names(options.columns), *options.where, *options.more_columns]
         folder = options.image_folder and options.image_folder.expanduser().absolute()
         return open_table(DataSource(given, name, known, folder, options.classes))
 

@@ -72,8 +72,8 @@ def _open(given: Any, letter: str, options: TableOptions, notes: list[str]) -> l
     is_path = isinstance(given, str | os.PathLike)
     if is_path and (reference := read_reference(Path(given).expanduser())):
         return [reference]
-    if is_path and options == TableOptions() and (files := shards(given, (".npy",))):
-        return [EmbeddedSet(name_of(os.fspath(given)), [], joined_shards(files), [])]
+    if options == TableOptions() and (embedded := read_embeddings(given, letter)):
+        return [embedded]
     if found := table_sets(given, letter, options, notes):
         return found
     if options != TableOptions():
@@ -81,10 +81,17 @@ def _open(given: Any, letter: str, options: TableOptions, notes: list[str]) -> l
         raise DiscodError(
             f"--by, --where, --unit, --path-column and --image-folder are for tables, and {what} is not one."
         )
+    return [find_images(given, letter)]
+
+
+def read_embeddings(given: Any, name: str) -> EmbeddedSet | None:
+    """From .npy files, an array or a list of rows; None for anything else."""
+    if isinstance(given, str | os.PathLike) and (files := shards(given, (".npy",))):
+        return EmbeddedSet(name_of(os.fspath(given)), [], joined_shards(files), [])
     if isinstance(given, list | tuple) and given and all(is_array(row) and row.ndim == 1 for row in given):
         if len({len(row) for row in given}) > 1:
-            raise DiscodError(f"The embeddings of set {letter} differ in length.")
+            raise DiscodError(f"The embeddings of set {name} differ in length.")
         given = np.stack(list(map(as_numpy, given)))
     if is_array(given) and given.ndim <= 2 and as_numpy(given).dtype.kind not in "OU":
-        return [EmbeddedSet(letter, [], checked(as_numpy(given), f"Set {letter}"), [])]
-    return [find_images(given, letter)]
+        return EmbeddedSet(name, [], checked(as_numpy(given), f"Set {name}"), [])
+    return None

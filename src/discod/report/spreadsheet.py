@@ -11,7 +11,7 @@ def spreadsheet(rows: Iterable[Mapping[str, object]], columns: Sequence[str]) ->
 
     def inert(value: object) -> object:
         is_risky = isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r\n]", value)
-        return f"'{value}" if is_risky else value
+        return f"'{value}" if is_risky and not re.fullmatch(r"-\d+(\.\d+)?(e[+-]?\d+)?", str(value)) else value
 
     # Quoted throughout, or a spreadsheet that splits at semicolons would start a new cell inside a text.
     writer = csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL, lineterminator="\n")

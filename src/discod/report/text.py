@@ -1,5 +1,7 @@
 """Text and figures on their way to a terminal or a page."""
 
+import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from discod.records.comparison import ImageRecord
@@ -12,6 +14,13 @@ def printable(text: str) -> str:
 
 def image_name(image: ImageRecord) -> str:
     return Path(image.path).name if image.path else f"row {image.row}"
+
+
+def short_paths(paths: Sequence[str]) -> Callable[[str], str]:
+    """Gives a path without the folder that all of these lie in."""
+    folders = {os.path.dirname(path) for path in paths if os.path.isabs(path)}
+    start = os.path.join(os.path.commonpath(folders), "") if len({Path(f).drive for f in folders}) == 1 else ""
+    return lambda path: path.removeprefix(start)
 
 
 def p_text(p_value: float) -> str:

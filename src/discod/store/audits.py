@@ -14,7 +14,8 @@ from discod.records.audit import Audit
 from discod.report.audit import audit_page
 from discod.report.page import framed
 from discod.report.spreadsheet import spreadsheet
-from discod.store.runs import REPORT, relative_path, write_report
+from discod.store.records import relative_path
+from discod.store.runs import REPORT, write_report
 
 FORMAT = 1
 RECORD, GROUPS, SUSPECTS, CLASSIFIER = "audit.json", "groups.csv", "suspects.csv", "classifier.safetensors"

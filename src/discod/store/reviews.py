@@ -9,7 +9,7 @@ from discod.inputs.formats.table_files import read_table
 from discod.inputs.tables import canonical
 from discod.records.audit import Audit, Suspect
 from discod.report.spreadsheet import spreadsheet
-from discod.store.runs import relative_path
+from discod.store.records import relative_path
 
 Decision = Literal["accept", "reject"]
 

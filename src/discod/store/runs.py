@@ -5,24 +5,24 @@ import io
 import json
 import logging
 import os
-from collections.abc import Callable
-from dataclasses import asdict, replace
-from functools import cache
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pydantic
 from PIL import Image
 
 from discod.errors import DiscodError
 from discod.files import claiming, write_atomically
-from discod.inputs.images.decode import decode
+from discod.inputs.images.decode import decode, read_header
+from discod.inputs.images.memory import Held
 from discod.inputs.images.packed import is_unchanged
 from discod.records.comparison import Comparison, ImageRecord, ideas_of, scores_file
 from discod.report.comparison import comparison_page
 from discod.report.page import framed
 from discod.store.diffusion_records import read_records
 from discod.store.exports import changes_sheet, concepts_sheet
+from discod.store.records import json_fields, read_record, relative_to
 
 log = logging.getLogger("discod")
 
@@ -33,17 +33,7 @@ RUN_FILES = (RECORD, REPORT, CHANGES, CONCEPTS)
 
 def to_json(comparison: Comparison, base: Path) -> dict[str, Any]:
     """The JSON form, with paths relative to `base`."""
-    root = base.resolve()
-    relative = _with_paths(comparison, lambda path: relative_path(path, root))
-    fields = asdict(replace(relative, _in_memory={}))
-    del fields["_in_memory"]
-    return {"format": FORMAT, "kind": "comparison", **fields}
-
-
-def relative_path(path: str, root: Path) -> str:
-    # ".." is followed from where a folder really is, so links among the folders are resolved first.
-    real = Path(path).parent.resolve() / Path(path).name
-    return Path(os.path.relpath(real, root)).as_posix() if real.drive == root.drive else real.as_posix()
+    return json_fields(relative_to(comparison, base), "comparison", FORMAT)
 
 
 def save(comparison: Comparison, folder: Path, overwrite: bool, thumbnails: bool) -> None:
@@ -86,33 +76,21 @@ def load(folder: str | os.PathLike[str], *, verify: bool = True) -> Comparison:
     """Read a saved comparison. With `verify`, warn of images that are missing or have changed."""
     path = Path(folder).expanduser()
     path = path if path.is_file() else path / RECORD
-    try:
-        fields = json.loads(path.read_bytes())
-    except OSError as error:
-        raise DiscodError(f"Cannot read {path}: {error.strerror}.") from error
-    except (ValueError, RecursionError) as error:
-        raise DiscodError(f"{path} is not valid JSON: {error}") from error
-    if not isinstance(fields, dict) or fields.get("kind") != "comparison":
-        raise DiscodError(f"{path} is not a saved comparison.")
-    if fields.get("format") != FORMAT:
-        raise DiscodError(f"{path} is in format {fields.get('format')!r}; this discod reads format {FORMAT}.")
-    try:
-        comparison = pydantic.TypeAdapter(Comparison).validate_python(fields | {"_in_memory": {}})
-    except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        raise DiscodError(f"{path} is damaged at {'.'.join(map(str, first['loc']))}: {first['msg']}.") from error
+    comparison, root = read_record(path, Comparison, "comparison", FORMAT), path.parent.resolve()
     _require_consistent(comparison, path)
-    root = path.parent.resolve()
-    comparison = _with_paths(comparison, lambda relative: os.path.normpath(root / relative))
     for position, found in enumerate(comparison.sets):
         if found.scores_file not in (None, scores_file(position)):
             raise DiscodError(f"{path} is damaged: it names the file {found.scores_file!r}.")
         comparison._in_memory[scores_file(position)] = root / scores_file(position)
     if verify:
-        images = (image for found in comparison.sets for image in found.images if image.sha256)
-        if lost := [image.path for image in images if not is_unchanged(image.path, image.sha256)]:
-            log.warning("Missing or changed since the run: %d of its images, first %s", len(lost), lost[0])
+        warn_of_changes((image.path, image.sha256) for found in comparison.sets for image in found.images)
     return comparison
+
+
+def warn_of_changes(images: Iterable[tuple[str | None, str]]) -> None:
+    """Each is a path and its hash."""
+    if lost := [path for path, sha256 in images if sha256 and not is_unchanged(path, sha256)]:
+        log.warning("Missing or changed since the run: %d of its images, first %s", len(lost), lost[0])
 
 
 def _require_consistent(comparison: Comparison, path: Path) -> None:
@@ -134,20 +112,24 @@ def _require_consistent(comparison: Comparison, path: Path) -> None:
 
 def _keep(image: ImageRecord, comparison: Comparison, folder: Path) -> ImageRecord:
     """Put an image that has no file of the user's into the run folder."""
-    held, suffix = comparison._in_memory.get(image.sha256), f".{image.file_type.lower()}"
-    if image.path is None and isinstance(held, Image.Image):
-        decode(held).save(file := io.BytesIO(), "PNG")
-        content, suffix = file.getvalue(), ".png"
-    elif image.path is None and held is not None:
-        content = bytes(held)
-    elif image.path and image.kept_in_run and is_unchanged(image.path, image.sha256):
-        content, suffix = Path(image.path).read_bytes(), Path(image.path).suffix
-    else:
+    held = comparison._in_memory.get(image.sha256) if image.path is None else None
+    if image.path and image.kept_in_run and is_unchanged(image.path, image.sha256):
+        held = Path(image.path).read_bytes()
+    if held is None:
         return image
-    digest = hashlib.sha256(content).hexdigest()
-    path = folder.absolute() / "images" / f"{digest}{suffix}"
-    write_atomically(path, content)
-    return replace(image, path=str(path), sha256=digest, kept_in_run=True)
+    path, digest = keep_image(held, folder)
+    return replace(image, path=path, sha256=digest, kept_in_run=True)
+
+
+def keep_image(image: Held, folder: Path, prefix: str = "") -> tuple[str, str]:
+    """Its path in the folder, and the hash of that file."""
+    if isinstance(image, Image.Image):
+        decode(image).save(file := io.BytesIO(), "PNG")
+        image = file.getvalue()
+    digest = hashlib.sha256(image).hexdigest()
+    path = folder.absolute() / "images" / f"{prefix}{digest}.{read_header(image).file_type.lower()}"
+    write_atomically(path, bytes(image))
+    return str(path), digest
 
 
 def _with_kept_files(comparison: Comparison) -> Comparison:
@@ -164,14 +146,3 @@ def _with_files(comparison: Comparison, files_of: Callable[[Any], list[str]]) ->
 
     sets = [replace(found, distinct=listed(found.distinct)) for found in comparison.sets]
     return replace(comparison, shared=listed(comparison.shared), sets=sets, checks=listed(comparison.checks))
-
-
-def _with_paths(comparison: Comparison, change: Callable[[str], str]) -> Comparison:
-    moved = cache(change)  # a file is in many lists
-
-    def changed(entries: list[Any]) -> list[Any]:
-        return [replace(entry, path=entry.path and moved(entry.path)) for entry in entries]
-
-    sets = [replace(found, images=changed(found.images), skipped=changed(found.skipped)) for found in comparison.sets]
-    changes = [replace(entry, files=list(map(moved, entry.files))) for entry in comparison.changes]
-    return _with_files(replace(comparison, sets=sets, changes=changes), lambda idea: list(map(moved, idea.files)))

@@ -149,8 +149,8 @@ def _opened(source: Source) -> Iterator[Any]:
 def _image_in(file: BinaryIO) -> Image.Image:
     Image.init()
     with suppress(UnidentifiedImageError):
-        # Pillow hands EPS to Ghostscript, which would run the file as a program.
-        image = Image.open(file, formats=[name for name in Image.ID if name != "EPS"])
+        # Pillow hands EPS to Ghostscript, which would run the file as a program. The usual formats go first.
+        image = Image.open(file, formats=["JPEG", "PNG", *(name for name in Image.ID if name != "EPS")])
         if not has_deep_planes(image):
             return image
     return open_scientific(file, MAX_PIXELS)

@@ -15,33 +15,53 @@ _THUMBNAIL = 8
 PIXELS_WIDTH = len(MEASURES) + _LEVELS**3 + _THUMBNAIL**2
 _SIDE = 192  # at most; blur is judged at about the size at which an encoder sees the picture
 _TILE = 8  # JPEG's
+_MINIATURE = 48
+# A small square copy, by which near copies are found. Its colour is YCbCr's two channels of chroma.
+MINIATURE = np.dtype([("grey", np.uint8, (_MINIATURE,) * 2), ("colour", np.uint8, (2, *(_MINIATURE // 3,) * 2))])
+MEASURED = np.dtype([("pixels", np.float32, PIXELS_WIDTH), ("miniature", MINIATURE)])
 
 
-def measure_pixels(picture: Image.Image, jpeg_step: float | None) -> Array:
-    """[PIXELS_WIDTH]: the measures, NaN where one does not apply, then the colour histogram and a thumbnail."""
+def measure(picture: Image.Image, jpeg_step: float | None) -> bytes:
+    """One record of the type `MEASURED`."""
     small = picture.resize([max(2 * _TILE, side * _SIDE // max(min(picture.size), _SIDE)) for side in picture.size])
-    small = (
-        ImageOps.fit(small, (min(small.width, 3 * _SIDE), min(small.height, 3 * _SIDE)))
-        if max(small.size) > 3 * _SIDE
-        else small
-    )
-    grey = np.asarray(small.convert("L"), np.float32)
+    tiny = small.resize((_MINIATURE,) * 2, Image.Resampling.BOX).convert("YCbCr")
+    miniature = np.asarray(tiny)[..., 0], _planes(tiny.reduce(3))[1:]
+    if max(small.size) > 3 * _SIDE:
+        small = ImageOps.fit(small, (min(small.width, 3 * _SIDE), min(small.height, 3 * _SIDE)))
+    return np.array((_measures(small, _middle(picture), jpeg_step), miniature), MEASURED).tobytes()
+
+
+def _measures(small: Image.Image, middle: Array, jpeg_step: float | None) -> Array:
+    """[PIXELS_WIDTH]: the measures, NaN where one does not apply, then the colour histogram and a thumbnail."""
+    in_grey = small.convert("L")
+    grey, middle_grey = np.asarray(in_grey, np.float32), middle.mean(0)
     border, inside = _border(grey)
-    colours, middle = np.asarray(small, np.float32)[inside][::2, ::2], _middle(picture)
+    colours = _planes(small)[:, *inside][:, ::2, ::2].astype(np.float32, order="C")
     values = {
         **_tones(grey[inside][::2, ::2]),
         **_colour(colours),
         "blur": _blur(grey[inside]),
-        "noise": _noise(middle.mean(2)),
-        "speckle": np.log(np.quantile(_grains(middle[..., 0] - middle[..., 2])[1], 0.2) + 0.3),  # noise in colour
-        "blocks": _blocks(middle.mean(2)),
+        "noise": _noise(middle_grey),
+        "speckle": np.log(_quantiles(_grains(middle[0] - middle[2])[1], 0.2)[0] + 0.3),  # noise in colour
+        "blocks": _blocks(middle_grey),
         "jpeg_step": np.log(jpeg_step) if jpeg_step else np.nan,
         "border": border,
     }
-    bins = (colours.reshape(-1, 3) * (_LEVELS / 256)).astype(np.intp) @ _LEVELS ** np.arange(3)
-    histogram = np.sqrt(np.bincount(bins, minlength=_LEVELS**3) / len(bins))
-    thumbnail = np.asarray(small.convert("L").resize((_THUMBNAIL,) * 2, Image.Resampling.BOX)).ravel()
+    red, green, blue = (colours.reshape(3, -1) * (_LEVELS / 256)).astype(np.intp)
+    histogram = np.sqrt(np.bincount(red + _LEVELS * (green + _LEVELS * blue), minlength=_LEVELS**3) / len(red))
+    thumbnail = np.asarray(in_grey.resize((_THUMBNAIL,) * 2, Image.Resampling.BOX)).ravel()
     return np.concatenate([[values[name] for name in MEASURES], histogram, thumbnail], dtype=np.float32)
+
+
+def _planes(picture: Image.Image) -> np.ndarray:
+    """[3, height, width]. NumPy is many times slower over a short last axis."""
+    return np.asarray(picture).transpose(2, 0, 1)
+
+
+def _quantiles(values: Array, *shares: float) -> Array:
+    """NumPy's own take longer to set up than these few values take to sort."""
+    ranked = np.sort(values, axis=None)
+    return np.interp(np.multiply(shares, len(ranked) - 1), np.arange(len(ranked)), ranked)
 
 
 def column(pixels: Array, name: str) -> Array:
@@ -58,7 +78,7 @@ def thumbnails(pixels: Array) -> Array:
 
 
 def _tones(grey: Array) -> dict[str, float]:
-    low, high = np.quantile(grey, [0.01, 0.99])
+    low, high = _quantiles(grey, 0.01, 0.99)
     black, white = np.mean(grey < 6), np.mean(grey > 249)
     return {
         "spread": np.log(high - low + 1),
@@ -71,20 +91,20 @@ def _tones(grey: Array) -> dict[str, float]:
 
 def _colour(picture: Array) -> dict[str, float]:
     """A cast tints the highlights, and either the edges or the shadows too. A blue sky or a green wood does not."""
-    colours = picture.reshape(-1, 3)
-    lag = min(_TILE // 2, min(picture.shape[:2]) - 1)  # JPEG keeps no colour in the finest edges
-    edges = sum(np.abs(view[lag:] - view[:-lag]).mean((0, 1)) for view in (picture, picture.swapaxes(0, 1)))
-    red, green, blue = np.log(np.vstack([edges + 0.1, np.quantile(colours, [0.97, 0.25], axis=0) + 8])).T
+    colours = picture.reshape(3, -1)
+    lag = min(_TILE // 2, min(picture.shape[1:]) - 1)  # JPEG keeps no colour in the finest edges
+    edges = sum(np.abs(view[:, lag:] - view[:, :-lag]).mean((1, 2)) for view in (picture, picture.swapaxes(1, 2)))
+    red, green, blue = np.log(np.column_stack([edges + 0.1, [_quantiles(plane, 0.97, 0.25) + 8 for plane in colours]]))
 
     def agreed(*tints: float) -> float:
-        return float(np.median([0, *tints]))
+        return float(sorted([0, *tints])[1])
 
     def cast(tints: Array) -> float:
         of_edges, of_highlights, of_shadows = tints
         # Shadows are often tinted by nature, so they count for less.
         return max(agreed(of_edges, of_highlights), agreed(of_highlights, of_shadows) / 3, key=abs)
 
-    chroma = np.abs(colours - colours.mean(1, keepdims=True)).mean() / (colours.mean() + 8)
+    chroma = np.abs(colours - colours.mean(0)).mean() / (colours.mean() + 8)
     return {"chroma": np.log(chroma + 0.003), "warmth": cast(red - blue), "greenness": cast(green - (red + blue) / 2)}
 
 
@@ -109,7 +129,7 @@ def _middle(picture: Image.Image) -> Array:
     tile = 2 * _TILE
     width, height = (max(min(side, _SIDE) // tile, 1) * tile for side in picture.size)
     left, top = (max(0, picture.width - width) // tile * _TILE, max(0, picture.height - height) // tile * _TILE)
-    return np.asarray(picture.crop((left, top, left + width, top + height)), np.float32)
+    return _planes(picture.crop((left, top, left + width, top + height))).astype(np.float32, order="C")
 
 
 def _noise(grey: Array) -> float:
@@ -126,7 +146,10 @@ def _grains(values: Array) -> Array:
     for side in (_TILE, _TILE // 2, _TILE // 4):
         falling, rising = values[::2, ::2] + values[1::2, 1::2], values[1::2, ::2] + values[::2, 1::2]
         detail, values = np.abs(falling - rising) / 2, (falling + rising) / 2
-        grains.append(detail.reshape(len(detail) // side, side, -1, side).mean((1, 3)).ravel())
+        grains.append(
+            detail.reshape(len(detail) // side, side, -1).mean(1).reshape(-1, side)
+            @ np.full(side, 1 / side, np.float32)
+        )
     return np.array(grains)
 
 
@@ -134,14 +157,14 @@ def _blocks(grey: Array) -> float:
     """How much more the picture changes across JPEG's grid than elsewhere. It outlasts saving in another format."""
     steps = [np.minimum(np.abs(np.diff(view, axis=0)), 16).mean(1)[: len(view) - _TILE] for view in (grey, grey.T)]
     by_phase = [values.reshape(-1, _TILE).mean(0) + 0.1 for values in steps]
-    return min(float(np.log(values[-1] / np.median(values))) for values in by_phase)
+    return min(float(np.log(values[-1] / _quantiles(values, 0.5)[0])) for values in by_phase)
 
 
 def _border(grey: Array) -> tuple[float, tuple[slice, slice]]:
     """The share of the picture that lies in flat bars on two opposite sides, and the part within them."""
 
     def bar(lines: Array) -> int:
-        is_off = np.abs(lines[: len(lines) * 2 // 5] - np.median(lines[0])) > 12
+        is_off = np.abs(lines[: len(lines) * 2 // 5] - np.float32(_quantiles(lines[0], 0.5)[0])) > 12
         count = int(np.argmax(is_off.mean(1) > 0.02))
         # A plain backdrop ends at the subject's outline, and a bar ends in a line.
         return count + 1 if count and is_off[count : count + 4].mean(1).max() > 0.5 else 0

@@ -1,0 +1,197 @@
+"""The second half of an inspection: what a model sees in the images, or in a sample of them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from discod.api.embedding import require_width
+from discod.api.pixel_survey import Survey
+from discod.arrays import Array, Indices, at_most
+from discod.bias.diagnosis import MOST_IMAGES
+from discod.bias.prompts import name_vectors
+from discod.changes.counts import count
+from discod.changes.findings import discover
+from discod.changes.samples import draw_samples
+from discod.curation.class_words import Classes
+from discod.curation.contents import find_contents
+from discod.curation.marks import Marker
+from discod.curation.outliers import find_outliers, word_for
+from discod.curation.shortcuts import TieSearch, find_shortcuts
+from discod.curation.wrong_labels import is_blind, label_doubts, mean_accuracy
+from discod.encoders.pretrained import PretrainedEncoder
+from discod.inputs.dataset import TEST, TRAIN, VALIDATION, are_named
+from discod.inputs.embedded import EmbeddedSet
+from discod.naming.calibration import calibration_for
+from discod.naming.namer import Namer
+from discod.progress import Progress
+from discod.records.audit import Suspect
+from discod.records.comparison import LIKELY
+from discod.records.inspection import Content, Difference, Inspection, Outlier, Shortcut, Split
+from discod.vocabulary.built_in import load_vocabulary
+from discod.vocabulary.phrasebook import load_phrasebook
+from discod.vocabulary.steering import Steering
+from discod.vocabulary.table import Vocabulary
+
+_MOST_NAMED = 24  # outliers
+_TRUSTED_ALONE = 0.9  # the accuracy from which a linear classifier may speak against a label without the classes' names
+
+
+@dataclass(frozen=True, eq=False)
+class ContentSurvey:
+    survey: Survey
+    rows: Indices  # of the collection
+    images: EmbeddedSet  # at those rows
+    model: PretrainedEncoder
+    generator: np.random.Generator
+    progress: Progress
+
+    def added_to(self, found: Inspection) -> Inspection:
+        require_width(self.images, self._namer.book.vocabulary, self.model)
+        odd, scores = self._outliers()
+        notes, usual = list(calibration_for(self.model.record)[1]), np.setdiff1d(self._not_blank, odd)
+        labelled = usual[self._labels[usual] >= 0]
+        has_classes = len(set(self._labels[labelled])) > 1
+        if len(self.rows) < len(self.survey.readable):
+            notes.append(
+                f"The model saw {len(self.rows):,} of the {len(found.images):,} images. Outliers, wrong labels, "
+                "contents and shortcuts of content are of those alone."
+            )
+        is_embedded = np.isin(range(len(found.images)), self.rows).tolist()
+        return replace(
+            found,
+            model=self.model.record,
+            outliers=[self._outlier(*entry, usual) for entry in zip(odd, scores, range(len(odd)), strict=True)],
+            shortcuts=self._with_words(found.shortcuts, labelled) if has_classes else found.shortcuts,
+            suspects=self._suspects(labelled, notes) if has_classes else [],
+            contents=self._contents(usual) if len(usual) else [],
+            splits=list(map(self._against_train, found.splits)),
+            images=[replace(image, is_embedded=has) for image, has in zip(found.images, is_embedded, strict=True)],
+            notes=found.notes + notes,
+        )
+
+    @cached_property
+    def _namer(self) -> Namer:
+        return Namer.of(load_phrasebook(self.model, self.progress), calibration_for(self.model.record)[0])
+
+    @cached_property
+    def _words(self) -> Vocabulary:
+        return load_vocabulary(self.model, progress=self.progress)
+
+    @cached_property
+    def _class_vectors(self) -> Array | None:
+        classes = self.survey.collection.classes
+        return name_vectors(classes, self.model, self.progress) if are_named(classes) else None
+
+    @cached_property
+    def _labels(self) -> Indices:
+        return self.survey.collection.labels[self.rows]
+
+    @cached_property
+    def _not_blank(self) -> Indices:
+        is_blank = self.survey.faults.get("blank", np.zeros(len(self.survey.photo_of), bool))
+        return np.flatnonzero(~is_blank[self.survey.photo_of[self.rows]])
+
+    def _vectors(self, positions: Indices) -> Array:
+        vectors = self.images.embeddings[positions].astype(np.float32, copy=False)
+        vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+        return vectors
+
+    def _some(self, positions: Indices) -> Indices:
+        """At random: an even sample would follow any rhythm in the rows."""
+        return np.sort(self.generator.permutation(positions)[:MOST_IMAGES])
+
+    def _files(self, positions: Indices) -> list[str]:
+        return [self.survey.collection.names[row] for row in self.rows[positions]]
+
+    def _outliers(self) -> tuple[Indices, Array]:
+        groups = self.survey.copies.groups[self.survey.photo_of[self.rows]]
+        return find_outliers(self.images.embeddings, self._not_blank, groups, self.generator)
+
+    def _outlier(self, position: int, score: float, rank: int, usual: Indices) -> Outlier:
+        image = np.array([position])
+        word = (
+            word_for(self._vectors(image), self._vectors(at_most(100, usual)), self._namer)
+            if rank < _MOST_NAMED
+            else None
+        )
+        return Outlier(self._files(image)[0], round(float(score), 2), word)
+
+    def _contents(self, positions: Indices) -> list[Content]:
+        some = self._some(positions)
+        return [
+            Content(label, round(len(members) / len(some), 4), self._files(some[members]))
+            for label, members in find_contents(self._vectors(some), self._words, self._namer)
+        ]
+
+    def _with_words(self, by_pixels: list[Shortcut], labelled: Indices) -> list[Shortcut]:
+        """A word for the images of a stronger shortcut is only another name for it."""
+        some, collection = self._some(labelled), self.survey.collection
+        vectors, labels, rows = self._vectors(some), self._labels[some], self.rows[some]
+        classes = Classes.of(collection.classes, self._class_vectors, vectors, labels, self._namer.judge, self._words)
+        marker = Marker(self._namer, self._words, classes)
+        ties = find_shortcuts(marker, vectors, self.survey.search(rows, self.generator), needs_exceptions=False)
+        if len(some) < len(labelled):  # the files and the shares are of all
+            chances = marker.chances([tie.mark for tie in ties], self.images.embeddings)[labelled]
+            search = replace(self.survey.search(rows, self.generator), labels=self._labels[labelled])
+            ties = [
+                search.tie(tie.label, tie.mark, has > LIKELY, tie.p_value)
+                for tie, has in zip(ties, chances.T, strict=True)
+            ]
+        named = [self.survey.shortcut(tie, self.rows[labelled]) for tie in ties if tie.mark.confidence >= LIKELY]
+        names, kept = self._files(some), list[Shortcut]()
+
+        def are_alike(first: Shortcut, second: Shortcut) -> bool:
+            has = [{*entry.files, *entry.other_files} for entry in (first, second)]
+            shown = np.array([[name in files for files in has] for name in names])
+            inside = labels == collection.classes.index(first.class_name)
+            return first.class_name == second.class_name and TieSearch.are_alike(shown, 0, inside)[1]
+
+        for shortcut in sorted([*by_pixels, *named], key=lambda shortcut: -shortcut.accuracy):
+            if twin := next((other for other in kept if shortcut.confidence and are_alike(other, shortcut)), None):
+                twin.also.extend({shortcut.label} - {twin.label, *twin.also})
+            else:
+                kept.append(replace(shortcut, also=list(shortcut.also)))
+        return kept
+
+    def _suspects(self, labelled: Indices, notes: list[str]) -> list[Suspect]:
+        classes, names = self.survey.collection.classes, self._class_vectors
+        vectors, labels = self._vectors(labelled), self._labels[labelled]
+        opinions = [] if names is None else [vectors @ names.T]
+        doubts = label_doubts(vectors, labels, self.survey.units[self.rows[labelled]], opinions, self.generator)
+        learnt = doubts.learnt == labels
+        answers = [learnt, *(scores.argmax(1) == labels for scores in opinions)]
+        has_two = sum(not is_blind(right, labels, len(set(labels))) for right in answers) == 2
+        if not has_two and mean_accuracy(learnt, labels) < _TRUSTED_ALONE:
+            notes.append("The model does not tell the classes apart well enough to judge the labels.")
+            return []
+        wrong = np.flatnonzero(doubts.is_wrong & (doubts.suggested != labels))
+        wrong = wrong[np.lexsort([doubts.support[wrong], -doubts.chance[wrong]])]
+        return [
+            Suspect(path, classes[labels[n]], classes[doubts.suggested[n]], round(float(doubts.chance[n]), 4), int(row))
+            for n, path, row in zip(wrong, self._files(labelled[wrong]), self.rows[labelled[wrong]], strict=True)
+        ]
+
+    def _against_train(self, split: Split) -> Split:
+        """As `compare` would."""
+        splits = np.array(self.survey.collection.splits)[self.rows]
+        sides = [np.flatnonzero(splits == name) for name in (TRAIN, split.name)]
+        if split.name not in (VALIDATION, TEST) or not all(map(len, sides)):
+            return split
+        sides = list(map(self._some, sides))
+        sets = [replace(self.images.only(side), units=self.survey.units[self.rows[side]]) for side in sides]
+        samples = draw_samples(sets, "auto", self.generator)
+        found = discover(
+            samples,
+            self._namer,
+            Steering([], []),
+            lambda left, namer: namer.name(left.embeddings, self.generator, left.units),
+            self.generator,
+        )
+        differences = []
+        for change, counted in zip(found.changes, count(sets, samples, found, [], self._namer).changes, strict=True):
+            shares = round(float(counted.members.mean()), 4), round(counted.other_share, 4)
+            share, train_share = shares if change.group.set else shares[::-1]
+            files = self._files(sides[change.group.set][counted.members])
+            differences.append(Difference(change.label, share, train_share, change.confidence, files))
+        return replace(split, p_value=found.p_value, differences=differences)

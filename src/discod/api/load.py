@@ -1,0 +1,19 @@
+"""`load`: read a saved result, whatever its kind."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from discod.store import inspections, runs
+
+
+def load(folder: str | os.PathLike[str], *, verify: bool = True) -> Any:
+    """Read a saved comparison or inspection. With `verify`, warn of images that are missing or have changed."""
+    path = Path(folder).expanduser()
+    for name, read in ((inspections.RECORD, inspections.read_inspection),):
+        if path.name == name or ((path / name).is_file() and not (path / runs.RECORD).is_file()):
+            found = read(path if path.is_file() else path / name)
+            if verify:
+                runs.warn_of_changes((image.path, image.sha256) for image in found.images if "#xywh=" not in image.path)
+            return found
+    return runs.load(folder, verify=verify)

@@ -1,0 +1,115 @@
+"""Lay one miniature over another, and judge whether they show the same picture."""
+
+from functools import cache
+
+import numpy as np
+
+from discod.arrays import Array, Mask, unit
+
+WHOLE = np.array([[[0, 1], [0, 1]]], np.float32)  # a view is [y and x, start and length], in shares of the picture
+_COARSE, _COARSE_STEPS, _FINE_STEPS, _MOST_STEP = 24, 3, 3, 0.05
+_LEAST_COARSE, _LEAST_DETAIL = 0.88, 0.96  # correlations
+_MOST_LOCAL = 0.2  # the worst neighbourhood's difference, as a share of its own detail
+_MOST_COLOUR = 8  # levels of chroma, in the worst tenth of the picture
+
+
+def are_same(sources: np.ndarray, targets: np.ndarray, views: Array, mirrored: Mask) -> Mask:
+    """For pairs of miniatures: whether the target, perhaps mirrored, shows about that view of the source."""
+    first, second = sources["grey"].astype(np.float32), _flipped(targets["grey"], mirrored)
+    wanted = _sampled(second, WHOLE, _COARSE)
+    views = _aligned(first, wanted, views, _COARSE_STEPS)
+    inside = _inside(views, _COARSE)
+    same = _cosines(detail(_sampled(first, views, _COARSE)) * inside, detail(wanted) * inside) >= _LEAST_COARSE
+    if same.any():
+        wanted = _sampled(second[same], WHOLE, first.shape[-1])
+        views = _aligned(first[same], wanted, views[same], _FINE_STEPS)
+        colours = sources["colour"][same], _flipped(targets["colour"][same], mirrored[same])
+        same[same] = _detail_agrees(first[same], wanted, views) & _colours_agree(*colours, views)
+    return same
+
+
+def detail(planes: Array) -> Array:
+    return planes - _blurred(planes)
+
+
+def _blurred(planes: Array) -> Array:
+    return _blur(planes.shape[-1]) @ planes @ _blur(planes.shape[-1]).T
+
+
+@cache
+def _blur(side: int) -> Array:
+    weights = np.exp(-0.5 * ((np.arange(side)[:, None] - np.arange(side)) / 2) ** 2).astype(np.float32)
+    return weights / weights.sum(1, keepdims=True)
+
+
+def _flipped(planes: np.ndarray, mirrored: Mask) -> Array:
+    return np.where(mirrored.reshape(-1, *[1] * (planes.ndim - 1)), planes[..., ::-1], planes).astype(np.float32)
+
+
+def _places(count: int) -> Array:
+    return (np.arange(count, dtype=np.float32) + 0.5) / count
+
+
+def _sampled(planes: Array, views: Array, count: int) -> Array:
+    """[pairs, count, count]. Gaussian weights blur alike at any offset, as linear interpolation does not."""
+    starts, lengths = views[..., :1, None], views[..., 1:, None]
+    gaps = (starts + lengths * _places(count)[:, None] - _places(planes.shape[-1])) * (count / lengths)
+    weights = np.exp(np.maximum(-gaps * gaps, -30))  # [pairs, y and x, count, side]
+    weights /= weights @ np.ones((planes.shape[-1], 1), np.float32)
+    return weights[:, 0] @ planes @ weights[:, 1].swapaxes(1, 2)
+
+
+def _inside(views: Array, count: int) -> Array:
+    """[pairs, count, count]: 1 where both pictures have pixels, less a margin."""
+    offsets = np.abs(views[..., :1] + views[..., 1:] * _places(count) - 0.5)
+    inside = (np.maximum(offsets, np.abs(_places(count) - 0.5)) < 0.5 - 1 / count).astype(np.float32)
+    return inside[:, 0, :, None] * inside[:, 1, None, :]
+
+
+def _aligned(sources: Array, wanted: Array, views: Array, steps: int) -> Array:
+    """Lucas and Kanade's method, for a shift and a scale along each axis, and a gain."""
+    count, fine = wanted.shape[-1], detail(wanted)
+    down, across = np.gradient(fine, 1 / count, axis=(1, 2))
+    slopes = np.stack([down, down * _places(count)[:, None], across, across * _places(count), fine], 1)
+    solver = _least_squares(slopes, _inside(views, count))
+    for _ in range(steps):
+        fitted = (solver @ detail(_sampled(sources, views, count)).reshape(len(views), -1, 1))[..., 0]
+        shifts = np.clip(fitted[:, :4] / np.maximum(fitted[:, 4:], 0.1), -_MOST_STEP, _MOST_STEP)
+        views = views - shifts.reshape(-1, 2, 2) * views[..., 1:]
+    return views
+
+
+def _least_squares(terms: Array, inside: Array) -> Array:
+    """[pairs, terms, pixels], which takes a picture to the weights of [pairs, terms, side, side]."""
+    rows = (terms * inside[:, None]).reshape(*terms.shape[:2], -1)
+    gram = (rows @ rows.swapaxes(1, 2)).astype(np.float64)
+    ridge = np.eye(terms.shape[1]) * (1e-5 * gram + 1e-6)  # a flat picture leaves the terms with nothing to fit
+    return np.linalg.inv(gram + ridge).astype(np.float32) @ rows
+
+
+def _detail_agrees(sources: Array, wanted: Array, views: Array) -> Mask:
+    """Everywhere, since a crack or another bird is all that sets some photos apart. Brightening clips the tones,
+    so it is the darker picture that is given the other's, by a cubic curve."""
+    given, inside = _sampled(sources, views, wanted.shape[-1]), _inside(views, wanted.shape[-1])
+    is_darker = (given.mean((1, 2)) < wanted.mean((1, 2)))[:, None, None]
+    tones, bright = np.where(is_darker, given, wanted) / 128 - 1, np.where(is_darker, wanted, given)
+    powers = np.stack([np.ones_like(tones), tones, tones * tones, tones * tones * tones], 1)
+    curve = _least_squares(powers, inside) @ bright.reshape(len(bright), -1, 1)
+    first, second = detail((curve[..., None] * powers).sum(1)) * inside, detail(bright) * inside
+    energy = _blurred(first * first + second * second)
+    local = _blurred(np.square(first - second)) / (energy + energy.mean((1, 2), keepdims=True) / 10 + 2)
+    return (_cosines(first, second) >= _LEAST_DETAIL) & (local.max((1, 2)) <= _MOST_LOCAL)
+
+
+def _colours_agree(sources: np.ndarray, targets: Array, views: Array) -> Mask:
+    """Brightening deepens or bleaches a colour, and keeps its hue."""
+    first, second = (
+        np.array([_sampled(planes[:, channel] - np.float32(128), seen, 8) for channel in range(2)])
+        for planes, seen in ((sources, views), (targets, WHOLE))
+    )
+    gaps = np.hypot(*(first - second)) - np.maximum(np.hypot(*first), np.hypot(*second)) / 2
+    return np.quantile(gaps, 0.9, axis=(1, 2)) <= _MOST_COLOUR
+
+
+def _cosines(first: Array, second: Array) -> Array:
+    return np.sum(unit(first.reshape(len(first), -1)) * unit(second.reshape(len(first), -1)), 1)

@@ -1,0 +1,23 @@
+"""Blank, dark, blurry and tiny pictures, judged against their own set: every scan is dark, and none is at fault."""
+
+import numpy as np
+
+from discod.arrays import Array, Mask
+from discod.curation.traits import BLANK, TRAITS
+
+_KINDS = ("dark", "overexposed", "blurry")
+_LEAST_STEPS, _LEAST_DEVIATIONS = 1.5, 4.0  # above the set's median
+_TINY_SHARE, _NEVER_TINY = 1 / 3, 224  # of the set's usual side; and the side at which most models see a picture
+
+
+def find_faults(levels: Array, sides: Array) -> dict[str, Mask]:
+    """`levels` is [images, traits], and `sides` has each image's shorter side. An image has its first fault alone."""
+    found = {"blank": levels[:, BLANK] > 0}
+    found["tiny"] = (sides <= _TINY_SHARE * np.median(sides)) & (sides < _NEVER_TINY)
+    for kind in _KINDS if not found["blank"].all() else ():
+        values = levels[:, [trait.label for trait in TRAITS].index(kind)]
+        usual = np.median(others := values[~found["blank"]])
+        deviation = 1.48 * np.median(np.abs(others - usual))
+        found[kind] = values >= max(0, usual + max(_LEAST_STEPS, _LEAST_DEVIATIONS * deviation))
+    taken = np.cumsum(list(found.values()), axis=0)
+    return {kind: mask & (count == 1) for (kind, mask), count in zip(found.items(), taken, strict=True)}

@@ -1,0 +1,66 @@
+"""Nearest neighbours by cosine, in time that does not grow with the square of their number."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from discod.arrays import Array, Indices, at_most, unit
+
+_MOST_EXACT = 20_000  # rows; up to here, comparing with all is faster than a graph
+_BLOCK = 4_000_000  # cosines in memory at a time
+_AXES = 96
+_EFFORT_TO_ADD, _EFFORT_TO_SEARCH = 64, 32
+
+
+class Neighbours:
+    def __init__(self, rows: Array) -> None:
+        """`rows` are of unit length."""
+        self.rows = rows
+
+    @classmethod
+    def of(cls, embeddings: Array, count: int) -> tuple[Indices, Array]:
+        """Each [images, count]: the nearest images, among which is the image itself, and their cosines.
+
+        A large set is searched along its main axes, and the cosines are then taken in full.
+        """
+        if len(embeddings) <= _MOST_EXACT // 4:
+            rows = unit(embeddings.astype(np.float32))
+            return cls(rows).nearest(rows, count + 1)
+        some = unit(at_most(_MOST_EXACT // 4, embeddings).astype(np.float32))
+        axes = np.linalg.eigh(np.cov(some.T))[1][:, -_AXES:].astype(np.float32)
+        chunks = np.array_split(np.arange(len(embeddings)), len(embeddings) // 500)
+
+        def full(rows: Indices) -> Array:
+            return unit(embeddings[rows].astype(np.float32))
+
+        short = np.concatenate([unit((full(rows) - some.mean(0)) @ axes) for rows in chunks])
+        index = cls(short)
+        found = np.concatenate([index.nearest(short[rows], count + 1)[0] for rows in chunks])
+        return found, np.concatenate([np.einsum("qw,qkw->qk", full(rows), full(found[rows])) for rows in chunks])
+
+    def nearest(self, queries: Array, count: int) -> tuple[Indices, Array]:
+        """Each [queries, count]: the rows, nearest first, and their cosines."""
+        count = min(count, len(self.rows))
+        if len(self.rows) > _MOST_EXACT:
+            keys = self._graph.search(queries, count).keys.reshape(len(queries), -1)
+            found = np.minimum(keys, len(self.rows) - 1).astype(np.intp)  # where it finds too few, the rest is unset
+            return found, np.einsum("qw,qkw->qk", queries, self.rows[found])
+        found, cosines = np.zeros((len(queries), count), np.intp), np.zeros((len(queries), count), np.float32)
+        step = max(1, _BLOCK // len(self.rows))
+        for rows in (slice(start, start + step) for start in range(0, len(queries), step)):
+            block = queries[rows] @ self.rows.T
+            for rank in range(count):  # for a few neighbours, this is faster than a partial sort
+                found[rows, rank] = best = block.argmax(1)
+                cosines[rows, rank] = block[np.arange(len(block)), best]
+                block[np.arange(len(block)), best] = -np.inf
+        return found, cosines
+
+    @cached_property
+    def _graph(self) -> Any:
+        from usearch.index import Index
+
+        effort = {"expansion_add": _EFFORT_TO_ADD, "expansion_search": _EFFORT_TO_SEARCH}
+        graph = Index(ndim=self.rows.shape[1], metric="ip", dtype="f32", **effort)
+        graph.add(np.arange(len(self.rows)), self.rows, threads=1)  # more threads would build another graph each time
+        return graph

@@ -1,0 +1,55 @@
+"""Find the images that are no independent evidence: near copies, and the frames of a clip or a burst."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from discod.arrays import Array, Indices, at_most, components, unit
+from discod.curation.neighbours import Neighbours
+from discod.inputs.images.pixels import histograms, thumbnails
+
+# Embeddings alone cannot tell another frame of a clip from another photo of the same kind, so colours get a say.
+_MOST_DISTANCE = 0.2  # 1 - the embeddings' cosine
+_MOST_JOINT_DISTANCE = 0.002  # that, times 1 - the likeness of the colours or of the thumbnails
+_LEAST_DISTANCE = 0.02  # or a model that sees all images as alike would overrule the pixels
+_MOST_DISTANCE_WITHOUT_PIXELS = 0.03
+_NEIGHBOURS, _SAMPLE = 10, 100
+
+
+def frames_of_clips(embeddings: Array, pixels: Array | None) -> Indices:
+    """For each image, the first image of its clip. Likeness chains, as it does along a clip."""
+    found, _ = Neighbours.of(embeddings, _NEIGHBOURS)
+    pairs = np.column_stack([np.arange(len(found)).repeat(found.shape[1]), found.ravel()])
+    chunks = np.array_split(pairs, len(pairs) // 10_000 + 1)
+    gaps = np.concatenate([_gaps(embeddings, pixels, chunk) for chunk in chunks])
+    return components(pairs[gaps <= 1], len(embeddings))
+
+
+def typical_gap(embeddings, pixels):
+    some = at_most(_SAMPLE, np.arange(len(embeddings)))
+    return _gaps(embeddings, pixels, some[np.column_stack(np.triu_indices(len(some), 1))])
+
+
+def _gaps(embeddings: Array, pixels: Array | None, pairs: Indices) -> Array:
+    """For each pair; up to 1, they look like frames of a clip."""
+
+    def unlikeness(rows: Array) -> Array:
+        first, second = np.split(unit(rows), 2)
+        return 1 - np.sum(first * second, 1)
+
+    distances = unlikeness(embeddings[both := pairs.T.ravel()])
+    if pixels is None:
+        return distances / _MOST_DISTANCE_WITHOUT_PIXELS
+    looks = thumbnails(pixels[both]) - thumbnails(pixels[both]).mean(1, keepdims=True)
+    joint = np.maximum(distances, _LEAST_DISTANCE) * np.minimum(unlikeness(histograms(pixels[both])), unlikeness(looks))
+    return np.maximum(distances / _MOST_DISTANCE, joint / _MOST_JOINT_DISTANCE)
+
+
+def joined(first: Sequence[str] | Indices, *others: Sequence[str] | Indices | None) -> Indices:
+    """A number for each image, the same within any group of any grouping. It follows the order of the first's names."""
+    names = np.unique(first, return_inverse=True)[1]
+    links = [np.zeros((0, 2), np.intp)]
+    for groups in (groups for groups in others if groups is not None):
+        leaders, members = np.unique(groups, return_index=True, return_inverse=True)[1:]
+        links.append(np.column_stack([names, names[leaders[members]]]))
+    return np.unique(components(np.vstack(links), len(names))[names], return_inverse=True)[1]
