@@ -106,7 +106,7 @@ class ContentSurvey:
 
     def _outliers(self) -> tuple[Indices, Array]:
         groups = self.survey.copies.groups[self.survey.photo_of[self.rows]]
-        return find_outliers(self.images.embeddings, self._not_blank, groups, self.generator)
+        return find_outliers(self.images.embeddings, self._not_blank, self._labels, groups, self._namer, self.generator)
 
     def _outlier(self, position: int, score: float, rank: int, usual: Indices) -> Outlier:
         image = np.array([position])
@@ -121,7 +121,7 @@ class ContentSurvey:
         some = self._some(positions)
         return [
             Content(label, round(len(members) / len(some), 4), self._files(some[members]))
-            for label, members in find_contents(self._vectors(some), self._words, self._namer)
+            for label, members in find_contents(self._vectors(some), self._namer)
         ]
 
     def _with_words(self, by_pixels: list[Shortcut], labelled: Indices) -> list[Shortcut]:
@@ -130,7 +130,7 @@ class ContentSurvey:
         vectors, labels, rows = self._vectors(some), self._labels[some], self.rows[some]
         classes = Classes.of(collection.classes, self._class_vectors, vectors, labels, self._namer.judge, self._words)
         marker = Marker(self._namer, self._words, classes)
-        ties = find_shortcuts(marker, vectors, self.survey.search(rows, self.generator), needs_exceptions=False)
+        ties = find_shortcuts(marker, vectors, self.survey.search(rows, self.generator), are_claims=True)
         if len(some) < len(labelled):  # the files and the shares are of all
             chances = marker.chances([tie.mark for tie in ties], self.images.embeddings)[labelled]
             search = replace(self.survey.search(rows, self.generator), labels=self._labels[labelled])
@@ -179,7 +179,9 @@ class ContentSurvey:
         if split.name not in (VALIDATION, TEST) or not all(map(len, sides)):
             return split
         sides = list(map(self._some, sides))
-        sets = [replace(self.images.only(side), units=self.survey.units[self.rows[side]]) for side in sides]
+        sets = [
+            replace(self.images.only(side), miniatures=None, units=self.survey.units[self.rows[side]]) for side in sides
+        ]
         samples = draw_samples(sets, "auto", self.generator)
         found = discover(
             samples,

@@ -86,10 +86,9 @@ def _embedded(
 ) -> tuple[Indices, EmbeddedSet]:
     """Of these rows, those that could be embedded."""
     collection = survey.collection
-    if given := collection.embedded:
-        return rows, EmbeddedSet(collection.name, [], given.embeddings, []) if len(rows) == len(
-            given.embeddings
-        ) else replace(given.only(rows), pictures=[], pixels=None)
+    if given := collection.embedded:  # which may lie on disk, and are not copied unless they must be
+        embeddings = given.embeddings if len(rows) == len(given.embeddings) else given.embeddings[rows]
+        return rows, EmbeddedSet(collection.name, [], embeddings, [])
     found = FoundSet(collection.name, collection.name, [collection.sources[row] for row in rows], rows=rows)
     images = embed_sets([found], model, ray, progress)[0]
     return np.asarray(images.rows), replace(images, rows=None)

@@ -24,7 +24,7 @@ from discod.progress import Progress
 from discod.records.inspection import Duplicates, Fault, InspectedImage, Inspection, Leak, Shortcut, Split
 from discod.stats.permutation import LEVEL
 
-_FOR_EACH_CLASS, _LEAST_LEAD = 3, 0.3
+_FOR_EACH_CLASS, _LEAST_LEAD = 4, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,12 +81,13 @@ class Survey:
 
     def shortcut(self, tie: Tie, rows: Indices) -> Shortcut:
         inside, names = self.collection.labels[rows] == tie.label, self.collection.names
-        figures = tie.share, tie.other_share, (1 + tie.share - tie.other_share) / 2
         return Shortcut(
             tie.mark.label,
             self.collection.classes[tie.label],
             tie.mark.kind,
-            *(round(figure, 4) for figure in figures),  # type: ignore[arg-type]
+            share=round(tie.share, 4),
+            other_share=round(tie.other_share, 4),
+            accuracy=round((1 + tie.share - tie.other_share) / 2, 4),
             p_value=tie.p_value,
             confidence=None if tie.mark.kind == PIXELS else round(tie.mark.confidence, 4),
             also=list(tie.mark.also),
@@ -108,7 +109,7 @@ class Survey:
             duplicates=duplicates,
             shortcuts=self._shortcuts(np.random.default_rng(seed)),
             faults=self.unreadable
-            + [self._fault(n, kind) for kind, has in self.faults.items() for n in np.flatnonzero(has)],
+            + [self._fault(n, kind) for kind, has in self.faults.items() for n in np.flatnonzero(has).tolist()],
             splits=self._splits(),
             images=self._images(groups, set(leaks)),
             notes=collection.notes + self._notes(),

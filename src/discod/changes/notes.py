@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from discod.changes.samples import Samples
-from discod.inputs.embedded import EmbeddedSet
+from discod.changes.samples import SAMPLE_SIZE, Samples
+from discod.inputs.embedded import EmbeddedSet, Picture
 from discod.inputs.images.decode import Header
 from discod.stats.auc import separation, set_and_rest
 
@@ -22,7 +22,12 @@ _LEAST_TYPE_GAP = 0.4
 
 def notes_on(sets: Sequence[EmbeddedSet], samples: Samples) -> list[str]:
     has_files = all(images.pictures for images in sets)
-    return [*samples.notes, *_copy_notes(sets), *(_file_notes(sets) if has_files else ())]
+    return [
+        *samples.notes,
+        *_copy_notes(sets),
+        *_near_copy_notes(sets, samples),
+        *(_file_notes(sets) if has_files else ()),
+    ]
 
 
 def _copy_notes(sets: Sequence[EmbeddedSet]) -> Iterator[str]:
@@ -39,6 +44,23 @@ def _copy_notes(sets: Sequence[EmbeddedSet]) -> Iterator[str]:
     for images, different in zip(sets, hashes, strict=True):
         if copies := len(images.pictures) - len(different):
             yield f"{images.name} holds exact copies ({copies} in all); each counts once, unless it is blank."
+
+
+def _near_copy_notes(sets: Sequence[EmbeddedSet], samples: Samples) -> Iterator[str]:
+    members: dict[int, list[tuple[int, Picture]]] = {}
+    for place, (images, sample, groups) in enumerate(zip(sets, samples.sets, samples.copies or (), strict=False)):
+        for position, group in zip(sample.positions, groups.tolist(), strict=True) if images.pictures else ():
+            members.setdefault(group, []).append((place, images.pictures[position]))
+    ends = [(group[0], group[-1]) for group in members.values()]
+    if pairs := [(one, other) for (first, one), (last, other) in ends if first != last and one.sha256 != other.sha256]:
+        names = [picture.source.name for picture in pairs[0] if isinstance(picture.source, Path)]
+        among = " among the sampled images" * any(len(images.embeddings) > SAMPLE_SIZE for images in sets)
+        note = (
+            f"Near copies of one picture are in {'both sets' if len(sets) == 2 else 'several sets'} "
+            f"({len(pairs)} in all{among}{', such as ' * bool(names)}{' and '.join(names)})."
+        )
+        log.warning("%s", note)
+        yield note
 
 
 def _file_notes(sets: Sequence[EmbeddedSet]) -> Iterator[str]:

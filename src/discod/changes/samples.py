@@ -1,13 +1,14 @@
 """The images that the search and the tests see, and which of them are not independent."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from discod.arrays import Array, Indices, unit
-from discod.curation.related import frames_of_clips
+from discod.curation.near_copies import find_copies
+from discod.curation.related import frames_of_clips, is_one_scene, joined
 from discod.curation.traits import BLANK, trait_levels
 from discod.errors import DiscodError
 from discod.inputs.embedded import EmbeddedSet
@@ -34,6 +35,7 @@ class Samples:
     sets: list[Sample]
     units: list[Indices] | None  # a number for each sampled image's unit, the same in every set
     notes: list[str] = field(default_factory=list)
+    copies: list[Indices] | None = None  # a number for each sampled image, the same for near copies in any set
 
     @property
     def embeddings(self) -> list[Array]:
@@ -46,11 +48,26 @@ def draw_samples(sets: Sequence[EmbeddedSet], related: str, generator: np.random
         side = np.median([min(picture.header.width, picture.header.height) for picture in sets[0].pictures])
         levels = [trait_levels(images, float(side)) for images in sets]
     samples = [_draw(images, of_set, generator) for images, of_set in zip(sets, levels, strict=True)]
+    copies = _copies(sets, samples)
     if any(images.units is not None for images in sets) and related != "folders":
-        return Samples(samples, _numbered(list(map(_given_units, sets, samples))))
-    if related == "folders":
-        return Samples(samples, _numbered(list(map(_folders, sets, samples))))
-    return Samples(samples, None) if related == "off" else _with_found_units(sets, samples)
+        found = Samples(samples, _numbered(list(map(_given_units, sets, samples))))
+    elif related == "folders":
+        found = Samples(samples, _numbered(list(map(_folders, sets, samples))))
+    else:
+        found = Samples(samples, None) if related == "off" else _with_found_units(sets, samples, copies)
+    return replace(found, copies=copies)
+
+
+def _copies(sets: Sequence[EmbeddedSet], samples: Sequence[Sample]) -> list[Indices]:
+    sizes, miniatures, hashes = [len(sample.positions) for sample in samples], [], list[str]()
+    for images, sample in zip(sets, samples, strict=True):
+        if images.miniatures is not None:
+            miniatures.append(images.miniatures[sample.positions])
+            hashes += [images.pictures[position].sha256 for position in sample.positions]
+    groups, has_pixels = np.arange(sum(sizes)), np.repeat([images.miniatures is not None for images in sets], sizes)
+    if miniatures:
+        groups[has_pixels] = groups[has_pixels][find_copies(np.concatenate(miniatures), hashes).groups]
+    return np.split(groups, np.cumsum(sizes)[:-1])
 
 
 def _draw(images: EmbeddedSet, levels: Array, generator: np.random.Generator) -> Sample:
@@ -83,14 +100,17 @@ def _folders(images: EmbeddedSet, sample: Sample) -> list[str]:
     return [folders[position] for position in sample.positions]
 
 
-def _with_found_units(sets: Sequence[EmbeddedSet], samples: list[Sample]) -> Samples:
+def _with_found_units(sets: Sequence[EmbeddedSet], samples: list[Sample], copies: list[Indices]) -> Samples:
     groups, notes, scenes = [], [], []
-    for images, sample in zip(sets, samples, strict=True):
-        alone = np.arange(len(sample.positions))
-        found = frames_of_clips(sample.embeddings, None if images.pixels is None else images.pixels[sample.positions])
+    for images, sample, of_set in zip(sets, samples, copies, strict=True):
+        alone, pixels = (
+            np.arange(len(sample.positions)),
+            None if images.pixels is None else images.pixels[sample.positions],
+        )
+        found = joined(frames_of_clips(sample.embeddings, pixels), of_set)
         found = np.where(_is_blank(sample.levels), len(alone) + alone, found)
         sizes = np.bincount(found)
-        if sizes.max() > max(len(found) / 2, 2):
+        if sizes.max() > max(len(found) / 2, 2) or is_one_scene(sample.embeddings, pixels):
             scenes.append(images.name)
         elif sizes.max() > 1:
             notes.append(

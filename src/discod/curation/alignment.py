@@ -8,8 +8,14 @@ from discod.arrays import Array, Mask, unit
 
 WHOLE = np.array([[[0, 1], [0, 1]]], np.float32)  # a view is [y and x, start and length], in shares of the picture
 _COARSE, _COARSE_STEPS, _FINE_STEPS, _MOST_STEP = 24, 3, 3, 0.05
-_LEAST_COARSE, _LEAST_DETAIL = 0.88, 0.96  # correlations
-_MOST_LOCAL = 0.2  # the worst neighbourhood's difference, as a share of its own detail
+_LEAST_COARSE = 0.88  # a correlation
+_LEAST_DETAIL = 0.1  # a blank picture is a copy of nothing
+_MOST_OVERALL, _MOST_LOCAL, _RIM = (
+    0.018,
+    0.09,
+    3,
+)  # differences, as shares of the detail; and pixels left out of the second
+_BRIGHTER, _NEAR_WHITE, _CLIPPED_SHARE, _CLIPPED_SLACK = 1.05, 190, 0.05, 4  # clipping destroys detail
 _MOST_COLOUR = 8  # levels of chroma, in the worst tenth of the picture
 
 
@@ -95,10 +101,15 @@ def _detail_agrees(sources: Array, wanted: Array, views: Array) -> Mask:
     tones, bright = np.where(is_darker, given, wanted) / 128 - 1, np.where(is_darker, wanted, given)
     powers = np.stack([np.ones_like(tones), tones, tones * tones, tones * tones * tones], 1)
     curve = _least_squares(powers, inside) @ bright.reshape(len(bright), -1, 1)
-    first, second = detail((curve[..., None] * powers).sum(1)) * inside, detail(bright) * inside
-    energy = _blurred(first * first + second * second)
-    local = _blurred(np.square(first - second)) / (energy + energy.mean((1, 2), keepdims=True) / 10 + 2)
-    return (_cosines(first, second) >= _LEAST_DETAIL) & (local.max((1, 2)) <= _MOST_LOCAL)
+    # The difference is masked before its detail is taken, or what lies beyond a crop's edge would bleed into it.
+    errors, fine = detail(((curve[..., None] * powers).sum(1) - bright) * inside) * inside, detail(bright) * inside
+    errors, energy = errors * errors, 2 * fine * fine
+    usual = energy.mean((1, 2), keepdims=True)
+    local = (_blurred(errors) / (_blurred(energy) + usual / 10 + 2))[:, _RIM:-_RIM, _RIM:-_RIM].max((1, 2))
+    overall = errors.mean((1, 2)) / (usual.ravel() + 1e-3)
+    is_brightened = bright.mean((1, 2)) > _BRIGHTER * (tones.mean((1, 2)) + 1) * 128
+    slack = np.where(is_brightened & (np.mean(bright > _NEAR_WHITE, (1, 2)) > _CLIPPED_SHARE), _CLIPPED_SLACK, 1)
+    return (overall <= _MOST_OVERALL * slack) & (local <= _MOST_LOCAL * slack) & (usual.ravel() >= _LEAST_DETAIL)
 
 
 def _colours_agree(sources: np.ndarray, targets: Array, views: Array) -> Mask:

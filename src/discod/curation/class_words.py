@@ -16,7 +16,7 @@ _SURROUNDINGS = ("place", "background", "scene")  # a "water bird" is not water
 _OF_THE_PICTURE = ("quality", "overlay", "style", "lighting")
 _SHORTEST_ENDING = 4  # letters; "landbird" ends in a word, but "carpet" is no "pet"
 _SEEN_IN, _LEAST_LEAD = 0.8, 0.5  # shares of a class's images, for a word to stand in for its name
-_AKIN_COSINE = 0.25  # between a word's direction and a class name's
+_AKIN_COSINE, _RELATED_COSINE = 0.25, 0.1  # between a word's direction and a class name's
 _PARTS = 0.4  # the lead of a class's mean score over the mean of all classes, in standard deviations
 _MOVES_WITH, _RIVAL_MOVES_WITH = 0.45, 0.2  # the correlation of their scores within the classes
 
@@ -80,7 +80,11 @@ class Classes:
     def never_meant(self, vocabulary: Vocabulary) -> Mask:
         """How a picture was taken, and what lies around a thing."""
         around = self.words_in(vocabulary).are_things & _of_kinds(vocabulary, *_SURROUNDINGS)
-        return around | _of_kinds(vocabulary, *_OF_THE_PICTURE)
+        return around | _of_kinds(vocabulary, "quality", "overlay", "lighting")
+
+    def kinship(self, vocabulary: Vocabulary) -> Array:
+        """How near each word is to what sets any class's name apart."""
+        return np.abs(unit(vocabulary.directions) @ unit(self.vectors - self.vectors.mean(0)).T).max(1)
 
     def _named(self, vocabulary: Vocabulary) -> tuple[set[int], set[int], set[int], list[bool]]:
         spellings = [_terms(word.label) for word in vocabulary.words]
@@ -121,8 +125,11 @@ class Classes:
         by_class = unit(scores) @ unit(names @ within.T).T  # [words, classes]
         parts = np.sign(by_class) * (directions @ leads.T) >= _PARTS * scores.std(1, keepdims=True)
         moves, may_move = np.abs(by_class).max(1), vocabulary.marked(WHO) | _of_kinds(vocabulary, *_OF_THE_PICTURE)
-        restates = ((np.abs(by_class) >= _MOVES_WITH) & parts).any(1) & ~may_move
-        restates |= (is_akin := np.abs(directions @ names.T).max(1) >= _AKIN_COSINE)
+        kinship = self.kinship(vocabulary)
+        # A thing that is unrelated in words moves the classes' scores only by standing in the picture.
+        is_stranger = vocabulary.is_subject & (kinship < _RELATED_COSINE)
+        restates = ((np.abs(by_class) >= _MOVES_WITH) & parts).any(1) & ~may_move & ~is_stranger
+        restates |= (is_akin := kinship >= _AKIN_COSINE)
         # Other answers to the same question need less: "red-haired", but not "wearing glasses".
         answers = [vocabulary.words[word] for word in np.flatnonzero(is_akin & ~vocabulary.is_subject)]
         terms = {(word.kind, term[:_SHORTEST_ENDING]) for word in answers for term in _terms(word.label)[1:]}

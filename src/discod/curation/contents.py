@@ -4,22 +4,20 @@ import numpy as np
 
 from discod.arrays import Array, Indices
 from discod.naming.namer import Namer
+from discod.naming.shortlist import words_for
 from discod.records.comparison import LIKELY
 from discod.vocabulary.phrasebook import thinned
-from discod.vocabulary.table import Vocabulary
 
 _MOST_WORDS, _LEAST_SHARE, _LEAST_IMAGES = 12, 0.02, 2
 _CLEARLY_SHOWN = 0.75  # the mean chance of the images that are counted
 
 
-def find_contents(images: Array, plain_words: Vocabulary, namer: Namer) -> list[tuple[str, Indices]]:
+def find_contents(images: Array, namer: Namer) -> list[tuple[str, Indices]]:
     """Each word with its images, the clearest first. A word is taken for the images that it adds."""
-    from discod.naming.shortlist import words_for
-
     words = words_for([thinned(images)], namer.book)
     words = words.only(np.flatnonzero(words.is_allowed & words.is_subject & ~words.is_broad).tolist())
     chances = namer.judge.chances_of_words(images, words)
-    shown, left, found = chances > LIKELY, np.ones(len(images), bool), []
+    shown, left, found = chances > LIKELY, np.ones(len(images), bool), list[tuple[str, Indices]]()
     is_clear = (chances * shown).sum(0) >= _CLEARLY_SHOWN * shown.sum(0)
     while len(found) < _MOST_WORDS:
         word = int((np.square(chances * shown)[left].sum(0) * is_clear).argmax())

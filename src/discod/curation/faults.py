@@ -5,7 +5,7 @@ import numpy as np
 from discod.arrays import Array, Mask
 from discod.curation.traits import BLANK, TRAITS
 
-_KINDS = ("dark", "overexposed", "blurry")
+_KINDS = ("dark", "blurry")
 _LEAST_STEPS, _LEAST_DEVIATIONS = 1.5, 4.0  # above the set's median
 _TINY_SHARE, _NEVER_TINY = 1 / 3, 224  # of the set's usual side; and the side at which most models see a picture
 

@@ -60,7 +60,7 @@ class Neighbours:
     def _graph(self) -> Any:
         from usearch.index import Index
 
-        effort = {"expansion_add": _EFFORT_TO_ADD, "expansion_search": _EFFORT_TO_SEARCH}
-        graph = Index(ndim=self.rows.shape[1], metric="ip", dtype="f32", **effort)
+        graph = Index(ndim=self.rows.shape[1], metric="ip", dtype="f32")
+        graph.expansion_add, graph.expansion_search = _EFFORT_TO_ADD, _EFFORT_TO_SEARCH
         graph.add(np.arange(len(self.rows)), self.rows, threads=1)  # more threads would build another graph each time
         return graph

@@ -6,39 +6,59 @@ from discod.arrays import Array, Indices, unit
 from discod.naming.namer import Namer
 from discod.records.comparison import LIKELY
 
-_LEAST_IMAGES, _REFERENCE, _CHUNK = 10, 4000, 1000
-_NEIGHBOURS, _NEIGHBOUR_SHARE = (3, 40), 0.06
-_LEAST_SCORE = 3.5
+_LEAST_IMAGES, _REFERENCE, _CHUNK = 10, 3000, 500
+_GIST_WEIGHT = 0.6
+_FRINGE, _TO_THE_FRINGE = 0.15, 0.15  # the share of a class that vouches for no image; and of neighbours, to find it
+_NEIGHBOURS, _NEIGHBOUR_SHARE = (3, 30), 0.03
+_LEAST_SCORE, _LEAST_SPREAD = 3.2, 0.03
+_SURE = 0.8  # the chance that an image shows its word
 
 
 def find_outliers(
-    embeddings: Array, among: Indices, groups: Indices, generator: np.random.Generator
+    embeddings: Array, among: Indices, labels: Indices, copies: Indices, namer: Namer, generator: np.random.Generator
 ) -> tuple[Indices, Array]:
-    """The oddest first, with their scores. Images of one of `groups` are copies, and do not vouch for each other.
+    """The oddest first, with their scores. Neither copies nor a batch of strays can vouch for each other."""
 
-    Strays come in small batches, so an image is measured against more neighbours than a batch has.
-    """
-    different = among[np.unique(groups[among], return_index=True)[1]]
+    def features(rows: Indices) -> Array:
+        """What an image is of counts beside how it looks, or an odd view would outrank another kind of thing."""
+        images = unit(embeddings[rows].astype(np.float32))
+        return unit(np.hstack([images, _GIST_WEIGHT * namer.judge.observer.gists(images)]))
+
+    different = among[np.unique(copies[among], return_index=True)[1]]
     if len(different) < _LEAST_IMAGES:
         return among[:0], np.zeros(0)
     known = generator.permutation(different)[:_REFERENCE]
-    reference, count = (
-        unit(embeddings[known].astype(np.float32)),
-        int(np.clip(_NEIGHBOUR_SHARE * len(known), *_NEIGHBOURS)),
+    reference = np.concatenate(list(map(features, _chunks(known))))
+    ranked = np.sort(1 - reference @ reference.T)[:, 1 : 2 + int(_TO_THE_FRINGE * len(known))]
+    remoteness, is_core = ranked[:, ranked.shape[1] // 2 :].mean(1), np.zeros(len(known), bool)
+    for members in (labels[known] == label for label in np.unique(labels[known])):
+        is_core[members] = remoteness[members] <= np.quantile(remoteness[members], 1 - _FRINGE)
+    known, reference = known[is_core], reference[is_core]
+    most, sizes = (
+        np.clip(int(_NEIGHBOUR_SHARE * len(known)), *_NEIGHBOURS),
+        np.bincount(labels[known] + 1, minlength=labels.max() + 2),
     )
 
     def distances(rows: Indices) -> Array:
-        gaps = 1 - unit(embeddings[rows].astype(np.float32)) @ reference.T
-        gaps[groups[rows, None] == groups[known]] = 2
-        return np.partition(gaps, count - 1, axis=1)[:, count // 2 : count].mean(1)
+        gaps = np.where(copies[rows, None] == copies[known], 2, 1 - features(rows) @ reference.T)
+        counts = np.clip(sizes[labels[rows] + 1] // 2, _NEIGHBOURS[0], most)  # a small class is no batch of strays
+        return np.sort(np.partition(gaps, most)[:, :most]).cumsum(1)[np.arange(len(rows)), counts - 1] / counts
 
-    values = np.concatenate([distances(among[start : start + _CHUNK]) for start in range(0, len(among), _CHUNK)])
+    values = np.concatenate(list(map(distances, _chunks(among))))
     usual, upper = np.quantile(values, [0.5, 0.84])
-    scores = (values - usual) / max(upper - usual, 0.01)
+    scores = (values - usual) / max(upper - usual, _LEAST_SPREAD)
     order = np.argsort(-scores, kind="stable")[: np.sum(scores >= _LEAST_SCORE)]
     return among[order], scores[order]
 
 
+def _chunks(rows: Indices) -> list[Indices]:
+    return np.array_split(rows, -(-len(rows) // _CHUNK))
+
+
 def word_for(image: Array, others: Array, namer: Namer) -> str | None:
-    """`image` is [1, width]."""
-    return next((word.label for word in namer.name([image, others]).distinct[0][:1] if word.confidence >= LIKELY), None)
+    """`image` is [1, width]. One image is little to name by, so the word must also be clearly seen in it alone."""
+    for word in namer.name([image, others]).distinct[0][:1]:
+        tally = namer.tallies([image, others], [word.label])[0]
+        if word.confidence >= LIKELY and tally.chances[0][0] >= _SURE and tally.coverage[1] < 1 - _SURE:
+            return word.label
+    return None

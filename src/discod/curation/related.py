@@ -13,7 +13,8 @@ _MOST_DISTANCE = 0.2  # 1 - the embeddings' cosine
 _MOST_JOINT_DISTANCE = 0.002  # that, times 1 - the likeness of the colours or of the thumbnails
 _LEAST_DISTANCE = 0.02  # or a model that sees all images as alike would overrule the pixels
 _MOST_DISTANCE_WITHOUT_PIXELS = 0.03
-_NEIGHBOURS, _SAMPLE = 10, 100
+_TIMES_CLOSER, _MOST_LAYOUT_GAP = 30, 0.1
+_NEIGHBOURS, _SAMPLE = 10, 60
 
 
 def frames_of_clips(embeddings: Array, pixels: Array | None) -> Indices:
@@ -22,26 +23,42 @@ def frames_of_clips(embeddings: Array, pixels: Array | None) -> Indices:
     pairs = np.column_stack([np.arange(len(found)).repeat(found.shape[1]), found.ravel()])
     chunks = np.array_split(pairs, len(pairs) // 10_000 + 1)
     gaps = np.concatenate([_gaps(embeddings, pixels, chunk) for chunk in chunks])
-    return components(pairs[gaps <= 1], len(embeddings))
+    # All scans look alike, so frames must also be far more alike than this set's images usually are.
+    usual = float(np.quantile(_gaps(embeddings, pixels, _some_pairs(len(embeddings))), 0.75))
+    return components(pairs[gaps <= min(1, usual / (_TIMES_CLOSER if pixels is not None else 2))], len(embeddings))
 
 
-def typical_gap(embeddings, pixels):
-    some = at_most(_SAMPLE, np.arange(len(embeddings)))
-    return _gaps(embeddings, pixels, some[np.column_stack(np.triu_indices(len(some), 1))])
+def is_one_scene(embeddings: Array, pixels: Array | None) -> bool:
+    """Whether most pairs of the images are as alike as frames, and have the same layout, as from a fixed camera."""
+    pairs = _some_pairs(len(embeddings))
+    is_alike = _gaps(embeddings, pixels, pairs) <= 1
+    if pixels is not None:
+        is_alike &= _unlikeness(_layouts(pixels[pairs.T.ravel()])) <= _MOST_LAYOUT_GAP
+    return len(embeddings) > 2 and bool(is_alike.mean() > 0.5)
+
+
+def _some_pairs(count: int) -> Indices:
+    some = at_most(_SAMPLE, np.arange(count))
+    return some[np.column_stack(np.triu_indices(len(some), count > 1))]
+
+
+def _unlikeness(rows: Array) -> Array:
+    """Of the first half's rows with the second's."""
+    first, second = np.split(unit(rows), 2)
+    return 1 - np.sum(first * second, 1)
+
+
+def _layouts(pixels: Array) -> Array:
+    return thumbnails(pixels) - thumbnails(pixels).mean(1, keepdims=True)
 
 
 def _gaps(embeddings: Array, pixels: Array | None, pairs: Indices) -> Array:
     """For each pair; up to 1, they look like frames of a clip."""
-
-    def unlikeness(rows: Array) -> Array:
-        first, second = np.split(unit(rows), 2)
-        return 1 - np.sum(first * second, 1)
-
-    distances = unlikeness(embeddings[both := pairs.T.ravel()])
+    distances = _unlikeness(embeddings[both := pairs.T.ravel()])
     if pixels is None:
         return distances / _MOST_DISTANCE_WITHOUT_PIXELS
-    looks = thumbnails(pixels[both]) - thumbnails(pixels[both]).mean(1, keepdims=True)
-    joint = np.maximum(distances, _LEAST_DISTANCE) * np.minimum(unlikeness(histograms(pixels[both])), unlikeness(looks))
+    unlike = np.minimum(_unlikeness(histograms(pixels[both])), _unlikeness(_layouts(pixels[both])))
+    joint = np.maximum(distances, _LEAST_DISTANCE) * unlike
     return np.maximum(distances / _MOST_DISTANCE, joint / _MOST_JOINT_DISTANCE)
 
 

@@ -1,6 +1,6 @@
 """What is tied to a label without being part of its meaning. No classifier is needed to find it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,10 +13,13 @@ from discod.stats.enrichment import g_statistics
 from discod.stats.folds import balanced_folds
 from discod.stats.intervals import Share, chance_of_lead
 from discod.stats.permutation import LEVEL
+from discod.vocabulary.words import WHO
 
-_MOST_NAMED = 10
+_MOST_NAMED = 12
 _AS_STRONG = 0.9  # of the best candidate's statistic
-_SAME_WITHIN, _SAME_OVERALL = 0.4, 0.85  # correlations of two candidates: within the classes, and over all images
+_SAME_WITHIN, _SAME_OVERALL = 0.5, 0.85  # correlations of two candidates: within the classes, and over all images
+_SURE, _MOST_DOUBT, _MOST_KINSHIP = 0.8, 0.18, 0.2
+_LEAST_LACKING, _LEAST_ELSEWHERE = 0.1, 0.015  # shares of the class and of the others that are sure exceptions
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,11 @@ class TieSearch:
         return cls(labels, units, balanced_folds(labels, units, 2, generator) == 0, most, least_lead, level)
 
     def run(
-        self, shown: Mask, may_try: Callable[[Mask], Mask] | None = None, prefer: Callable[..., int] | None = None
+        self,
+        shown: Mask,
+        names: Sequence[str],
+        may_try: Callable[[Mask], Mask] | None = None,
+        prefer: Callable[..., int] | None = None,
     ) -> list[tuple[int, int, float]]:
         """For [images, candidates]: each tie's class, candidate and p-value, the strongest first."""
         is_seen, tried = self.is_seen, []
@@ -70,7 +77,8 @@ class TieSearch:
                 chosen = prefer(best, is_open, inside) if prefer else first
                 here, there = (Share.of(shown[side, chosen], self.units[side]) for side in sides)
                 tried.append((here.value - there.value, label, chosen, chance_of_lead(here, there)))
-                is_open = is_open & ~alike & ~self.are_alike(shown[is_seen], chosen, inside[is_seen])
+                alike |= self.are_alike(shown[is_seen], chosen, inside[is_seen]) | (np.array(names) == names[chosen])
+                is_open = is_open & ~alike
         tested = sorted(zip(tried, holm([p_value for *_, p_value in tried]), strict=True), reverse=True)
         return [(*entry[1:3], p) for entry, p in tested if p <= self.level and entry[0] >= self.least_lead]
 
@@ -89,15 +97,18 @@ class TieSearch:
         return Tie(label, mark, float(has[inside].mean()), float(has[~inside].mean()), p_value, has)
 
 
-def find_shortcuts(marker: Marker, images: Array, search: TieSearch, needs_exceptions: bool = True) -> list[Tie]:
-    """The ties that words name. With no exceptions, nothing shows that a word is other than the class,
-    unless it is of a kind that no class is; and no fix can be learnt."""
+def find_shortcuts(marker: Marker, images: Array, search: TieSearch, are_claims: bool = False) -> list[Tie]:
+    """The ties that words name. With no exceptions, nothing shows that a word is other than the class.
+
+    An audit goes on to test a tie against the mistakes. Ties that `are_claims` by themselves must show more.
+    """
     chances = marker.word_chances(images) * marker.words.is_allowed
     shown, is_seen = chances > LIKELY, search.is_seen
-    is_never_a_class = marker.classes.never_meant(marker.words) & (not needs_exceptions)
 
     def may_try(inside: Mask) -> Mask:
-        return is_never_a_class | (shown[~inside].any(0) & ~shown[inside].all(0))
+        if are_claims:
+            return _stand_apart(chances, inside, marker)
+        return np.logical_and(shown[~inside].any(0), ~shown[inside].all(0))
 
     def surest(word: int, is_open: Mask, inside: Mask) -> int:
         return marker.surest_like(word, False, chances[is_seen] * is_open, inside[is_seen])
@@ -106,4 +117,20 @@ def find_shortcuts(marker: Marker, images: Array, search: TieSearch, needs_excep
         mark = marker.named(word, False, images)
         return search.tie(label, mark, marker.chances([mark], images)[:, 0] > LIKELY, p_value)
 
-    return [tie(*entry) for entry in search.run(shown, may_try, surest)[:_MOST_NAMED]]
+    return [
+        tie(*entry)
+        for entry in search.run(shown, [word.label for word in marker.words.words], may_try, surest)[:_MOST_NAMED]
+    ]
+
+
+def _stand_apart(chances: Array, inside: Mask, marker: Marker) -> Mask:
+    """The words that are clearly judged in a class, and that the class itself does not bring to mind.
+
+    Every steak seems grilled and every pizza to lie in a pizzeria, with a few exceptions that are only doubts.
+    """
+    own, words = chances[inside], marker.words
+    lacking, elsewhere = np.mean(own < 1 - _SURE, axis=0), np.mean(chances[~inside] > _SURE, axis=0)
+    is_elsewhere = elsewhere >= _LEAST_ELSEWHERE
+    is_no_class = marker.classes.never_meant(words) & (is_elsewhere | (marker.classes.kinship(words) < _MOST_KINSHIP))
+    is_apart = is_no_class | (is_elsewhere & ((lacking >= _LEAST_LACKING) | words.marked(WHO)))
+    return (is_apart & (np.minimum(own, 1 - own).mean(0) <= _MOST_DOUBT)) | (is_no_class & words.of_kind("overlay"))

@@ -58,7 +58,7 @@ def image_cache(encoder: Encoder) -> Cache:
 
 
 def pixel_cache(input_size: int) -> Cache:
-    return Cache(f"measures/{pixels.VERSION}/{max(input_size, _USUAL_SIZE)}/{_DECODER_VERSION}")
+    return Cache(f"measured/{pixels.VERSION}/{max(input_size, _USUAL_SIZE)}/{_DECODER_VERSION}")
 
 
 def load_for(input_size: int, source: Source) -> Image.Image | UnreadableImage:

@@ -36,18 +36,11 @@ class Observer:
         phrases, cosines = self.phrases, images @ words.embeddings.T
         of_phrases = images @ phrases.embeddings.T
         kind_best = {kind: of_phrases[:, members].max(1) for kind, members in self._members.items()}
-        of_phrases[:, ~phrases.is_subject] = -1
-        best = np.argpartition(of_phrases, -_BEST_PHRASES)[:, -_BEST_PHRASES:]  # [images, best phrases]
-        best_cosines = np.take_along_axis(of_phrases, best, 1)
-
-        used, columns = np.unique(best, return_inverse=True)
-        weights = np.zeros((len(images), len(used)), np.float32)  # [images, phrases that are among any image's best]
-        np.put_along_axis(weights, columns.reshape(best.shape), softmax(best_cosines / _TEMPERATURE), 1)
+        used, weights, gist = self._best_phrases(of_phrases)
         mention = weights @ self._mentions(used, [*(stems(word.label) for word in words.words), _PERSON])
-        lag, is_unlisted = cosines - best_cosines.max(1, keepdims=True), self.sorts(words) == UNLISTED
+        lag, is_unlisted = cosines - of_phrases.max(1, keepdims=True), self.sorts(words) == UNLISTED
         odds = np.exp(lag[:, is_unlisted] / _TEMPERATURE) * weights.max(1, keepdims=True)
         mention[:, :-1][:, is_unlisted] += odds / (1 + odds)  # the weight that it would have had among the best
-        gist = unit(weights @ (phrases.embeddings[used] - phrases.centres[OBJECT]))
 
         directions, centred = unit(words.directions), images - self.typical_image
         of_kind = np.stack([kind_best[word.kind] for word in words.words], 1)
@@ -61,6 +54,22 @@ class Observer:
             "people": np.broadcast_to(log_scaled(mention[:, -1:]), cosines.shape),
             "lead": self._lead(centred, words),
         }
+
+    def gists(self, images: Array) -> Array:
+        """[images, width]: what each is a picture of, as the mean of its best phrases, without how it looks."""
+        return self._best_phrases(images @ self.phrases.embeddings.T)[2]
+
+    def _best_phrases(self, cosines: Array) -> tuple[Indices, Array, Array]:
+        """The subjects that are among any image's best, their weights [images, those], and the gists.
+
+        It sets the cosines of the other kinds to -1.
+        """
+        cosines[:, ~self.phrases.is_subject] = -1
+        best = np.argpartition(cosines, -_BEST_PHRASES)[:, -_BEST_PHRASES:]  # [images, best phrases]
+        used, columns = np.unique(best, return_inverse=True)
+        weights, shares = np.zeros((len(best), len(used)), np.float32), np.take_along_axis(cosines, best, 1)
+        np.put_along_axis(weights, columns.reshape(best.shape), softmax(shares / _TEMPERATURE), 1)
+        return used, weights, unit(weights @ (self.phrases.embeddings[used] - self.phrases.centres[OBJECT]))
 
     def _lead(self, centred: Array, words: Vocabulary) -> Array:
         """The caption "a man" is too plain to fit any busy photo well, but it still fits better than "a woman"."""

@@ -62,7 +62,7 @@ class Outlier:
 @dataclass(frozen=True)
 class Fault:
     path: str
-    kind: str  # unreadable, blank, tiny, dark, overexposed or blurry
+    kind: str  # unreadable, blank, tiny, dark or blurry
     detail: str = ""
 
 

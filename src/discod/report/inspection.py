@@ -32,8 +32,9 @@ class Finding:
     files: Sequence[str]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def counted(count: int, noun: str, singular: str = "", plural: str = "") -> str:
+    """With the verb that agrees."""
+    return (f"1 {noun} {singular}" if count == 1 else f"{count:,} {noun}s {plural}").strip()
 
 
 def findings_of(found: Inspection) -> list[Finding]:
@@ -70,7 +71,7 @@ def _pictures(groups: Sequence[Duplicates]) -> list[list[Shot]]:
     def shots(group: Duplicates) -> list[Shot]:
         captions = (", ".join(filter(None, pair)) for pair in zip(group.labels, group.splits, strict=True))
         rows = list(zip(group.files, captions, strict=True))
-        firsts = list({label: row for label, row in zip(group.labels, rows, strict=True)}.values())
+        firsts = list(dict(zip(group.labels, rows, strict=True)).values())  # one of each label
         return list(dict.fromkeys(firsts + rows))[:_IN_A_GROUP] if group.labels_conflict else rows[:_IN_A_GROUP]
 
     return list(map(shots, groups[:_GROUPS]))
@@ -80,7 +81,7 @@ def _conflicts(found: Inspection) -> Iterator[Finding]:
     if groups := found.conflicts:
         yield Finding(
             "conflicts",
-            f"{counted(len(groups), 'picture')} {'have' if groups[1:] else 'has'} copies with different labels.",
+            f"{counted(len(groups), 'picture', 'has', 'have')} copies with different labels.",
             "At least one of each picture's labels is wrong.",
             _pictures(groups),
             [file for group in groups for file in group.files],
@@ -92,7 +93,7 @@ def _copies(found: Inspection) -> Iterator[Finding]:
         files = [file for group in groups for file in group.files]
         yield Finding(
             "duplicates",
-            f"{counted(len(groups), 'picture')} {'are' if groups[1:] else 'is'} there more than once, in {len(files):,} files.",
+            f"{counted(len(groups), 'picture', 'is', 'are')} there more than once, in {len(files):,} files.",
             "clean.csv keeps one file of each.",
             _pictures([group for group in groups if not group.labels_conflict] or groups),
             files,
@@ -119,7 +120,7 @@ def _differences(split: Split) -> Iterator[Finding]:
     parts = [f"{entry.label} ({entry.share:.0%} against {entry.train_share:.0%})" for entry in named]
     yield Finding(
         "splits",
-        f"The {split.name} split differs from train{': ' + ', '.join(parts) if parts else ', in no way that has a sure word'}.",
+        f"The {split.name} split differs from train: {', '.join(parts) or 'no word for it is sure'}.",
         f"Chance seldom makes splits so unlike ({p_text(split.p_value)}). Were they drawn from the same source?",
         [[(file, entry.label)] for entry in named for file in at_most(_SHOWN // len(named), entry.files)],
         [file for entry in named for file in entry.files],
@@ -143,7 +144,7 @@ def _faults(found: Inspection) -> Iterator[Finding]:
         some = [fault for kind in counts for fault in [fault for fault in faults if fault.kind == kind][: _SHOWN // 2]]
         yield Finding(
             "faults",
-            f"{counted(len(faults), 'file')} {'have' if faults[1:] else 'has'} a fault: "
+            f"{counted(len(faults), 'file', 'has', 'have')} a fault: "
             f"{', '.join(f'{count:,} {kind}' for kind, count in counts.items())}.",
             "Each is judged against the rest of this set.",
             [[(fault.path, ": ".join(filter(None, (fault.kind, fault.detail))))] for fault in some],
@@ -156,8 +157,8 @@ def _outliers(found: Inspection) -> Iterator[Finding]:
         words = ", ".join(list(dict.fromkeys(outlier.label for outlier in outliers if outlier.label))[:3])
         yield Finding(
             "outliers",
-            f"{counted(len(outliers), 'image')} {'are' if outliers[1:] else 'is'} unlike the rest{f' ({words})' * bool(words)}.",
-            "They may not belong. The oddest come first.",
+            f"{counted(len(outliers), 'image', 'is', 'are')} unlike the rest.",
+            "Such images may not belong." + f" The model sees: {words}." * bool(words),
             [[(outlier.path, outlier.label or "")] for outlier in outliers[: 2 * _SHOWN]],
             [outlier.path for outlier in outliers],
         )

@@ -25,6 +25,7 @@ from discod.records.diffusion import FOLDER, Embedding, ModelRecord, Record, Ref
 from discod.settings import DEFAULT_DIFFUSION, RefineSettings
 from discod.store import runs
 from discod.store.diffusion_records import read_records, write_record
+from discod.store.records import relative_path
 
 if TYPE_CHECKING:
     from discod.diffusion.model import DiffusionModel
@@ -88,7 +89,7 @@ class Run:
 
     def stored_name(self, name: str) -> str:
         """A model's path is stored relative to the run, so that the two can be moved together."""
-        return f"./{runs.relative_path(name, self.folder)}" if os.path.isabs(name) else name
+        return f"./{relative_path(name, self.folder)}" if os.path.isabs(name) else name
 
     def _resolved(self, name: str | None) -> str | None:
         return os.path.normpath(self.folder / name) if name and name.startswith(".") else name

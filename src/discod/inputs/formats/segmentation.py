@@ -23,7 +23,7 @@ def read(source: DataSource) -> Table:
 
 
 def _pairs(source: DataSource) -> list[tuple[Path, Path]]:
-    pairs = []
+    pairs = list[tuple[Path, Path]]()
     for inside in map(folders_in, source.folders):
         photos = [folder for folder in inside if folder.name.lower() in _PHOTOS]
         masks = [folder for folder in inside if photos and is_mask_name(folder.name) and has_images(folder)]

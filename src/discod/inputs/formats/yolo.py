@@ -38,7 +38,9 @@ def read(source: DataSource) -> Table:
     with reading(file, "YOLO"):
         settings = _parsed(file)
         listed = settings.get("names") or range(int(settings["nc"]))
-        names = {int(key): name for key, name in (listed.items() if isinstance(listed, dict) else enumerate(listed))}
+        names = {
+            int(key): str(name) for key, name in (listed.items() if isinstance(listed, dict) else enumerate(listed))
+        }
         photos = _photos(settings, file, source.image_folder, notes)
     return box_table(
         source.path, [_annotated(*entry, names, "kpt_shape" in settings) for entry in photos.items()], notes
@@ -98,7 +100,7 @@ def _place(entry: str, roots: list[Path]) -> Path | None:
 def _label_file(photo: Path) -> Path | None:
     mirrored = (re.sub(r"(?i)(.*)/(jpeg)?images/", rf"\1/{name}/", photo.as_posix()) for name in ("labels", "Labels"))
     return next(
-        (file for file in (Path(path).with_suffix(".txt") for path in (*mirrored, photo)) if is_file(file)), None
+        (file for file in (Path(path).with_suffix(".txt") for path in (*mirrored, str(photo))) if is_file(file)), None
     )
 
 

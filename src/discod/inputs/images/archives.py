@@ -48,10 +48,8 @@ class Archive:
             for depth, name in enumerate(parts):
                 self.folders.setdefault(parts[:depth], set()).add(name)
         # Saved runs may know a file by its name as CP437 reads it.
-        garbled = (
-            (name.encode(errors="replace").decode("cp437"), *rest) for name, *rest in members if not name.isascii()
-        )
-        self._members = {_parts(name): (size, opener) for name, size, opener in garbled} | self._members
+        for name, size, opener in members:
+            self._members.setdefault(_parts(name.encode(errors="replace").decode("cp437")), (size, opener))
 
     def holds(self, parts: Parts) -> bool:
         return parts in self._members

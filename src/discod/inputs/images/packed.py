@@ -91,9 +91,10 @@ def is_unchanged(path: str | None, sha256: str) -> bool:
 
 def _place(path: Path) -> tuple[Archive | ParquetImages, Parts] | None:
     """The container that a path leads into, and the rest of the path."""
-    place, state = None, None
+    place: tuple[Archive | ParquetImages, Parts] | None = None
+    state = None
     for depth, name in enumerate(path.parts, 1):
-        is_inner = place and name.lower().endswith(PARQUET_SUFFIXES) and depth < len(path.parts)
+        is_inner = place is not None and name.lower().endswith(PARQUET_SUFFIXES) and depth < len(path.parts)
         if is_inner or (not place and name.lower().endswith((*ARCHIVE_SUFFIXES, *PARQUET_SUFFIXES))):
             file = Path(*path.parts[:depth]).absolute()
             if is_file(file) if is_inner else os.path.isfile(file):

@@ -24,7 +24,7 @@ MEASURED = np.dtype([("pixels", np.float32, PIXELS_WIDTH), ("miniature", MINIATU
 def measure(picture: Image.Image, jpeg_step: float | None) -> bytes:
     """One record of the type `MEASURED`."""
     small = picture.resize([max(2 * _TILE, side * _SIDE // max(min(picture.size), _SIDE)) for side in picture.size])
-    tiny = small.resize((_MINIATURE,) * 2, Image.Resampling.BOX).convert("YCbCr")
+    tiny = small.resize((_MINIATURE,) * 2, Image.Resampling.BILINEAR).convert("YCbCr")
     miniature = np.asarray(tiny)[..., 0], _planes(tiny.reduce(3))[1:]
     if max(small.size) > 3 * _SIDE:
         small = ImageOps.fit(small, (min(small.width, 3 * _SIDE), min(small.height, 3 * _SIDE)))
