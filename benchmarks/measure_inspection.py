@@ -132,8 +132,8 @@ def outliers(folder: Path, work: Path, peers: str | None, others: list[Path]) ->
         name: np.mean([np.sum(np.array(rows[:STRAYS]) < STRAYS) / STRAYS for rows in lists])
         for name, lists in found.items()
     }
-    clean = len(discod.inspect(base, encoder=DEFAULT_MODEL).outliers)
-    print(folder.name, *(f"{name} {share:.3f};" for name, share in shares.items()), f"listed with no strays: {clean}")
+    clean = len(discod.inspect(base, encoder=DEFAULT_MODEL).counted("outliers"))
+    print(folder.name, *(f"{name} {share:.3f};" for name, share in shares.items()), f"sure with no strays: {clean}")
 
 
 def plants() -> Iterator[tuple[str, Callable[[Image.Image, random.Random], Image.Image], str]]:

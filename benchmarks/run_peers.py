@@ -18,7 +18,7 @@ import numpy as np
 
 
 def copies(folder: str) -> dict:
-    sys.modules["imagededup.methods.cnn"] = MagicMock()
+    sys.modules.update(dict.fromkeys(("imagededup.methods.cnn", "imagededup.utils.models"), MagicMock()))
     from cleanvision import Imagelab
     from imagededup.methods import AHash, DHash, PHash, WHash
 

@@ -72,7 +72,7 @@ def inspect(
         tell(f"Report: {output / REPORT}")
     if "leaks" in gates and not found.splits[1:]:
         tell("Warning: the data has no splits, so it cannot leak.")
-    if failed := [f"{name} ({len(getattr(found, name)):,})" for name in gates if getattr(found, name)]:
+    if failed := [f"{name} ({len(found.counted(name)):,})" for name in gates if found.counted(name)]:
         tell(f"Failed: found {', '.join(failed)}.")
         raise Exit(GATE_FAILED)
     if gates:

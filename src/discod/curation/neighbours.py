@@ -60,7 +60,9 @@ class Neighbours:
     def _graph(self) -> Any:
         from usearch.index import Index
 
-        graph = Index(ndim=self.rows.shape[1], metric="ip", dtype="f32")
-        graph.expansion_add, graph.expansion_search = _EFFORT_TO_ADD, _EFFORT_TO_SEARCH
+        effort = _EFFORT_TO_ADD, _EFFORT_TO_SEARCH
+        graph = Index(
+            ndim=self.rows.shape[1], metric="ip", dtype="f32", expansion_add=effort[0], expansion_search=effort[1]
+        )
         graph.add(np.arange(len(self.rows)), self.rows, threads=1)  # more threads would build another graph each time
         return graph

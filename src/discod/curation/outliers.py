@@ -10,7 +10,7 @@ _LEAST_IMAGES, _REFERENCE, _CHUNK = 10, 3000, 500
 _GIST_WEIGHT = 0.6
 _FRINGE, _TO_THE_FRINGE = 0.15, 0.15  # the share of a class that vouches for no image; and of neighbours, to find it
 _NEIGHBOURS, _NEIGHBOUR_SHARE = (3, 30), 0.03
-_LEAST_SCORE, _LEAST_SPREAD = 3.2, 0.03
+_LEAST_SCORE, _LEAST_SPREAD = 2.5, 0.03
 _SURE = 0.8  # the chance that an image shows its word
 
 

@@ -69,6 +69,7 @@ def _stamps(search: TieSearch, greys: np.ndarray, rows: Indices) -> list[tuple[s
 def _windows(greys: np.ndarray, place: tuple[np.intp, ...] = ()) -> Array:
     """[images, down, across, pixels], or one place's: the fine pattern, whatever its strength."""
     fine = detail(detail(greys.astype(np.float32)))
-    windows = sliding_window_view(fine, (_WINDOW, _WINDOW), axis=(1, 2))[:, ::_STRIDE, ::_STRIDE][(slice(None), *place)]
+    windows = sliding_window_view(fine, (_WINDOW, _WINDOW), axis=(1, 2))[:, ::_STRIDE, ::_STRIDE]
+    windows = windows[:, place[0], place[1]] if place else windows
     values = windows.reshape(*windows.shape[:-2], -1)
     return values / (np.linalg.norm(values, axis=-1, keepdims=True) + _WINDOW)

@@ -13,6 +13,7 @@ from discod.records.comparison import Model
 
 FINDINGS = ("leaks", "conflicts", "shortcuts", "suspects", "faults", "outliers", "duplicates")  # the worst first
 NEED_A_MODEL = ("suspects", "outliers")
+_SURE_OUTLIER = 3.5
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,11 @@ class Outlier:
     path: str
     score: float  # how far it lies from its neighbours, in the set's own standard deviations
     label: str | None  # what it shows, if that is likely right
+
+    @property
+    def is_sure(self) -> bool:
+        """A clean set's oddest images reach the lower scores too."""
+        return self.score >= _SURE_OUTLIER
 
 
 @dataclass(frozen=True)
@@ -129,6 +135,10 @@ class Inspection:
     @property
     def conflicts(self) -> list[Duplicates]:
         return [group for group in self.duplicates if group.labels_conflict]
+
+    def counted(self, finding: str) -> list[Any]:
+        """The entries of one of `FINDINGS` that a report states and a gate fails on."""
+        return [entry for entry in getattr(self, finding) if getattr(entry, "is_sure", True)]
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False, thumbnails: bool = True) -> None:
         """Write the record, the report, issues.csv and clean.csv."""

@@ -153,7 +153,7 @@ def _faults(found: Inspection) -> Iterator[Finding]:
 
 
 def _outliers(found: Inspection) -> Iterator[Finding]:
-    if outliers := found.outliers:
+    if outliers := found.counted("outliers"):
         words = ", ".join(list(dict.fromkeys(outlier.label for outlier in outliers if outlier.label))[:3])
         yield Finding(
             "outliers",

@@ -26,7 +26,10 @@ def _issues(found: Inspection) -> Iterator[tuple[str, str, str, str]]:
         yield from ((file, "shortcut", shortcut.label, "") for file in shortcut.files)
     yield from ((one.path, "suspect", f"looks like {one.suggested}", "") for one in found.suspects)
     yield from ((one.path, "fault", ": ".join(filter(None, (one.kind, one.detail))), "") for one in found.faults)
-    yield from ((one.path, "outlier", one.label or "", "") for one in found.outliers)
+    yield from (
+        (one.path, "outlier", " ".join(filter(None, (one.label, "(a guess)" * (not one.is_sure)))), "")
+        for one in found.outliers
+    )
     for number, group in enumerate(found.duplicates, 1):
         yield from ((file, "duplicate", f"group {number}", group.files[not n]) for n, file in enumerate(group.files))
 
