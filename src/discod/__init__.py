@@ -8,6 +8,7 @@ from discod.records.audit import Audit
 from discod.records.comparison import Comparison, Concept
 from discod.records.diffusion import Refinement
 from discod.records.inspection import Inspection
+from discod.records.trend import Trend
 from discod.settings import EditSettings, LoraSettings, PezSettings, RefineSettings
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from discod.api.personalize import personalize
     from discod.api.reference import save_reference
     from discod.api.refine import refine
+    from discod.api.trend import trend
 
 __all__ = [
     "Audit",
@@ -35,6 +37,7 @@ __all__ = [
     "PezSettings",
     "RefineSettings",
     "Refinement",
+    "Trend",
     "attend",
     "audit",
     "classify",
@@ -47,6 +50,7 @@ __all__ = [
     "personalize",
     "refine",
     "save_reference",
+    "trend",
 ]
 
 

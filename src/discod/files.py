@@ -2,14 +2,17 @@
 
 import hashlib
 import os
+import shutil
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from discod.errors import DiscodError
+
+_STAGING = ".staging"
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -27,6 +30,51 @@ def replacing(path: Path) -> Iterator[Path]:
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_together(folder: Path, contents: Mapping[str, bytes | None]) -> None:
+    """Replace these files, and remove those that are None. Whenever the process dies, all are old or all are new.
+
+    For a moment each name is a link through one other link, which then turns from the old files to the new. The
+    folder itself is not swapped, since it may be a mount point, or hold the user's own files.
+    """
+    _settle(folder)
+    staging = folder / _STAGING
+    try:
+        for side in ("old", "new"):
+            (staging / side).mkdir(parents=True)
+        for name, content in contents.items():
+            if content is not None:
+                (staging / "new" / name).write_bytes(content)
+            if (folder / name).is_file():
+                shutil.copy2(folder / name, staging / "old" / name)
+        try:
+            (staging / "now").symlink_to("old")
+        except OSError:  # a file system with no links can only replace them in turn
+            for name, content in contents.items():
+                (folder / name).unlink(missing_ok=True) if content is None else (staging / "new" / name).replace(
+                    folder / name
+                )
+            return
+        for link, target in (
+            *((folder / name, f"{_STAGING}/now/{name}") for name in contents),
+            (staging / "now", "new"),
+        ):
+            (staging / "link").symlink_to(target)
+            (staging / "link").replace(link)
+    finally:
+        _settle(folder)
+
+
+def _settle(folder: Path) -> None:
+    """Put the files that the links lead to in their place, after this save or one that was killed."""
+    if not (folder / _STAGING).exists():
+        return
+    for link in folder.iterdir():
+        if link.is_symlink() and os.readlink(link) == f"{_STAGING}/now/{link.name}":
+            link.resolve().replace(link) if link.exists() else link.unlink()
+    with suppress(OSError):
+        shutil.rmtree(folder / _STAGING)
 
 
 @contextmanager

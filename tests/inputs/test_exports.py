@@ -113,6 +113,8 @@ def test_yolo_lists_and_darknet(tmp_path):
     assert_crops(write(tmp_path / "a", yolo("images", "labels") | listed), ["train"])
     cvat = yolo("obj_train_data", "obj_train_data") | {"obj.names": "blue\nred\n", "obj.data": "classes = 2"}
     assert assert_crops(write(tmp_path / "b", cvat), ["train"]).classes == list(COLOURS)
+    apart = write(tmp_path / "d", yolo("photos", "export/obj_train_data") | {"export/obj.names": "blue\nred"})
+    assert_crops(apart / "export", ["train"], apart / "photos")
     assert_crops(write(tmp_path / "c", yolo("images", "labels") | {"labels/classes.txt": "blue\nred"}))
 
 

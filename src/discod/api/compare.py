@@ -126,12 +126,12 @@ def compare(
     embedded = embed_sets(given, model, ray, progress)
 
     generator = np.random.default_rng(seed)
-    samples = draw_samples(embedded, related, generator)
+    samples = draw_samples(embedded, related, seed)
     positions = [sample.positions for sample in samples.sets]
     if describer:
         pictures = [[images.pictures[n] for n in rows] for images, rows in zip(embedded, positions, strict=True)]
         namer = replace(namer, book=with_descriptions(namer.book, samples.embeddings, pictures, describer))
-    found = discover(samples, namer, steering, partial(_find_words, model, stage1, generator), generator)
+    found = discover(embedded, samples, namer, steering, partial(_find_words, model, stage1, generator), generator)
     counts = count(embedded, samples, found, wording.checks, namer)
     checks = run_checks(ideas, list(map(counts.of, wording.checks)), samples.embeddings, positions, samples.units, seed)
     notes += _pez_notes(stage1, found.candidates) or calibration_notes

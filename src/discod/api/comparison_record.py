@@ -11,7 +11,7 @@ from discod.arrays import Mask, principal_axes, unit
 from discod.changes.counts import CountedChange, Counts, is_counted
 from discod.changes.findings import Findings
 from discod.changes.names import NamedGroup, subgroup_of
-from discod.changes.samples import Samples
+from discod.changes.samples import Samples, is_blank
 from discod.changes.search import RARE
 from discod.changes.verdict import verdict_of
 from discod.inputs.embedded import EmbeddedSet
@@ -24,10 +24,10 @@ from discod.records.comparison import (
     Check,
     Comparison,
     Concept,
+    Direction,
     ImageSet,
     Model,
     Part,
-    Trend,
     scores_file,
     set_letter,
 )
@@ -99,7 +99,10 @@ def assemble(
         images, listing = sets[position], listings[position]
         concepts = [concept(key, position) for key in distinct[position]]
         file = scores_file(position) if scores_file(position) in tables else None
-        return ImageSet(images.name, listing.count, concepts, listing.records(), images.skipped, file, listing.telling)
+        blank = int(is_blank(samples.sets[position].set_levels).sum())
+        return ImageSet(
+            images.name, listing.count, concepts, listing.records(), images.skipped, file, listing.telling, blank
+        )
 
     first = counts.of(shared["shared-1"].label) if shared else None
     is_in_all = first is not None and (all(first.coverage) or not first.is_trusted)
@@ -132,7 +135,7 @@ def _by_id(prefix: str, ranked: Sequence[Any]) -> dict[str, Any]:
 def _change(key: str, found: NamedGroup, counted: CountedChange, listing: Listing, concept: str | None) -> Change:
     share = float(counted.members.mean())
     is_rare_elsewhere = share >= RARE * counted.other_share
-    trends: tuple[Trend, Trend] = ("new", "gone") if is_rare_elsewhere else ("more common", "less common")
+    trends: tuple[Direction, Direction] = ("new", "gone") if is_rare_elsewhere else ("more common", "less common")
     return Change(
         id=key,
         label=found.label,

@@ -182,8 +182,9 @@ class ContentSurvey:
         sets = [
             replace(self.images.only(side), miniatures=None, units=self.survey.units[self.rows[side]]) for side in sides
         ]
-        samples = draw_samples(sets, "auto", self.generator)
+        samples = draw_samples(sets, "auto", int(self.generator.integers(2**31)))
         found = discover(
+            sets,
             samples,
             self._namer,
             Steering([], []),

@@ -1,16 +1,22 @@
 """`load`: read a saved result, whatever its kind."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from discod.store import inspections, runs
+from discod.store import inspections, runs, trends
+
+_READERS: dict[str, Callable[[Path], Any]] = {
+    inspections.RECORD: inspections.read_inspection,
+    trends.RECORD: trends.read_trend,
+}
 
 
 def load(folder: str | os.PathLike[str], *, verify: bool = True) -> Any:
-    """Read a saved comparison or inspection. With `verify`, warn of images that are missing or have changed."""
+    """Read a saved comparison, inspection or trend. With `verify`, warn of images that are missing or have changed."""
     path = Path(folder).expanduser()
-    for name, read in ((inspections.RECORD, inspections.read_inspection),):
+    for name, read in _READERS.items():
         if path.name == name or ((path / name).is_file() and not (path / runs.RECORD).is_file()):
             found = read(path if path.is_file() else path / name)
             if verify:

@@ -11,7 +11,7 @@ from discod.arrays import Array, Indices, Mask
 from discod.curation.faults import find_faults
 from discod.curation.near_copies import Copies, copies_by_embedding, find_copies
 from discod.curation.pixel_shortcuts import PIXELS, find_pixel_shortcuts
-from discod.curation.related import joined
+from discod.curation.related import clips_of, joined
 from discod.curation.shortcuts import Tie, TieSearch
 from discod.curation.traits import trait_levels
 from discod.encoders.embed import measure_set
@@ -64,7 +64,9 @@ class Survey:
     @cached_property
     def units(self) -> Indices:
         """For each row. Copies, the boxes of a photo and the user's units are no independent evidence."""
-        return joined(self.copies.groups[self.photo_of], self.collection.units)
+        return joined(
+            joined(self.copies.groups, clips_of(self.measured.pictures))[self.photo_of], self.collection.units
+        )
 
     @cached_property
     def levels(self) -> Array:

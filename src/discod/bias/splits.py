@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from discod.arrays import Indices
 from discod.curation.near_copies import find_copies
-from discod.curation.related import frames_of_clips, joined
+from discod.curation.related import clips_of, frames_of_clips, joined
 from discod.errors import DiscodError
 from discod.inputs.dataset import TEST, TRAIN, VALIDATION, Dataset
 from discod.inputs.embedded import EmbeddedSet
@@ -57,7 +57,7 @@ def related_images(embedded: EmbeddedSet, labels: Indices) -> Indices:
     clips = frames_of_clips(embedded.embeddings, embedded.pixels)
     is_kind = np.bincount(clips)[clips] > np.maximum(_MOST_FRAMES * np.bincount(labels)[labels], 2)
     clips = np.where(np.isin(clips, clips[is_kind]), np.arange(len(labels)), clips)
-    return joined(clips, find_copies(embedded.miniatures, embedded.hashes).groups)
+    return joined(clips, find_copies(embedded.miniatures, embedded.hashes).groups, clips_of(embedded.pictures))
 
 
 def assign_splits(

@@ -1,6 +1,6 @@
 """Groups of alike images, found without knowing which image is in which set."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -9,46 +9,31 @@ from discod.stats.ridge import Ridge
 
 LEAST_MEMBERS = 5
 PENALTY = 0.3
-_LEAST_SHARE = 0.01
 _WORD_SEEDS = 120
 _ROUNDS = 3
 _MOST_OVERLAP = 0.8  # Jaccard's, between two groups that are both kept
-_MOST_GROUPS = 80
-_MOST_PIECES = 6
+_MOST_OF_A_SIZE = 20  # groups, within a factor of two; or many small ones would crowd out the large
 
 
-def find_clusters(embeddings: Array, directions: Array) -> Mask:
-    """[groups, images], the clearest first. `directions` is [words, width]."""
-    least = max(LEAST_MEMBERS, _LEAST_SHARE * len(embeddings))
-    groups = np.array([*_branches(embeddings, least), *_word_tails(embeddings @ directions.T)], bool)
-    ridge, clarity = Ridge(embeddings, PENALTY), np.zeros(len(groups))
+def find_clusters(features: Array, directions: Array, seeds: Sequence[Mask]) -> Mask:
+    """[groups, images], the clearest first. `directions` is [words, width], for the first columns of `features`."""
+    scores = features[:, : directions.shape[1]] @ directions.T
+    groups = np.array([*_branches(features, LEAST_MEMBERS), *_word_tails(scores), *seeds], bool)
+    ridge, clarity = Ridge(features, PENALTY), np.zeros(len(groups))
     for _ in range(_ROUNDS):
         sizes = groups.sum(1)
-        groups = groups[(sizes >= least) & (sizes <= len(embeddings) - least)]
+        groups = groups[(sizes >= LEAST_MEMBERS) & (sizes <= len(features) - LEAST_MEMBERS)]
         scores = ridge.fit(groups.astype(np.float32))[2]
         inside, outside = (np.mean(scores, 1, where=side, keepdims=True) for side in (groups, ~groups))
         clarity = (inside - outside)[:, 0] / (np.std(scores - np.where(groups, inside, outside), axis=1) + 1e-6)
         groups = scores > (inside + outside) / 2
-    kept: list[Mask] = []
-    for group in groups[np.argsort(-clarity, kind="stable")]:
-        is_new = all(np.sum(group & other) <= _MOST_OVERLAP * np.sum(group | other) for other in kept)
-        if is_new and group.sum() >= least and len(kept) < _MOST_GROUPS:
+    groups, sizes = groups[order := np.argsort(-clarity, kind="stable")], groups.sum(1)[order]
+    both, octaves = groups.astype(np.float32) @ groups.T.astype(np.float32), np.log2(sizes + 0.5).astype(int)
+    is_alike, kept = both > _MOST_OVERLAP * (sizes[:, None] + sizes - both), list[int]()
+    for group in np.flatnonzero((sizes >= LEAST_MEMBERS) & (sizes <= len(features) - LEAST_MEMBERS)).tolist():
+        if not is_alike[group, kept].any() and np.sum(octaves[kept] == octaves[group]) < _MOST_OF_A_SIZE:
             kept.append(group)
-    return np.array(kept, bool).reshape(-1, len(embeddings))
-
-
-def branches(rows: Array, least: int) -> list[Mask]:
-    """Ward's tree, cut into a few branches of at least so many rows. A smaller twig stays with its branch."""
-    nodes, pieces = list(_branches(rows, least)), [np.ones(len(rows), bool)]
-    for node in nodes:
-        home = next((place for place, piece in enumerate(pieces) if piece[node].all()), None)
-        if (
-            home is not None
-            and len(pieces) < _MOST_PIECES
-            and np.sum(pieces[home] & ~node) >= max(least, len(rows) / 12)
-        ):
-            pieces[home : home + 1] = pieces[home] & ~node, node
-    return pieces
+    return groups[kept]
 
 
 def _branches(embeddings: Array, least: float) -> Iterator[Mask]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from discod.changes.samples import SAMPLE_SIZE, Samples
+from discod.changes.samples import SAMPLE_SIZE, Samples, is_blank
 from discod.inputs.embedded import EmbeddedSet, Picture
 from discod.inputs.images.decode import Header
 from discod.stats.auc import separation, set_and_rest
@@ -24,10 +24,18 @@ def notes_on(sets: Sequence[EmbeddedSet], samples: Samples) -> list[str]:
     has_files = all(images.pictures for images in sets)
     return [
         *samples.notes,
+        *_blank_notes(sets, samples),
         *_copy_notes(sets),
         *_near_copy_notes(sets, samples),
         *(_file_notes(sets) if has_files else ()),
     ]
+
+
+def _blank_notes(sets: Sequence[EmbeddedSet], samples: Samples) -> Iterator[str]:
+    for images, sample in zip(sets, samples.sets, strict=True):
+        if len(blank := np.flatnonzero(is_blank(sample.set_levels))):
+            name = f", such as {first.name}" if isinstance(first := images.pictures[blank[0]].source, Path) else ""
+            yield f"{images.name} holds blank images ({len(blank):,} in all{name})."
 
 
 def _copy_notes(sets: Sequence[EmbeddedSet]) -> Iterator[str]:

@@ -1,14 +1,15 @@
 """The images that the search and the tests see, and which of them are not independent."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from discod.arrays import Array, Indices, unit
+from discod.arrays import Array, Indices, Mask, unit
 from discod.curation.near_copies import find_copies
-from discod.curation.related import frames_of_clips, is_one_scene, joined
+from discod.curation.related import clips_of, frames_of_clips, is_one_scene, joined
 from discod.curation.traits import BLANK, trait_levels
 from discod.errors import DiscodError
 from discod.inputs.embedded import EmbeddedSet
@@ -24,6 +25,7 @@ class Sample:
     positions: Indices  # in the set
     embeddings: Array
     set_levels: Array  # [all images of the set, traits]; no traits unless every set's pixels were measured
+    key: int  # drawn from the seed and the set's content
 
     @property
     def levels(self) -> Array:
@@ -36,26 +38,56 @@ class Samples:
     units: list[Indices] | None  # a number for each sampled image's unit, the same in every set
     notes: list[str] = field(default_factory=list)
     copies: list[Indices] | None = None  # a number for each sampled image, the same for near copies in any set
+    related: str = "auto"
+
+    @property
+    def keys(self) -> list[int]:
+        return [sample.key for sample in self.sets]
+
+    @property
+    def order(self) -> Indices:
+        """Of the sets, by their content, so that swapping them changes no result."""
+        return np.argsort(self.keys, kind="stable")
+
+    def count_units(self, position: int, images: EmbeddedSet, chosen: Mask, by_look: bool) -> int:
+        """How many unrelated images are among the chosen ones of a whole set."""
+        rows, sample = np.flatnonzero(chosen), self.sets[position]
+        if self.related == "folders":
+            return len(set(_folders(images, rows)))
+        if images.units is not None:
+            return len({images.units[row] for row in rows})
+        if self.related == "off" or not by_look or not len(rows):
+            return len(rows)
+        # Some other images show how alike this set's usually are. Blank frames each count.
+        blank = is_blank(sample.set_levels[rows])
+        rows = rows[~blank][:SAMPLE_SIZE]
+        some = replace(images, miniatures=None).only(np.append(rows, sample.positions[: 2 * len(rows) + 10]))
+        groups = joined(frames_of_clips(some.embeddings, some.pixels), some.hashes or None, clips_of(some.pictures))
+        return int(blank.sum() + len(set(groups[: len(rows)])) * (len(blank) - blank.sum()) / max(len(rows), 1))
 
     @property
     def embeddings(self) -> list[Array]:
         return [sample.embeddings for sample in self.sets]
 
 
-def draw_samples(sets: Sequence[EmbeddedSet], related: str, generator: np.random.Generator) -> Samples:
-    levels = [np.zeros((len(images.embeddings), 0), np.float32) for images in sets]
-    if all(images.pixels is not None for images in sets):
-        side = np.median([min(picture.header.width, picture.header.height) for picture in sets[0].pictures])
-        levels = [trait_levels(images, float(side)) for images in sets]
-    samples = [_draw(images, of_set, generator) for images, of_set in zip(sets, levels, strict=True)]
-    copies = _copies(sets, samples)
+def draw_samples(sets: Sequence[EmbeddedSet], related: str, seed: int) -> Samples:
+    samples = [_draw(images, levels, seed) for images, levels in zip(sets, levels_of(sets), strict=True)]
+    copies, positions = _copies(sets, samples), [sample.positions for sample in samples]
     if any(images.units is not None for images in sets) and related != "folders":
         found = Samples(samples, _numbered(list(map(_given_units, sets, samples))))
     elif related == "folders":
-        found = Samples(samples, _numbered(list(map(_folders, sets, samples))))
+        found = Samples(samples, _numbered([_folders(*pair) for pair in zip(sets, positions, strict=True)]))
     else:
         found = Samples(samples, None) if related == "off" else _with_found_units(sets, samples, copies)
-    return replace(found, copies=copies)
+    return replace(found, copies=copies, related=related)
+
+
+def levels_of(sets: Sequence[EmbeddedSet]) -> list[Array]:
+    """Each [images, traits]. Resolution is judged against the first set's."""
+    if any(images.pixels is None for images in sets):
+        return [np.zeros((len(images.embeddings), 0), np.float32) for images in sets]
+    side = np.median([min(picture.header.width, picture.header.height) for picture in sets[0].pictures])
+    return [trait_levels(images, float(side)) for images in sets]
 
 
 def _copies(sets: Sequence[EmbeddedSet], samples: Sequence[Sample]) -> list[Indices]:
@@ -70,19 +102,22 @@ def _copies(sets: Sequence[EmbeddedSet], samples: Sequence[Sample]) -> list[Indi
     return np.split(groups, np.cumsum(sizes)[:-1])
 
 
-def _draw(images: EmbeddedSet, levels: Array, generator: np.random.Generator) -> Sample:
+def _draw(images: EmbeddedSet, levels: Array, seed: int) -> Sample:
     """Each different file once, in an order that owes nothing to file names."""
     different = np.arange(len(images.embeddings))
     if images.pictures:
         hashes = np.array([picture.sha256 for picture in images.pictures], "S")
         order = np.argsort(hashes, kind="stable")
         is_first = np.append(True, hashes[order][1:] != hashes[order][:-1])
-        different = order[is_first | _is_blank(levels)[order]]
-    positions = generator.permutation(different)[:SAMPLE_SIZE]
-    return Sample(positions, unit(images.embeddings[positions].astype(np.float32)), levels)
+        different = order[is_first | is_blank(levels)[order]]
+    content = min(images.hashes).encode() if images.pictures else np.signbit(images.embeddings[:8]).tobytes()
+    positions = np.random.default_rng(key := zlib.crc32(content + str(seed).encode())).permutation(different)[
+        :SAMPLE_SIZE
+    ]
+    return Sample(positions, unit(images.embeddings[positions].astype(np.float32)), levels, key)
 
 
-def _is_blank(levels: Array) -> np.ndarray:
+def is_blank(levels: Array) -> np.ndarray:
     """Blank frames are alike because each failed, and not because one copies another. So each counts."""
     return levels[:, BLANK] > 0 if levels.shape[1] else np.zeros(len(levels), bool)
 
@@ -92,12 +127,12 @@ def _given_units(images: EmbeddedSet, sample: Sample) -> list[str]:
     return [f"{images.name}\n{position}" if units is None else units[position] for position in sample.positions]
 
 
-def _folders(images: EmbeddedSet, sample: Sample) -> list[str]:
+def _folders(images: EmbeddedSet, positions: Indices) -> list[str]:
     sources = [picture.source for picture in images.pictures]
     folders = [str(source.parent) for source in sources if isinstance(source, Path)]
     if len(folders) < len(images.embeddings) or len(set(folders)) < 2:
         raise DiscodError(f"--related folders needs images in several subfolders, and {images.name} has none.")
-    return [folders[position] for position in sample.positions]
+    return [folders[position] for position in positions]
 
 
 def _with_found_units(sets: Sequence[EmbeddedSet], samples: list[Sample], copies: list[Indices]) -> Samples:
@@ -107,8 +142,12 @@ def _with_found_units(sets: Sequence[EmbeddedSet], samples: list[Sample], copies
             np.arange(len(sample.positions)),
             None if images.pixels is None else images.pixels[sample.positions],
         )
-        found = joined(frames_of_clips(sample.embeddings, pixels), of_set)
-        found = np.where(_is_blank(sample.levels), len(alone) + alone, found)
+        found = joined(
+            frames_of_clips(sample.embeddings, pixels),
+            of_set,
+            clips_of([images.pictures[n] for n in sample.positions if images.pictures]),
+        )
+        found = np.where(is_blank(sample.levels), len(alone) + alone, found)
         sizes = np.bincount(found)
         if sizes.max() > max(len(found) / 2, 2) or is_one_scene(sample.embeddings, pixels):
             scenes.append(images.name)

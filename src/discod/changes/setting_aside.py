@@ -76,7 +76,8 @@ def set_aside(samples: Samples, pool: Pool, named: list[NamedGroup], namer: Name
 
 def _without(samples: Samples, pool: Pool, unwanted: Mask) -> Samples:
     """The pool's other images, unless a set would be left with none."""
-    kept = [np.flatnonzero(~unwanted[pool.sets == position]) for position in range(len(samples.sets))]
+    wanted = (pool.positions[~unwanted & (pool.sets == position)] for position in range(len(samples.sets)))
+    kept = [np.flatnonzero(np.isin(sample.positions, rows)) for sample, rows in zip(samples.sets, wanted, strict=True)]
     if not all(map(len, kept)):
         return samples
     sets = [

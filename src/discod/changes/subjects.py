@@ -5,10 +5,13 @@ from functools import cached_property
 import numpy as np
 
 from discod.arrays import Array, Mask
+from discod.changes.groups import Pool
+from discod.curation.traits import BLANK, traits_of
 from discod.stats.auc import separation
 from discod.vocabulary.table import Vocabulary
 
 _KINDS_OF_FAULT = ("picture", "detail")
+_LEAST_TO_JUDGE = 9  # fewer images always have some subject in common
 _IMAGES_SEEN, _WORDS_FOR_AN_IMAGE = 600, 12
 _LEAST_SEPARATION, _LEAST_SHARE, _MOST_ELSEWHERE, _MOST_LAG = 0.9, 0.6, 0.1, 0.03
 # In cosine. The best word for a few images fits them better by chance, so small groups are allowed more.
@@ -16,8 +19,16 @@ _MOST_COMMON_LAG, _CHANCE_LAG = 0.019, 0.045
 
 
 class Subjects:
-    def __init__(self, embeddings: Array, vocabulary: Vocabulary) -> None:
-        self._embeddings, self._vocabulary = embeddings, vocabulary
+    def __init__(self, pool: Pool, vocabulary: Vocabulary) -> None:
+        self._embeddings, self._levels, self._vocabulary = pool.embeddings, pool.levels, vocabulary
+
+    def trait_of(self, group: Mask, others: Mask, expected: int | None) -> int | None:
+        """What the pixels show of a group. A new kind of scene brings its own colours, and is named for the scene."""
+        if not group.any() or not (traits := traits_of(self._levels[group], self._levels[others])):
+            return None
+        if traits[0] != BLANK and group.sum() >= _LEAST_TO_JUDGE and self.is_new(group, others):
+            return None
+        return expected if expected in traits else traits[0]
 
     def is_new(self, group: Mask, others: Mask) -> bool:
         """Whether one subject fits most of the group nearly best, and hardly any of the other images."""

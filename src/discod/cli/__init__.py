@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from discod.cli import applications, audit, bench, calibrate, compare, diffusion, doctor, inspect, web
+from discod.cli import applications, audit, bench, calibrate, compare, diffusion, doctor, inspect, trend, web
 from discod.cli.console import WarningHandler
 from discod.cli.statuses import Commands, explain
 
@@ -23,6 +23,7 @@ app.command()(compare.reference)
 app.command()(compare.example)
 app.command()(compare.locate)
 app.command()(inspect.inspect)
+app.command()(trend.trend)
 app.command()(audit.audit)
 app.command()(audit.classify)
 app.command()(diffusion.refine)

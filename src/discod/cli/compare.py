@@ -1,15 +1,14 @@
 """`discod compare`, `discod reference`, `discod locate` and `discod example`."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 import discod
 from discod.cli import options
 from discod.cli.console import progress_bars, show, show_json, tell
-from discod.cli.statuses import GATE_FAILED
+from discod.cli.statuses import end_by
 from discod.files import require_free
 from discod.report.text import printable
 from discod.settings import DEFAULT_MODEL
@@ -61,9 +60,10 @@ def compare(
 ) -> None:
     """Say what sets of images share and what sets each apart."""
     from discod.report.comparison import comparison_table
+    from discod.report.gates import comparison_gate
     from discod.store.runs import REPORT, RUN_FILES, to_json
 
-    most = None if fail_above is None else _share(fail_above)
+    most = options.share_of(fail_above)
     if output:
         output = output.expanduser()
         require_free(output, RUN_FILES, overwrite)
@@ -100,22 +100,13 @@ def compare(
         show(comparison_table(result))
     if output and (output / REPORT).exists():
         tell(f"Report: {output / REPORT}")
-    if (fail_if_different or most is not None) and result.verdict == "too_few_images":
-        tell(f"Warning: {'--fail-if-different' if most is None else '--fail-above'} cannot fail with so few images.")
-    if most is None:
-        fails = fail_if_different and result.verdict == "different"
-    else:
-        fails = any(change.share - change.other_share > most for change in result.changes)
-    if fails:
-        raise Exit(GATE_FAILED)
-
-
-def _share(text: str) -> float:
-    with suppress(ValueError):
-        share = float(text.strip().removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
-        if 0 <= share < 1:
-            return share
-    raise discod.DiscodError(f"--fail-above takes a share under 1, such as 0.1 or 10%, not {text!r}.")
+    if fail_if_different or most is not None:
+        gate = comparison_gate(result, fail_if_different, most)
+        if result.verdict == "too_few_images" and not gate.fails:
+            tell(
+                f"Warning: {'--fail-if-different' if most is None else '--fail-above'} cannot fail with so few images."
+            )
+        end_by(*gate)
 
 
 def reference(

@@ -9,6 +9,7 @@ from typing import Any
 
 from rich import progress as bars
 from rich.console import Console, RenderableType
+from rich.segment import Segments
 
 from discod.progress import Progress
 from discod.report.text import printable
@@ -24,8 +25,10 @@ def tell(message: str) -> None:
 
 def show(result: RenderableType) -> None:
     console = Console(markup=False, emoji=False, highlight=False)
+    # Whatever a report forgot, no text of the user's reaches the terminal as a control sequence.
+    segments = [part._replace(text="\n".join(map(printable, part.text.split("\n")))) for part in console.render(result)]
     with console.capture() as capture:
-        console.print(result)
+        console.print(Segments(segments))
     # A character that the terminal cannot encode is printed as a question mark.
     console.file.write(capture.get().encode(console.encoding, "replace").decode(console.encoding))
 

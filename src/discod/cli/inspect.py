@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 import discod
 from discod.cli import options
 from discod.cli.console import progress_bars, show, show_json, tell
-from discod.cli.statuses import GATE_FAILED
+from discod.cli.statuses import end_by
 from discod.files import require_free
 from discod.records.inspection import FINDINGS, NEED_A_MODEL, Inspection
 
@@ -39,6 +39,7 @@ def inspect(
     ray: options.Ray = None,
 ) -> None:
     """Find the leaks, copies, shortcuts, outliers, faults and wrong labels of one data set."""
+    from discod.report.gates import inspection_gate
     from discod.report.inspection import inspection_lines
     from discod.store.inspections import INSPECTION_FILES, REPORT, to_json
 
@@ -70,13 +71,8 @@ def inspect(
     show_json(to_json(found, output or Path())) if json else show(inspection_lines(found))
     if output and (output / REPORT).exists():
         tell(f"Report: {output / REPORT}")
-    if "leaks" in gates and not found.splits[1:]:
-        tell("Warning: the data has no splits, so it cannot leak.")
-    if failed := [f"{name} ({len(found.counted(name)):,})" for name in gates if found.counted(name)]:
-        tell(f"Failed: found {', '.join(failed)}.")
-        raise Exit(GATE_FAILED)
     if gates:
-        tell(f"Passed: found no {', '.join(gates)}.")
+        end_by(*inspection_gate(found, gates))
 
 
 def _gates(given: list[str], has_model: bool) -> list[str]:

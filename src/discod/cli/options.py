@@ -1,11 +1,13 @@
 """Options that several commands take."""
 
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
+from discod.errors import DiscodError
 from discod.settings import DEFAULT_MODEL, PezSettings
 
 _PEZ = PezSettings()
@@ -66,3 +68,13 @@ def pez_settings(*values: Any) -> PezSettings | None:
         if value is not None
     }
     return PezSettings(**given) if given else None  # type: ignore[arg-type]
+
+
+def share_of(text: str | None) -> float | None:
+    if text is None:
+        return None
+    with suppress(ValueError):
+        share = float(text.strip().removesuffix("%").replace(",", ".")) / (100 if "%" in text else 1)
+        if 0 <= share < 1:
+            return share
+    raise DiscodError(f"--fail-above takes a share under 1, such as 0.1 or 10%, not {text!r}.")

@@ -36,6 +36,13 @@ class Commands(TyperGroup):
             sys.exit(explain(error))
 
 
+def end_by(fails: bool, reason: str) -> None:
+    """A gate's last line, and its status."""
+    tell(f"{'Failed' if fails else 'Passed'}: {reason}.")
+    if fails:
+        raise typer.Exit(GATE_FAILED)
+
+
 def explain(error: Exception) -> int:
     """Say on standard error what went wrong, and return the status to exit with."""
     if isinstance(error, DiscodError):

@@ -1,11 +1,14 @@
 """Find the images that are no independent evidence: near copies, and the frames of a clip or a burst."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from discod.arrays import Array, Indices, at_most, components, unit
 from discod.curation.neighbours import Neighbours
+from discod.inputs.embedded import Picture
+from discod.inputs.images.packed import split_frame
 from discod.inputs.images.pixels import histograms, thumbnails
 
 # Embeddings alone cannot tell another frame of a clip from another photo of the same kind, so colours get a say.
@@ -26,6 +29,12 @@ def frames_of_clips(embeddings: Array, pixels: Array | None) -> Indices:
     # All scans look alike, so frames must also be far more alike than this set's images usually are.
     usual = float(np.quantile(_gaps(embeddings, pixels, _some_pairs(len(embeddings))), 0.75))
     return components(pairs[gaps <= min(1, usual / (_TIMES_CLOSER if pixels is not None else 2))], len(embeddings))
+
+
+def clips_of(pictures: Sequence[Picture]) -> list[str] | None:
+    """For `joined`: the video of each frame. None if there is no frame."""
+    videos = [split_frame(p.source) if isinstance(p.source, Path) else None for p in pictures]
+    return [str(video[0] if video else place) for place, video in enumerate(videos)] if any(videos) else None
 
 
 def is_one_scene(embeddings: Array, pixels: Array | None) -> bool:

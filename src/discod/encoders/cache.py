@@ -5,13 +5,15 @@ import os
 import sqlite3
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import platformdirs
 from filelock import FileLock
 
 log = logging.getLogger("discod")
+
+_warned_of: set[Path] = set()
 
 
 def cache_folder() -> Path:
@@ -24,7 +26,7 @@ class Cache:
     def __init__(self, namespace: str) -> None:
         self.namespace = namespace
         self.path = cache_folder() / "embeddings-1.sqlite"
-        self._usable = True
+        self._is_writable = True
 
     def get(self, keys: Sequence[str]) -> dict[str, bytes]:
         found: dict[str, bytes] = {}
@@ -38,6 +40,10 @@ class Cache:
                     found[key] = row[0]
 
         self._transact(read)
+        if not self._is_writable:  # as in a container, whose image may hold a warm cache
+            address = f"{self.path.absolute().as_uri()}?mode=ro"
+            with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as database:
+                read(database)
         return found
 
     def put(self, values: Mapping[str, bytes]) -> None:
@@ -45,7 +51,7 @@ class Cache:
         self._transact(lambda database: database.executemany("REPLACE INTO entries VALUES (?, ?, ?, ?)", rows))
 
     def _transact(self, action: Callable[[sqlite3.Connection], object]) -> None:
-        if not self._usable:
+        if not self._is_writable:
             return
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
@@ -60,8 +66,10 @@ class Cache:
                     self.path.unlink()
                     self._run(action)
         except (OSError, sqlite3.Error) as error:
-            log.warning("Going on without the cache %s: %s", self.path, error)
-            self._usable = False
+            if self.path not in _warned_of:
+                log.warning("Nothing new can be kept in the cache %s: %s", self.path, error)
+            _warned_of.add(self.path)
+            self._is_writable = False
 
     def _run(self, action: Callable[[sqlite3.Connection], object]) -> None:
         with closing(sqlite3.connect(self.path)) as database, database:

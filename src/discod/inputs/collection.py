@@ -13,11 +13,11 @@ from discod.inputs.dataset import MAX_CLASSES, split_of
 from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.embedding_files import split_column
 from discod.inputs.images.decode import path_of
-from discod.inputs.images.find import FoundSet, Source
+from discod.inputs.images.find import FoundSet, Source, shards
 from discod.inputs.images.packed import is_file
 from discod.inputs.labels import LABEL_NAMES, classes_of
 from discod.inputs.layouts import LayoutOptions, as_published, read_tables
-from discod.inputs.references import read_reference
+from discod.inputs.references import is_reference, read_reference
 from discod.inputs.sets import open_set, read_embeddings
 from discod.inputs.tables import PATH_NAMES, Table, find_path_column, image_sources, plain, units_in
 from discod.settings import TableOptions
@@ -36,15 +36,30 @@ class Collection:
     units: list[str] | None = None
     embedded: EmbeddedSet | None = None  # if the user gave embeddings
     has_boxes: bool = False
-    columns: dict[str, list[str]] = field(default_factory=dict)  # others, that the caller or an audit reads
+    columns: dict[str, list[str]] = field(default_factory=dict)  # others, that an audit reads
     notes: list[str] = field(default_factory=list)
 
 
 def read_collection(data: Any, options: LayoutOptions) -> Collection:
+    return collection_of(data, tables_in(data, options), options, with_labels=True)
+
+
+def tables_in(data: Any, options: LayoutOptions) -> list[Table]:
+    """A saved reference and a folder of .npy files are none."""
+    is_path = isinstance(data, str | Path)
+    return (
+        []
+        if is_path and (is_reference(Path(data).expanduser()) or shards(data, (".npy",)))
+        else read_tables(data, options)
+    )
+
+
+def collection_of(data: Any, tables: list[Table], options: LayoutOptions, with_labels: bool) -> Collection:
+    if tables:
+        return _from_tables(tables, as_published(tables[0], options)[0], with_labels)
     given = read_reference(Path(data).expanduser()) if isinstance(data, str | Path) else None
-    if not (given := given or read_embeddings(data, "embeddings")) and (tables := read_tables(data, options)):
-        return _from_tables(tables, as_published(tables[0], options)[0])
-    if options != LayoutOptions(options.classes[:0], options.group_names, more_columns=options.more_columns):
+    given = given or read_embeddings(data, "embeddings")
+    if options != LayoutOptions(options.classes[:0], options.group_names):
         raise DiscodError("--class, --where, --unit and the columns are for tables and folders, and this is neither.")
     found = given or open_set(data, "images", TableOptions(), [])[0]
     sources = found.sources if isinstance(found, FoundSet) else [picture.source for picture in found.pictures]
@@ -54,9 +69,11 @@ def read_collection(data: Any, options: LayoutOptions) -> Collection:
     return Collection(found.name, names, at_hand, [], np.full(count, -1), [""] * count, units, given)
 
 
-def _from_tables(tables: list[Table], options: LayoutOptions) -> Collection:
+def _from_tables(tables: list[Table], options: LayoutOptions, with_labels: bool) -> Collection:
     columns, first, notes = options.columns, tables[0], [note for table in tables for note in table.notes]
-    is_labelled = [bool(columns.label or options.classes or table.find(None, LABEL_NAMES)) for table in tables]
+    is_labelled = [
+        with_labels and bool(columns.label or options.classes or table.find(None, LABEL_NAMES)) for table in tables
+    ]
     labelled = [table for table, has in zip(tables, is_labelled, strict=True) if has]
     if columns.label or options.classes:  # a split such as "unlabeled" may lack the column
         labelled = [table for table in tables if {plain(columns.label or ""), *LABEL_NAMES} & _plain_names(table)]
@@ -83,7 +100,7 @@ def _from_tables(tables: list[Table], options: LayoutOptions) -> Collection:
         raise DiscodError("Only some of the splits have embeddings; each needs the same columns.")
     if not embedded and not any(is_file(source) if isinstance(source, Path) else True for source in sources):
         image_sources(first, find_path_column(first, columns.path), options.image_folder)  # which names the first
-    others = [*audit_columns(first, columns), *(first.require(name, (), "--by") for name in options.more_columns)]
+    others = audit_columns(first, columns)
     return Collection(
         name,
         _names(sources, len(splits)),

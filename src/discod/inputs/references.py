@@ -50,23 +50,30 @@ def write_reference(images: EmbeddedSet, model: Model, path: Path) -> None:
             rows = rows.append_column(name, lists(values[start : start + CHUNK]))
         return rows
 
-    with writing_to(home), replacing(path) as draft, pyarrow.parquet.ParquetWriter(draft, chunk(0).schema) as writer:
+    with (
+        writing_to(home),
+        replacing(path) as draft,
+        pyarrow.parquet.ParquetWriter(draft, chunk(0).schema, write_page_checksum=True) as writer,
+    ):
         for start in range(0, count, CHUNK):
             writer.write_table(chunk(start))
 
 
+def is_reference(path: Path) -> bool:
+    is_parquet = path.suffix.lower() in PARQUET_SUFFIXES and os.path.isfile(path)
+    return is_parquet and _KEY in (open_parquet(path).schema_arrow.metadata or {})
+
+
 def read_reference(path: Path) -> EmbeddedSet | None:
     """None if the file is no reference."""
-    if path.suffix.lower() not in PARQUET_SUFFIXES or not os.path.isfile(path):
+    if not is_reference(path):
         return None
-    file = open_parquet(path)
-    if (stored := (file.schema_arrow.metadata or {}).get(_KEY)) is None:
-        return None
+    stored = (file := open_parquet(path)).schema_arrow.metadata[_KEY]
     try:
         if (version := (about := json.loads(stored))["format"]) != FORMAT:
             raise DiscodError(f"{path} is in format {version!r}; this discod reads format {FORMAT}.")
         return _read(file, about, path)
-    except (ValueError, KeyError, TypeError, OSError) as error:
+    except (ValueError, KeyError, TypeError, IndexError, OSError) as error:
         raise DiscodError(f"The reference {path} is damaged: {error}") from error
 
 
@@ -85,10 +92,14 @@ def _read(file: Any, about: dict[str, Any], path: Path) -> EmbeddedSet:
     measures = None
     if "pixels" in names and about["pixels"] == pixels.VERSION:
         measures = np.concatenate([chunk.flatten().to_numpy() for chunk in chunks("pixels")]).reshape(count, -1)
+    embeddings = split_column(chunks("embedding"), [np.arange(count)], path)[0]
+    # A file of release 5ad59fe has no checksums, but what an encoder gives is of unit length.
+    if "sha256" in names and np.abs(np.einsum("ij,ij->i", embeddings, embeddings) - 1).max() > 0.05:
+        raise ValueError("some embeddings have changed")
     return EmbeddedSet(
         name=name_of(str(path)),
         pictures=list(map(picture, range(count))) if "sha256" in names else [],
-        embeddings=split_column(chunks("embedding"), [np.arange(count)], path)[0],
+        embeddings=embeddings,
         skipped=[],
         units=cells.get("unit"),
         rows=np.array(cells["row"]),

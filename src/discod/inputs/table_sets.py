@@ -12,7 +12,7 @@ from discod.inputs.embedding_files import split_column
 from discod.inputs.formats import metadata
 from discod.inputs.formats.choose import open_table
 from discod.inputs.formats.source import DataSource
-from discod.inputs.images.find import FoundSet, name_of
+from discod.inputs.images.find import FoundSet, name_of, with_frames
 from discod.inputs.tables import PATH_NAMES, Table, canonical, find_path_column, image_sources, is_missing, units_in
 from discod.settings import MAX_SETS, TableOptions
 
@@ -63,7 +63,9 @@ def _sets(
     column = find_path_column(table, options.path_column)
     for (name, rows), set_units, in_table in zip(members.items(), units, positions, strict=True):
         sources = image_sources(table.where_true(np.isin(range(len(table.cells)), rows)), column, options.image_folder)
-        yield FoundSet(name, f"{name!r} of {table.path}", sources, set_units, None if table.first_row else in_table)
+        yield with_frames(
+            FoundSet(name, f"{name!r} of {table.path}", sources, set_units, None if table.first_row else in_table)
+        )
 
 
 def _split(table: Table, column: str, notes: list[str]) -> dict[str, Indices]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 Verdict = Literal["different", "no_difference_found", "too_few_images"]
-Trend = Literal["new", "gone", "more common", "less common"]
+Direction = Literal["new", "gone", "more common", "less common"]
 LIKELY = 0.5  # a label with less confidence than this is a guess
 MAP_AXES = ("map-x", "map-y")  # the ids of the two scores that place an image on the map
 
@@ -55,7 +55,7 @@ class Change:
     set: str  # the name of the set that has more of it
     share: float  # of that set
     other_share: float  # of the other sets together
-    trend: Trend  # seen from the first set
+    trend: Direction  # seen from the first set
     p_value: float
     confidence: float | None  # that the label is right; None if it is measured on the pixels
     also: list[str]  # other words for the same images
@@ -111,6 +111,7 @@ class ImageSet:
     skipped: list[Skipped]
     scores_file: str | None = None  # in the run folder, for a set too large to list
     telling: list[int] = field(default_factory=list)  # the positions of the images least like the other sets
+    blank_count: int = 0  # of images that show nothing
 
 
 @dataclass(frozen=True)

@@ -135,7 +135,13 @@ def comparison_table(comparison: Comparison) -> RenderableType:
     titles = ["Shared", *(f"Only {found.name} ({found.image_count})" for found in comparison.sets)]
     for title, line in zip(titles, headlines(comparison), strict=True):
         label = Text(printable(line.label), "italic" if line.is_doubtful else "bold")
-        table.add_row(Text(printable(title)), label, line.confidence, line.evidence, Text(printable(line.also), "dim"))
+        table.add_row(
+            Text(printable(title)),
+            label,
+            line.confidence,
+            Text(printable(line.evidence)),
+            Text(printable(line.also), "dim"),
+        )
     lines = [
         verdict_sentence(comparison),
         *_telling_lines(comparison),

@@ -3,21 +3,20 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
 from discod.arrays import at_most
-from discod.inputs.images.packed import is_unchanged, split_crop
+from discod.inputs.images.packed import photo_of
 from discod.records.comparison import LIKELY
 from discod.records.inspection import Duplicates, Inspection, Shortcut, Split
-from discod.report.page import data_url, render
-from discod.report.text import p_text, printable, short_paths
+from discod.report.page import pictures_of, render
+from discod.report.text import counted, p_text, printable, short_paths
 from discod.stats.permutation import LEVEL
 
-_SHOWN, _GROUPS, _IN_A_GROUP, _LISTED, _SIDE = 8, 6, 4, 200, 256
+_SHOWN, _GROUPS, _IN_A_GROUP = 8, 6, 4
 _MOST_SHORTCUTS, _MOST_CLASSES = 12, 30
 
 Shot = tuple[str, str]  # a path and a caption
@@ -30,11 +29,6 @@ class Finding:
     advice: str
     groups: Sequence[Sequence[Shot]]  # of pictures that stand together
     files: Sequence[str]
-
-
-def counted(count: int, noun: str, singular: str = "", plural: str = "") -> str:
-    """With the verb that agrees."""
-    return (f"1 {noun} {singular}" if count == 1 else f"{count:,} {noun}s {plural}").strip()
 
 
 def findings_of(found: Inspection) -> list[Finding]:
@@ -60,11 +54,6 @@ def _leaks(found: Inspection) -> Iterator[Finding]:
 def _photos(found: Inspection, split: Split) -> int:
     paths = [image.path for image in found.images if image.split == split.name]
     return len(set(map(photo_of, paths))) if paths and photo_of(paths[0]) != paths[0] else len(paths)
-
-
-def photo_of(path: str) -> str:
-    """The whole photo of a box."""
-    return str(split_crop(Path(path))[0]) if "#xywh=" in path else path
 
 
 def _pictures(groups: Sequence[Duplicates]) -> list[list[Shot]]:
@@ -188,13 +177,6 @@ def inspection_lines(found: Inspection) -> RenderableType:
 
 
 def inspection_page(found: Inspection, thumbnails: bool) -> bytes:
-    hashes = {photo_of(image.path): image.sha256 for image in found.images}
-
-    def picture(path: str) -> str | None:
-        if path in found._in_memory:
-            return data_url(found._in_memory[path], _SIDE)
-        return data_url(Path(path), _SIDE) if is_unchanged(photo_of(path), hashes[photo_of(path)]) else None
-
     sizes = Counter(image.class_name for image in found.images if image.class_name)
     return render(
         "inspection.html",
@@ -202,8 +184,9 @@ def inspection_page(found: Inspection, thumbnails: bool) -> bytes:
         findings=findings_of(found),
         summary=summary(found),
         verdict=verdict(found),
-        picture=picture if thumbnails and any(hashes.values()) else None,
+        picture=pictures_of({image.path: image.sha256 for image in found.images}, found._in_memory)
+        if thumbnails
+        else None,
         name_of=short_paths([image.path for image in found.images]),
         classes=[name for name in found.classes if name in dict(sizes.most_common(_MOST_CLASSES))],
-        listed=_LISTED,
     )

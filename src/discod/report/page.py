@@ -3,7 +3,7 @@
 import base64
 import html
 import io
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,10 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from discod.inputs.images.decode import UnreadableImage, decode
 from discod.inputs.images.find import Source
-from discod.inputs.images.packed import is_unchanged
+from discod.inputs.images.packed import is_unchanged, photo_of
 from discod.report.text import image_name
 
-_THUMBNAIL_SIDE, _LEAST_SIDE = 400, 200
+_THUMBNAIL_SIDE, _SMALL_SIDE, _LEAST_SIDE = 400, 256, 200
 
 
 def thumbnail_side(sets: int) -> int:
@@ -56,6 +56,19 @@ def render(
 
     page = _environment(package).get_template(template).render(thumbnail=thumbnail, **context)
     return page.encode(errors="backslashreplace")
+
+
+def pictures_of(hashes: Mapping[str, str], held: Mapping[str, Any]) -> Callable[[str], str | None] | None:
+    """Gives a small picture by its path, if the file is still the one that was measured. None if there are no files."""
+    of_photos = {photo_of(path): sha256 for path, sha256 in hashes.items()}
+
+    def picture(path: str) -> str | None:
+        if path in held:
+            return data_url(held[path], _SMALL_SIDE)
+        is_same = is_unchanged(photo_of(path), of_photos[photo_of(path)]) or is_unchanged(path, hashes.get(path, ""))
+        return data_url(Path(path), _SMALL_SIDE) if is_same else None
+
+    return picture if any(hashes.values()) else None
 
 
 def framed(page: bytes) -> str:

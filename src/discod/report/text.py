@@ -23,5 +23,10 @@ def short_paths(paths: Sequence[str]) -> Callable[[str], str]:
     return lambda path: path.removeprefix(start)
 
 
+def counted(count: int, noun: str, singular: str = "", plural: str = "") -> str:
+    """With the verb that agrees."""
+    return (f"1 {noun} {singular}" if count == 1 else f"{count:,} {noun}s {plural}").strip()
+
+
 def p_text(p_value: float) -> str:
     return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"

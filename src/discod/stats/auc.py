@@ -14,7 +14,7 @@ def separation(inside: Array, others: Array) -> float:
     return float(beaten.mean() / (2 * len(others)))
 
 
-def set_and_rest(sets: Sequence[Array], chosen: int) -> tuple[Array, Array]:
+def set_and_rest(sets: Sequence[np.ndarray], chosen: int) -> tuple[np.ndarray, np.ndarray]:
     return sets[chosen], np.concatenate([rows for position, rows in enumerate(sets) if position != chosen])
 
 

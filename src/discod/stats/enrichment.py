@@ -1,6 +1,6 @@
 """Whether a group of images is more common in one set than in the others, when many groups were tried."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +18,13 @@ def g_statistic(hits: Array, members: Array, size: Array | float, total: float) 
     cells = term(hits) + term(members - hits) + term(size - hits) + term(total - members - size + hits)
     margins = term(members) + term(total - members) + term(size) + term(total - size) - term(total)
     return np.where(hits * total > members * size, 2 * (cells - margins), 0)
+
+
+def chance_of_hits(hits: Any, members: Any, size: Any, total: float) -> Any:
+    """Fisher's exact test: the chance that `hits` or more of a group's `members` lie in a set of `size`."""
+    from scipy.stats import hypergeom  # slow to import, and small sets do without
+
+    return hypergeom.sf(np.subtract(hits, 1), total, members, size)
 
 
 def g_statistics(groups: Mask, chosen: Mask) -> Array:
@@ -68,11 +75,3 @@ class Enrichment:
 
     def p_value(self, statistic: float) -> float:
         return max(int(np.sum(self._by_chance >= statistic - 1e-3)), 1) / len(self._by_chance)
-
-
-def false_discovery_adjusted(p_values: Sequence[float]) -> list[float]:
-    """Benjamini and Hochberg's step, for p-values that each allow for the whole search already."""
-    order = np.argsort(p_values, kind="stable")
-    stepped = np.array(p_values)[order] / np.arange(1, len(order) + 1)
-    adjusted = np.minimum.accumulate(stepped[::-1])[::-1]
-    return np.maximum(adjusted, 1 / (PERMUTATIONS + 1))[np.argsort(order)].tolist()

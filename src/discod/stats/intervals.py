@@ -8,6 +8,7 @@ from statistics import NormalDist
 import numpy as np
 
 from discod.arrays import Indices, Mask
+from discod.stats.enrichment import chance_of_hits
 
 _TAIL = 0.025
 
@@ -54,8 +55,6 @@ def interval_of_difference(
 
 def chance_of_lead(first: Share, second: Share) -> float:
     """Fisher's exact test that the first share is the larger, on the sizes that related images are worth."""
-    from scipy.stats import hypergeom  # slow to import, and `compare` does without
-
     sizes = [max(round(share.size), 1) for share in (first, second)]
     hits = [round(share.value * size) for share, size in zip((first, second), sizes, strict=True)]
-    return float(hypergeom.sf(hits[0] - 1, sum(sizes), sum(hits), sizes[0]))
+    return float(chance_of_hits(hits[0], sum(hits), sizes[0], sum(sizes)))

@@ -9,13 +9,13 @@ from typing import Any
 import pydantic
 
 from discod.errors import DiscodError
-from discod.files import claiming, write_atomically
+from discod.files import claiming, write_together
 from discod.records.audit import Audit
 from discod.report.audit import audit_page
 from discod.report.page import framed
 from discod.report.spreadsheet import spreadsheet
 from discod.store.records import relative_path
-from discod.store.runs import REPORT, write_report
+from discod.store.runs import REPORT, report_or_none
 
 FORMAT = 1
 RECORD, GROUPS, SUSPECTS, CLASSIFIER = "audit.json", "groups.csv", "suspects.csv", "classifier.safetensors"
@@ -42,16 +42,14 @@ def save(audit: Audit, folder: Path, overwrite: bool, thumbnails: bool) -> None:
     fields = to_json(audit, folder)
     columns = ("path", "class", "split", "found_group", "prediction", "mended_prediction", "cause")
     with claiming(folder, AUDIT_FILES, overwrite):
-        if audit._classifier_file:
-            write_atomically(folder / CLASSIFIER, audit._classifier_file)
-        else:  # an earlier audit's would pass for this one's
-            (folder / CLASSIFIER).unlink(missing_ok=True)
-        write_atomically(folder / RECORD, json.dumps(fields, indent=1).encode())
-        write_atomically(folder / GROUPS, spreadsheet(fields["images"], columns))
-        write_atomically(
-            folder / SUSPECTS, spreadsheet(fields["suspects"], ("path", "label", "suggested", "confidence"))
-        )
-        write_report(folder, lambda: audit_page(audit, thumbnails, os.fspath(folder)))
+        contents = {
+            CLASSIFIER: audit._classifier_file,
+            GROUPS: spreadsheet(fields["images"], columns),
+            SUSPECTS: spreadsheet(fields["suspects"], ("path", "label", "suggested", "confidence")),
+            REPORT: report_or_none(folder, lambda: audit_page(audit, thumbnails, os.fspath(folder))),
+            RECORD: json.dumps(fields, indent=1).encode(),
+        }
+        write_together(folder, contents)
 
 
 def read_audit(folder: Path) -> Audit:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from discod.inputs.dataset import TEST, TRAIN, VALIDATION
+from discod.inputs.images.packed import photo_of
 from discod.records.inspection import Inspection
-from discod.report.inspection import photo_of
 from discod.report.spreadsheet import spreadsheet
 
 if TYPE_CHECKING:

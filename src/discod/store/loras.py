@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from discod.captions.wording import Captions
 from discod.diffusion.pipeline_files import PipelineFiles
-from discod.files import file_digest, write_atomically
+from discod.files import file_digest, write_together
 from discod.settings import LoraSettings
 
 if TYPE_CHECKING:
@@ -74,6 +74,5 @@ class LoraJob:
             KOHYA_FILE: lora.kohya_file,
             RECORD: json.dumps(record, indent=1).encode(),
         }
-        for name, content in contents.items():
-            write_atomically(self.folder / name, content)
+        write_together(self.folder, contents)
         return [self.folder / name for name in contents]

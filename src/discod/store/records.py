@@ -1,5 +1,7 @@
 """Records as JSON files, with paths that are relative to their folder, so that the two can move together."""
 
+import hashlib
+import io
 import json
 import os
 from collections.abc import Callable
@@ -9,8 +11,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pydantic
+from PIL import Image
 
 from discod.errors import DiscodError
+from discod.files import write_atomically
+from discod.inputs.images.decode import decode, read_header
+from discod.inputs.images.memory import Held
 
 T = TypeVar("T")
 
@@ -74,3 +80,22 @@ def read_record(path: Path, shape: type[T], kind: str, version: int) -> T:
         record,
         lambda name: name if name.removeprefix("row ").isdigit() and " " in name else os.path.normpath(root / name),
     )
+
+
+def keep_image(image: Held, folder: Path, prefix: str = "") -> tuple[str, str]:
+    """Save an image that was given in memory. Gives its path, and the hash of that file."""
+    if isinstance(image, Image.Image):
+        decode(image).save(file := io.BytesIO(), "PNG")
+        image = file.getvalue()
+    digest = hashlib.sha256(image).hexdigest()
+    path = folder.absolute() / "images" / f"{prefix}{digest}.{read_header(image).file_type.lower()}"
+    write_atomically(path, bytes(image))
+    return str(path), digest
+
+
+def with_kept_images(record: Any, folder: Path) -> Any:
+    """For a record that names its images in memory by their rows: they are saved, and get paths."""
+    held = (image.path for image in record.images if image.sha256 and image.path in record._in_memory)
+    kept = {name: keep_image(record._in_memory[name], folder, f"{name.replace(' ', '-')}-") for name in held}
+    images = [replace(image, sha256=kept[image.path][1]) if image.path in kept else image for image in record.images]
+    return with_paths(replace(record, images=images), lambda path: kept.get(path, [path])[0]) if kept else record

@@ -1,7 +1,5 @@
 """The run folder: a comparison on disk. See docs/run-folder.md."""
 
-import hashlib
-import io
 import json
 import logging
 import os
@@ -10,19 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
-
 from discod.errors import DiscodError
-from discod.files import claiming, write_atomically
-from discod.inputs.images.decode import decode, read_header
-from discod.inputs.images.memory import Held
+from discod.files import claiming, write_atomically, write_together
 from discod.inputs.images.packed import is_unchanged
 from discod.records.comparison import Comparison, ImageRecord, ideas_of, scores_file
 from discod.report.comparison import comparison_page
 from discod.report.page import framed
 from discod.store.diffusion_records import read_records
 from discod.store.exports import changes_sheet, concepts_sheet
-from discod.store.records import json_fields, read_record, relative_to
+from discod.store.records import json_fields, keep_image, read_record, relative_to
 
 log = logging.getLogger("discod")
 
@@ -43,23 +37,26 @@ def save(comparison: Comparison, folder: Path, overwrite: bool, thumbnails: bool
             for found in comparison.sets
         ]
         saved = _with_kept_files(replace(comparison, sets=sets))
-        for name in filter(None, (found.scores_file for found in sets)):
-            table = comparison._in_memory[name]
-            write_atomically(folder / name, table.read_bytes() if isinstance(table, Path) else table)
         fields = to_json(saved, folder) | ({} if thumbnails else {"thumbnails": False})
-        write_atomically(folder / RECORD, json.dumps(fields, indent=1).encode())
-        write_atomically(folder / CHANGES, changes_sheet(saved))
-        write_atomically(folder / CONCEPTS, concepts_sheet(saved))
-        write_report(folder, lambda: comparison_page(saved, read_records(folder), thumbnails))
+        tables = {name: comparison._in_memory[name] for name in filter(None, (found.scores_file for found in sets))}
+        contents = {
+            **dict.fromkeys(file.name for file in folder.glob("scores-?.parquet")),
+            **{name: table.read_bytes() if isinstance(table, Path) else table for name, table in tables.items()},
+            CHANGES: changes_sheet(saved),
+            CONCEPTS: concepts_sheet(saved),
+            REPORT: report_or_none(folder, lambda: comparison_page(saved, read_records(folder), thumbnails)),
+            RECORD: json.dumps(fields, indent=1).encode(),
+        }
+        write_together(folder, contents)
 
 
-def write_report(folder: Path, draw: Callable[[], bytes]) -> None:
-    """The record is saved by now, so a fault here must not end the run."""
-    (folder / REPORT).unlink(missing_ok=True)  # an earlier run's would pass for this one's
+def report_or_none(folder: Path, draw: Callable[[], bytes]) -> bytes | None:
+    """A fault in the report must not lose the record."""
     try:
-        write_atomically(folder / REPORT, draw())
+        return draw()
     except Exception as error:
         log.warning("The result is saved in %s, but its report could not be made: %r", folder, error)
+        return None
 
 
 def notebook_view(comparison: Comparison) -> str:
@@ -119,17 +116,6 @@ def _keep(image: ImageRecord, comparison: Comparison, folder: Path) -> ImageReco
         return image
     path, digest = keep_image(held, folder)
     return replace(image, path=path, sha256=digest, kept_in_run=True)
-
-
-def keep_image(image: Held, folder: Path, prefix: str = "") -> tuple[str, str]:
-    """Its path in the folder, and the hash of that file."""
-    if isinstance(image, Image.Image):
-        decode(image).save(file := io.BytesIO(), "PNG")
-        image = file.getvalue()
-    digest = hashlib.sha256(image).hexdigest()
-    path = folder.absolute() / "images" / f"{prefix}{digest}.{read_header(image).file_type.lower()}"
-    write_atomically(path, bytes(image))
-    return str(path), digest
 
 
 def _with_kept_files(comparison: Comparison) -> Comparison:

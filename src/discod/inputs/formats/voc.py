@@ -28,10 +28,10 @@ def read(source: DataSource) -> Table:
     for file in files:
         with reading(file, "Pascal VOC"):
             trees[file] = ElementTree.fromstring(_content(file))
-    listed, photos, notes = _listed_splits(root), [], []
+    photos, notes = [], list[str]()
     for home in dict.fromkeys(file.parent for file in files):
         here = [file for file in files if file.parent == home]
-        where = source.image_folder or root
+        where, listed = source.image_folder or root, _listed_splits(home.parent if home != root else root)
         folders = [where] if source.image_folder else [home, home.parent / "JPEGImages", home.parent / "images"]
         stated = {file: (trees[file].findtext("filename") or "").strip() or file.stem for file in here}
         # A photo has its XML file's name. The name inside goes stale when both are renamed, so it comes second.

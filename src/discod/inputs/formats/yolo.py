@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -26,15 +26,23 @@ _TRIED = 50  # photos, to recognise Darknet's layout
 def recognises(source: DataSource) -> bool:
     if source.suffix in _YAML or _settings_file(source):
         return True
-    return bool(source.files(*_NAME_FILES)) and any(map(_label_file, islice(walk([source.path], set()), _TRIED)))
+    return bool(source.files(*_NAME_FILES)) and any(labels for _, labels in islice(_darknet_files(source), _TRIED))
+
+
+def _darknet_files(source: DataSource) -> Iterator[tuple[Path, Path | None]]:
+    """Each photo with its labels. CVAT exports the labels alone, unless it is asked for the photos too."""
+    by_stem = {file.stem: file for file in source.files(".txt")} if source.image_folder else {}
+    photos = walk([source.image_folder or source.path], set())
+    return ((photo, by_stem.get(photo.stem) or _label_file(photo)) for photo in photos)
 
 
 def read(source: DataSource) -> Table:
     file, notes = _settings_file(source) if source.is_folder else source.path, list[str]()
     if file is None:
         names = dict(enumerate(read_text(source.files(*_NAME_FILES)[0]).strip().splitlines()))
-        photos = {photo: split_in(photo, source.path) for photo in walk([source.path], set())}
-        return box_table(source.path, [_annotated(*entry, names, False) for entry in photos.items()], notes)
+        pairs = ((photo, labels) for photo, labels in _darknet_files(source) if labels)
+        found = [_annotated(photo, labels, split_in(labels, source.path), names, False) for photo, labels in pairs]
+        return box_table(source.path, found, notes)
     with reading(file, "YOLO"):
         settings = _parsed(file)
         listed = settings.get("names") or range(int(settings["nc"]))
@@ -42,9 +50,9 @@ def read(source: DataSource) -> Table:
             int(key): str(name) for key, name in (listed.items() if isinstance(listed, dict) else enumerate(listed))
         }
         photos = _photos(settings, file, source.image_folder, notes)
-    return box_table(
-        source.path, [_annotated(*entry, names, "kpt_shape" in settings) for entry in photos.items()], notes
-    )
+    pairs = ((photo, labels) for photo in photos if (labels := _label_file(photo)))  # others show background alone
+    found = [_annotated(photo, labels, photos[photo], names, "kpt_shape" in settings) for photo, labels in pairs]
+    return box_table(source.path, found, notes)
 
 
 def _settings_file(source: DataSource) -> Path | None:
@@ -104,10 +112,8 @@ def _label_file(photo: Path) -> Path | None:
     )
 
 
-def _annotated(image: Path, split: str, names: Mapping[int, Any], has_poses: bool) -> Annotated:
+def _annotated(image: Path, file: Path, split: str, names: Mapping[int, Any], has_poses: bool) -> Annotated:
     photo = Annotated(image.absolute(), split)
-    if (file := _label_file(image)) is None:  # background alone
-        return photo
     size = np.array(photo_size(image))
     with reading(file, "YOLO"):
         for label, *fields in filter(None, map(str.split, read_text(file).splitlines())):

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,8 +16,9 @@ from PIL import ExifTags, Image, PngImagePlugin, TiffImagePlugin, UnidentifiedIm
 from discod.errors import DiscodError
 from discod.inputs.images.depth import eight_bit_colour, eight_bit_grey, is_deep_colour, is_deep_grey
 from discod.inputs.images.find import FoundSet, Source
-from discod.inputs.images.packed import Box, open_file, split_crop
+from discod.inputs.images.packed import Box, open_file, split_crop, split_frame
 from discod.inputs.images.scientific import has_deep_planes, open_scientific
+from discod.inputs.images.video import is_video, read_frame, time_recorded
 
 pillow_heif.register_heif_opener()
 # Pillow refuses a PNG whose colour profile or text passes 1 MB, and lacks big-endian 16-bit min-is-white TIFF.
@@ -61,13 +63,16 @@ class Header:
 
 def read_header(source: Source) -> Header:
     source, box = _whole_and_box(source)
-    with _opened(source) as image:
+    frame = split_frame(source) if isinstance(source, Path) else None
+    with _opened(Path(f"{frame[0]}#t=0") if frame else source) as image:
         width, height = box[2:] if box else image.size
         # Pillow decodes a whole PNG to look for EXIF after its pixels, so ask only where the header had some.
         if not box and "exif" in image.info and _orientation(image) in _QUARTER_TURNS:
             width, height = height, width
         # Phones write JPEGs with extra frames, which Pillow calls MPO.
-        return Header(width, height, "JPEG" if image.format == "MPO" else image.format or "memory")
+        return Header(
+            width, height, "JPEG" if image.format == "MPO" else image.format or ("video" if frame else "memory")
+        )
 
 
 def decode(source: Source, at_least: int | None = None) -> Image.Image:
@@ -98,6 +103,8 @@ def decode(source: Source, at_least: int | None = None) -> Image.Image:
 
 def jpeg_step(source: Source) -> float | None:
     """The mean quantisation step of a JPEG's brightness, which rises as its quality falls."""
+    if isinstance(source, Path) and split_frame(source):
+        return None
     with _opened(_whole_and_box(source)[0]) as image:
         table = getattr(image, "quantization", {}).get(0)
     return sum(table) / len(table) if table else None
@@ -108,6 +115,21 @@ def orientation_of(source: Source) -> int:
     with suppress(UnreadableImage), _opened(source) as image:
         return _orientation(image) if "exif" in image.info or image.format == "TIFF" else 1
     return 1
+
+
+def time_taken(source: Source) -> str:
+    """As the file states it, or nothing. A camera whose clock was never set writes zeros or blanks."""
+    source = _whole_and_box(source)[0]
+    with suppress(UnreadableImage, *_DAMAGE):
+        if isinstance(source, Path) and is_video(video := (split_frame(source) or [source])[0]):
+            return time_recorded(video)
+        with _opened(source) as image:
+            tags = image.getexif()
+            original = tags.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
+            text = str(original or tags.get(ExifTags.Base.DateTime, ""))[:19]
+            datetime.fromisoformat(text.replace(":", "-", 2) if text[4:5] == ":" else text)
+            return text
+    return ""
 
 
 def _whole_and_box(source: Source) -> tuple[Source, Box | None]:
@@ -133,6 +155,9 @@ def _opened(source: Source) -> Iterator[Any]:
     try:
         if isinstance(source, Image.Image):
             yield _within_limit(source)
+            return
+        if isinstance(source, Path) and (frame := split_frame(source)):
+            yield _within_limit(read_frame(*frame))
             return
         with open_file(source) if isinstance(source, Path) else io.BytesIO(source) as file, warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)

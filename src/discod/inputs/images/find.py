@@ -15,6 +15,7 @@ from discod.errors import DiscodError
 from discod.inputs.images.archives import ARCHIVE_SUFFIXES, PARQUET_SUFFIXES
 from discod.inputs.images.memory import Held, held_images, is_held
 from discod.inputs.images.packed import children, is_archive, is_file, is_folder
+from discod.inputs.images.video import frames_of, is_video
 
 Source = Path | Held
 SetInput = str | os.PathLike[str] | Held | Iterable[Any]
@@ -64,7 +65,19 @@ def find_images(given: SetInput, fallback_name: str) -> FoundSet:
                 raise DiscodError(f"{origin} holds more than {MAX_IMAGES:,} files, the limit for one set.")
     if not sources:
         raise DiscodError(f"No images in {origin}.")
-    return FoundSet(name, origin, sources)
+    return with_frames(FoundSet(name, origin, sources))
+
+
+def with_frames(found: FoundSet) -> FoundSet:
+    """A set of videos is their frames. A video among photos, as a phone leaves them, is named as skipped."""
+    if not all(map(is_video, found.sources)):
+        return found
+    frames = [frames_of(Path(str(video))) for video in found.sources]
+    if len(owners := np.repeat(range(len(frames)), list(map(len, frames)))) > MAX_IMAGES:
+        raise DiscodError(f"{found.origin} holds more than {MAX_IMAGES:,} seconds of video, the limit for one set.")
+    units = None if found.units is None else [found.units[owner] for owner in owners]
+    rows = None if found.rows is None else found.rows[owners]
+    return FoundSet(found.name, found.origin, [frame for own in frames for frame in own], units, rows)
 
 
 def has_images(folder: Path) -> bool:

@@ -1,6 +1,6 @@
 """Paths that lead into a file, so that an image has a path wherever it lies.
 
-photos.zip/cats/1.jpg    data.parquet/image/12    street.jpg#xywh=10,20,64,48
+photos.zip/cats/1.jpg    data.parquet/image/12    street.jpg#xywh=10,20,64,48    clip.mp4#t=12
 """
 
 import errno
@@ -19,6 +19,7 @@ from discod.inputs.images.archives import ARCHIVE_SUFFIXES, PARQUET_SUFFIXES, Ar
 Box = tuple[int, int, int, int]  # left, top, width, height, in pixels of the upright image
 
 _CROP = re.compile(r"(.+)#xywh=(\d+),(\d+),(\d+),(\d+)")
+_FRAME = re.compile(r"(.+)#t=(\d+)")
 _opening = threading.Lock()
 
 
@@ -33,12 +34,23 @@ def split_crop(path: Path) -> tuple[Path, Box | None]:
     return path.with_name(crop[1]), (left, top, width, height)
 
 
+def photo_of(path: str) -> str:
+    """The whole photo of a crop; any other path as it is."""
+    return str(split_crop(Path(path))[0]) if "#xywh=" in path else path
+
+
+def split_frame(path: Path) -> tuple[Path, int] | None:
+    """The video and the second, for a frame."""
+    frame = _FRAME.fullmatch(path.name)
+    return (path.with_name(frame[1]), int(frame[2])) if frame and not os.path.isfile(path) else None
+
+
 def is_archive(path: Path) -> bool:
     return path.name.lower().endswith(ARCHIVE_SUFFIXES) and os.path.isfile(path)
 
 
 def is_file(path: Path) -> bool:
-    path = split_crop(path)[0]
+    path = (split_frame(path) or split_crop(path))[0]
     return os.path.isfile(path) or bool((place := _place(path)) and place[0].holds(place[1]))
 
 
@@ -70,16 +82,29 @@ def open_parquet(path: Path) -> Any:
 
     try:
         file = path if os.path.isfile(path) else open_file(path)
-        return pyarrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False)
+        return pyarrow.parquet.ParquetFile(file, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True)
     except (pa.ArrowException, OSError) as error:
         raise DiscodError(f"{path} is not a readable Parquet file: {error}") from error
 
 
 def digest(path: Path) -> str:
+    if frame := split_frame(path):
+        return hashlib.sha256(f"{video_digest(frame[0])}#t={frame[1]}".encode()).hexdigest()
     whole, box = split_crop(path)
     with open_file(whole) as file:
         content = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     return hashlib.sha256(crop_path(content, box).encode()).hexdigest() if box else content
+
+
+def video_digest(video: Path) -> str:
+    """It is read once for all its frames."""
+    state = next(place for place in (video, *video.parents) if place.exists()).stat()
+    return _digest_of(video, state.st_mtime_ns, state.st_size)
+
+
+@lru_cache(maxsize=100)
+def _digest_of(path: Path, _modified: int, _size: int) -> str:
+    return digest(path)
 
 
 def is_unchanged(path: str | None, sha256: str) -> bool:

@@ -1,0 +1,107 @@
+"""Which groups of images change their share over periods, and when. docs/method.md explains the test."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from discod.arrays import Array, Indices, Mask
+from discod.changes.search import LEAST_RATIO, RARE
+from discod.stats.enrichment import chance_of_hits, g_statistic
+from discod.stats.permutation import LEVEL
+
+Shape = Literal["step", "slow", "episode"]
+
+_EPISODES = (1, 2, 4, 8)  # lengths that are tested, in periods
+_MOST_CHANGES, _LEAST_MEMBERS = 12, 4
+_EXTRA_PARAMETER = 2.5  # of log-likelihood, by which a slope or an end must beat a plain step
+
+
+@dataclass(frozen=True)
+class Course:
+    shape: Shape
+    start: int  # the first period that differs
+    end: int  # the one after the last
+    usual: float  # the share outside those periods
+    reached: float  # the share in the last of them
+
+
+def clearest_changes(shown: Any, periods: Indices, is_counted: Mask, are_rivals: bool) -> list[tuple[int, float]]:
+    """For a sparse [groups, images]: each change's group and p-value. If the groups `are_rivals`, a change's images
+    are set aside before the next is taken, and those that do not hold up are left out."""
+    sizes = shown @ is_counted.astype(np.float32)
+    groups = np.flatnonzero(sizes >= _LEAST_MEMBERS) if are_rivals else np.arange(shown.shape[0])
+    tried, left, found = len(groups), is_counted.copy(), list[tuple[int, float]]()
+    p_values = np.zeros(len(groups))
+    while len(groups) and len(found) < _MOST_CHANGES:
+        statistics, is_new, now = _best_windows(shown[groups], periods, left)
+        p_values = np.minimum(np.maximum(p_values, now * tried), 1)
+        if not are_rivals:
+            return list(enumerate(p_values.tolist()))
+        is_open = (p_values <= LEVEL) & (shown[groups] @ left.astype(np.float32) > sizes[groups] / 2)
+        if not is_open.any():
+            break
+        best = int(np.lexsort([statistics, is_new, is_open])[-1])
+        found.append((int(groups[best]), float(p_values[best])))
+        left &= ~shown[[groups[best]]].toarray()[0]
+        groups, p_values = groups[is_open], p_values[is_open]
+    return found
+
+
+def _best_windows(shown: Any, periods: Indices, among: Mask) -> tuple[Array, Mask, Array]:
+    """For each group, in the run of periods that differs most: the statistic, whether it is new or gone there, and
+    Fisher's exact p-value, times the number of runs and the two directions."""
+    from scipy import sparse
+
+    count = int(periods.max()) + 1
+    runs = {(start, count) for start in range(1, count)}
+    runs |= {
+        (start, start + length) for length in _EPISODES for start in range(count - length + 1) if 2 * length < count
+    }
+    starts, ends = np.array(sorted(runs)).T
+    by_period = sparse.csr_array((among.astype(np.float32), (np.arange(len(periods)), periods)))
+    running = np.cumsum(
+        np.pad(np.vstack([(shown @ by_period).toarray(), by_period.sum(0)]), ((0, 0), (1, 0))), 1, float
+    )
+    within, totals = running[:, ends] - running[:, starts], running[:, -1:]
+    # Less of a group within a run is more of it outside.
+    hits, sizes = np.split(np.hstack([within, totals - within]), [-1])
+    members, total = totals[:-1], float(totals[-1, 0])
+    ratios = hits * (total - sizes) / np.maximum((members - hits) * sizes, 1e-9)
+    statistics = g_statistic(hits, members, sizes, total) * (ratios >= LEAST_RATIO)
+    best = np.arange(len(hits)), statistics.argmax(1)
+    p_values = chance_of_hits(hits[best], members[:, 0], sizes[0, best[1]], total) * hits.shape[1]
+    return statistics[best], ratios[best] >= RARE, np.where(statistics[best] > 0, p_values, 1)
+
+
+def course_of(hits: Array, sizes: Array) -> Course:
+    """The likeliest of a step, a steady climb to a level, and an episode. Each is [periods]."""
+    count, best = len(hits), (-np.inf, Course("step", 1, len(hits), 0, 0))
+    starts, places = np.arange(count)[:, None], np.arange(count)
+    lengths = np.unique(np.geomspace(1, count, 14).round().astype(int)).tolist()
+    shapes: list[tuple[Shape, int]] = [("step", 1), *(("slow", n) for n in lengths if n > 2)]
+    shapes += [("episode", n) for n in sorted({*lengths, *range(1, 8)}) if 2 * n < count]
+    for shape, length in shapes:
+        if shape == "episode":  # [starts, periods]: how far the change has come
+            progress = ((places >= starts) & (places < starts + length)).astype(float)[: count - length]
+        else:
+            progress = np.clip((places - starts + 1) / length, 0, 1)
+        share, final = _fitted(hits, sizes, progress)
+        fitted = share + (final - share) * progress
+        likelihoods = np.log(fitted) @ hits + np.log1p(-fitted) @ (sizes - hits) - _EXTRA_PARAMETER * (shape != "step")
+        likelihoods[0] -= np.inf if shape == "step" else 0
+        if likelihoods[start := int(likelihoods.argmax())] > best[0]:
+            end = start + length if shape == "episode" else count
+            best = likelihoods[start], Course(shape, start, end, float(share[start, 0]), float(fitted[start, end - 1]))
+    return best[1]
+
+
+def _fitted(hits: Array, sizes: Array, progress: Array) -> tuple[Array, Array]:
+    """The share before and after, each [starts, 1], by expectation-maximisation: an image follows either."""
+    shares = np.full((2, len(progress), 1), (hits.sum() + 0.5) / (sizes.sum() + 1))
+    weights = np.array([1 - progress, progress])
+    for _ in range(1 if np.isin(progress, (0, 1)).all() else 20):
+        shown, lacking = weights * shares, weights * (1 - shares)
+        ones, zeros = shown / shown.sum(0) @ hits, lacking / lacking.sum(0) @ (sizes - hits)
+        shares = ((ones + 0.05) / (ones + zeros + 0.1))[..., None]
+    return shares[0], shares[1]

@@ -1,0 +1,128 @@
+"""Look at every image of large sets for what is too rare to show in their samples.
+
+A rule for each group is found on a random half of the images, and is tested on the other half, which had no part in it.
+"""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from discod.arrays import Array, Indices, Mask, unit
+from discod.changes.groups import Group
+from discod.changes.samples import Samples
+from discod.inputs.embedded import EmbeddedSet
+from discod.stats.corrections import holm
+from discod.stats.enrichment import chance_of_hits, g_statistic
+from discod.stats.permutation import LEVEL
+
+_LEAST_STATISTIC, _MOST_SEEDS, _ROUNDS = 8.0, 16, 3
+_MOST_SHARE, _LEAST_RATIO = 0.05, 3  # a commoner group shows in the samples
+
+
+@dataclass(frozen=True, eq=False)
+class _Rule:
+    set: int
+    members: Mask  # of all the sets' images, end to end
+    statistic: float  # on the half that it was found on
+    trait: int | None = None
+
+
+def scan(sets: Sequence[EmbeddedSet], samples: Samples, taken: Mask, directions: Array) -> list[Group]:
+    """The groups that hold up, with no members in the pool. `taken` marks the images of the changes found already."""
+    sizes = [len(images.embeddings) for images in sets]
+    owners, is_seen = np.repeat(range(len(sets)), sizes), np.concatenate(list(map(_half, sets, samples.keys)))
+    halves = _Halves(sets, owners, is_seen & ~taken)
+    levels = np.concatenate([sample.set_levels for sample in samples.sets])
+    by_level = (
+        halves.cut(n, np.where(row >= 0, row, -np.inf), trait)
+        for trait, row in enumerate(levels.T)
+        for n in set(owners)
+    )
+    background, rules = np.concatenate([sample.embeddings for sample in samples.sets]), list[_Rule]()
+    found = filter(None, [*by_level, *halves.grown(background, directions)])
+    for rule in sorted(found, key=lambda rule: -rule.statistic):
+        if not any(np.sum(rule.members & other.members) > rule.members.sum() / 2 for other in rules):
+            rules.append(rule)
+
+    def split(mask: Mask) -> list[Mask]:
+        return np.split(mask, np.cumsum(sizes)[:-1])
+
+    def p_value(rule: _Rule) -> float:
+        tested = split(~is_seen & ~taken)
+        totals = [samples.count_units(n, sets[n], among, by_look=False) for n, among in enumerate(tested)]
+        members = zip(split(rule.members), tested, strict=True)
+        hits = [samples.count_units(n, sets[n], own & among, by_look=True) for n, (own, among) in enumerate(members)]
+        return float(chance_of_hits(hits[rule.set], sum(hits), totals[rule.set], sum(totals)))
+
+    return [
+        Group(rule.set, np.zeros(0, bool), p, rule.trait, everyone=split(rule.members & ~taken))
+        for rule, p in zip(rules, holm(list(map(p_value, rules))), strict=True)
+        if p <= LEVEL
+    ]
+
+
+def _half(images: EmbeddedSet, key: int) -> Mask:
+    if images.units is None:
+        return np.random.default_rng([key, 1]).random(len(images.embeddings)) < 0.5
+    return np.array([zlib.crc32(str(name).encode(errors="replace")) >> 16 & 1 for name in images.units], bool)
+
+
+@dataclass(frozen=True, eq=False)
+class _Halves:
+    sets: Sequence[EmbeddedSet]
+    owners: Indices  # the set of each image
+    is_seen: Mask
+
+    def grown(self, background: Array, directions: Array) -> list[_Rule | None]:
+        """Each image goes to its best word. A word that is mostly one set's seeds a linear discriminant."""
+        centre, covariance = background.mean(0), np.cov(background.T)
+        whitening = np.linalg.inv(covariance + np.trace(covariance) / len(centre) * np.eye(len(centre)))
+        words = np.full(len(self.owners), -1)
+        for rows, images in self._chunks(self.is_seen):
+            words[rows] = ((images - centre) @ directions.T).argmax(1)
+        counts, sizes = (
+            np.zeros((len(self.sets), len(directions))),
+            np.bincount(self.owners[self.is_seen], minlength=len(self.sets)),
+        )
+        np.add.at(counts, (self.owners[self.is_seen], words[self.is_seen]), 1)
+        statistics = _statistics(counts, counts.sum(0), sizes[:, None], sizes.sum())
+        best = np.argsort(-statistics, axis=None, kind="stable")[
+            : min(_MOST_SEEDS, np.sum(statistics >= _LEAST_STATISTIC))
+        ]
+        rules = [_Rule(n, words == word, 0) for n, word in zip(*np.unravel_index(best, counts.shape), strict=True)]
+        for _ in range(_ROUNDS):
+            if not (rules := list(filter(None, rules))):
+                break
+            seeds = (self._chunks(rule.members & self.is_seen & (self.owners == rule.set)) for rule in rules)
+            means = np.array([np.concatenate([images for _, images in chunks]).mean(0) for chunks in seeds])
+            weights = ((means - centre) @ whitening).astype(np.float32)
+            scores = np.hstack([weights @ images.T for _, images in self._chunks(self.owners >= 0)])
+            rules = [self.cut(int(rule.set), row) for rule, row in zip(rules, scores, strict=True)]  # type: ignore[misc]
+        return list(rules)
+
+    def cut(self, chosen: int, scores: Array, trait: int | None = None) -> _Rule | None:
+        """The images above the score at which the chosen set's lead is clearest."""
+        values, is_own = scores[self.is_seen], self.owners[self.is_seen] == chosen
+        order = np.argsort(-values, kind="stable")[: int(2 * _MOST_SHARE * is_own.sum()) + 2]
+        ranked, hits = values[order], np.cumsum(is_own[order], dtype=float)[:-1]
+        statistics = _statistics(hits, np.arange(1.0, len(order)), is_own.sum(), len(values)) * (
+            ranked[:-1] > ranked[1:]
+        )
+        if statistics.max(initial=0) < _LEAST_STATISTIC:
+            return None
+        return _Rule(chosen, scores > ranked[statistics.argmax() + 1], float(statistics.max()), trait)
+
+    def _chunks(self, chosen: Mask) -> Iterator[tuple[Indices, Array]]:
+        """Embeddings may lie on disk."""
+        for n, images in enumerate(self.sets):
+            start = np.searchsorted(self.owners, n)
+            own = np.flatnonzero(chosen[start : start + len(images.embeddings)])
+            for rows in np.array_split(own, len(own) // 4096 + 1):
+                yield start + rows, unit(images.embeddings[rows].astype(np.float32))
+
+
+def _statistics(hits: Array, members: Array, size: Array, total: float) -> Array:
+    is_rare = (hits <= _MOST_SHARE * size) & (hits * (total - size) >= _LEAST_RATIO * (members - hits) * size)
+    return g_statistic(hits, members, size.astype(float), float(total)) * is_rare
