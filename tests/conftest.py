@@ -11,12 +11,18 @@ from hypothesis import settings
 from discod.evaluation.examples import draw_shape
 
 SHARED = Path(__file__).parents[2] / "shared"
+LONGEST = ("test_audit_photos.py", "test_claims.py", "test_examples.py", "test_pairs.py", "test_cluster.py")
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # two processes that each take every core are many times slower
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // 2)))
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """Files go to the two workers in this order. The long ones go first, so that neither is left to finish alone."""
+    items.sort(key=lambda item: item.path.name not in LONGEST)
 
 
 @pytest.fixture(scope="session", autouse=True)

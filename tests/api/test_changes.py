@@ -132,7 +132,7 @@ def test_random_splits_of_clustered_data_seldom_list_a_change():
     for generator in map(np.random.default_rng, range(60)):
         rows = generator.standard_normal((8, 16))[generator.integers(8, size=100)]
         rows = unit(rows + 0.4 * generator.standard_normal(rows.shape)).astype(np.float32)
-        groups = find_clusters(rows, np.eye(16, dtype=np.float32))
+        groups = find_clusters(rows, np.eye(16, dtype=np.float32), [])
         test = Enrichment(groups, Design.of([30, 70]), generator)
         p_values.append(test.p_value(test.statistics(groups, np.ones(100, bool)).max()))
     assert np.mean(np.array(p_values) <= 0.05) <= 0.12 and np.mean(np.array(p_values) <= 0.5) > 0.3

@@ -86,8 +86,9 @@ def test_no_network_and_no_model_is_one_line(sets, tmp_path):
         refusing.bind(("127.0.0.1", 0))
         hub = {"HF_ENDPOINT": f"http://127.0.0.1:{refusing.getsockname()[1]}", "NO_PROXY": "*", "no_proxy": "*"}
         environment = os.environ | hub | {"HF_HUB_CACHE": str(tmp_path / "hub")}
+        impatient = "import time, discod.cli; time.sleep = lambda _: None; discod.cli.main()"  # the client retries
         done = subprocess.run(
-            [sys.executable, "-m", "discod", "compare", *sets], env=environment, capture_output=True, text=True
+            [sys.executable, "-c", impatient, "compare", *sets], env=environment, capture_output=True, text=True
         )
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "not cached and could not be downloaded" in done.stderr

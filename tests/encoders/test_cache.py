@@ -80,3 +80,14 @@ def test_two_runs_at_once_lose_nothing():
     writers = [subprocess.Popen([sys.executable, "-c", script, name]) for name in "ab"]
     assert [writer.wait() for writer in writers] == [0, 0]
     assert len(Cache("t").get([f"{name}{n}" for name in "ab" for n in range(40)])) == 80
+
+
+def test_a_cache_that_cannot_be_written_is_still_read(embed, folder_of, monkeypatch, caplog):
+    def refuse(_):
+        raise OSError(30, "Read-only file system")
+
+    folder = folder_of("a", "red", "star")
+    embed(folder)
+    monkeypatch.setattr("discod.encoders.cache.FileLock", refuse)
+    assert [embed(folder)[1], embed(folder_of("b", "red", "circle"))[1]] == [0, 5]
+    assert caplog.text.count("Read-only") == 1

@@ -95,7 +95,9 @@ class StandIns:
         self.provide(["train", "today"])
         files = [file for name in ("train", "today") for file in sorted(Path(name).iterdir())]
         cameras = [file.parent.name for file in files]
-        pd.DataFrame({"path": files, "camera": cameras, "patient": range(len(files))}).to_csv(path, index=False)
+        taken = ["2026-01-20" if camera == "train" else "2026-01-21" for camera in cameras]
+        columns = {"path": files, "camera": cameras, "patient": range(len(files)), "taken": taken}
+        pd.DataFrame(columns).to_csv(path, index=False)
 
     def embeddings(self, name):
         self.provide([name])

@@ -140,3 +140,12 @@ def test_a_study_goes_on_with_its_pair_and_a_half_finished_turn():
         "a": "stars",
         "b": "triangles",
     }
+
+
+def test_an_inspection_and_a_trend_open_and_are_saved_again(tmp_path, caplog):
+    found, trend = (discod.load(Path(__file__).parent / name) for name in ("inspection-1", "trend-1"))
+    assert (len(found.leaks), found.contents[0].label, trend.changes[0].since) == (1, "geometric shape", "2026-01-02")
+    for number, result in enumerate((found, trend)):
+        result.save(tmp_path / str(number))
+        assert discod.load(tmp_path / str(number)) == result
+    assert not caplog.text

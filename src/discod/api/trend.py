@@ -12,7 +12,7 @@ from discod.api.compare import MAX_CHECKS
 from discod.api.embedding import embed_sets, open_encoder_for, require_width
 from discod.arrays import Mask
 from discod.changes.history import History
-from discod.changes.over_time import Course, clearest_changes, course_of
+from discod.changes.over_time import Course, clearest_changes, course_of, p_values_of
 from discod.changes.samples import is_blank
 from discod.encoders.cluster import require_ray
 from discod.errors import DiscodError
@@ -95,11 +95,11 @@ def trend(
     view = _View.of(timeline, sets)
     history = view.history
 
-    shown, traits = history.candidates(
+    shown, kinds, traits = history.candidates(
         load_vocabulary(model, progress=progress), namer, np.random.default_rng(seed), progress
     )
     changes: dict[str, TrendChange] = {}
-    for group, p_value in clearest_changes(shown, history.periods, history.is_counted, are_rivals=True):
+    for group, p_value in clearest_changes(shown, kinds, history.periods, history.is_counted):
         course = view.course(members := shown[[group]].toarray()[0])
         is_rich = ((history.periods >= course.start) & (history.periods < course.end)) == (
             course.reached > course.usual
@@ -110,9 +110,11 @@ def trend(
             named.label, replace(change, confidence=named.confidence and round(named.confidence, 4), also=named.also)
         )
     followed = history.showing(checks, namer)
-    tested = clearest_changes(sparse.csr_array(followed), history.periods, history.is_counted, are_rivals=False)
+    tested = enumerate(p_values_of(sparse.csr_array(followed), history.periods, history.is_counted).tolist())
     if grouped := int(np.sum(~history.is_counted)):
-        notes.append(f"{grouped:,} images are copies, or share a clip or a unit. The test counts each such group once.")
+        notes.append(
+            f"The test counts each clip, unit or group of copies once, which leaves out {grouped:,} of the images."
+        )
     return Trend(
         name=timeline.collection.name,
         every=timeline.every,

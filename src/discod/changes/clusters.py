@@ -17,9 +17,9 @@ _MOST_OF_A_SIZE = 20  # groups, within a factor of two; or many small ones would
 
 def find_clusters(features: Array, directions: Array, seeds: Sequence[Mask]) -> Mask:
     """[groups, images], the clearest first. `directions` is [words, width], for the first columns of `features`."""
-    scores = features[:, : directions.shape[1]] @ directions.T
-    groups = np.array([*_branches(features, LEAST_MEMBERS), *_word_tails(scores), *seeds], bool)
-    ridge, clarity = Ridge(features, PENALTY), np.zeros(len(groups))
+    by_words = _word_tails(features[:, : directions.shape[1]] @ directions.T)
+    groups = np.array([*_branches(features, LEAST_MEMBERS), *by_words, *seeds], bool)
+    ridge = Ridge(features, PENALTY)
     for _ in range(_ROUNDS):
         sizes = groups.sum(1)
         groups = groups[(sizes >= LEAST_MEMBERS) & (sizes <= len(features) - LEAST_MEMBERS)]

@@ -83,7 +83,8 @@ def _twin(change: NamedGroup, findings: Findings) -> Candidate | None:
     alike = [word for word in concepts if word.label == change.label]
     if group.trait is not None:
         terms = set(stems(f"{change.label} {TRAITS[group.trait].words}"))
-        alike += [word for word in concepts if word.kind in _KINDS_ON_THE_PIXELS and terms & set(stems(word.label))]
+        of_pixels = [word for word in concepts if word.kind in _KINDS_ON_THE_PIXELS]
+        alike += [word for word in of_pixels if terms & set(stems(word.label)) or subgroup_of(word) is group]
     else:
         alike += [word for word in concepts if subgroup_of(word) is group or any(map(word.is_like, change.words[:1]))]
         alike += concepts[:1] * (group.shares(findings.pool)[0] > MOST_PARTIAL)

@@ -40,15 +40,12 @@ class Pool:
 
     def with_images(self, position: int, rows: Indices, images: EmbeddedSet, sample: Sample) -> "Pool":
         """Adds images of one set, to be named by. No test may use the result."""
-        added = (
-            unit(images.embeddings[rows].astype(np.float32)),
-            sample.set_levels[rows],
-            np.full(len(rows), position),
-            rows,
+        embeddings = np.vstack([self.embeddings, unit(images.embeddings[rows].astype(np.float32))])
+        levels, sets = (
+            np.vstack([self.levels, sample.set_levels[rows]]),
+            np.append(self.sets, np.full(len(rows), position)),
         )
-        own = self.embeddings, self.levels, self.sets, self.positions
-        embeddings, levels, sets, positions = map(np.concatenate, zip(own, added, strict=True))
-        return Pool(embeddings, levels, sets, positions, self.design)
+        return Pool(embeddings, levels, sets, np.append(self.positions, rows), self.design)
 
 
 def features(embeddings: Array, levels: Array) -> Array:

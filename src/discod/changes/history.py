@@ -14,7 +14,7 @@ from discod.changes.names import NamedGroup, name_group
 from discod.changes.samples import is_blank, levels_of
 from discod.changes.subjects import Subjects
 from discod.curation.related import clips_of, frames_of_clips, joined
-from discod.curation.traits import tails
+from discod.curation.traits import TRAITS, tails
 from discod.inputs.embedded import EmbeddedSet
 from discod.naming.namer import Namer
 from discod.progress import Progress, counted
@@ -54,8 +54,8 @@ class History:
 
     def candidates(
         self, words: Vocabulary, namer: Namer, generator: np.random.Generator, progress: Progress
-    ) -> tuple[Any, list[int]]:
-        """A sparse [groups, images], made without the dates; and the traits of which the first groups are tails."""
+    ) -> tuple[Any, Indices, list[int]]:
+        """A sparse [groups, images], made without the dates; their kinds; and the first ones' traits."""
         from scipy import sparse
 
         seeds, some = (
@@ -76,7 +76,8 @@ class History:
             )
 
         parts = [shown(rows) for rows in counted(list(self._chunks()), "Looking at every image", progress)]
-        return sparse.hstack(parts, "csr"), [trait for trait, _ in seeds]
+        kinds = [int(not TRAITS[trait].is_exact) for trait, _ in seeds] + [2] * len(clusters) + [3] * len(words.words)
+        return sparse.hstack(parts, "csr"), np.array(kinds), [trait for trait, _ in seeds]
 
     def showing(self, labels: Sequence[str], namer: Namer) -> Mask:
         """[labels, images]"""

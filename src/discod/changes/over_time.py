@@ -13,8 +13,9 @@ from discod.stats.permutation import LEVEL
 Shape = Literal["step", "slow", "episode"]
 
 _EPISODES = (1, 2, 4, 8)  # lengths that are tested, in periods
+_LONGEST_STEP = 4  # periods; a longer climb is slow
 _MOST_CHANGES, _LEAST_MEMBERS = 12, 4
-_EXTRA_PARAMETER = 2.5  # of log-likelihood, by which a slope or an end must beat a plain step
+_EXTRA_PARAMETER = 3.5  # of log-likelihood, by which a slope or an end must beat a plain step
 
 
 @dataclass(frozen=True)
@@ -26,22 +27,27 @@ class Course:
     reached: float  # the share in the last of them
 
 
-def clearest_changes(shown: Any, periods: Indices, is_counted: Mask, are_rivals: bool) -> list[tuple[int, float]]:
-    """For a sparse [groups, images]: each change's group and p-value. If the groups `are_rivals`, a change's images
-    are set aside before the next is taken, and those that do not hold up are left out."""
+def p_values_of(shown: Any, periods: Indices, is_counted: Mask) -> Array:
+    """For a sparse [groups, images] that the user chose."""
+    return np.minimum(_best_windows(shown, periods, is_counted)[2] * shown.shape[0], 1)
+
+
+def clearest_changes(shown: Any, kinds: Indices, periods: Indices, is_counted: Mask) -> list[tuple[int, float]]:
+    """For a sparse [groups, images]: each change's group and p-value. Its images are set aside before the next.
+
+    The `kinds` of group share the level equally, so that thousands of words do not drown a few pixel measures.
+    Kind 0 is what the pixels decide alone, and goes first.
+    """
     sizes = shown @ is_counted.astype(np.float32)
-    groups = np.flatnonzero(sizes >= _LEAST_MEMBERS) if are_rivals else np.arange(shown.shape[0])
-    tried, left, found = len(groups), is_counted.copy(), list[tuple[int, float]]()
-    p_values = np.zeros(len(groups))
+    groups, left, found = np.flatnonzero(sizes >= _LEAST_MEMBERS), is_counted.copy(), list[tuple[int, float]]()
+    tried, p_values = np.bincount(kinds[groups], minlength=kinds.max(initial=0) + 1), np.zeros(len(groups))
     while len(groups) and len(found) < _MOST_CHANGES:
         statistics, is_new, now = _best_windows(shown[groups], periods, left)
-        p_values = np.minimum(np.maximum(p_values, now * tried), 1)
-        if not are_rivals:
-            return list(enumerate(p_values.tolist()))
+        p_values = np.maximum(p_values, now * tried[kinds[groups]] * np.count_nonzero(tried))
         is_open = (p_values <= LEVEL) & (shown[groups] @ left.astype(np.float32) > sizes[groups] / 2)
         if not is_open.any():
             break
-        best = int(np.lexsort([statistics, is_new, is_open])[-1])
+        best = int(np.lexsort([statistics, is_new & (kinds[groups] == 0), is_new, is_open])[-1])
         found.append((int(groups[best]), float(p_values[best])))
         left &= ~shown[[groups[best]]].toarray()[0]
         groups, p_values = groups[is_open], p_values[is_open]
@@ -74,12 +80,12 @@ def _best_windows(shown: Any, periods: Indices, among: Mask) -> tuple[Array, Mas
     return statistics[best], ratios[best] >= RARE, np.where(statistics[best] > 0, p_values, 1)
 
 
-def course_of(hits: Array, sizes: Array) -> Course:
+def course_of(hits: np.ndarray, sizes: np.ndarray) -> Course:
     """The likeliest of a step, a steady climb to a level, and an episode. Each is [periods]."""
     count, best = len(hits), (-np.inf, Course("step", 1, len(hits), 0, 0))
     starts, places = np.arange(count)[:, None], np.arange(count)
     lengths = np.unique(np.geomspace(1, count, 14).round().astype(int)).tolist()
-    shapes: list[tuple[Shape, int]] = [("step", 1), *(("slow", n) for n in lengths if n > 2)]
+    shapes: list[tuple[Shape, int]] = [("slow" if n > _LONGEST_STEP else "step", n) for n in lengths]
     shapes += [("episode", n) for n in sorted({*lengths, *range(1, 8)}) if 2 * n < count]
     for shape, length in shapes:
         if shape == "episode":  # [starts, periods]: how far the change has come
@@ -88,7 +94,11 @@ def course_of(hits: Array, sizes: Array) -> Course:
             progress = np.clip((places - starts + 1) / length, 0, 1)
         share, final = _fitted(hits, sizes, progress)
         fitted = share + (final - share) * progress
-        likelihoods = np.log(fitted) @ hits + np.log1p(-fitted) @ (sizes - hits) - _EXTRA_PARAMETER * (shape != "step")
+        likelihoods = (
+            np.log(fitted) @ hits
+            + np.log1p(-fitted) @ (sizes - hits)
+            - _EXTRA_PARAMETER * ((shape, length) != ("step", 1))
+        )
         likelihoods[0] -= np.inf if shape == "step" else 0
         if likelihoods[start := int(likelihoods.argmax())] > best[0]:
             end = start + length if shape == "episode" else count

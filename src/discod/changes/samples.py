@@ -55,7 +55,7 @@ class Samples:
         if self.related == "folders":
             return len(set(_folders(images, rows)))
         if images.units is not None:
-            return len({images.units[row] for row in rows})
+            return len({images.units[row] for row in rows.tolist()})
         if self.related == "off" or not by_look or not len(rows):
             return len(rows)
         # Some other images show how alike this set's usually are. Blank frames each count.

@@ -75,32 +75,41 @@ class _Halves:
     owners: Indices  # the set of each image
     is_seen: Mask
 
-    def grown(self, background: Array, directions: Array) -> list[_Rule | None]:
-        """Each image goes to its best word. A word that is mostly one set's seeds a linear discriminant."""
+    def grown(self, background: Array, directions: Array) -> list[_Rule]:
+        """Each seed is grown by a linear discriminant."""
         centre, covariance = background.mean(0), np.cov(background.T)
         whitening = np.linalg.inv(covariance + np.trace(covariance) / len(centre) * np.eye(len(centre)))
-        words = np.full(len(self.owners), -1)
-        for rows, images in self._chunks(self.is_seen):
-            words[rows] = ((images - centre) @ directions.T).argmax(1)
-        counts, sizes = (
-            np.zeros((len(self.sets), len(directions))),
-            np.bincount(self.owners[self.is_seen], minlength=len(self.sets)),
-        )
-        np.add.at(counts, (self.owners[self.is_seen], words[self.is_seen]), 1)
-        statistics = _statistics(counts, counts.sum(0), sizes[:, None], sizes.sum())
-        best = np.argsort(-statistics, axis=None, kind="stable")[
-            : min(_MOST_SEEDS, np.sum(statistics >= _LEAST_STATISTIC))
-        ]
-        rules = [_Rule(n, words == word, 0) for n, word in zip(*np.unravel_index(best, counts.shape), strict=True)]
+        rules = self._seeds(centre, directions)
         for _ in range(_ROUNDS):
-            if not (rules := list(filter(None, rules))):
+            if not rules:
                 break
             seeds = (self._chunks(rule.members & self.is_seen & (self.owners == rule.set)) for rule in rules)
             means = np.array([np.concatenate([images for _, images in chunks]).mean(0) for chunks in seeds])
             weights = ((means - centre) @ whitening).astype(np.float32)
             scores = np.hstack([weights @ images.T for _, images in self._chunks(self.owners >= 0)])
-            rules = [self.cut(int(rule.set), row) for rule, row in zip(rules, scores, strict=True)]  # type: ignore[misc]
-        return list(rules)
+            rules = list(filter(None, (self.cut(rule.set, row) for rule, row in zip(rules, scores, strict=True))))
+        return rules
+
+    def _seeds(self, centre: Array, directions: Array) -> list[_Rule]:
+        """Images are filed under their best word, and their best two. A seed is a file that is mostly one set's."""
+        files = np.full((2, len(self.owners)), -1)
+        for rows, images in self._chunks(self.is_seen):
+            scores = (images - centre) @ directions.T
+            best = scores.argmax(1)
+            scores[np.arange(len(rows)), best] = -np.inf
+            pair = np.sort([best, scores.argmax(1)], axis=0)
+            files[:, rows] = best, (pair[0] + 1) * len(directions) + pair[1]
+        names, numbers = np.unique(files[:, self.is_seen], return_inverse=True)
+        counts, owners = np.zeros((len(self.sets), len(names))), self.owners[self.is_seen]
+        np.add.at(counts, (np.tile(owners, 2), numbers.ravel()), 1)
+        statistics = _statistics(
+            counts, counts.sum(0), np.bincount(owners, minlength=len(counts))[:, None], len(owners)
+        )
+        order = np.argsort(-statistics, axis=None, kind="stable")[
+            : min(_MOST_SEEDS, np.sum(statistics >= _LEAST_STATISTIC))
+        ]
+        places = zip(*np.unravel_index(order, counts.shape), strict=True)
+        return [_Rule(int(chosen), (files == names[place]).any(0), 0) for chosen, place in places]
 
     def cut(self, chosen: int, scores: Array, trait: int | None = None) -> _Rule | None:
         """The images above the score at which the chosen set's lead is clearest."""
@@ -123,6 +132,6 @@ class _Halves:
                 yield start + rows, unit(images.embeddings[rows].astype(np.float32))
 
 
-def _statistics(hits: Array, members: Array, size: Array, total: float) -> Array:
+def _statistics(hits: Array, members: Array, size: np.ndarray, total: float) -> Array:
     is_rare = (hits <= _MOST_SHARE * size) & (hits * (total - size) >= _LEAST_RATIO * (members - hits) * size)
     return g_statistic(hits, members, size.astype(float), float(total)) * is_rare

@@ -91,5 +91,6 @@ def tails(levels: Array, least: int) -> Iterator[tuple[int, Mask]]:
 def traits_of(group: Array, others: Array) -> list[int]:
     """The traits that a group has and the other images lack. Both are [images, traits]."""
     typical = np.median(group, axis=0)
-    fitting = np.flatnonzero((typical >= 0) & (typical - np.median(others, axis=0) >= 1)).tolist()
+    is_true = np.mean(group >= 0, axis=0) >= [0.9 if trait.is_exact else 0.5 for trait in TRAITS[: group.shape[1]]]
+    fitting = np.flatnonzero(is_true & (typical - np.median(others, axis=0) >= 1)).tolist()
     return [trait for trait in fitting if separation(group[:, trait], others[:, trait]) >= _LEAST_SEPARATION]
