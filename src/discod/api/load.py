@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from discod.records.comparison import Comparison
 from discod.store import inspections, runs, trends
 
 _READERS: dict[str, Callable[[Path], Any]] = {
@@ -13,7 +14,7 @@ _READERS: dict[str, Callable[[Path], Any]] = {
 }
 
 
-def load(folder: str | os.PathLike[str], *, verify: bool = True) -> Any:
+def load(folder: str | os.PathLike[str], *, verify: bool = True) -> Comparison | Any:  # so that code which expects a comparison still type-checks
     """Read a saved comparison, inspection or trend. With `verify`, warn of images that are missing or have changed."""
     path = Path(folder).expanduser()
     for name, read in _READERS.items():

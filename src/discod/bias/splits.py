@@ -14,7 +14,7 @@ from discod.inputs.dataset import TEST, TRAIN, VALIDATION, Dataset
 from discod.inputs.embedded import EmbeddedSet
 from discod.stats.folds import balanced_folds
 
-_MOST_FRAMES = 0.2  # of a class; a larger group is a kind of image, such as drawn shapes of one colour
+_MOST_RELATED = 0.2  # of a class; a larger group is a kind of image, such as drawn shapes of one colour
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,11 @@ def require_units_apart(dataset: Dataset) -> None:
 def related_images(embedded: EmbeddedSet, labels: Indices) -> Indices:
     """Near copies and frames of a clip, as `compare` finds them."""
     assert embedded.miniatures is not None
-    clips = frames_of_clips(embedded.embeddings, embedded.pixels)
-    is_kind = np.bincount(clips)[clips] > np.maximum(_MOST_FRAMES * np.bincount(labels)[labels], 2)
-    clips = np.where(np.isin(clips, clips[is_kind]), np.arange(len(labels)), clips)
-    return joined(clips, find_copies(embedded.miniatures, embedded.hashes).groups, clips_of(embedded.pictures))
+    copies = find_copies(embedded.miniatures, embedded.hashes).groups
+    groups = joined(frames_of_clips(embedded.embeddings, embedded.pixels), copies)
+    is_kind = np.bincount(groups)[groups] > np.maximum(_MOST_RELATED * np.bincount(labels)[labels], 2)
+    alone = len(labels) + np.arange(len(labels))
+    return joined(np.where(np.isin(groups, groups[is_kind]), alone, groups), clips_of(embedded.pictures))
 
 
 def assign_splits(

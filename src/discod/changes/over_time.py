@@ -15,7 +15,7 @@ Shape = Literal["step", "slow", "episode"]
 _EPISODES = (1, 2, 4, 8)  # lengths that are tested, in periods
 _LONGEST_STEP = 4  # periods; a longer climb is slow
 _MOST_CHANGES, _LEAST_MEMBERS = 12, 4
-_EXTRA_PARAMETER = 3.5  # of log-likelihood, by which a slope or an end must beat a plain step
+_EXTRA_PARAMETER = 4.5  # of log-likelihood, by which a slope or an end must beat a plain step
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,8 @@ class Table:
             advice = f"name one with {option}" if len(set(matches)) > 1 and option else "rename one"
             raise DiscodError(f"{self.path} has the columns {' and '.join(map(repr, matches))}: {advice}.")
         if wanted is not None and not matches:
-            raise DiscodError(f"{self.path} has no column {wanted!r}; it has {self._listing()}.")
+            advice = " Other columns belong to a table." * bool(self.makes_splits and self.held)
+            raise DiscodError(f"{self.path} has no column {wanted!r}; it has {self._listing()}.{advice}")
         return matches[0] if matches else None
 
     def require(self, wanted: str | None, usual: Sequence[str], option: str) -> str:
