@@ -81,7 +81,10 @@ def tails(levels: Array, least: int) -> Iterator[tuple[int, Mask]]:
         ranked = np.sort(values)[::-1]
         sizes = np.arange(least, min(int(np.sum(ranked >= 0)), len(ranked) - least) + 1)
         gaps = ranked[sizes - 1] - ranked[sizes]
-        sizes, gaps = sizes[gaps > 0], gaps[gaps > 0]
+        # A cut close to a visible step would only add strays to that step's group, or take some away.
+        is_near_step = (np.abs(sizes[:, None] - sizes[gaps >= 1]) <= sizes[gaps >= 1] / 4).any(1)
+        kept = (gaps >= 1) | ((gaps > 0) & ~is_near_step)
+        sizes, gaps = sizes[kept], gaps[kept]
         spread = np.geomspace(1, len(sizes), _CUTS).astype(int) - 1 if len(sizes) else []
         for size in np.unique(sizes[[*np.argsort(-gaps, kind="stable")[:_CUTS], *spread]]):
             if ranked[size // 2] - ranked[(size + len(ranked)) // 2] >= 1:
