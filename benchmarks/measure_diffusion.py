@@ -4,14 +4,12 @@ import argparse
 import itertools
 import random
 import statistics
-import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
 from torch.nn import functional
 
 import discod
@@ -21,13 +19,12 @@ from discod.diffusion.model import DiffusionModel, open_model
 from discod.diffusion.pipeline_files import find_pipeline
 from discod.diffusion.prompts import fill, photo_of
 from discod.diffusion.sampling import sample
-from discod.encoders.pretrained import open_encoder
-from discod.evaluation import synthetic, worlds
+from discod.evaluation import synthetic, wordless, worlds
 from discod.evaluation.checker import read_picture
 from discod.evaluation.scenes import COLOURS, OUTLINES, random_scene
 
 
-def accuracy(model: DiffusionModel, _: Path) -> None:
+def accuracy(model: DiffusionModel) -> None:
     """How often the model draws what it is asked for."""
     both = list(itertools.product(COLOURS, OUTLINES))
     prompts = {"both": both, "colour": [(c, None) for c in COLOURS], "shape": [(None, s) for s in OUTLINES]}
@@ -42,32 +39,13 @@ def accuracy(model: DiffusionModel, _: Path) -> None:
         print(f"{name:7} {np.mean(right):.3f} of {len(right)} pictures")
 
 
-def colour(model: DiffusionModel, folder: Path) -> None:
-    """Sets in a colour that has no word: the RGB distance of what `{shared}` draws, before and after refinement."""
-    between = {  # each lies between two basic colours, and is none of the model's named ones
-        "red-yellow": (232, 90, 30),
-        "yellow-green": (165, 190, 40),
-        "green-blue": (35, 125, 165),
-        "blue-purple": (85, 68, 200),
-        "purple-red": (175, 42, 110),
-    }
-    generator, errors = random.Random(0), []
-    for name, rgb in between.items():
-        shapes = generator.sample(list(OUTLINES), 2)
-        sets = [[random_scene(shape, rgb, generator).picture() for _ in range(10)] for shape in shapes]
-        result = discod.compare(*sets)
-        with tempfile.TemporaryDirectory() as run:
-            result.save(run)
-            discod.refine(run, diffusion=folder)
-            drawn = [discod.draw(run, photo_of("shared"), count=16, before=before) for before in (True, False)]
-            seen = [[read_picture(Image.open(file)).rgb or (0, 0, 0) for file in files] for files in drawn]
-        errors.append(np.linalg.norm(np.array(seen) - rgb, axis=-1).mean(1))
-        print(f"{name:13} {result.shared[0].label:10} {errors[-1][0]:5.1f} -> {errors[-1][1]:5.1f}")
-    before, after = np.mean(errors, 0)
-    print(f"mean {before:.1f} -> {after:.1f}: {after / before:.2f} of the error is left")
+def inversion(model: DiffusionModel) -> None:
+    """Whether the model can draw the shapes and stripes that it has no word for, and was never shown."""
+    for concept in (*wordless.SHAPES, *wordless.TEXTURES):
+        print(f"{concept:10} {wordless.freely_inverted(model, concept):.2f}", flush=True)
 
 
-def attention(model: DiffusionModel, _: Path) -> None:
+def attention(model: DiffusionModel) -> None:
     """The density of a concept's attention on the shape against off it, in drawn scenes with exact masks."""
     generator, ratios = random.Random(0), []
     for name, shape in itertools.product(COLOURS, OUTLINES):
@@ -80,7 +58,7 @@ def attention(model: DiffusionModel, _: Path) -> None:
         print(f"{name:7} mean {ratio.mean():.2f}, least {ratio.min():.2f}, 2 or more in {dense} of {len(ratio)}")
 
 
-def speed(model: DiffusionModel, _: Path) -> None:
+def speed(model: DiffusionModel) -> None:
     """A step against a plain loop that encodes its images and runs the five losses one by one."""
     generator, settings = random.Random(0), discod.RefineSettings()
     pictures = [random_scene("star", COLOURS["red"], generator).picture(model.side) for _ in range(settings.batch)]
@@ -110,10 +88,10 @@ def speed(model: DiffusionModel, _: Path) -> None:
     print(f"discod {fast * 1000:.0f} ms, plain {slow * 1000:.0f} ms: {slow / fast:.2f} times as fast")
 
 
-def rates(model: DiffusionModel, _: Path) -> None:
+def rates(model: DiffusionModel) -> None:
     """The baselines at several learning rates, on pairs of another seed than the benchmark's."""
     world = worlds.shapes_world()
-    bench = synthetic.Bench(model, world, open_encoder(), discod.compare, discod.PezSettings(), discod.RefineSettings())
+    bench = synthetic.Bench(model, world, None, discod.compare, discod.PezSettings(), discod.RefineSettings())
     grids = {"ti": (3e-4, 1e-3, 3e-3, 1e-2), "ucd": (3e-4, 1e-3, 3e-3, 1e-2), "ti_from_words": (2e-4, 1e-3)}
     for method, grid in grids.items():
         for rate in grid:
@@ -123,10 +101,10 @@ def rates(model: DiffusionModel, _: Path) -> None:
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (accuracy, colour, attention, speed, rates)}
+    measures = {measure.__name__: measure for measure in (accuracy, inversion, attention, speed, rates)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measures", nargs="+", choices=measures)
     parser.add_argument("--model", type=Path, default=Path(__file__).parents[1] / "models" / "shapes")
     arguments = parser.parse_args()
     for chosen in arguments.measures:
-        measures[chosen](open_model(find_pipeline(arguments.model), "cpu"), arguments.model)
+        measures[chosen](open_model(find_pipeline(arguments.model), "cpu"))

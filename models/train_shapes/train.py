@@ -1,4 +1,8 @@
-"""Train the small text-to-image model: python models/train_shapes/train.py models/shapes"""
+"""Train a small text-to-image model.
+
+python models/train_shapes/train.py models/shapes
+python models/train_shapes/train.py models/families --families-from models/shapes
+"""
 
 import argparse
 import copy
@@ -11,7 +15,7 @@ import numpy as np
 import torch
 from diffusers import AutoencoderKL, DDPMScheduler, StableDiffusionPipeline, UNet2DConditionModel
 from diffusers.models.attention_processor import Attention
-from language import WIDTH, Captioner, build_text_encoder, build_tokenizer, names_shape, training_scene
+from language import WIDTH, Captioner, Families, Shapes, build_text_encoder, build_tokenizer, names_shape
 from optimiser import train
 from torch.nn import functional
 
@@ -26,7 +30,7 @@ def pixels(scenes: list[Scene]) -> torch.Tensor:
     return torch.from_numpy(np.stack([scene.picture() for scene in scenes])).permute(0, 3, 1, 2) / 127.5 - 1
 
 
-def train_autoencoder(folder: Path, steps: int) -> None:
+def train_autoencoder(folder: Path, steps: int, language: Shapes, start: Path | None) -> None:
     torch.manual_seed(0)
     generator = random.Random(0)
     vae = AutoencoderKL(
@@ -38,9 +42,11 @@ def train_autoencoder(folder: Path, steps: int) -> None:
         sample_size=SIDE,
         mid_block_add_attention=False,
     ).to(memory_format=torch.channels_last)
+    if start:
+        vae.load_state_dict(AutoencoderKL.from_pretrained(start / "vae").state_dict())
 
     def batch(size: int) -> torch.Tensor:
-        scenes = [training_scene(generator)[0] for _ in range(size)]
+        scenes = [language.scene(generator)[0] for _ in range(size)]
         # Every other shape takes any colour, or rare colours would come back as the nearest common one.
         scenes[::2] = [replace(scene, colour=tuple(generator.randbytes(3))) for scene in scenes[::2]]
         return pixels(scenes)
@@ -55,7 +61,7 @@ def train_autoencoder(folder: Path, steps: int) -> None:
         pass
     with torch.no_grad():
         # Stable Diffusion's pipeline scales latents and does not shift them, so the mean is folded into the weights.
-        latents = vae.encode(pixels([training_scene(generator)[0] for _ in range(256)])).latent_dist.mean
+        latents = vae.encode(pixels([language.scene(generator)[0] for _ in range(256)])).latent_dist.mean
         mean = latents.mean((0, 2, 3))
         vae.quant_conv.bias[:LATENT_CHANNELS] -= mean
         vae.post_quant_conv.bias += vae.post_quant_conv.weight.flatten(1) @ mean
@@ -89,13 +95,13 @@ def record_cross_attention(unet: UNet2DConditionModel, layers: list[torch.Tensor
             layer.register_forward_pre_hook(record, with_kwargs=True)
 
 
-def train_denoiser(folder: Path, steps: int, done: int) -> None:
+def train_denoiser(folder: Path, steps: int, done: int, language: Shapes, start: Path | None) -> None:
     torch.manual_seed(done)
     generator = random.Random(1 + done)
     vae = AutoencoderKL.from_pretrained(folder / "vae")
-    tokenizer = build_tokenizer()
-    text_encoder = build_text_encoder(tokenizer)
-    caption = Captioner(tokenizer, text_encoder, generator)
+    tokenizer = build_tokenizer(language)
+    text_encoder = build_text_encoder(language, tokenizer)
+    caption = Captioner(language, tokenizer, text_encoder, generator)
     # Fresh noise at each step lets a small model correct its earlier errors, which DDIM would carry to the end.
     scheduler = DDPMScheduler(prediction_type="v_prediction", timestep_spacing="trailing", clip_sample=False)
     scheduler.register_to_config(steps_offset=1)  # unused with trailing steps, but the pipeline warns without it
@@ -113,14 +119,15 @@ def train_denoiser(folder: Path, steps: int, done: int) -> None:
         use_linear_projection=True,
     ).to(memory_format=torch.channels_last)
     torch.nn.init.zeros_(unet.conv_out.weight)
-    if done:
-        unet.load_state_dict(UNet2DConditionModel.from_pretrained(folder / "unet").state_dict())
+    if earlier := folder if done else start:
+        unet.load_state_dict(UNet2DConditionModel.from_pretrained(earlier / "unet").state_dict())
     layers: list[torch.Tensor] = []
-    record_cross_attention(unet, layers)
+    if not start:
+        record_cross_attention(unet, layers)
 
-    scenes = [training_scene(generator) for _ in range(SCENES)]
+    scenes = [language.scene(generator) for _ in range(SCENES)]
     with torch.no_grad():
-        batches = (pixels([scene for scene, _ in scenes[start : start + 16]]) for start in range(0, SCENES, 16))
+        batches = (pixels([scene for scene, _ in scenes[first : first + 16]]) for first in range(0, SCENES, 16))
         latents = torch.cat([vae.encode(batch).latent_dist.mean for batch in batches]) * vae.config.scaling_factor
     masks = torch.from_numpy(np.stack([scene.mask(SIDE // 8) for scene, _ in scenes]))[:, None] / 255
 
@@ -136,11 +143,13 @@ def train_denoiser(folder: Path, steps: int, done: int) -> None:
         times = torch.from_numpy(np.interp(shares, (0, 0.08, 0.84, 1), (0, 130, 620, 999.9))).long()
         layers.clear()
         predicted = unet(scheduler.add_noise(clean, noise, times), times, context).sample
+        error = functional.mse_loss(predicted, scheduler.get_velocity(clean, noise, times))
+        if not layers:
+            return error
         tokens = torch.stack(
             [names_shape(text, scenes[row][0].shape) for text, row in zip(vectors, chosen, strict=True)]
         )
-        grounding = grounding_loss(layers, tokens & (times < 600)[:, None], masks[chosen])
-        return functional.mse_loss(predicted, scheduler.get_velocity(clean, noise, times)) + 0.4 * grounding
+        return error + 0.4 * grounding_loss(layers, tokens & (times < 600)[:, None], masks[chosen])
 
     for _ in train(unet, loss, steps, rate=2.5e-3, done=done):
         saved = copy.deepcopy(unet).to(memory_format=torch.contiguous_format).half()
@@ -152,12 +161,17 @@ def train_denoiser(folder: Path, steps: int, done: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--autoencoder-steps", type=int, default=3600, help="0 keeps the one in the folder")
-    parser.add_argument("--denoiser-steps", type=int, default=11_000)
+    parser.add_argument("--families-from", type=Path, help="teach this model of shapes the families")
+    parser.add_argument("--autoencoder-steps", type=int, help="0 keeps the one in the folder")
+    parser.add_argument("--denoiser-steps", type=int)
     parser.add_argument("--done", type=int, default=0, help="resume the denoiser in the folder from this step")
-    arguments = parser.parse_args()
+    if is_continued := parser.parse_args().families_from:
+        parser.set_defaults(autoencoder_steps=1800, denoiser_steps=8000)
+    else:
+        parser.set_defaults(autoencoder_steps=3600, denoiser_steps=11_000)
+    arguments, language = parser.parse_args(), Families() if is_continued else Shapes()
     torch.set_flush_denormal(True)
     if arguments.autoencoder_steps:
-        train_autoencoder(arguments.folder, arguments.autoencoder_steps)
+        train_autoencoder(arguments.folder, arguments.autoencoder_steps, language, arguments.families_from)
     if arguments.denoiser_steps:
-        train_denoiser(arguments.folder, arguments.denoiser_steps, arguments.done)
+        train_denoiser(arguments.folder, arguments.denoiser_steps, arguments.done, language, arguments.families_from)

@@ -23,13 +23,17 @@ MIN_SCORE = 0.5  # from which a detection counts
 
 @dataclass(frozen=True)
 class PezSettings:
-    """The settings of `method="pez"`. The defaults are the paper's, where it gives them."""
+    """The settings of `method="pez"`."""
 
-    steps: int = 1000
-    learning_rate: float = 0.1
-    tokens: int = 2
+    steps: int = 1000  # at most
+    learning_rate: float = 0.3
+    tokens: int = 1
     regulariser: float = 0.1
     templates: tuple[str, ...] = ("{shared} {distinct}",)
+    temperature: float = 1.0  # of the regulariser's softmax; at 1 it is too flat to act
+    restarts: int = 2
+    patience: int = 40  # it stops after so many steps with no better tokens
+    real_words: bool = True  # snap only to tokens that are words of the vocabulary
 
     def __post_init__(self) -> None:
         if not 1 <= self.steps <= 1_000_000:
@@ -40,6 +44,10 @@ class PezSettings:
             raise DiscodError(f"The learning rate must be above 0, not {self.learning_rate}.")
         if not 0 <= self.regulariser < math.inf:
             raise DiscodError(f"The regulariser's weight must be 0 or more, not {self.regulariser}.")
+        if not 0 < self.temperature < math.inf:
+            raise DiscodError(f"The temperature must be above 0, not {self.temperature}.")
+        check_count("restarts", self.restarts, 64)
+        check_count("steps of patience", self.patience, 1_000_000)
         if isinstance(self.templates, str) or not self.templates:
             raise DiscodError("PEZ's templates are a list of one or more texts.")
         for template in self.templates:
@@ -159,6 +167,7 @@ PRESETS = {  # with no model, `refine` takes the run's latest or the default
 }
 
 
+PAPER_PEZ = PezSettings(learning_rate=0.1, temperature=1, restarts=1, patience=100, real_words=False)
 PAPER_EDIT = EditSettings(steps=50, guidance=7.5, cross_attention=0.8, self_attention=0.4, null_text_steps=10)
 # What a refinement was trained with if its record or checkpoint lacks these settings.
 UNRECORDED: dict[str, Any] = {"freedom": 0.0, "noisier": 1.0}

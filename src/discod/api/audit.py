@@ -21,7 +21,17 @@ from discod.inputs.images.decode import require_readable
 from discod.inputs.layouts import LayoutOptions, read_dataset
 from discod.progress import Progress, silent
 from discod.records.audit import Audit
-from discod.settings import DEFAULT_MODEL, MIN_SCORE, PezSettings, Stage1Options, Where, as_list, conditions, is_paper
+from discod.settings import (
+    DEFAULT_MODEL,
+    MIN_SCORE,
+    PAPER_PEZ,
+    PezSettings,
+    Stage1Options,
+    Where,
+    as_list,
+    conditions,
+    is_paper,
+)
 from discod.vocabulary.word_lists import WordsInput, users_words
 
 
@@ -80,6 +90,7 @@ def audit(
         DiscodError: For input that cannot be used; the message names the cause.
     """
     is_papers = is_paper(preset)
+    pez = pez or PAPER_PEZ if is_papers else pez
     stage1 = Stage1Options(method, None if is_papers and method != "pez" else pez, seed)
     wording = Wording(users_words(words, only_words), only_words, as_list(keywords))
     scores = tuple(as_list(score_columns))

@@ -31,6 +31,7 @@ from discod.progress import Progress, silent
 from discod.records.comparison import Comparison
 from discod.settings import (
     PAPER_ENCODER,
+    PAPER_PEZ,
     RELATED,
     PezSettings,
     Stage1Options,
@@ -110,7 +111,7 @@ def compare(
     """
     progress = progress or silent
     if is_paper(preset):
-        method, encoder = "pez", encoder or PAPER_ENCODER
+        method, encoder, pez = "pez", encoder or PAPER_ENCODER, pez or PAPER_PEZ
     stage1 = Stage1Options(method, pez, seed)
     table = TableOptions(by, unit, path_column, Path(image_folder) if image_folder else None, conditions(where))
     steering, describe = Steering(as_list(about), as_list(ignore)), os.fspath(describe) if describe else None
@@ -190,7 +191,7 @@ def _pez_notes(stage1: Stage1Options, found: Candidates) -> list[str]:
     if stage1.method != "pez":
         return []
     steps = (stage1.pez or PezSettings()).steps
-    stopped = [f"PEZ was stopped after {found.steps_done} of {steps} steps."] * (found.steps_done != steps)
+    stopped = [f"PEZ was stopped after {found.steps_done} of {steps} steps."] * found.was_stopped
     return [*stopped, "Confidence is not calibrated for PEZ, so every label counts as a guess."]
 
 

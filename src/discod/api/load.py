@@ -14,7 +14,9 @@ _READERS: dict[str, Callable[[Path], Any]] = {
 }
 
 
-def load(folder: str | os.PathLike[str], *, verify: bool = True) -> Comparison | Any:  # so that code which expects a comparison still type-checks
+def load(
+    folder: str | os.PathLike[str], *, verify: bool = True
+) -> Comparison | Any:  # so that code which expects a comparison still type-checks
     """Read a saved comparison, inspection or trend. With `verify`, warn of images that are missing or have changed."""
     path = Path(folder).expanduser()
     for name, read in _READERS.items():

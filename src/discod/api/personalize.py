@@ -167,7 +167,7 @@ def _papers_captions(
         comparison = photos.run.comparison
     elif len(pair := list(photos.readable())[:2]) == 2:
         comparison = compare(
-            *pair, method="pez", encoder=models.name, seed=seed, device=models.device, progress=progress
+            *pair, preset="paper", encoder=models.name, seed=seed, device=models.device, progress=progress
         )
     else:
         raise DiscodError("The paper's captions need two photos.")

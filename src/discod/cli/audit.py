@@ -93,7 +93,7 @@ def audit(
             encoder=encoder,
             classifier=classifier,
             method=method,
-            pez=options.pez_settings(steps, learning_rate, tokens, regulariser, templates),
+            pez=options.pez_settings(steps, learning_rate, tokens, regulariser, templates, preset=preset),
             seed=seed,
             device=device,
             precision=precision,

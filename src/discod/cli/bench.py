@@ -1,7 +1,7 @@
 """`discod bench`."""
 
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -12,12 +12,22 @@ import discod
 from discod.cli import options
 from discod.cli.console import progress_bars, show, show_json
 from discod.errors import DiscodError
-from discod.settings import DEFAULT_DIFFUSION, DEFAULT_MODEL, PRESETS, PezSettings, check_seed
+from discod.files import require_free
+from discod.settings import (
+    DEFAULT_DIFFUSION,
+    DEFAULT_MODEL,
+    PAPER_DIFFUSION,
+    PAPER_PEZ,
+    PRESETS,
+    PezSettings,
+    check_seed,
+)
 
 if TYPE_CHECKING:
     from discod.diffusion.model import DiffusionModel
 
 DEFAULT_JUDGE = "google/siglip2-base-patch16-224"
+_SMALL_MODEL = "models/families"
 
 app = Typer(help="Measure accuracy and speed.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -142,12 +152,11 @@ def synthetic(
         list[str] | None,
         Option(
             "--method",
-            help="discod, no_stage2, paper, no_regulariser, ti, ucd or ti_from_words; may be repeated.  [default: all]",
+            help="discod, no_stage2, no_anchors, paper, no_regulariser, ti, ucd or ti_from_words; may be repeated."
+            "  [default: all]",
         ),
     ] = None,
-    pez_pairs: Annotated[
-        int | None, Option(min=0, help="Pairs for paper and no_regulariser, which take minutes each.  [default: all]")
-    ] = None,
+    pez_pairs: Annotated[int | None, Option(min=0, help="Pairs for paper and no_regulariser.  [default: all]")] = None,
     pez_steps: Annotated[int, Option(help="PEZ's steps.")] = PezSettings.steps,
     wordless: Annotated[
         bool, Option("--wordless", help="Use colours, shapes and textures that the model of shapes has no word for.")
@@ -169,24 +178,79 @@ def synthetic(
     from discod.report.benchmarks import synthetic_table
 
     check_seed(seed)
-    pez = PezSettings(steps=pez_steps)
+    pez = replace(PAPER_PEZ, steps=pez_steps)
     if unknown := set(methods or ()) - set(METHODS):
         raise DiscodError(f"Unknown method {min(unknown)!r}: use {', '.join(METHODS)}.")
-    if judge == encoder:
-        raise DiscodError("The judge must be another model than the one that discovers.")
+    _require_two_models(judge, encoder)
     model = open_model(find_pipeline(diffusion or DEFAULT_DIFFUSION, base), device, precision)
     judge_model = open_encoder(judge, device)
-    if wordless and model.side >= 256:
-        raise DiscodError("--wordless is for the model of shapes.")
-    world = worlds.shapes_world() if model.side < 256 else worlds.paper_world(judge_model)
+    if wordless and model.side >= worlds.FULL_SIZE:
+        raise DiscodError("--wordless is for a model of shapes, such as models/families.")
+    world = worlds.shapes_world() if model.side < worlds.FULL_SIZE else worlds.paper_world(judge_model)
     chosen = wordless_pairs(pairs, seed) if wordless else worlds.choose_pairs(world, pairs, seed)
     world, pez_pairs = wordless_world() if wordless else world, pairs if pez_pairs is None else pez_pairs
-    with progress_bars() as progress, without_synonyms(model) if model.side < 256 else nullcontext():
+    with progress_bars() as progress, without_synonyms(model) if model.side < worlds.FULL_SIZE else nullcontext():
         compare = partial(discod.compare, encoder=encoder, seed=seed, device=device, progress=progress)
         bench = Bench(model, world, judge_model, compare, pez, PRESETS["default"][1])
         figures = run_benchmark(bench, chosen, methods or METHODS, pez_pairs, seed, progress)
     figures |= {"diffusion": diffusion, "encoder": encoder, "judge": judge, "pez_steps": pez_steps}
     show_json(figures) if json else show(synthetic_table(figures))
+
+
+@app.command()
+def paper(
+    claims: Annotated[
+        list[str] | None,
+        Option(
+            "--claim",
+            help="stage1, regulariser, stage2, baselines, editing, personalizing or bias; may be repeated."
+            "  [default: all]",
+        ),
+    ] = None,
+    diffusion: Annotated[
+        str | None, Option(metavar="MODEL", help=f"[default: {_SMALL_MODEL} in a clone, or else the paper's model]")
+    ] = None,
+    base: options.Base = None,
+    photos: Annotated[Path, Option(metavar="FILE", help="A pairs.jsonl, for stage 1.")] = Path(
+        "../shared/pairs/pairs.jsonl"
+    ),
+    celeba: Annotated[
+        Path | None, Option(metavar="FOLDER", help="CelebA, or a part of it, for the claim on bias.")
+    ] = None,
+    pairs: Annotated[int, Option(min=1, max=120, help="Pairs of sets for each claim.")] = 15,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FOLDER", help="Finished pieces are kept here, and are not run again.")
+    ] = Path("bench-paper"),
+    judge: Annotated[
+        str, Option(metavar="MODEL", help="A second encoder, which reads a full model's pictures.")
+    ] = DEFAULT_JUDGE,
+    json: options.Json = False,
+    encoder: options.Encoder = DEFAULT_MODEL,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+) -> None:
+    """Test each of the paper's claims. It takes about an hour on two CPU cores, and resumes where it stopped."""
+    from discod.evaluation.claims import CLAIMS, Experiments, rows_of
+    from discod.evaluation.journal import Journal
+    from discod.report.benchmarks import claims_table
+
+    check_seed(seed)
+    require_free(output, [], overwrite=False)
+    if unknown := set(claims or ()) - set(CLAIMS):
+        raise DiscodError(f"Unknown claim {min(unknown)!r}: use {', '.join(CLAIMS)}.")
+    _require_two_models(judge, encoder)
+    diffusion = diffusion or (_SMALL_MODEL if Path(_SMALL_MODEL).is_dir() else PAPER_DIFFUSION)
+    with progress_bars() as progress:
+        experiments = Experiments(
+            diffusion, base, encoder, judge, device, photos, celeba, pairs, seed, Journal(output), progress
+        )
+        figures = {"claims": [asdict(row) for name in claims or CLAIMS for row in rows_of(name, experiments)]}
+    show_json(figures) if json else show(claims_table(figures))
+
+
+def _require_two_models(judge: str, encoder: str) -> None:
+    if judge == encoder:
+        raise DiscodError("The judge must be another model than the one that discovers.")
 
 
 ShapesModel = Annotated[str, Option(metavar="MODEL", help="A model of shapes, such as the repository's models/shapes.")]
@@ -235,7 +299,7 @@ def personalize(
     settings = SMALL_MODEL_LORA if steps is None else replace(SMALL_MODEL_LORA, steps=steps)
     with progress_bars() as progress:
         train = partial(discod.personalize, diffusion=diffusion, settings=settings, encoder=encoder, device=device)
-        pez = PezSettings(steps=pez_steps) if pez_steps else None
+        pez = replace(PAPER_PEZ, steps=pez_steps) if pez_steps else None
         by_pez = partial(discod.compare, method="pez", pez=pez, encoder=encoder, device=device) if pez else None
         figures = bench_personalize(model, train, by_pez, range(seed, seed + seeds), progress)
     show_json(figures) if json else show(application_table(figures))
@@ -244,8 +308,9 @@ def personalize(
 def _shapes_model(name: str, device: str) -> "DiffusionModel":
     from discod.diffusion.model import open_model
     from discod.diffusion.pipeline_files import find_pipeline
+    from discod.evaluation.worlds import FULL_SIZE
 
     model = open_model(find_pipeline(name), device)
-    if model.side >= 256:
+    if model.side >= FULL_SIZE:
         raise DiscodError(f"This benchmark judges flat shapes, and {name} is a full model: use models/shapes.")
     return model

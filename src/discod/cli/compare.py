@@ -86,7 +86,7 @@ def compare(
             encoder=encoder,
             preset=preset,
             method=method,
-            pez=options.pez_settings(steps, learning_rate, tokens, regulariser, templates),
+            pez=options.pez_settings(steps, learning_rate, tokens, regulariser, templates, preset=preset),
             seed=seed,
             device=device,
             precision=precision,

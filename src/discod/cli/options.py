@@ -1,14 +1,14 @@
 """Options that several commands take."""
 
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
 
 from discod.errors import DiscodError
-from discod.settings import DEFAULT_MODEL, PezSettings
+from discod.settings import DEFAULT_MODEL, PAPER_PEZ, PezSettings, is_paper
 
 _PEZ = PezSettings()
 
@@ -51,7 +51,7 @@ OnlyWords = Annotated[bool, Option("--only-words", help="Search the words of --w
 Describe = Annotated[
     str | None, Option(metavar="MODEL", help="A vision-language model that proposes more phrases. Slow.")
 ]
-Steps = Annotated[int | None, Option(help=f"PEZ: steps.  [default: {_PEZ.steps}]")]
+Steps = Annotated[int | None, Option(help=f"PEZ: the most steps.  [default: {_PEZ.steps}]")]
 LearningRate = Annotated[float | None, Option(help=f"PEZ: learning rate.  [default: {_PEZ.learning_rate}]")]
 Tokens = Annotated[int | None, Option(help=f"PEZ: tokens a concept.  [default: {_PEZ.tokens}]")]
 Regulariser = Annotated[float | None, Option(help=f"PEZ: the regulariser's weight.  [default: {_PEZ.regulariser}]")]
@@ -60,14 +60,14 @@ Templates = Annotated[
 ]
 
 
-def pez_settings(*values: Any) -> PezSettings | None:
+def pez_settings(*values: Any, preset: str = "default") -> PezSettings | None:
     """The settings from options in the order of their fields, or None if none was given."""
     given = {
         field.name: tuple(value) if isinstance(value, list) else value
         for field, value in zip(fields(PezSettings), values, strict=False)
         if value is not None
     }
-    return PezSettings(**given) if given else None  # type: ignore[arg-type]
+    return replace(PAPER_PEZ if is_paper(preset) else _PEZ, **given) if given else None  # type: ignore[arg-type]
 
 
 def share_of(text: str | None) -> float | None:

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -23,7 +24,7 @@ from discod.diffusion.model import BACKWARD_COST, DiffusionModel
 from discod.diffusion.prompts import SHARED, fill, photo_of
 from discod.diffusion.sampling import sample
 from discod.diffusion.start_words import choose_start_ranks
-from discod.diffusion.text import Vectors
+from discod.diffusion.text import Condition, Vectors
 from discod.diffusion.training import Trainer
 from discod.progress import Progress, counting, silent
 from discod.records.comparison import Concept
@@ -54,7 +55,8 @@ def run_stage2(
     real = {name: model.to_latents(map(model.square, images)) for name, images in pictures.items()}
     starts = _choose_starts(model, ranked, real, settings, seed, checkpoint)
     words = {name: model.text.concept_vectors(concept) for name, concept in starts.items()}
-    synthetic = _synthetic_sets(model, words, settings.synthetic_images, seed, checkpoint, progress)
+    anchored = words if settings.anchor or settings.shared_anchor else {}
+    synthetic = _synthetic_sets(model, anchored, settings.synthetic_images, seed, checkpoint, progress)
     trainer = Stage2Trainer(model, words, stage2_terms(real, synthetic, settings), settings, seed)
     checkpoint.train(trainer, counting(progress, "Refining", settings.steps))
     return Stage2Result(starts, trainer.result(), trainer.losses)
@@ -106,6 +108,7 @@ class Stage2Trainer(Trainer):
         predictor: Predictor = predict_jointly,
     ) -> None:
         self.model, self.start, self.terms, self.settings, self.predictor = model, start, terms, settings, predictor
+        self._prompts = [term.names for term in terms]
         self.residuals = {name: torch.zeros_like(vectors, requires_grad=True) for name, vectors in start.items()}
         super().__init__(self.residuals, torch.optim.Adam(self.residuals.values()), settings, seed, model.loss_scale)
 
@@ -146,23 +149,22 @@ class Stage2Trainer(Trainer):
         rows = [row for row, names in enumerate(batch.names) if len(names) == 1]
         if not rows:
             return {}
-        batch.target[rows] = self._from_words(batch, [(row, batch.names[row]) for row in rows])
-        if not self.settings.freedom:
-            return {}
-        together = [term.names for term in self.terms if len(term.names) > 1]
-        asked = [(row, names) for row in rows for names in together if batch.names[row][0] in names]
-        predicted = self._from_words(batch, asked)
-        return {
-            row: predicted[[n for n, entry in enumerate(asked) if entry[0] == row]] - batch.target[row] for row in rows
-        }
-
-    def _from_words(self, batch: NoisyBatch, asked: list[tuple[int, tuple[str, ...]]]) -> torch.Tensor:
+        together = [term.names for term in self.terms if len(term.names) > 1 and self.settings.freedom]
+        asked = [(row, batch.names[row]) for row in rows]
+        asked += [(row, names) for row in rows for names in together if batch.names[row][0] in names]
         parts = []
         for start in range(0, len(asked), self.model.pass_size):
-            rows, names = map(list, zip(*asked[start : start + self.model.pass_size], strict=True))
-            some = replace(batch, noisy=batch.noisy[rows], times=batch.times[rows], names=names)
-            parts.append(predict_jointly(self.model, self.start, some))
-        return torch.cat(parts)
+            some, names = map(list, zip(*asked[start : start + self.model.pass_size], strict=True))
+            condition = self._from_words[[self._prompts.index(prompt) for prompt in names]]
+            parts.append(self.model.predict(batch.noisy[some], batch.times[some], condition))
+        predicted = torch.cat(parts)
+        batch.target[rows] = predicted[: len(rows)]
+        others = {row: [n for n, entry in enumerate(asked) if entry[0] == row][1:] for row in rows}
+        return {row: predicted[places] - batch.target[row] for row, places in others.items() if places}
+
+    @cached_property
+    def _from_words(self) -> Condition:
+        return self.model.text.encode([fill(photo_of(*names), self.start) for names in self._prompts])
 
 
 def _choose_starts(

@@ -1,6 +1,7 @@
 """An 8-bit transformer block for x86 CPUs, on oneDNN's integer matrix product."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import nn
@@ -39,6 +40,30 @@ class Int8Linear:
             levels, 1.0, 0, self.packed, self.scales, self.zero_points, None, 1.0, 0, torch.float32, "none", [], ""
         )
         return product.mul_(step).addmm_(torch.cat([low, torch.ones_like(low)], dim=1), self.offsets)
+
+
+class Int8Projection(nn.Module):
+    """Stands in for a frozen linear layer that passes gradients back to its input. Both products are in 8 bits."""
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        back = {"back.weight": layer.weight.T, "back.bias": torch.zeros(layer.in_features)}
+        self.there = Int8Linear(dict(layer.named_parameters("there")).__getitem__, "there")
+        self.back = Int8Linear(back.__getitem__, "back")
+
+    def forward(self, tokens: torch.Tensor) -> torch.Tensor:
+        return _Product.apply(tokens.flatten(0, -2), self).unflatten(0, tokens.shape[:-1])
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, tokens: torch.Tensor, layer: Int8Projection) -> torch.Tensor:
+        context.back = layer.back
+        return layer.there(tokens.clone())
+
+    @staticmethod
+    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return context.back(gradients[0].clone(memory_format=torch.contiguous_format)), None
 
 
 def layer_norm(weights: Weights, name: str, epsilon: float) -> Callable[[torch.Tensor], torch.Tensor]:

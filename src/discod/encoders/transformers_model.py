@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from discod.arrays import Array
 from discod.encoders.encoder_files import EncoderFiles
-from discod.encoders.int8 import Int8Block
+from discod.encoders.int8 import Int8Block, Int8Projection
 from discod.encoders.model_files import loading
 from discod.encoders.protocol import too_long
 from discod.errors import DiscodError
@@ -62,12 +62,12 @@ class TransformersModel:
 
     @torch.no_grad()
     def embed_texts(self, texts: Sequence[str]) -> Array:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
-            return self._embed_ids([self.tokenize(text) for text in texts]).cpu().numpy()
+        with self._mixed_precision():
+            return self._embed_ids([self.tokenize(text) for text in texts], self._text_tower).cpu().numpy()
 
     @property
     def token_table(self) -> torch.Tensor:
-        return self._text_tower.get_input_embeddings().weight
+        return self._token_tower.get_input_embeddings().weight
 
     @property
     def special_ids(self) -> list[int]:
@@ -75,7 +75,7 @@ class TransformersModel:
 
     @property
     def max_tokens(self) -> int:
-        return self._text_tower.config.max_position_embeddings - 1 - self._is_clip
+        return self._config.text_config.max_position_embeddings - 1 - self._is_clip
 
     def tokenize(self, text: str) -> list[int]:
         # SigLIP 2 was trained on lower case, and its tokenizer does not lower it.
@@ -99,10 +99,13 @@ class TransformersModel:
 
         # These models take no `inputs_embeds`, so stand-in tokens are overwritten after their look-up.
         stand_in = self.tokenize("a")[0]
-        with self._text_tower.get_input_embeddings().register_forward_hook(substitute):
-            return self._embed_ids([[stand_in] * len(prompt) for prompt in prompts])
+        with self._token_tower.get_input_embeddings().register_forward_hook(substitute), self._mixed_precision():
+            return self._embed_ids([[stand_in] * len(prompt) for prompt in prompts], self._token_tower)
 
-    def _embed_ids(self, prompts: list[list[int]]) -> torch.Tensor:
+    def _mixed_precision(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16")
+
+    def _embed_ids(self, prompts: list[list[int]], tower: Any) -> torch.Tensor:
         tokenizer, longest = self._tokenizer, max(prompts, key=len)
         if len(longest) > self.max_tokens:
             raise too_long(tokenizer.decode(longest), len(longest), self.max_tokens)
@@ -112,7 +115,7 @@ class TransformersModel:
         rows = [
             [*start, *ids, tokenizer.eos_token_id] + [tokenizer.pad_token_id] * (length - len(ids)) for ids in prompts
         ]
-        output = self._text_tower(input_ids=torch.tensor(rows, device=self.device))
+        output = tower(input_ids=torch.tensor(rows, device=self.device))
         return self._finite(output.text_embeds if self._is_clip else output.pooler_output)
 
     def _finite(self, embeddings: torch.Tensor) -> torch.Tensor:
@@ -134,7 +137,22 @@ class TransformersModel:
 
     @cached_property
     def _text_tower(self) -> Any:
-        # The weights stay in float32, as PEZ's gradients are small.
+        return self._load_text_tower()
+
+    @cached_property
+    def _token_tower(self) -> Any:
+        """For gradients. In int8 they keep a cosine of 0.98 with float32's, in two thirds of the time."""
+        if self.precision != "int8":
+            return self._text_tower
+        tower = self._load_text_tower()
+        for part in list(getattr(tower, "text_model", tower).encoder.modules()):
+            for name, layer in part.named_children():
+                if isinstance(layer, torch.nn.Linear):
+                    setattr(part, name, Int8Projection(layer))
+        return tower
+
+    def _load_text_tower(self) -> Any:
+        # The weights stay in float32, as PEZ's gradients would underflow in float16.
         name = "CLIPTextModelWithProjection" if self._is_clip else "SiglipTextModel"
         return self._load_tower(name, "text_config", torch.float32)
 
@@ -149,14 +167,17 @@ class TransformersModel:
         with self._loading() as transformers:
             return transformers.AutoTokenizer.from_pretrained(self.files.folder, trust_remote_code=False)
 
+    @cached_property
+    def _config(self) -> Any:
+        with self._loading() as transformers:
+            kind = transformers.CLIPConfig if self._is_clip else transformers.SiglipConfig
+            return kind.from_pretrained(self.files.folder)
+
     def _load_tower(self, class_name: str, section: str, dtype: torch.dtype) -> Any:
         with self._loading() as transformers:
-            whole = (transformers.CLIPConfig if self._is_clip else transformers.SiglipConfig).from_pretrained(
-                self.files.folder
-            )
-            config = getattr(whole, section)
+            config = getattr(self._config, section)
             if self._is_clip:  # the towers' own sections often keep a default that the weights do not have
-                config.projection_dim = whole.projection_dim
+                config.projection_dim = self._config.projection_dim
             tower, report = getattr(transformers, class_name).from_pretrained(
                 self.files.folder,
                 config=config,

@@ -37,6 +37,10 @@ class Pair:
                 return False
         return any(role in roles for roles in listed_in) and _is_one_idea(words, RULES[self.rule])
 
+    def has_leak(self, label: str, role: int) -> bool:
+        """Whether a label has a word that belongs only to another of the three concepts."""
+        return any(roles and role not in roles for roles in map(self._roles_of, label.lower().split()))
+
     def credit(self, label: str, role: int) -> float:
         """What a fit should learn from. A label with one accepted word may be wrong in its others."""
         if not replace(self, rule="everyday" if self.rule == "whole" else self.rule).is_right(label, role):

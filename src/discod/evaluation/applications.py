@@ -16,19 +16,20 @@ from discod.diffusion.edits import describe_change, edited_pictures
 from discod.diffusion.inversion import invert, tune_null_text
 from discod.diffusion.model import DiffusionModel
 from discod.diffusion.prompt_to_prompt import draw_edit
-from discod.diffusion.prompts import fill, ranked_concepts
+from discod.diffusion.prompts import fill, photo_of, ranked_concepts
 from discod.diffusion.sampling import sample
 from discod.diffusion.stage2 import run_stage2
 from discod.diffusion.text import Vectors
 from discod.evaluation.checker import Reading, read_picture
 from discod.evaluation.scenes import BACKGROUNDS, COLOURS, OUTLINES, random_scene
-from discod.progress import Progress
+from discod.progress import Progress, counted
 from discod.records.comparison import Comparison
 from discod.settings import PAPER_EDIT, EditSettings, LoraSettings, RefineSettings
 
 MIN_OVERLAP = 0.8  # of the shape before and after an edit, as intersection over union
 EDITS_PER_CONCEPT = 6
 SUBJECT_COLOURS = {"teal": (15, 135, 135), "orange": (245, 130, 25), "pink": (245, 115, 175)}
+_SUBJECT = "sks shape"
 SUBJECT_PHOTOS, PICTURES_PER_BACKGROUND = 6, 10
 MAX_COLOUR_ERROR, MAX_BACKGROUND_ERROR = 50, 30  # RGB distances; the backgrounds are 65 or more apart
 # The paper's rate and batch suit a UNet over a thousand times as large. This one forgets its other
@@ -81,6 +82,7 @@ def bench_edit(
     inversion = {name: float(np.mean([quality[name] for quality in qualities])) for name in qualities[0]}
     methods = {
         name: dict(zip(("success", "background"), np.mean(results, 0).tolist(), strict=True))
+        | {"edits": [edited for edited, _ in results]}
         for name, results in outcomes.items()
     }
     loss = inversion["vae"] - inversion["discod"]
@@ -122,45 +124,63 @@ def bench_personalize(
     seeds: range,
     progress: Progress,
 ) -> dict[str, Any]:
-    """Each seed has a different subject: a shape in a colour that no caption names, on one background."""
-    outcomes: dict[str, list[np.ndarray]] = {"discod": [], "plain": [], "untrained": []}
-    outcomes |= {"paper": []} if by_pez else {}
-    captions = []
-    for done, seed in enumerate(seeds, 1):
-        generator = random.Random(seed)
-        rgb = list(SUBJECT_COLOURS.values())[seed % len(SUBJECT_COLOURS)]
-        shape, seen = generator.choice(list(OUTLINES)), list(BACKGROUNDS)[seed % len(BACKGROUNDS)]
-        others = [name for name in BACKGROUNDS if name != seen]
-        with tempfile.TemporaryDirectory() as temporary:
-            photos = Path(temporary) / "photos"
-            photos.mkdir()
-            for number in range(SUBJECT_PHOTOS):
-                random_scene(shape, rgb, generator, BACKGROUNDS[seen]).picture(model.side).save(
-                    photos / f"{number}.png"
-                )
-            for method, results in outcomes.items():
-                if method != "untrained":
-                    folder, options = Path(temporary) / method, {"plain": method == "plain", "seed": seed}
-                    source, preset = photos, "default"
-                    if by_pez and method == "paper":  # stage 1 and the training see two photos
-                        source, preset = Path(temporary) / "run", "paper"
-                        by_pez(photos / "0.png", photos / "1.png", seed=seed).save(source)
-                    result = personalize(source, subject="sks shape", output=folder, preset=preset, **options)
-                    captions += sorted(set(result.captions.values())) if method == "discod" else []
-                    model.pipeline.load_lora_into_unet(load_file(result.files[0]), None, model.unet)
-                try:
-                    results.append(np.concatenate([_score_pictures(model, shape, rgb, name, seed) for name in others]))
-                finally:
-                    model.pipeline.unload_lora_weights()
-        progress("Subjects", done, len(seeds))
-    return {"methods": {name: _shares(np.stack(results)) for name, results in outcomes.items()}, "captions": captions}
+    methods = ["discod", "plain", "untrained", *(["paper"] if by_pez else [])]
+    found = {
+        method: [personalized(model, personalize, by_pez, method, seed) for seed in counted(seeds, method, progress)]
+        for method in methods
+    }
+    captions = [caption for subject in found["discod"] for caption in subject["captions"]]
+    return {"methods": {method: _shares(subjects) for method, subjects in found.items()}, "captions": captions}
+
+
+def personalized(
+    model: DiffusionModel,
+    personalize: Callable[..., Any],
+    by_pez: Callable[..., Comparison] | None,
+    method: str,
+    seed: int,
+) -> dict[str, Any]:
+    """Each seed has a different subject: a shape in a colour that no caption names, on one background.
+
+    The paper's recipe sees two photos. `paper_true_words` gives it the background as the shared concept, and nothing
+    as the distinct ones.
+    """
+    generator, rgb = random.Random(seed), list(SUBJECT_COLOURS.values())[seed % len(SUBJECT_COLOURS)]
+    shape, seen = generator.choice(list(OUTLINES)), list(BACKGROUNDS)[seed % len(BACKGROUNDS)]
+    is_papers, captions = method.startswith("paper"), []
+    with tempfile.TemporaryDirectory() as temporary:
+        (source := Path(temporary) / "photos").mkdir()
+        files = [source / f"{n}.png" for n in range(2 if is_papers or method == "plain_two_photos" else SUBJECT_PHOTOS)]
+        for file in files:
+            random_scene(shape, rgb, generator, BACKGROUNDS[seen]).picture(model.side).save(file)
+        options: dict[str, Any] = {
+            "plain": method.startswith("plain"),
+            "seed": seed,
+            "output": Path(temporary) / "lora",
+        }
+        if method == "paper" and by_pez:
+            by_pez(*files, seed=seed).save(source := Path(temporary) / "run")
+            options["preset"] = "paper"
+        elif is_papers:
+            for file in files:
+                file.with_suffix(".txt").write_text(f"{photo_of()} {seen} background {_SUBJECT}")
+        if method != "untrained":
+            result = personalize(source, subject=_SUBJECT, **options)
+            captions = sorted(set(result.captions.values()))
+            model.pipeline.load_lora_into_unet(load_file(result.files[0]), None, model.unet)
+    try:
+        right = np.concatenate([_score_pictures(model, shape, rgb, name, seed) for name in BACKGROUNDS if name != seen])
+    finally:
+        model.pipeline.unload_lora_weights()
+    subject, background = right.mean(0).tolist()
+    return {"success": float(right.all(1).mean()), "subject": subject, "background": background, "captions": captions}
 
 
 @torch.no_grad()
 def _score_pictures(model: DiffusionModel, shape: str, rgb: tuple[int, ...], background: str, seed: int) -> np.ndarray:
     """[pictures, 2]: whether the subject is right, and whether the background is."""
     seeds = np.random.default_rng([seed, *background.encode()]).integers(2**31, size=PICTURES_PER_BACKGROUND).tolist()
-    pictures = model.to_pictures(sample(model, [[f"a photo of sks shape, {background} background"]], seeds))
+    pictures = model.to_pictures(sample(model, [[f"a photo of {_SUBJECT}, {background} background"]], seeds))
     return np.array(
         [
             (
@@ -172,8 +192,6 @@ def _score_pictures(model: DiffusionModel, shape: str, rgb: tuple[int, ...], bac
     )
 
 
-def _shares(right: np.ndarray) -> dict[str, Any]:
-    """From [seeds, pictures, 2]."""
-    subject, background = right.mean((0, 1)).tolist()
-    by_seed = right.all(-1).mean(1)
-    return {"success": float(by_seed.mean()), "subject": subject, "background": background, "seeds": by_seed.tolist()}
+def _shares(subjects: list[dict[str, Any]]) -> dict[str, Any]:
+    means = {key: float(np.mean([found[key] for found in subjects])) for key in ("success", "subject", "background")}
+    return means | {"seeds": [found["success"] for found in subjects]}

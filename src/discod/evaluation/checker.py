@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from discod.evaluation.scenes import COLOURS, MAX_TURN, OUTLINES, Rgb, Scene
+from discod.evaluation.scenes import COLOURS, MAX_TURN, OUTLINES, STRIPE_DEPTH, Blend, Rgb, Scene, Stripes
 
 _MIN_CONTRAST = 40  # RGB distance from the background
 _MIN_OVERLAP = 0.85  # with the best template; the wrong templates of a clean shape stay below it
@@ -22,13 +22,13 @@ class Reading:
     """None stands for anything that is not clearly one of the named colours or shapes."""
 
     colour: str | None
-    shape: str | None
+    shape: str | Blend | None
     rgb: Rgb | None
     background: list[float] = field(compare=False)
     mask: np.ndarray = field(compare=False, repr=False)
 
 
-def read_picture(picture: Image.Image, shapes: tuple[str, ...] = tuple(OUTLINES)) -> Reading:
+def read_picture(picture: Image.Image, shapes: tuple[str | Blend, ...] = tuple(OUTLINES)) -> Reading:
     pixels = np.asarray(picture.convert("RGB"), float)
     background = np.median(np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]), axis=0)
     distance = np.linalg.norm(pixels - background, axis=-1)
@@ -43,6 +43,21 @@ def read_picture(picture: Image.Image, shapes: tuple[str, ...] = tuple(OUTLINES)
     return Reading(_colour_name(rgb), shape, rgb, background.tolist(), mask)
 
 
+def read_stripes(picture: Image.Image, mask: np.ndarray) -> Stripes | None:
+    """The wave that best fits the brightness inside a shape, if it explains half of the variance there."""
+    inside = ndimage.binary_erosion(mask, iterations=2)
+    brightness = np.asarray(picture.convert("RGB"), float).sum(-1)[inside]
+    if len(brightness) < 50:
+        return None
+    fits = []
+    for angle in np.linspace(0, np.pi, 36, endpoint=False):
+        waves = [Stripes(angle, phase=phase).waves(len(mask))[inside] for phase in (0, np.pi / 2)]
+        (mean, *parts), (error,) = np.linalg.lstsq(np.stack([np.ones_like(brightness), *waves], 1), brightness)[:2]
+        fits.append((error, angle, 2 * np.hypot(*parts) / (mean + np.hypot(*parts)) / STRIPE_DEPTH))
+    error, angle, strength = min(fits)
+    return Stripes(angle, strength) if error < brightness.var() * len(brightness) / 2 else None
+
+
 def _colour_name(rgb: Rgb) -> str | None:
     hue, saturation, value = colorsys.rgb_to_hsv(*rgb)
     if saturation < _MIN_SATURATION or value < 255 * _MIN_VALUE:
@@ -54,10 +69,11 @@ def _colour_name(rgb: Rgb) -> str | None:
     return nearest if errors[nearest] < _MAX_HUE_ERROR else None
 
 
-def _shape_name(mask: np.ndarray, shapes: tuple[str, ...]) -> str | None:
+def _shape_name(mask: np.ndarray, shapes: tuple[str | Blend, ...]) -> str | Blend | None:
     seen = _normalised(mask)
     overlap, name = max(
-        ((seen & template).sum() / (seen | template).sum(), name) for name, template in _templates(shapes)
+        (((seen & template).sum() / (seen | template).sum(), name) for name, template in _templates(shapes)),
+        key=lambda match: match[0],
     )
     return name if overlap >= _MIN_OVERLAP else None
 
@@ -70,7 +86,7 @@ def _normalised(mask: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _templates(shapes: tuple[str, ...]) -> list[tuple[str, np.ndarray]]:
+def _templates(shapes: tuple[str | Blend, ...]) -> list[tuple[str | Blend, np.ndarray]]:
     scenes = [
         Scene(shape, (0, 0, 0), (0, 0, 0), 0.4, (0.5, 0.5), turn)
         for shape in shapes

@@ -1,4 +1,4 @@
-"""The world of the small model: one flat shape on a plain background."""
+"""The world of the small models: one shape, plain or striped, on a plain background."""
 
 import math
 import random
@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 Rgb = tuple[int, int, int]
+Blend = tuple[tuple[str, float], ...]  # how far an outline goes from the circle towards each of some others
 
 SIDE = 64
 COLOURS: dict[str, Rgb] = {
@@ -25,6 +26,8 @@ BACKGROUNDS: dict[str, Rgb] = {
 }
 RADII = (0.27, 0.42)  # as a share of the picture's side
 MAX_TURN = 0.15  # radians
+STRIPE_PERIOD = 0.28  # as a share of the side; the autoencoder cannot hold finer ones
+STRIPE_DEPTH = 0.5  # the share of its brightness that a colour loses in the darkest of stripes
 
 
 def _ring(reaches: list[float]) -> np.ndarray:
@@ -51,40 +54,65 @@ OUTLINES = {  # [corners, 2], within a radius of about 1
     "cross": _quarter_turns([(-0.32, -0.98), (0.32, -0.98), (0.32, -0.32)]),
 }
 
-_ANGLES = np.linspace(0, 2 * math.pi, 60, endpoint=False)
-NEW_OUTLINES = {  # that the model was never shown
-    "shape 1": _ring([1.0] * 5),
-    "shape 2": _ring([1.05] * 4),
-    "shape 3": _ring(list(0.8 * (np.abs(np.sin(_ANGLES)) ** 3.5 + np.abs(np.cos(_ANGLES)) ** 3.5) ** (-1 / 3.5))),
-    "shape 4": _ring([1.02, 0.68] * 5),
-}
+_ANGLES = np.linspace(0, 2 * math.pi, 240, endpoint=False)
+
+
+def _reaches(corners: np.ndarray) -> np.ndarray:
+    """The distance from an outline's middle to its edge, at each of the angles."""
+    edge = np.linspace(corners, np.roll(corners, -1, 0), 50).reshape(-1, 2) - corners.mean(0)
+    return np.interp(_ANGLES, np.arctan2(edge[:, 0], -edge[:, 1]), np.hypot(*edge.T), period=2 * math.pi)
+
+
+_CIRCLE = _reaches(OUTLINES["circle"])
+BULGES = {name: _reaches(corners) - _CIRCLE for name, corners in OUTLINES.items() if name != "circle"}
+BULGES |= {"two lobes": 0.35 * np.cos(2 * _ANGLES), "six lobes": 0.3 * np.cos(6 * _ANGLES)}  # these have no word
+
+
+def _blended(blend: Blend) -> np.ndarray:
+    corners = _ring(list(_CIRCLE + sum(weight * BULGES[name] for name, weight in blend)))
+    corners -= (corners.min(0) + corners.max(0)) / 2
+    return corners / max(1, np.abs(corners).max())
+
+
+@dataclass(frozen=True)
+class Stripes:
+    angle: float  # radians; at 0 they lie level
+    strength: float = 1.0
+    phase: float = 0.0
+
+    def waves(self, side: int) -> np.ndarray:
+        """[side, side], from -1 to 1."""
+        y, x = np.mgrid[:side, :side] / side * 2 * math.pi / STRIPE_PERIOD
+        return np.cos(y * math.cos(self.angle) + x * math.sin(self.angle) + self.phase)
 
 
 @dataclass(frozen=True)
 class Scene:
-    shape: str
+    shape: str | Blend
     colour: Rgb
     background: Rgb
     radius: float
     centre: tuple[float, float]
     turn: float
+    stripes: Stripes | None = None
 
     def mask(self, side: int = SIDE) -> Image.Image:
         large = Image.new("L", (4 * side, 4 * side))  # drawn large and reduced, for smooth edges
         cosine, sine = math.cos(self.turn), math.sin(self.turn)
-        corners = (OUTLINES | NEW_OUTLINES)[self.shape] @ np.array(
-            [[cosine, sine], [-sine, cosine]]
-        ) * self.radius + self.centre
+        outline = OUTLINES[self.shape] if isinstance(self.shape, str) else _blended(self.shape)
+        corners = outline @ np.array([[cosine, sine], [-sine, cosine]]) * self.radius + self.centre
         ImageDraw.Draw(large).polygon((corners * large.width).ravel().tolist(), fill=255)
         return large.reduce(4)
 
     def picture(self, side: int = SIDE) -> Image.Image:
-        picture = Image.new("RGB", (side, side), self.background)
-        picture.paste(self.colour, mask=self.mask(side))
+        picture, shade = Image.new("RGB", (side, side), self.background), np.ones((side, side))
+        if self.stripes:
+            shade -= STRIPE_DEPTH * self.stripes.strength * (1 + self.stripes.waves(side)) / 2
+        picture.paste(Image.fromarray((shade[..., None] * self.colour).astype(np.uint8)), mask=self.mask(side))
         return picture
 
 
-def random_scene(shape: str, colour: Rgb, generator: random.Random, background: Rgb | None = None) -> Scene:
+def random_scene(shape: str | Blend, colour: Rgb, generator: random.Random, background: Rgb | None = None) -> Scene:
     radius = generator.uniform(*RADII)
     x, y = (generator.uniform(radius + 0.04, 0.96 - radius) for _ in range(2))
     background = background or generator.choice(list(BACKGROUNDS.values()))

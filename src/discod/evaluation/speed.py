@@ -24,13 +24,13 @@ from discod.inputs.images.decode import UnreadableImage, decode
 from discod.inputs.images.find import find_images
 from discod.naming.calibration import calibration_for
 from discod.naming.namer import Namer
-from discod.naming.pez import pez
-from discod.progress import Progress
+from discod.naming.token_candidates import candidates_by_pez
+from discod.progress import Progress, silent
 from discod.settings import PezSettings
+from discod.vocabulary.built_in import load_vocabulary
 from discod.vocabulary.phrasebook import load_phrasebook
 
 _SET_SIZE = 10
-_PEZ_STEPS = 20  # every step does the same work, so 1,000 are extrapolated
 _REPEATS = 3
 _BATCH = 8
 _LEAST_COSINE = 0.99  # with float32, for a precision to keep the answers
@@ -88,11 +88,22 @@ def _embed(model: PretrainedEncoder, pictures: list[Image.Image]) -> None:
 
 def _search(model: PretrainedEncoder, pictures: list[Image.Image]) -> dict[str, float]:
     sets = [model.embed_images(pictures[:_SET_SIZE]), model.embed_images(pictures[_SET_SIZE:])]
-    calibration, tokens = calibration_for(model.record)[0], model.transformers_model
-    pez(sets, tokens, PezSettings(steps=1), seed=0)
+    calibration, plain = calibration_for(model.record)[0], PretrainedEncoder(model.files, model.device, "float32")
     (search,) = _best_times(lambda: Namer.of(load_phrasebook(model), calibration).name(sets, np.random.default_rng(0)))
-    steps = _seconds(lambda: pez(sets, tokens, PezSettings(steps=_PEZ_STEPS), seed=0)) * 1000 / _PEZ_STEPS
-    return {"search_seconds": search, "pez_1000_steps_seconds": steps, "search_speedup": steps / search}
+    vocabulary, tower = load_vocabulary(model), plain.transformers_model
+
+    def by_pez(settings: PezSettings) -> None:
+        candidates_by_pez(sets, vocabulary, model, settings, np.random.default_rng(0), silent)
+
+    def plain_step() -> None:
+        """In float32, and with a gradient at every step."""
+        prompts = tower.token_table[:8].view(2, 4, -1).clone().requires_grad_()
+        tower.embed_token_vectors(list(prompts)).sum().backward()
+
+    by_pez(PezSettings(steps=1))
+    ours, steps = _seconds(lambda: by_pez(PezSettings())), 1000 * _best_times(plain_step)[0]
+    figures = {"search_seconds": search, "pez_seconds": ours, "pez_1000_steps_seconds": steps}
+    return figures | {"search_speedup": steps / search, "pez_speedup": steps / ours}
 
 
 def _commands(model: PretrainedEncoder, pictures: list[Image.Image]) -> dict[str, float]:

@@ -6,12 +6,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
+from scipy import stats
 
 from discod.diffusion.denoising_loss import noisy_batches, predict_jointly, predict_separately, real_terms
 from discod.diffusion.model import DiffusionModel
@@ -22,6 +23,7 @@ from discod.diffusion.text import Vectors
 from discod.encoders.embed import embed_texts
 from discod.encoders.protocol import Encoder
 from discod.evaluation import wordless
+from discod.evaluation.journal import Journal
 from discod.evaluation.scenes import OUTLINES
 from discod.evaluation.worlds import DrawnPair, World, is_composed, is_discovered
 from discod.progress import Progress
@@ -34,20 +36,20 @@ SETS = ("a", "b")
 # Each method's best rate on pairs of another seed; see docs/benchmarks.md.
 BASELINE_RATES = {"ti": 1e-3, "ucd": 1e-3, "ti_from_words": 2e-4}
 PEZ_METHODS = ("paper", "no_regulariser")
-METHODS = ("discod", "no_stage2", *PEZ_METHODS, *BASELINE_RATES)
+METHODS = ("discod", "no_stage2", "no_anchors", *PEZ_METHODS, *BASELINE_RATES)
 _MOST_ROUNDS, _LEAST_PROGRESS, _UNSEEN = 30, 0.005, 48  # a round is as long as all of stage 2
-_RESAMPLES = 10_000
 
 
 @dataclass(frozen=True)
 class Bench:
     model: DiffusionModel
     world: World
-    judge: Encoder  # for CLIPScore; not the model that discovers
+    judge: Encoder | None  # for CLIPScore; not the model that discovers
     compare: Callable[..., Comparison]
     pez: PezSettings
     settings: RefineSettings
     rates: dict[str, float] = field(default_factory=lambda: BASELINE_RATES)
+    journal: Journal = field(default_factory=Journal)
 
     def draw(self, prompts: list[list[Any]], count: int, *seed: int) -> list[Image.Image]:
         seeds = np.random.default_rng(seed).integers(2**31, size=count).tolist()
@@ -55,7 +57,7 @@ class Bench:
 
 
 @dataclass
-class Trial:
+class PairRun:
     """One pair. Every method sees the same sets, and is judged on the same noise."""
 
     bench: Bench
@@ -84,6 +86,7 @@ class Trial:
         if method in ("ti", "ucd"):
             return self._baseline(method, self._neutral_starts()), None
         settings = PRESETS["paper"][1] if method in PEZ_METHODS else settings
+        settings = replace(settings, anchor=0, shared_anchor=0) if method == "no_anchors" else settings
         pez = replace(self.bench.pez, regulariser=0.0) if method == "no_regulariser" else self.bench.pez
         options = {"method": "pez", "pez": pez} if method in PEZ_METHODS else {}
         ranked = ranked_concepts(self._searched if not options else self.bench.compare(*self.sets, **options))
@@ -95,16 +98,22 @@ class Trial:
             return self._baseline(method, words), labels
         return run_stage2(model, ranked, dict(zip(SETS, self.sets, strict=True)), settings, self.seed).vectors, labels
 
+    def answer(self, method: str) -> dict[str, Any]:
+        start = time.perf_counter()
+        concepts, labels = self.find(method)
+        found = {"truth": list(self.pair.words.values()), "labels": labels, "seconds": time.perf_counter() - start}
+        return found | self.score(concepts, separately=method == "ucd")
+
     def score(self, concepts: Vectors, separately: bool = False) -> dict[str, list[Any]]:
         bench = self.bench
-        outcome: dict[str, list[Any]] = {"discovery": [], "composition": [], "clip_score": []}
+        outcome: dict[str, list[Any]] = {"discovery": [], "composition": []}
         for number, (name, truth) in enumerate(self.pair.words.items()):
             pictures = bench.draw([fill(photo_of(name), concepts)], CONCEPT_PICTURES, self.seed, 1, number)
             outcome["discovery"].append(is_discovered(bench.world.read(pictures), self.pair, name, bench.world))
             if truth in wordless.KINDS:
                 outcome[f"wordless_{wordless.KINDS[truth]}"] = outcome["wordless"] = outcome["discovery"][-1:]
-            else:
-                outcome["clip_score"].append(clip_score(bench.judge, pictures[0], truth))
+            elif bench.judge:
+                outcome.setdefault("clip_score", []).append(clip_score(bench.judge, pictures[0], truth))
         for number, name in enumerate(SETS):
             texts = [photo_of(SHARED), photo_of(name)] if separately else [photo_of(SHARED, name)]
             pictures = bench.draw([fill(text, concepts) for text in texts], COMPOSITION_PICTURES, self.seed, 2, number)
@@ -174,13 +183,12 @@ def run_benchmark(
         len(pairs) * len(set(answers) - set(PEZ_METHODS)) * (drawing + 10 * settings.steps * settings.batch)
     )
     for number, pair in enumerate(pairs):
-        trial = Trial(bench, pair, int(np.random.default_rng([seed, number]).integers(2**31)))
+        trial = PairRun(bench, pair, int(np.random.default_rng([seed, number]).integers(2**31)))
         for method in answers:
             if method not in PEZ_METHODS or number < pez_pairs:
-                start = time.perf_counter()
-                concepts, labels = trial.find(method)
-                answer = {"truth": list(pair.words.values()), "labels": labels, "seconds": time.perf_counter() - start}
-                answers[method].append(answer | trial.score(concepts, separately=method == "ucd"))
+                own = bench.pez if method in PEZ_METHODS else bench.rates.get(method)
+                piece = method, pair, trial.seed, own, settings
+                answers[method].append(bench.journal.once(partial(trial.answer, method), *piece))
         progress("Pairs", number + 1, len(pairs))
     scores = {method: _summary(results) for method, results in answers.items() if results}
     leads = {
@@ -198,7 +206,11 @@ def _summary(answers: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def lead(ours: list[dict[str, Any]], theirs: list[dict[str, Any]], key: str) -> dict[str, float]:
-    """The mean difference on the pairs that both ran, with a 95% bootstrap interval over pairs."""
+    """The mean difference on the pairs that both ran, with Student's 95% interval over pairs."""
     gaps = np.array([np.mean(one[key]) - np.mean(other[key]) for one, other in zip(ours, theirs, strict=False)])
-    low, high = np.quantile(np.random.default_rng(0).choice(gaps, (_RESAMPLES, len(gaps))).mean(1), [0.025, 0.975])
-    return {"lead": float(gaps.mean()), "low": float(low), "high": float(high)}
+    half = float(stats.t.ppf(0.975, len(gaps) - 1) * stats.sem(gaps)) if len(gaps) > 1 else 2
+    return {
+        "lead": float(gaps.mean()),
+        "low": max(-1, float(gaps.mean()) - half),
+        "high": min(1, float(gaps.mean()) + half),
+    }

@@ -14,6 +14,7 @@ from discod.evaluation.scenes import COLOURS, OUTLINES
 
 COLOUR, CATEGORY = 0, 1
 Seen = tuple[str | None, str | None]  # a picture's colour and category; None where neither name fits
+FULL_SIZE = 256  # pixels; a model that draws fewer is one of shapes
 MIN_RIGHT = 0.75  # the share of the pictures that must show what was asked for
 MIN_VALUES = 3  # of the attribute that a concept must leave free
 

@@ -30,3 +30,4 @@ class Candidates:
     distinct: list[list[Candidate]]
     shared_is_likely: bool  # enough for a headline, if the images bear it out
     steps_done: int | None = None
+    was_stopped: bool = False  # by Ctrl-C

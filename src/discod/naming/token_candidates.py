@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from discod.arrays import Array, unit
+from discod.arrays import Array, Indices, unit
+from discod.encoders.protocol import TokenEncoder
 from discod.naming.calibration import as_guess
 from discod.naming.candidates import Candidate, Candidates
 from discod.naming.namer import Namer
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("discod")
 
 _HOLDS_OUT_FROM = 8  # images in a set; smaller sets have none to spare
+_LEAST_WORDS = 50
 
 
 def candidates_by_pez(
@@ -38,8 +40,11 @@ def candidates_by_pez(
     # Tokens can fit any images that they are optimised on, so their separation is measured on others.
     can_hold_out, model = min(map(len, sets)) >= _HOLDS_OUT_FROM, encoder.transformers_model
     splits = [np.split(generator.permutation(rows), [len(rows) // 4 if can_hold_out else 0]) for rows in sets]
-    result = pez([seen for _, seen in splits], model, settings, int(generator.integers(2**31)), progress)
-    if result.steps_done < settings.steps:
+    seen = [images for _, images in splits]
+    start, among = _start(seen, vocabulary, model, settings) or (None, None)
+    seed = int(generator.integers(2**31))
+    result = pez(seen, model, settings, seed, progress, start, among if settings.real_words else None)
+    if result.was_stopped:
         log.warning("PEZ was stopped after %d of %d steps; keeping the best so far.", result.steps_done, settings.steps)
 
     def candidate(ids: tuple[int, ...], chosen: int | None) -> Candidate:
@@ -53,7 +58,25 @@ def candidates_by_pez(
 
     shared = [candidate(ids, None) for ids in result.ranked[0]]
     distinct = [[candidate(ids, chosen) for ids in runs] for chosen, runs in enumerate(result.ranked[1:])]
-    return Candidates(shared, distinct, True, result.steps_done)
+    return Candidates(shared, distinct, True, result.steps_done, result.was_stopped)
+
+
+def _start(
+    sets: Sequence[Array], vocabulary: Vocabulary, encoder: TokenEncoder, settings: PezSettings
+) -> tuple[Indices, Indices] | None:
+    """The first tokens, [restarts, concepts, tokens], and all that are a word by themselves. None if too few are.
+
+    The shared concept starts from the words nearest to every set, and a distinct one from those nearest to its set's
+    difference from the others.
+    """
+    words = np.flatnonzero(vocabulary.is_allowed & ~vocabulary.is_broad)
+    tokens = {int(word): ids[0] for word in words if len(ids := encoder.tokenize(vocabulary.words[word].label)) == 1}
+    if len(tokens) < max(_LEAST_WORDS, count := settings.restarts * settings.tokens):
+        return None
+    scores = np.stack([images.mean(0) for images in sets]) @ vocabulary.directions[list(tokens)].T  # [sets, words]
+    ids = np.array(list(tokens.values()))
+    best = ids[np.argsort(-np.vstack([scores.min(0), scores - scores.mean(0)]), kind="stable")[:, :count]]
+    return best.reshape(len(best), settings.restarts, -1).swapaxes(0, 1), np.unique(ids)
 
 
 def with_chance_seen(found: Candidates, sets: Sequence[Array], namer: Namer) -> Candidates:

@@ -84,7 +84,8 @@ def speed_table(figures: dict[str, Any]) -> RenderableType:
             "float32_images_per_second",
             "embedding_speedup",
         ),
-        "Seconds to search / 1,000 PEZ steps": ("search_seconds", "pez_1000_steps_seconds", "search_speedup"),
+        "Seconds to search / 1,000 plain PEZ steps": ("search_seconds", "pez_1000_steps_seconds", "search_speedup"),
+        "Seconds for PEZ / those steps": ("pez_seconds", "pez_1000_steps_seconds", "pez_speedup"),
         "Seconds for 10 + 10 / a bare script": ("command_seconds", "bare_script_seconds", "command_ratio"),
         "The same again, all cached / that script": (
             "cached_command_seconds",
@@ -97,4 +98,15 @@ def speed_table(figures: dict[str, Any]) -> RenderableType:
     table.add_row("Speed of auto / of the fastest exact precision", "", "", f"{figures['auto_against_fastest']:.2f}")
     peak, growth = figures["peak_memory_gb"], figures["peak_memory_ratio_at_ten_times"]
     table.add_row("Peak GB for 100 + 100 / for 10 + 10", f"{peak * growth:.2f}", f"{peak:.2f}", f"{growth:.2f}")
+    return table
+
+
+def claims_table(figures: dict[str, Any]) -> RenderableType:
+    table = Table("Claim", "The paper", "Ours (95% interval)", "Model and data", "Verdict", show_lines=True)
+    for row in figures["claims"]:
+        ours = row["measure"]
+        if row["value"] is not None:
+            ours += f": {row['value']:.2f} ({row['low']:.2f} to {row['high']:.2f})"
+        cells = (row["claim"], row["paper"], ours, row["setting"])
+        table.add_row(*(Text(printable(cell)) for cell in cells), Text(row["verdict"], "bold"))
     return table
