@@ -1,4 +1,4 @@
-"""The list of changes, related images, peeling, and saved references."""
+"""The list of changes, related images, setting images aside, and saved references."""
 
 import json
 import random
@@ -13,7 +13,7 @@ from PIL import Image, ImageFilter
 
 import discod
 from discod.arrays import unit
-from discod.evaluation.changes import Planted, Planter, Trial, score_trial
+from discod.evaluation.changes import Mixtures, Planted, Planter, score_trial
 from discod.evaluation.effects import HELD_OUT_EFFECTS, TUNING_EFFECTS
 from discod.settings import DEFAULT_MODEL
 
@@ -55,7 +55,7 @@ def test_each_change_is_listed_once_with_its_files(drift, command, tmp_path):
         assert (change.set, change.trend, change.share) == ("today", "new", round(len(change.files) / 56, 4))
         assert len(change.files) == 12 if change.confidence is None else len(change.files) >= 10
         assert change.p_value <= 0.03 and all(map(Path.is_file, map(Path, change.files)))
-    counts = re.findall(r"\d+% of today, against 0% of before|in \d+ of 56 photos of today and none of", done.stdout)
+    counts = re.findall(r"\d+% of today, against 0% of before|\d+ of 56 +0 of \d+", done.stdout)
     assert (done.returncode, len(counts)) == (1, 3)
     assert "What changed" in (tmp_path / "report.html").read_text()
     sheet = pd.read_csv(tmp_path / "changes.csv")
@@ -81,7 +81,7 @@ def test_ignoring_a_change_removes_it_and_the_verdict_follows(drift):
 
 
 @pytest.mark.slow
-def test_a_difference_of_whole_sets_is_peeled_too(shapes):
+def test_a_difference_of_whole_sets_is_set_aside_too(shapes):
     red, blue = shapes("red", "star", 8), shapes("blue", "star", 8)
     assert discod.compare(red, blue, ignore="colour").verdict == "no_difference_found"
     assert discod.compare(red, blue, ignore="pizza").verdict == "different"
@@ -194,7 +194,7 @@ def test_the_benchmark_needs_the_name_and_the_files(drift):
             "new", word, frozenset(word.split()), frozenset(map(str, sorted((drift / folder).iterdir())[:count]))
         )
 
-    trial = Trial([], [], [planted("forest wood", "today/forest"), planted("sea", "today/blurry")])
+    trial = Mixtures([], [], [planted("forest wood", "today/forest"), planted("sea", "today/blurry")])
     outcomes, unplanted = score_trial(trial, result.changes)
     assert ([outcome["found"] for outcome in outcomes], unplanted) == ([True, False], ["blank"])
-    assert not score_trial(Trial([], [], [planted("forest wood", "today/forest", 5)]), result.changes)[0][0]["found"]
+    assert not score_trial(Mixtures([], [], [planted("forest wood", "today/forest", 5)]), result.changes)[0][0]["found"]

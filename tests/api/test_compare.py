@@ -88,10 +88,10 @@ def test_no_readable_image_fails_before_any_model(folder_of, tmp_path):
         discod.compare(folder_of("a", "red", "star"), tmp_path / "bad", encoder="no such model")
 
 
-def test_the_same_photos_in_both_sets(folder_of, caplog):
+def test_the_same_photos_in_both_sets(folder_of):
     a = folder_of("a", "red", "star")
     result = discod.compare(a, a)
-    assert result.verdict == "no_difference_found" and "same image is in both sets" in caplog.text
+    assert result.verdict == "no_difference_found" and "same image is in both sets" in " ".join(result.notes)
     assert result.sets[0].name != result.sets[1].name
 
 

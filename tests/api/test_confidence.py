@@ -1,14 +1,18 @@
 """Everyday phrases, and saying so when no word is known."""
 
+import io
 import json
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rich.console import Console
 
 import discod
+from discod.report.comparison import check_sentence, comparison_table, headlines
 from discod.settings import DEFAULT_MODEL
 from discod.stats.auc import separation
 from discod.vocabulary.built_in import all_words
@@ -104,7 +108,7 @@ def test_a_difference_that_no_word_fits(command, tmp_path, folder_of):
     sets = folder_of("a", "red", "star"), folder_of("b", "red", "circle")
     arguments = "compare", *sets, "--words", tmp_path / "words.txt", "--only-words", "-o", tmp_path / "run"
     shown = command(*arguments).stdout
-    assert all(text in shown for text in ("I have no good word for it", "a guess", "Most telling in a"))
+    assert all(text in shown for text in ("I have no good word for it", "a guess", "Most distinctive in a"))
     assert "I have no good word" in (tmp_path / "run/report.html").read_text()
     assert not discod.load(tmp_path / "run").shared_is_notable
 
@@ -148,3 +152,26 @@ def test_a_describer_adds_phrases_that_are_judged_like_any_others(shapes, monkey
     result = discod.compare(*sets, describe="HuggingFaceTB/SmolVLM-256M-Instruct")
     assert {"star", "circle"} <= {word for phrase in proposed for word in phrase.label.split()}
     assert [concept.label.split()[-1] for concept in firsts(result)] == ["red", "star", "circle"]
+
+
+def test_the_table_fits_a_terminal_and_an_unlikely_word_is_no_headline(shapes):
+    result = discod.compare(
+        {"training set": shapes("red", "star"), "production": shapes("red", "circle")}, check="star"
+    )
+    (console := Console(width=80, file=io.StringIO())).print(comparison_table(result))
+    rows = console.file.getvalue().splitlines()[3:6]
+    assert [row.split()[0] for row in rows] == ["Shared", "Only", "Only"] and rows[2].split()[-6:] == [
+        "5",
+        "of",
+        "5",
+        "0",
+        "of",
+        "5",
+    ]
+
+    first = replace(result.sets[0], distinct=[replace(result.sets[0].distinct[0], confidence=0.01)])
+    assert headlines(replace(result, sets=[first, result.sets[1]]))[1].label == "no good word"
+    outnumbered = replace(result.checks[0], p_value=0.02, adjusted_p_value=0.06, holds=False)
+    assert "Alone its difference would count (p = 0.020), but 3 words" in check_sentence(
+        outnumbered, replace(result, checks=[outnumbered] * 3)
+    )

@@ -36,7 +36,7 @@ def test_guitars_and_violins_are_counted_once_and_alike_everywhere(command, shar
         concept = found.distinct[0]
         own = [file for file in concept.files if Path(file).parent == folder]
         assert concept.label == label and len(own) >= 18 and len(concept.files) - len(own) <= 2
-        assert f"in {len(own)} of 20 photos of {folder.name}" in shown and f"in {len(own)} of 20 photos" in report
+        assert re.search(rf"{folder.name} .* {len(own)} of 20 ", shown) and f"in {len(own)} of 20 photos" in report
         assert sorted(concept.files) == sorted(sheet.file[sheet.id == concept.id]) == lit(view, concept)
         assert [change.files for change in result.changes if change.concept == concept.id] == [own]
     assert not re.search(r"\b(gone|new|Change)\b", shown) and "What changed" not in report

@@ -26,9 +26,9 @@ def serving():
     """Runs `discod app` in a folder, on a free port."""
 
     @contextmanager
-    def serve(folder, *arguments):
+    def serve(folder, *arguments, port=0):
         (folder / "tmp").mkdir(exist_ok=True)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
+        with socket.create_server(("127.0.0.1", port)) as probe:
             port = probe.getsockname()[1]
         command = [sys.executable, "-m", "discod", "app", "--port", str(port), *map(str, arguments)]
         environment = os.environ | {"TMPDIR": str(folder / "tmp")}

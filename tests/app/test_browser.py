@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -65,11 +66,74 @@ def test_uploads_are_compared_explored_drawn_and_downloaded(page, folder_of, che
     page.get_by_label("Try your own word").fill("<i>a star</i>")
     page.keyboard.press("Enter")
     expect(page.locator("#finding")).to_contain_text("“<i>a star</i>” holds. It is seen in 5 of 5 photos of A")
+    expect(page.locator("#finding")).to_be_in_viewport()
     press(page, "Draw the concepts")
     expect(page.locator("#drawn img")).to_have_count(12)
     check_layout(page, "drawn")
     report = downloaded(page, "Download the report")
     assert "&lt;i&gt;a star&lt;/i&gt;" in report and "the photo of {shared}" in report
+    page.get_by_role("link", name="Yours:").click()
+    press(page, "Remove this word")
+    expect(page.get_by_role("link", name="Yours:")).to_have_count(0)
+
+
+def test_a_result_outlasts_a_reload_the_study_page_and_a_wrong_file(page, folder_of, tmp_path):
+    for day, colour in (("day1", "red"), ("day2", "yellow")):
+        folder_of(f"stars/{day}", colour, "star", 2)
+    page.locator("#set-A input[webkitdirectory]").set_input_files(tmp_path / "stars")
+    expect(page.locator("#set-A .count")).to_have_text("4 images")
+    page.reload()
+    (note := tmp_path / "note.txt").write_text("no picture")
+    page.locator("#set-B input[multiple]").set_input_files(note)
+    expect(page.locator("#set-B .refused li")).to_have_count(1)
+    upload(page, "B", sorted(folder_of("circles", "red", "circle").iterdir()), 5)
+    expect(page.locator("#set-B .refused li")).to_have_count(0)
+    press(page, "Compare")
+    page.locator("#summary a", has_text="Only in B").click()
+    expect(page.locator("#finding")).to_contain_text("circle")
+    listed = csv.DictReader(io.StringIO(downloaded(page, "Download the list of files")))
+    assert {row["file"] for row in listed if row["set"] == "A"} == {f"day{n}/{m}.png" for n in (1, 2) for m in (0, 1)}
+
+    def go(name):
+        page.get_by_role("link", name=name, exact=True).click()
+
+    for leave in (page.reload, lambda: (go("Study"), page.go_back()), lambda: (go("Study"), go("Compare"))):
+        leave()
+        expect(page.locator("#finding")).to_contain_text("circle")
+        expect(page.locator("#sets .count")).to_have_text(["4 images", "5 images"])
+    page.locator("#set-A input[multiple]").set_input_files(note)
+    expect(page.locator("#set-A .refused li")).to_contain_text("note.txt")
+    expect(page.locator("#finding")).to_contain_text("circle")
+
+
+def test_slow_work_shows_progress(page, folder_of, tmp_path):
+    press(page, LANDSCAPES)
+    expect(headlines(page)).to_have_count(3)
+    held = []
+    page.route(re.compile("/heat|/files"), lambda route: held.append(route))
+    page.locator("#images .tile").first.click()
+    expect(page.locator("dialog progress")).to_be_visible()
+    page.keyboard.press("Escape")
+    archive = shutil.make_archive(tmp_path / "zipped", "zip", folder_of("circles", "red", "circle"))
+    page.locator("#set-A input[multiple]").set_input_files(archive)
+    expect(page.locator("#set-A .count")).to_have_text("Sending zipped.zip")
+    expect(page.locator("#set-A progress")).to_be_visible()
+    for route in held:
+        route.abort()
+
+
+def test_a_dropped_folder_is_inspected(page, folder_of, tmp_path):
+    star = folder_of("data/train/star", "red", "star", 1) / "0.png"
+    folder_of("data/train/triangle", "yellow", "triangle", 1)
+    shutil.copy(star, folder_of("data/test/star", "blue", "square", 1) / "again.png")
+    page.get_by_role("link", name="Inspect").click()
+    page.locator("input[webkitdirectory]").set_input_files(tmp_path / "data")
+    expect(page.locator("h1")).to_have_text("Inspection of data")
+    expect(page.locator("#images .tile")).to_have_text(["test/star/again.png", "train/star/0.png"])
+    page.get_by_role("button", name="Keep").first.click()
+    expect(page.locator("[aria-pressed=true]")).to_have_count(1)
+    for name in ("Download the decisions", "Download the clean data set"):
+        assert '"test/star/again.png"' in downloaded(page, name)
 
 
 def test_an_example_and_an_enlarged_image(page, check_layout):
@@ -164,7 +228,8 @@ def test_the_study(page, visit, server, serving, folder_of, tmp_path, check_layo
         upload(page, name, sorted(folder_of(shape, colour, shape, 10).iterdir()), 10)
     press(page, "Compare")
     press(page, "Offer these sets in the study")
-    expect(page.locator("#link")).to_have_text(f"{server.url}/study")
+    link = page.locator("#link").inner_text()
+    assert page.request.get(link).ok and page.request.get(link.replace("/study", "/results")).status == 404
     answers = {"What do the sets share?": "yellow", "What sets A apart?": "=stars", "What sets B apart?": "corners"}
 
     # Another start of the app, for participants alone.
@@ -199,12 +264,33 @@ def test_the_study(page, visit, server, serving, folder_of, tmp_path, check_layo
     assert downloaded(page, "Download every answer").count("'=stars") == 2
     assert [json.loads(path.read_text())["format"] for path in server.folder.glob("study/*/*.json")] == [1, 1]
 
+    first = visit(f"{link}?person=anna@uni.edu")
+    (second := first.context.new_page()).goto(f"{link}?person=P 4")
+    for question, text in answers.items():
+        first.get_by_label(question).fill(text)
+    press(first, "Show the concepts")
+    expect(first.locator("#rate-a")).to_contain_text("You wrote: =stars")
+    second.reload()
+    expect(second.get_by_label("What sets A apart?")).to_be_empty()
+
+    press(page, "Withdraw this pair")
+    expect(page.locator(".pair h3")).to_contain_text("no longer offered")
+    second.reload()
+    expect(second.locator("h1")).to_have_text("The study has not begun")
+
 
 def test_only_the_apps_own_pages_work_it(page, server):
-    assert page.request.post(f"{server.url}/sets").ok
-    for headers in ({"Host": "elsewhere.example"}, {"Sec-Fetch-Site": "cross-site"}):
+    assert page.request.post(f"{server.url}/sets", headers={"Origin": server.url}).ok
+    origins = ({"Origin": origin} for origin in ("http://elsewhere.example", "http://127.0.0.1:1", "null"))
+    for headers in ({"Host": "elsewhere.example"}, {"Sec-Fetch-Site": "cross-site"}, *origins):
         assert page.request.post(f"{server.url}/sets", headers=headers).status == 403
     assert page.request.get(f"{server.url}/static/..%2fserver.py").status == 404
+
+
+def test_no_error_is_raw_json(page, server):
+    for address, cause in (("runs/old", "gone"), ("nowhere", "no such page"), ("trends/x?number=one", "number")):
+        page.goto(f"{server.url}/{address}")
+        expect(page.locator("#error")).to_contain_text(cause)
 
 
 def test_a_port_in_use_is_named(server):

@@ -54,7 +54,9 @@ def test_a_change_shows_only_its_images_and_all_can_be_paged(drift, serving, vis
         names = page.locator("#images section").first.locator(".tile")
         assert sorted(names.all_inner_texts()) == sorted(f"soft{number}.jpg" for number in range(0, 40, 4))
         assert page.locator(".map .lit").count() == 10
+        expect(page.locator(".pager")).to_have_count(0)
         check_layout(page, "run")
+        page.set_viewport_size({"width": 390, "height": 700})
         page.get_by_role("link", name="All images, by score").click()
         expect(page.locator("#images h2").first).to_contain_text("all 40")
         addresses = "tiles => tiles.map(tile => tile.querySelector('img').src)"
@@ -62,10 +64,48 @@ def test_a_change_shows_only_its_images_and_all_can_be_paged(drift, serving, vis
         for number in (2, 3, 4):
             page.get_by_role("link", name="Next").click()
             expect(page.locator(".pager span")).to_have_text(f"Page {number} of 4")
+            expect(names.first).to_be_in_viewport()
+            expect(page.locator(".pager a:focus")).to_have_text("Next" if number < 4 else "Previous")
             seen += names.evaluate_all(addresses)
         assert len(set(seen)) == 40
+    with serving(tmp_path, drift, port=server.port):
         page.reload()
         expect(page.locator(".pager span")).to_have_text("Page 4 of 4")
+        page.get_by_label("Try your own word").fill("a forest")
+        page.keyboard.press("Enter")
+        expect(page.locator("#finding")).to_contain_text("“a forest” does not hold")
+        assert page.locator(".map .lit").count() > 30 and not discod.load(drift).checks
+
+
+def test_an_inspections_copies_are_kept_or_dropped(serving, visit, tmp_path, check_layout):
+    folder = shutil.copytree(RELEASED.parent / "inspection-1", tmp_path / "inspection")
+    (leak,) = discod.load(folder).leaks
+    with serving(tmp_path, folder) as server:
+        page = visit(server.url)
+        expect(page.locator("#images .card img")).to_have_count(2)
+        assert Path(leak.path).name not in page.request.get(f"{page.url}/clean.csv").text()
+        page.get_by_role("button", name="Keep").first.dblclick()
+        expect(page.locator("[aria-pressed=true]")).to_have_text("Keep")
+        page.reload()
+        expect(page.locator("[aria-pressed=true]")).to_have_text("Keep")
+        check_layout(page, "inspection")
+        assert Path(leak.path).name in page.request.get(f"{page.url}/clean.csv").text()
+    (row,) = pd.read_csv(folder / "review.csv").itertuples()
+    assert ((folder / row.path).resolve(), row.decision) == (Path(leak.path).resolve(), "keep")
+
+
+def test_a_trends_chart_leads_to_each_periods_pictures(serving, visit, tmp_path, check_layout):
+    trend = discod.load(RELEASED.parent / "trend-1")
+    with serving(tmp_path, RELEASED.parent / "trend-1") as server:
+        page = visit(server.url)
+        expect(page.locator("#period")).to_have_text(trend.changes[0].since)
+        check_layout(page, "trend")
+        page.locator(".course rect").first.click()
+        expect(page.locator("#period")).to_have_text(trend.periods[0])
+        own = round(trend.changes[0].shares[0] * trend.image_counts[0])
+        expect(page.locator("#images h2")).to_have_text([f"With it: {own}", f"Without: {trend.image_counts[0] - own}"])
+        page.go_back()
+        expect(page.locator("#period")).to_have_text(trend.changes[0].since)
 
 
 def test_an_audits_biases_and_suspects(audit, serving, visit, tmp_path, check_layout):
@@ -123,6 +163,10 @@ def test_a_report_on_a_phone_enlarged_and_in_print(report, visit, check_layout, 
     for width in (390, None):
         page.locator(".shot").first.click() if width else page.mouse.click(200, 400)
         assert (shots.first.bounding_box()["width"] == 390) == bool(width)
+    for key, is_large in (("Enter", True), ("Escape", False)):
+        page.locator(".shot button").first.press(key)
+        assert (shots.first.bounding_box()["width"] == 390) == is_large
+    assert page.locator("#groups").evaluate_all("tables => tables.every(table => table.scrollWidth < 390 - 30)")
 
     page.emulate_media(media="print", color_scheme="dark")
     page.set_viewport_size({"width": 718, "height": 1000})  # A4, within its margins
@@ -131,5 +175,10 @@ def test_a_report_on_a_phone_enlarged_and_in_print(report, visit, check_layout, 
     assert page.locator("table, details p").evaluate_all(
         "parts => parts.every(part => part.checkVisibility() && part.getBoundingClientRect().right <= 718)"
     )
+    assert set(page.locator("h2, h3").evaluate_all("all => all.map(one => getComputedStyle(one).breakAfter)")) == {
+        "avoid"
+    }
+    if name == "audit":
+        expect(page.locator("figcaption", has_text="looks like").first).to_contain_text(".jpg")
     if folder := os.environ.get("DISCOD_SCREENSHOTS"):
         page.pdf(path=Path(folder) / f"report-{name}.pdf", format="A4", margin=dict.fromkeys(("left", "right"), "1cm"))

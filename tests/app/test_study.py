@@ -4,7 +4,7 @@ import pytest
 
 import discod
 from discod.app.study import Tally, Turn, tally
-from discod.app.study_pairs import offer, offered
+from discod.app.study_pairs import offer, offered, withdraw
 
 
 @pytest.fixture
@@ -45,3 +45,14 @@ def test_only_findings_are_rated(result, tmp_path):
     assert [[concept.label for concept in pair.concepts] for pair in offered(tmp_path).values()] == [["star"]]
     with pytest.raises(discod.DiscodError, match="no finding"):
         offer(tmp_path, replace(result, shared_is_notable=False, verdict="no_difference_found"), {})
+
+
+def test_a_pair_is_offered_one_way_round_and_can_be_withdrawn(result, tmp_path):
+    offer(tmp_path, result, {})
+    with pytest.raises(discod.DiscodError, match="the other way round"):
+        offer(tmp_path, replace(result, sets=result.sets[::-1]), {})
+    (key,) = offered(tmp_path)
+    withdraw(tmp_path / key)
+    assert not offered(tmp_path)
+    offer(tmp_path, result, {})
+    assert list(offered(tmp_path)) == [key]

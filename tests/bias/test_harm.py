@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from discod.bias.harm import Trial
+from discod.bias.harm import FixOnValidation
 
 CELLS = np.repeat([0, 1, 2, 3], [400, 100, 100, 400])
 
@@ -15,7 +15,7 @@ def right_in(*shares):
 def objection(before, after, shown=None, units=None):
     shown = np.zeros((1000, 0), bool) if shown is None else shown[:, None]
     units = np.arange(1000) if units is None else units
-    return Trial(before, CELLS // 2, CELLS, units, np.ones(1000), shown).objection(after * 1.0)
+    return FixOnValidation(before, CELLS // 2, CELLS, units, np.ones(1000), shown).objection(after * 1.0)
 
 
 @pytest.mark.parametrize(

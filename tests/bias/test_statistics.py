@@ -7,7 +7,7 @@ from discod.arrays import unit
 from discod.bias.scoring import score_methods
 from discod.bias.splits import assign_splits
 from discod.curation.related import joined
-from discod.curation.wrong_labels import label_doubts
+from discod.curation.wrong_labels import estimate_label_noise
 from discod.stats.corrections import holm
 from discod.stats.enrichment import strongest_group
 
@@ -98,12 +98,12 @@ def test_the_worst_groups_interval_covers_the_truth(groups, size, accuracy):
     assert [group.too_small for group in score.groups] == [size < 10] * groups
 
 
-def doubts_after_twelve_flips(seed, classes):
+def noise_after_twelve_flips(seed, classes):
     generator = np.random.default_rng(seed)
     truth = np.arange(150) % classes
     embeddings = unit(np.eye(classes, 24)[truth] + 0.1 * generator.normal(size=(150, 24))).astype(np.float32)
     labels = np.where(np.arange(150) < 12, (truth + 1) % classes, truth)
-    return label_doubts(embeddings, labels, np.arange(150), [np.zeros((150, classes))], generator), truth
+    return estimate_label_noise(embeddings, labels, np.arange(150), [np.zeros((150, classes))], generator), truth
 
 
 KNOWN_MISS = "With two classes and no second opinion, vague images explain the flips too, and some seeds stay unsure."
@@ -111,12 +111,12 @@ KNOWN_MISS = "With two classes and no second opinion, vague images explain the f
 
 @pytest.mark.parametrize("classes", [pytest.param(2, marks=pytest.mark.xfail(reason=KNOWN_MISS, strict=True)), 3, 4, 5])
 def test_some_flipped_label_is_called_wrong(classes):
-    assert all(doubts_after_twelve_flips(seed, classes)[0].is_wrong[:12].any() for seed in range(40))
+    assert all(noise_after_twelve_flips(seed, classes)[0].is_wrong[:12].any() for seed in range(40))
 
 
 @given(st.integers(0, 99), st.integers(2, 5))
 def test_flipped_labels_are_the_first_suspects(seed, classes):
-    doubts, truth = doubts_after_twelve_flips(seed, classes)
-    assert doubts.chance[:12].min() > doubts.chance[12:].max()
-    assert not doubts.is_wrong[12:].any()
-    assert doubts.suggested.tolist() == truth.tolist()
+    noise, truth = noise_after_twelve_flips(seed, classes)
+    assert noise.chance[:12].min() > noise.chance[12:].max()
+    assert not noise.is_wrong[12:].any()
+    assert noise.suggested.tolist() == truth.tolist()

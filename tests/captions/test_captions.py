@@ -5,10 +5,10 @@ from unittest.mock import Mock
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 import discod
-from discod.captions.backdrop import plain_backdrop
+from discod.captions.backdrop import plain_backdrop, within_black_bars
 from discod.captions.wording import extended
 
 
@@ -213,3 +213,12 @@ def test_what_is_ambiguous_stops_before_any_write(photos, spoil, cause):
 @given(st.text("ab ,", max_size=12), st.lists(st.sampled_from(["a", "ab", "b a"])))
 def test_adding_twice_adds_once(text, tags):
     assert extended(extended(text, tags), tags) == extended(text, tags)
+
+
+def test_black_bars_are_captioned_and_a_black_backdrop_is_not(shared, photos, tmp_path):
+    assert within_black_bars(Image.open(photos / "more/b.JPG")) is None
+    (tmp_path / "barred").mkdir()
+    photo = Image.open(min((shared / "pairs/dreambooth/dog5").iterdir())).resize((300, 300))
+    for name, bars in (("above", (0, 40)), ("beside", (50, 0)), ("none", 0)):
+        ImageOps.expand(photo, bars).save(tmp_path / "barred" / f"{name}.jpg")
+    assert ["black bars" in text for text in caption(tmp_path / "barred").captions.values()] == [True, True, False]

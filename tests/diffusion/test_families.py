@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from diffusers import DiffusionPipeline
+from diffusers import DDIMInverseScheduler, DDPMScheduler, DiffusionPipeline
 from PIL import Image
 from safetensors.torch import load_file
 
 import discod
 from discod.diffusion.attention import attention_maps
-from discod.diffusion.denoising_loss import real_terms
+from discod.diffusion.denoising_loss import noisy_batches, predict_jointly, real_terms
+from discod.diffusion.inversion import invert
 from discod.diffusion.model import open_model
 from discod.diffusion.pipeline_files import find_pipeline
 from discod.diffusion.prompts import first_concepts
@@ -60,6 +61,58 @@ def test_the_loss_is_zero_for_the_prediction_that_the_scheduler_expects(tiny, fa
     model.schedule.set_timesteps(10)
     step = model.schedule.step(model.target(clean, noise, times), 601, model.schedule.add_noise(clean, noise, times))
     torch.testing.assert_close(step.pred_original_sample, clean, atol=1e-5, rtol=0)
+
+
+def stock_parts(folder, picture, prompt):
+    """The latents, and a call of the UNet, as diffusers' training scripts make them."""
+    stock = DiffusionPipeline.from_pretrained(folder)
+    latents = stock.vae.encode(stock.image_processor.preprocess(picture)).latent_dist.mean
+    encoded = stock.encode_prompt(prompt, device="cpu", num_images_per_prompt=1, do_classifier_free_guidance=False)
+    added = None
+    if len(encoded) == 4:
+        sizes = stock._get_add_time_ids(picture.size, (0, 0), picture.size, torch.float32, 24)
+        added = {"text_embeds": encoded[2], "time_ids": sizes}
+
+    def predict(noisy, time):
+        return stock.unet(noisy, time, encoded[0], added_cond_kwargs=added).sample
+
+    return latents * stock.vae.config.scaling_factor, predict, stock.scheduler.config
+
+
+@every_family
+@torch.no_grad()
+def test_the_loss_is_that_of_diffusers_training_scripts(tiny, family, shapes):
+    model = open_model(find_pipeline(tiny[family]))
+    picture = model.square(shapes("red", "star", 1)[0])
+    words = {"shared": model.text.word_vectors("red"), "a": model.text.word_vectors("star")}
+    (batch,) = noisy_batches(model, real_terms({"a": model.to_latents([picture])}), 1, np.random.default_rng(0))
+
+    latents, predict, config = stock_parts(tiny[family], picture, "the photo of red star")
+    schedule = DDPMScheduler.from_config(config)
+    signal = schedule.alphas_cumprod[batch.times]
+    noise = (batch.noisy - signal.sqrt() * latents) / (1 - signal).sqrt()
+    target = schedule.get_velocity(latents, noise, batch.times) if family == "sd2" else noise
+    expected = torch.nn.functional.mse_loss(
+        predict(schedule.add_noise(latents, noise, batch.times), batch.times), target
+    )
+    assert batch.errors(predict_jointly(model, words, batch)).item() == pytest.approx(expected.item(), rel=1e-4)
+
+
+@every_family
+@torch.no_grad()
+def test_unrefined_inversion_is_that_of_diffusers(tiny, family, shapes):
+    model = open_model(find_pipeline(tiny[family]))
+    picture = model.square(shapes("red", "star", 1)[0])
+    ours = invert(model, model.to_latents([picture]), model.text.encode([["a star"]]), steps=5, rounds=0).start
+
+    latents, predict, config = stock_parts(tiny[family], picture, "a star")
+    inverse = DDIMInverseScheduler.from_config(
+        config, timestep_spacing="trailing", clip_sample=False, set_alpha_to_one=True
+    )
+    inverse.set_timesteps(5)
+    for time in inverse.timesteps:
+        latents = inverse.step(predict(latents, time), time, latents).prev_sample
+    torch.testing.assert_close(ours, latents, atol=1e-4, rtol=1e-4)
 
 
 @every_family

@@ -11,11 +11,13 @@ from urllib.parse import unquote, urlparse
 import huggingface_hub
 import pytest
 import torch
+import transformers
 from diffusers import DiffusionPipeline
 
 import discod
 from discod.diffusion.model import open_model
 from discod.diffusion.pipeline_files import find_pipeline
+from discod.encoders.describer import Describer
 from discod.encoders.pretrained import open_encoder
 
 NAME = "someone/model"
@@ -121,3 +123,29 @@ def test_an_encoder_with_only_fp16_files_is_fetched(hub, tiny_clip, tmp_path):
     hub["main"] = shutil.copytree(tiny_clip, tmp_path / "half")
     (hub["main"] / "model.safetensors").rename(hub["main"] / "model.fp16.safetensors")
     assert open_encoder(NAME).embed_texts(["cat"]) == pytest.approx(open_encoder(tiny_clip).embed_texts(["cat"]))
+
+
+@pytest.mark.parametrize("lost", ["model-00002-*", "*.index.json"])
+def test_a_sharded_download_that_was_cut_off_is_taken_up_again(hub, tiny_clip, tmp_path, lost):
+    hub["main"] = shutil.copytree(tiny_clip, tmp_path / "sharded", ignore=shutil.ignore_patterns("*.safetensors"))
+    transformers.CLIPModel.from_pretrained(tiny_clip).save_pretrained(hub["main"], max_shard_size="100KB")
+    (file,) = open_encoder(NAME).files.folder.glob(lost)
+    file.unlink()
+    assert open_encoder(NAME).files.folder == file.parent and file.exists()
+
+    next(hub["main"].glob(lost)).unlink()
+    with pytest.raises(discod.DiscodError, match="only some of the files"):
+        open_encoder(hub["main"])
+
+
+@pytest.mark.parametrize("kind", ["qwen2_5_vl", "smolvlm"])
+def test_a_describer_that_needs_torchvision_is_refused_before_its_weights_come(hub, tmp_path, monkeypatch, kind):
+    monkeypatch.setattr("discod.encoders.describer.find_spec", lambda name: None)
+    hub["main"] = tmp_path / "served"
+    hub["main"].mkdir()
+    files = {"config.json": json.dumps({"model_type": kind}), "chat_template.jinja": "", "model.safetensors": "large"}
+    for name, content in files.items():
+        (hub["main"] / name).write_text(content)
+    with pytest.raises(discod.DiscodError, match="needs torchvision"):
+        Describer(NAME, "cpu")
+    assert not list((tmp_path / "hub").rglob("model.safetensors"))

@@ -15,9 +15,11 @@ from discod.evaluation.checker import read_picture
 from discod.evaluation.scenes import COLOURS, OUTLINES, random_scene
 
 
-def test_it_is_small_and_names_no_machine(shapes_folder):
-    assert sum(path.stat().st_size for path in shapes_folder.rglob("*")) < 15e6
-    assert not [path for path in shapes_folder.rglob("*.json") if "_name_or_path" in path.read_text()]
+@pytest.mark.parametrize("name", ["shapes", "families"])
+def test_it_is_small_and_names_no_machine(shapes_folder, name):
+    folder = shapes_folder.with_name(name)
+    assert 1e6 < sum(path.stat().st_size for path in folder.rglob("*")) < 15e6
+    assert not [path for path in folder.rglob("*.json") if "_name_or_path" in path.read_text()]
 
 
 @pytest.mark.slow

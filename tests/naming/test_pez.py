@@ -22,7 +22,7 @@ def sets(encoder):
 def misfit(result, encoder, sets):
     shared, *distinct = (runs[0] for runs in result.ranked)
     texts = encoder.embed_token_vectors([encoder.token_table[list(shared + ids)] for ids in distinct])
-    return fit_loss(texts, torch.cat([torch.tensor(rows) for rows in sets])).item()
+    return fit_loss(texts, torch.cat([torch.tensor(rows) for rows in sets])).sum().item()
 
 
 def test_information_loss_is_the_cross_entropy_with_uniform():
@@ -31,9 +31,30 @@ def test_information_loss_is_the_cross_entropy_with_uniform():
 
 
 def test_steps_lower_the_loss_and_a_seed_repeats_them(encoder, sets):
-    start, end, again = (pez(sets, encoder, discod.PezSettings(steps, 0.01), seed=1) for steps in (1, 150, 150))
+    start, end, again = (
+        pez(sets, encoder, discod.PezSettings(steps, 0.01, 2, patience=150), seed=1) for steps in (1, 150, 150)
+    )
     assert misfit(end, encoder, sets) < misfit(start, encoder, sets) / 2
     assert end == again
+
+
+def test_a_prompt_is_embedded_once_and_settled_tokens_end_the_run(encoder, sets, monkeypatch):
+    prompts, embed = [], encoder.embed_token_vectors
+    monkeypatch.setattr(encoder, "embed_token_vectors", lambda batch: prompts.extend(batch) or embed(batch))
+    result = pez(sets, encoder, discod.PezSettings(learning_rate=1e-6, restarts=3, patience=25), seed=0)
+    assert (result.steps_done, result.was_stopped, len(prompts)) == (26, False, 3 * len(sets))
+
+
+def test_a_low_temperature_lets_the_regulariser_tell_tokens_apart(siglip):
+    table = torch.nn.functional.normalize(siglip.transformers_model.token_table, dim=-1)
+    flat, acting = (information_loss(table[::200, None], table, temperature).std() for temperature in (1, 0.1))
+    assert flat < 0.002 and acting > 0.02
+
+
+@pytest.mark.slow
+def test_it_names_real_photos(shared):
+    found = discod.compare(shared / "pairs/clothing/blue_shoes", shared / "pairs/clothing/blue_dress", method="pez")
+    assert [found.shared[0].label, *(each.distinct[0].label for each in found.sets)] == ["blue", "shoes", "dress"]
 
 
 def test_ctrl_c_keeps_the_best_so_far(tiny_clip, shapes):
@@ -64,7 +85,15 @@ def test_tokens_and_templates_on_the_real_model(shapes, siglip, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "bad", [{"steps": 0}, {"tokens": 99}, {"learning_rate": math.nan}, {"templates": ("{shared}",)}]
+    "bad",
+    [
+        {"steps": 0},
+        {"tokens": 99},
+        {"temperature": 0},
+        {"restarts": 0},
+        {"learning_rate": math.nan},
+        {"templates": ("{shared}",)},
+    ],
 )
 def test_bad_settings(bad):
     with pytest.raises(discod.DiscodError):

@@ -15,7 +15,7 @@ from discod.app.study import Turn, tally
 from discod.app.study_pairs import offered, picture_of
 from discod.naming.calibration import read_calibration
 from discod.store.audits import read_audit
-from discod.store.reviews import read_review
+from discod.store.reviews import Review
 
 FORMAT_2 = Path(__file__).parent / "format-2"
 
@@ -127,7 +127,7 @@ def test_a_cropped_classifier_gives_the_answers_that_the_audit_recorded():
 
 def test_a_review_opens():
     audit = read_audit(FORMAT_2 / "audit")
-    assert read_review(audit, FORMAT_2 / "audit") == {0: "accept"}
+    assert Review.of_suspects(audit, FORMAT_2 / "audit").read() == {0: "accept"}
     assert (Path(audit.suspects[0].path).name, audit.suspects[0].suggested) == ("2.jpg", "star")
 
 

@@ -126,11 +126,11 @@ def _audit_classifier(
     strata = 2 * audited.images.labels + audited.images.wrong  # each half gets half of a class's mistakes
     split = split_data(audited.dataset.splits, audited.hashes, strata, audited.images.units, auditor.generator)
     validation, diagnoser = split.rows(VALIDATION), auditor.diagnoser(audited, split)
-    doubts = auditor.doubts(audited, validation)
-    trusted = validation[~doubts.is_wrong]
+    noise = auditor.label_noise(audited, validation)
+    trusted = validation[~noise.is_wrong]
     spare = split.rows(TEST) if split.is_made else trusted[:0]  # the user's own test split is only reported
     diagnosis = auditor.diagnose(diagnoser, trusted, split.rows(TRAIN, VALIDATION), spare)
-    if "classifier" in (unable := unable_to_tell(audited.images, validation, diagnosis, doubts)):
+    if "classifier" in (unable := unable_to_tell(audited.images, validation, diagnosis, noise)):
         diagnosis = diagnoser.without_biases(diagnosis, trusted)
     diagnosis = auditor.in_tokens(diagnosis, diagnoser, trusted)
     audited = auditor.with_crops(audited, diagnosis)

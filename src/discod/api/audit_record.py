@@ -13,12 +13,12 @@ from discod.bias.choice import ORIGINAL
 from discod.bias.classified import Audited
 from discod.bias.diagnosis import Diagnosis
 from discod.bias.groups import found_groups
-from discod.bias.methods import Mitigation, Outcome
+from discod.bias.methods import MethodAnswers, Mitigation
 from discod.bias.original import ZeroShot
 from discod.bias.scoring import rounded, score_methods
 from discod.bias.splits import DataSplit
 from discod.curation.shortcuts import Tie
-from discod.curation.wrong_labels import Doubts
+from discod.curation.wrong_labels import LabelNoise
 from discod.inputs.dataset import TEST, TRAIN, VALIDATION
 from discod.inputs.images.decode import path_of
 from discod.naming.calibration import calibration_for
@@ -46,8 +46,8 @@ def assemble_audit(
     if mitigation.ensemble:
         classifier_file = to_bytes(Classifier(dataset.classes, encoder, original, mitigation.ensemble, audited.subject))
 
-    doubts = auditor.doubts(audited, np.arange(len(found)))
-    chances = doubts.chance * (not unable)  # one model alone is not enough against a label
+    noise = auditor.label_noise(audited, np.arange(len(found)))
+    chances = noise.chance * (not unable)  # one model alone is not enough against a label
     is_trusted = is_judged & (chances < LIKELY)
     biases = [
         (bias, findings.describe_bias(bias, images, is_test, is_trusted, dataset.answers)) for bias in diagnosis.biases
@@ -66,7 +66,7 @@ def assemble_audit(
         scored_by="given_groups" if given else "found_groups" if diagnosis.splits else "classes",
         notes=notes + calibration_for(encoder)[1],
         images=records,
-        suspects=_suspects(records, replace(doubts, chance=chances), dataset.classes),
+        suspects=_suspects(records, replace(noise, chance=chances), dataset.classes),
         mistakes={cause: counts[cause] for cause in get_args(Cause)},
         fix=_fix(mitigation),
         shortcuts=[_shortcut(tie, dataset.classes) for tie in diagnosis.shortcuts],
@@ -86,13 +86,13 @@ def _shortcut(tie: Tie, classes: list[str]) -> Shortcut:
     return Shortcut(tie.mark.label, classes[tie.label], tie.mark.kind, *figures)
 
 
-def _suspects(records: list[AuditedImage], doubts: Doubts, classes: list[str]) -> list[Suspect]:
+def _suspects(records: list[AuditedImage], noise: LabelNoise, classes: list[str]) -> list[Suspect]:
     """The images that seem to show another class than their label, if that is worth a look."""
-    likeliest = sorted(range(len(records)), key=lambda n: (-doubts.chance[n], doubts.support[n], records[n].sha256))
+    likeliest = sorted(range(len(records)), key=lambda n: (-noise.chance[n], noise.support[n], records[n].sha256))
     return [
-        Suspect(records[n].path, records[n].class_name, suggested, round(float(doubts.chance[n]), 4), n)
+        Suspect(records[n].path, records[n].class_name, suggested, round(float(noise.chance[n]), 4), n)
         for n in likeliest
-        if (suggested := classes[doubts.suggested[n]]) != records[n].class_name and doubts.chance[n] >= _WORTH_A_LOOK
+        if (suggested := classes[noise.suggested[n]]) != records[n].class_name and noise.chance[n] >= _WORTH_A_LOOK
     ]
 
 
@@ -104,7 +104,7 @@ def _fix(mitigation: Mitigation) -> Fix | None:
 
 
 def _scores(
-    audited: Audited, split: DataSplit, outcomes: dict[str, Outcome], groups: list[str]
+    audited: Audited, split: DataSplit, outcomes: dict[str, MethodAnswers], groups: list[str]
 ) -> dict[str, MethodScore]:
     is_test = split.names == TEST
     scores = score_methods(
@@ -124,7 +124,7 @@ def _notes(audited: Audited, split: DataSplit, diagnosis: Diagnosis) -> list[str
 
 
 def _records(
-    audited: Audited, split: DataSplit, found: list[str], mitigated: Outcome | None, causes: list[Cause | None]
+    audited: Audited, split: DataSplit, found: list[str], mitigated: MethodAnswers | None, causes: list[Cause | None]
 ) -> list[AuditedImage]:
     dataset, images = audited.dataset, audited.images
     names = [*dataset.answers, None]  # so that -1, which is no answer, has no name

@@ -101,7 +101,14 @@ def assemble(
         file = scores_file(position) if scores_file(position) in tables else None
         blank = int(is_blank(samples.sets[position].set_levels).sum())
         return ImageSet(
-            images.name, listing.count, concepts, listing.records(), images.skipped, file, listing.telling, blank
+            images.name,
+            listing.count,
+            concepts,
+            listing.records(),
+            images.skipped,
+            file,
+            listing.most_distinctive,
+            blank,
         )
 
     first = counts.of(shared["shared-1"].label) if shared else None

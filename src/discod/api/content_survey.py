@@ -18,7 +18,7 @@ from discod.curation.contents import find_contents
 from discod.curation.marks import Marker
 from discod.curation.outliers import find_outliers, word_for
 from discod.curation.shortcuts import TieSearch, find_shortcuts
-from discod.curation.wrong_labels import is_blind, label_doubts, mean_accuracy
+from discod.curation.wrong_labels import estimate_label_noise, is_blind, mean_accuracy
 from discod.encoders.pretrained import PretrainedEncoder
 from discod.inputs.dataset import TEST, TRAIN, VALIDATION, are_named
 from discod.inputs.embedded import EmbeddedSet
@@ -158,17 +158,17 @@ class ContentSurvey:
         classes, names = self.survey.collection.classes, self._class_vectors
         vectors, labels = self._vectors(labelled), self._labels[labelled]
         opinions = [] if names is None else [vectors @ names.T]
-        doubts = label_doubts(vectors, labels, self.survey.units[self.rows[labelled]], opinions, self.generator)
-        learnt = doubts.learnt == labels
+        noise = estimate_label_noise(vectors, labels, self.survey.units[self.rows[labelled]], opinions, self.generator)
+        learnt = noise.learnt == labels
         answers = [learnt, *(scores.argmax(1) == labels for scores in opinions)]
         has_two = sum(not is_blind(right, labels, len(set(labels))) for right in answers) == 2
         if not has_two and mean_accuracy(learnt, labels) < _TRUSTED_ALONE:
             notes.append("The model does not tell the classes apart well enough to judge the labels.")
             return []
-        wrong = np.flatnonzero(doubts.is_wrong & (doubts.suggested != labels))
-        wrong = wrong[np.lexsort([doubts.support[wrong], -doubts.chance[wrong]])]
+        wrong = np.flatnonzero(noise.is_wrong & (noise.suggested != labels))
+        wrong = wrong[np.lexsort([noise.support[wrong], -noise.chance[wrong]])]
         return [
-            Suspect(path, classes[labels[n]], classes[doubts.suggested[n]], round(float(doubts.chance[n]), 4), int(row))
+            Suspect(path, classes[labels[n]], classes[noise.suggested[n]], round(float(noise.chance[n]), 4), int(row))
             for n, path, row in zip(wrong, self._files(labelled[wrong]), self.rows[labelled[wrong]], strict=True)
         ]
 

@@ -44,14 +44,14 @@ class Listing:
         masks = {**shown, **members}  # the images that have it go first, whatever else scores high
         best = {key: _highest(values + 2 * masks.get(key, 0)) for key, values in scores.items()}
         best |= {key: best[key][mask[best[key]]] for key, mask in members.items()}
-        telling = _highest(unlikeness)
+        most_distinctive = _highest(unlikeness)
         spread = np.linspace(0, self.count - 1, _ON_THE_MAP).astype(int)
         is_whole = self.count <= MAX_LISTED
         self.listed = (
-            np.arange(self.count) if is_whole else np.unique(np.concatenate([spread, telling, *best.values()]))
+            np.arange(self.count) if is_whole else np.unique(np.concatenate([spread, most_distinctive, *best.values()]))
         )
         self.examples = {key: np.searchsorted(self.listed, positions).tolist() for key, positions in best.items()}
-        self.telling = np.searchsorted(self.listed, telling).tolist()
+        self.most_distinctive = np.searchsorted(self.listed, most_distinctive).tolist()
 
     def records(self) -> list[ImageRecord]:
         return [self._record(position) for position in self.listed.tolist()]

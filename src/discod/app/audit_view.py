@@ -1,15 +1,14 @@
 """A saved audit, arranged for looking through."""
 
-import threading
 from pathlib import Path
 
 from discod.records.audit import MISSED, Audit, AuditedImage, Bias
-from discod.store.reviews import Decision, read_review, record_decision
+from discod.store.reviews import Review
 
 
 class AuditView:
     def __init__(self, audit: Audit, folder: Path) -> None:
-        self.audit, self.folder, self._lock = audit, folder, threading.Lock()
+        self.audit, self.folder, self.review = audit, folder, Review.of_suspects(audit, folder)
 
     def mistakes_of(self, bias: Bias) -> list[int]:
         """Its examples first. An audit that was saved without causes gives all the mistakes of that confusion."""
@@ -30,14 +29,6 @@ class AuditView:
 
     def all_mistakes(self) -> list[int]:
         return [n for n, i in enumerate(self.audit.images) if i.prediction not in (None, i.class_name)]
-
-    def decisions(self) -> dict[int, Decision]:
-        """By position among the suspects."""
-        return read_review(self.audit, self.folder)
-
-    def decide(self, suspect: int, decision: Decision | None) -> None:
-        with self._lock:
-            record_decision(self.audit, self.folder, suspect, decision)
 
 
 def _led_by(first: list[int], rows: list[int]) -> list[int]:

@@ -1,7 +1,7 @@
 """A saved comparison, arranged for looking through. It holds each image's scores, and opens no image."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -56,17 +56,46 @@ class Column:
     set: int
     heading: str
     positions: list[int]
+    is_to_compare: bool = False  # then paging ends with the other columns
 
 
 class RunView:
-    def __init__(self, comparison: Comparison, folder: Path, sets: dict[str, list[Path]] | None = None) -> None:
-        """`sets` are the uploads that it was made from, if any."""
-        self.comparison, self.folder, self.uploads = comparison, folder, sets
+    def __init__(self, comparison: Comparison, folder: Path, uploads: list[str | None] | None = None) -> None:
+        """`uploads` are the keys of the sets that it was made from, if any."""
+        self.comparison, self.folder, self.uploads = comparison, folder, uploads
         self.drawn: list[tuple[str, Path]] = []  # each picture with its concept's label
 
     @cached_property
     def images(self) -> list[Images]:
         return [_images(found, self.comparison, self.folder) for found in self.comparison.sets]
+
+    def files_to_check(self) -> dict[str, list[str]]:
+        if self.comparison.settings.get("unit"):
+            raise DiscodError("This run counts related images as one (--unit), so use discod compare --check.")
+        if not all(path for images in self.images for path in images.paths):
+            raise DiscodError("This run has embeddings and no images, so use discod compare --check.")
+        sets = zip(self.comparison.sets, self.images, strict=True)
+        return {found.name: list(map(str, images.paths)) for found, images in sets}
+
+    def with_checks_of(self, other: "RunView") -> "RunView":
+        """This run's findings, with the checks of another comparison of the same images."""
+        if any(list(own.hashes) != list(new.hashes) for own, new in zip(self.images, other.images, strict=True)):
+            raise DiscodError("Some images are missing or have changed since the run.")
+        view = RunView(replace(self.comparison, checks=other.comparison.checks), self.folder, self.uploads)
+        keys = {key for check in other.comparison.checks for key in (check.id, shows_column(check.id))}
+        view.drawn, view.images = (
+            self.drawn,
+            [
+                replace(own, scores=own.scores | {key: values for key, values in new.scores.items() if key in keys})
+                for own, new in zip(self.images, other.images, strict=True)
+            ],
+        )
+        return view
+
+    def headline_ids(self) -> list[str | None]:
+        """What each headline leads to."""
+        firsts = [self.comparison.shared[:1], *(found.distinct[:1] for found in self.comparison.sets)]
+        return [first[0].id if first and first[0].id in self.choices else None for first in firsts]
 
     @cached_property
     def choices(self) -> dict[str, Focus]:
@@ -107,7 +136,12 @@ class RunView:
             shows, is_away = self.showing(focus, position), focus.home not in (None, position)
             if shows is None or everything or (is_away and not shows.any()):
                 purpose = ", to compare" * is_away
-                return Column(position, f"{name}{purpose}: all {len(order):,}, by score", order.tolist())
+                return Column(
+                    position,
+                    f"{name}{purpose}: all {len(order):,}, by score",
+                    order.tolist(),
+                    is_away and not everything,
+                )
             return Column(
                 position, f"{name}: the {shows.sum():,} of {len(order):,} that show it", order[shows[order]].tolist()
             )

@@ -11,9 +11,12 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.responses import HTMLResponse, Response
 
 from discod.app.audit_view import AuditView
+from discod.app.inspection_view import InspectionView
 from discod.app.jobs import Jobs
+from discod.app.listed_files import ListedFiles
 from discod.app.run_view import RunView
 from discod.app.uploads import UploadedSet
+from discod.records.trend import Trend
 from discod.report.page import render
 from discod.settings import EncoderOptions
 
@@ -36,13 +39,21 @@ class Site:
     sets: dict[str, UploadedSet] = field(default_factory=dict)
     runs: dict[str, RunView] = field(default_factory=dict)
     audits: dict[str, AuditView] = field(default_factory=dict)
+    inspections: dict[str, InspectionView] = field(default_factory=dict)
+    trends: dict[str, tuple[Trend, ListedFiles]] = field(default_factory=dict)
+    study_port: int = 0  # where the participants' page is served, and nothing else
 
     def __post_init__(self) -> None:
         self.jobs = Jobs(self.tidy)
 
     def new_set(self) -> str:
-        self.sets[key := uuid.uuid4().hex] = UploadedSet(self.folder / "uploads")
+        key = uuid.uuid4().hex
+        self.sets[key] = UploadedSet(self.folder / "uploads" / key)
         return key
+
+    def counts_of(self, keys: Sequence[str | None]) -> list[dict[str, Any] | None]:
+        """For the page's script: the sets that it had."""
+        return [{"id": key, "count": len(self.sets[key].images)} if key and key in self.sets else None for key in keys]
 
     def tidy(self, text: str) -> str:
         """With each uploaded file under the name that its user knows."""
@@ -58,7 +69,7 @@ OurSite = Annotated[Site, Depends(_site_of)]
 
 def known(items: dict[str, T], key: str) -> T:
     if key not in items:
-        raise HTTPException(404, "This is gone, as the app was restarted. Load the page again.")
+        raise HTTPException(404, "This is gone: uploads and their results last only until the app stops.")
     return items[key]
 
 
@@ -68,8 +79,10 @@ def at(items: Sequence[T], position: int) -> T:
     return items[position]
 
 
-def page(template: str, **context: Any) -> HTMLResponse:
-    return HTMLResponse(render(template, package="discod.app", **context), headers={"Cache-Control": "no-store"})
+def page(template: str, status: int = 200, **context: Any) -> HTMLResponse:
+    return HTMLResponse(
+        render(template, package="discod.app", **context), status, headers={"Cache-Control": "no-store"}
+    )
 
 
 def download(content: bytes, name: str) -> Response:

@@ -11,7 +11,7 @@ from typing import Literal
 
 import pydantic
 
-from discod.app.study_pairs import Pair
+from discod.app.study_pairs import OfferedPair
 from discod.errors import DiscodError
 from discod.files import write_atomically, writing_to
 from discod.stats.intervals import Share
@@ -56,7 +56,7 @@ class Tally:
 class Turn:
     """One person's turn at one pair. The files are named after a digest, which differs from pair to pair."""
 
-    def __init__(self, folder: Path, pair: Pair, person: str) -> None:
+    def __init__(self, folder: Path, pair: OfferedPair, person: str) -> None:
         name = hashlib.sha256(f"{folder.name} {person}".encode()).hexdigest()[:32] + ".json"
         self.pair, self._response, self._begun = pair, folder / name, folder / "begun" / name
 

@@ -31,7 +31,7 @@ class Shown:
 
 
 @dataclass(frozen=True)
-class Pair:
+class OfferedPair:
     format: Literal[1]
     kind: Literal["study_pair"]
     time: str
@@ -56,11 +56,13 @@ def offer(answers: Path, comparison: Comparison, drawn: Mapping[str, Sequence[Pa
     sets = [sorted(found.images, key=lambda image: image.sha256) for found in comparison.sets]
     concepts = [Shown(name, one.label, len(drawn.get(name, ()))) for name, one in findings_of(comparison).items()]
     time, hashes = datetime.now(UTC).isoformat(), [[image.sha256 for image in images] for images in sets]
-    pair = Pair(1, "study_pair", time, "images" if drawn else "words", hashes, concepts)
+    pair = OfferedPair(1, "study_pair", time, "images" if drawn else "words", hashes, concepts)
     question = json.dumps([hashes, [concept.label for concept in concepts], pair.shown_as])
     folder = answers / hashlib.sha256(question.encode()).hexdigest()[:12]
     if (folder / _RECORD).exists():
         return
+    if any(other.images == hashes[::-1] for other in offered(answers).values()):
+        raise DiscodError("These sets are in the study already, the other way round.")
     groups = {f"set-{set_letter(n)}": [Path(image.path or "") for image in images] for n, images in enumerate(sets)}
     with writing_to(answers):
         for group, files in (groups | dict(drawn)).items():
@@ -71,16 +73,22 @@ def offer(answers: Path, comparison: Comparison, drawn: Mapping[str, Sequence[Pa
         write_atomically(folder / _RECORD, json.dumps(asdict(pair), indent=1).encode())
 
 
+def withdraw(folder: Path) -> None:
+    """Its answers stay, and it can be offered again."""
+    with writing_to(folder):
+        (folder / _RECORD).replace((folder / _RECORD).with_name("withdrawn.json"))
+
+
 def picture_of(folder: Path, group: str, number: int) -> Path:
     return folder / "pair" / f"{group}-{number}.jpg"
 
 
-def offered(answers: Path) -> dict[str, Pair]:
+def offered(answers: Path) -> dict[str, OfferedPair]:
     """By the name of their folder, the oldest first."""
     pairs = {}
     for path in answers.glob(f"*/{_RECORD}"):
         try:
-            pairs[path.parents[1].name] = pydantic.TypeAdapter(Pair).validate_json(path.read_bytes())
+            pairs[path.parents[1].name] = pydantic.TypeAdapter(OfferedPair).validate_json(path.read_bytes())
         except (OSError, pydantic.ValidationError):
             log.warning("Left out %s: it is not a study pair in format 1.", path)
     return dict(sorted(pairs.items(), key=lambda entry: entry[1].time))

@@ -2,8 +2,8 @@
 
 import re
 import threading
-import uuid
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 from discod.errors import DiscodError
@@ -12,6 +12,7 @@ from discod.inputs.images.find import find_images, is_companion
 from discod.inputs.images.packed import digest
 
 MAX_FILE_BYTES = 2 * 10**9
+_DEEPEST = 16  # folders
 _ADVICE = "Add photos (JPEG, PNG, WebP, TIFF, HEIC and the like), a folder of them, or a zip."
 
 
@@ -19,15 +20,26 @@ _ADVICE = "Add photos (JPEG, PNG, WebP, TIFF, HEIC and the like), a folder of th
 class UploadedSet:
     folder: Path
     images: list[Path] = field(default_factory=list)
+    reading: tuple[int, int] = (0, 0)  # how many of an archive's images have been looked at, and of how many
     _digests: set[str] = field(default_factory=set)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def place_for(self, name: str) -> Path:
-        """Each file has a folder to itself, so that it keeps its name whatever the others are called."""
-        kept = re.sub(r'[\0-\x1f<>:"|?*]', "_", re.split(r"[/\\]", name)[-1]).rstrip(". ")
-        path = self.folder / uuid.uuid4().hex / (kept.encode(errors="replace")[-200:].decode(errors="ignore") or "file")
-        path.parent.mkdir(parents=True)
+        """A new, empty file at its path within the dropped folder. If that is taken, its name gets a number."""
+        parts = [re.sub(r'[\0-\x1f<>:"|?*]', "_", part).rstrip(". ") for part in re.split(r"[/\\]", name)[-_DEEPEST:]]
+        kept = [part.encode(errors="replace")[-200:].decode(errors="ignore") for part in parts if part]
+        wanted = self.folder.joinpath(*kept or ["file"])
+        wanted.parent.mkdir(parents=True, exist_ok=True)
+        with self._lock:
+            paths = (wanted.with_stem(f"{wanted.stem} ({number})") if number > 1 else wanted for number in count(1))
+            (path := next(path for path in paths if not path.exists())).touch()
         return path
+
+    def as_data_set(self) -> Path:
+        """The one archive that was dropped, or else all the files."""
+        if not (files := list(self.folder.glob("*"))):
+            raise DiscodError("Drop a folder or a zip first.")
+        return files[0] if len(files) == 1 and files[0].is_file() else self.folder
 
     def add(self, file: Path) -> list[str]:
         """Take the images that a file is or holds, and give a message for each that cannot be read."""
@@ -36,13 +48,14 @@ class UploadedSet:
         try:
             found = [Path(str(source)) for source in find_images(file, file.name).sources]
         except DiscodError as error:
-            return [f"{str(error).replace(f'{file.parent}/', '')} {_ADVICE}"]
+            return [f"{str(error).replace(f'{self.folder}/', '')} {_ADVICE}"]
         refused = []
-        for image in found:
+        for done, image in enumerate(found):
+            self.reading = done, len(found)
             try:
                 decode(image, at_least=64)
             except UnreadableImage as error:
-                refused.append(f"{image.relative_to(file.parent).as_posix()} was left out: {error}. {_ADVICE}")
+                refused.append(f"{image.relative_to(self.folder).as_posix()} was left out: {error}. {_ADVICE}")
                 continue
             key = digest(image)
             with self._lock:

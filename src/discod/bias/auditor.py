@@ -11,8 +11,8 @@ from discod.bias.choice import are_familiar, choose
 from discod.bias.classified import Audited, Classified
 from discod.bias.diagnosis import MOST_IMAGES, Diagnoser, Diagnosis
 from discod.bias.methods import (
+    MethodAnswers,
     Mitigation,
-    Outcome,
     Prompter,
     fitted_methods,
     prompt_methods,
@@ -27,7 +27,7 @@ from discod.curation.class_words import Classes
 from discod.curation.marks import Marker
 from discod.curation.related import joined
 from discod.curation.shortcuts import TieSearch, find_shortcuts
-from discod.curation.wrong_labels import Doubts, label_doubts
+from discod.curation.wrong_labels import LabelNoise, estimate_label_noise
 from discod.encoders.crops import Cropper
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import PretrainedEncoder
@@ -123,7 +123,7 @@ class Auditor:
         crops = Cropper(self.encoder, audited.subject).embed_crops(audited.dataset.files, self.progress)
         return replace(audited, images=replace(audited.images, crops=crops))
 
-    def doubts(self, audited: Audited, rows: Indices) -> Doubts:
+    def label_noise(self, audited: Audited, rows: Indices) -> LabelNoise:
         """About the labels of these rows, from them alone."""
         dataset, images = audited.dataset, audited.images[rows]
         view = images.crops if images.crops.size else images.embeddings
@@ -137,8 +137,8 @@ class Auditor:
         # In the order of their hashes, so that the order of the rows changes nothing.
         order = np.argsort(np.array(audited.hashes)[rows], kind="stable")
         opinions = [scores[order] for scores in opinions]
-        doubts = label_doubts(view[order], images.labels[order], images.units[order], opinions, self.generator)
-        return doubts[np.argsort(order)]
+        noise = estimate_label_noise(view[order], images.labels[order], images.units[order], opinions, self.generator)
+        return noise[np.argsort(order)]
 
     def mitigate(self, audited: Audited, split: DataSplit, diagnosis: Diagnosis, diagnoser: Diagnoser) -> Mitigation:
         images, validation, marker = audited.images, split.rows(VALIDATION), diagnoser.marker
@@ -158,7 +158,7 @@ class Auditor:
             outcomes |= skewed_methods(images, rows, self.diagnose(diagnoser, rows, rows, rows[:0]).splits, chooser)
         return replace(fitted, outcomes=outcomes)
 
-    def as_in_the_paper(self, audited: Audited, split: DataSplit, settings: PezSettings | None) -> Outcome:
+    def as_in_the_paper(self, audited: Audited, split: DataSplit, settings: PezSettings | None) -> MethodAnswers:
         prompter = Prompter(audited, self.classifier, self.progress)
         return paper_method(audited.images[split.rows(VALIDATION)], prompter, self._inverter(settings))
 

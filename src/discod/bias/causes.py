@@ -9,7 +9,7 @@ from discod.arrays import Array, Indices, Mask, at_most
 from discod.bias.classified import Audited, Classified
 from discod.bias.diagnosis import Diagnosis, Finding
 from discod.bias.prompts import spoken
-from discod.curation.wrong_labels import Doubts, is_blind, mean_accuracy
+from discod.curation.wrong_labels import LabelNoise, is_blind, mean_accuracy
 from discod.inputs.dataset import is_name
 from discod.naming.namer import Namer
 from discod.records.audit import Bias, Cause
@@ -21,13 +21,13 @@ _UNUSUAL = 0.9  # a quantile of the chances that a class's correct images show t
 _CORRECT_IMAGES = 50  # of a class
 
 
-def unable_to_tell(images: Classified, rows: Indices, diagnosis: Diagnosis, doubts: Doubts) -> dict[str, float]:
+def unable_to_tell(images: Classified, rows: Indices, diagnosis: Diagnosis, noise: LabelNoise) -> dict[str, float]:
     """Which models hardly tell the classes apart. A classifier that fails through its biases alone is not one."""
     labels, classes = images.labels[rows], len(np.unique(images.labels[rows]))
     is_misled = np.any([found.has[rows] & (labels == found.truth) for found in diagnosis.biases] or [labels < 0], 0)
 
     is_class = images.predictions[rows] < images.scores.shape[1]  # any other answer confuses no two classes
-    right, learnt, unable = ~images.wrong[rows], doubts.learnt == labels, {}
+    right, learnt, unable = ~images.wrong[rows], noise.learnt == labels, {}
     if is_blind(right[is_class & ~is_misled], labels[is_class & ~is_misled], classes):
         unable["classifier"] = mean_accuracy(right[is_class], labels[is_class])
     if is_blind(learnt, labels, classes):

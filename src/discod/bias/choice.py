@@ -12,7 +12,7 @@ from discod.arrays import Array, Indices, Mask, unit
 from discod.bias.classified import Classified
 from discod.bias.ensemble import Ensemble, design_of
 from discod.bias.groups import ConceptSplit, cells_of, sides_of
-from discod.bias.harm import Trial
+from discod.bias.harm import FixOnValidation
 from discod.bias.mitigation import Kinds, Variant, equal_weights, fit_ensembles, variants_for
 from discod.bias.probes import Probe
 from discod.records.audit import Objection
@@ -28,7 +28,7 @@ Fitter = Callable[[Classified], list[Ensemble]]
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenFix:
     fitted: dict[str, Ensemble]  # by method
     worst: dict[str, float]  # the cross-validated accuracy of each method's worst found group
     best: str
@@ -43,7 +43,7 @@ def choose(
     is_familiar: bool,
     shown: Callable[[Array], Mask],
     generator: np.random.Generator,
-) -> Choice:
+) -> ChosenFix:
     """`is_familiar` says whether the images to come show the same things as these. The folds imitate that."""
     all_cells = cells_of(validation.labels, sides_of(splits, validation.embeddings))
     order = _evenly(all_cells, generator)
@@ -51,7 +51,9 @@ def choose(
     cells = all_cells[rows]
     weights = (np.bincount(all_cells) / np.bincount(cells, minlength=all_cells.max() + 1).clip(1))[cells]
     cells = np.unique(cells, return_inverse=True)[1]
-    trial = Trial(~compared.wrong, compared.labels, cells, compared.units, weights, shown(compared.embeddings))
+    trial = FixOnValidation(
+        ~compared.wrong, compared.labels, cells, compared.units, weights, shown(compared.embeddings)
+    )
     bundles = compared.units if is_familiar else _look_alikes(compared, splits, generator)
     folds = balanced_folds(cells, bundles, FOLDS, generator)
     margin = 0.0 if is_familiar else _UNFAMILIAR_MARGIN
@@ -74,7 +76,7 @@ def choose(
     best = _best({name: worst[name] for name in offered if not objections[name]}, margin)
     objection = objections[max(offered, key=lambda name: worst[name])] if best == ORIGINAL else None
     fitted[ORIGINAL] = replace(empty, original=np.ones(()))
-    return Choice(fitted, {name: figures[0] for name, figures in worst.items()}, best, variant, objection)
+    return ChosenFix(fitted, {name: figures[0] for name, figures in worst.items()}, best, variant, objection)
 
 
 def are_familiar(new: Classified, known: Classified) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from discod.arrays import Array, Indices, Mask, at_most
 from discod.bias.classified import Classified
 from discod.bias.groups import ConceptSplit, are_alike, split_like
-from discod.curation.marks import NEARLY_AS_TELLING, Mark, Marker
+from discod.curation.marks import NEARLY_AS_STRONG, Mark, Marker
 from discod.curation.shortcuts import Tie
 from discod.records.comparison import LIKELY
 from discod.stats.corrections import holm
@@ -128,7 +128,7 @@ class Diagnoser:
             statistics = g_statistics(shown.T, wrong[rows])
             word = int((statistics[:, 0] * (words.is_subject & ~words.is_allowed)).argmax())
             lead = shown[wrong[rows], word].mean() - shown[~wrong[rows], word].mean()
-            is_best = statistics[word, 0] >= NEARLY_AS_TELLING * statistics[words.is_allowed].max(initial=0)
+            is_best = statistics[word, 0] >= NEARLY_AS_STRONG * statistics[words.is_allowed].max(initial=0)
             if not (words.is_subject[word] and is_best and lead >= _KIND_EXPLAINS):
                 break
             if strongest_group(shown.T, wrong[rows], self.images.units[rows], self.generator)[2] > LEVEL:

@@ -12,7 +12,7 @@ _SURE_GAIN, _SURE_LOSS = 1.64, 3.0  # standard errors; a loss is looked for in h
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class FixOnValidation:
     """Each array is [images], but for `shown`."""
 
     before: Mask  # whether the audited classifier is right

@@ -7,7 +7,7 @@ import numpy as np
 
 from discod.arrays import Array, Indices
 from discod.bias import prompts
-from discod.bias.choice import ENSEMBLE, ORIGINAL, PROBE, Choice
+from discod.bias.choice import ENSEMBLE, ORIGINAL, PROBE, ChosenFix
 from discod.bias.classified import Audited, Classified
 from discod.bias.diagnosis import Diagnosis, Finding
 from discod.bias.ensemble import Ensemble
@@ -18,19 +18,19 @@ from discod.progress import Progress
 
 AGREEMENT = 0.95
 
-Chooser = Callable[[Classified, Sequence[ConceptSplit]], Choice]
+Chooser = Callable[[Classified, Sequence[ConceptSplit]], ChosenFix]
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class MethodAnswers:
     predictions: Indices
     variant: str | None = None
 
 
 @dataclass(frozen=True)
 class Mitigation:
-    outcomes: dict[str, Outcome]  # by method
-    choice: Choice | None = None  # None if there are too few mistakes to mitigate
+    outcomes: dict[str, MethodAnswers]  # by method
+    choice: ChosenFix | None = None  # None if there are too few mistakes to mitigate
     ensemble: Ensemble | None = None  # the classifier that is handed over, which is the method `discod`
 
 
@@ -42,25 +42,25 @@ class Prompter:
     classifier: Encoder
     progress: Progress
 
-    def outcome(self, contexts: Sequence[str], phrases: Sequence[str], in_full: bool = False) -> Outcome:
+    def outcome(self, contexts: Sequence[str], phrases: Sequence[str], in_full: bool = False) -> MethodAnswers:
         wordings = [phrase.replace("{context}", context) for phrase in phrases for context in contexts]
         return self.with_vectors(self.vectors(wordings, in_full), ", ".join(contexts))
 
     def vectors(self, wordings: Sequence[str], in_full: bool = False) -> Array:
         return prompts.class_vectors(self.audited.dataset.classes, self.classifier, self.progress, wordings, in_full)
 
-    def with_vectors(self, vectors: Array, variant: str) -> Outcome:
-        return Outcome((self.audited.classifier_embeddings @ vectors.T).argmax(1), variant)
+    def with_vectors(self, vectors: Array, variant: str) -> MethodAnswers:
+        return MethodAnswers((self.audited.classifier_embeddings @ vectors.T).argmax(1), variant)
 
 
 def prompt_methods(
     prompter: Prompter, diagnosis: Diagnosis, validation: Indices, keywords: Sequence[str]
-) -> dict[str, Outcome]:
+) -> dict[str, MethodAnswers]:
     """The classifier as it is, and for a zero-shot model, the methods that change its prompts."""
     audited = prompter.audited
     if not isinstance(audited.original, ZeroShot):
-        return {"model": Outcome(audited.images.predictions)}
-    outcomes = {"zero_shot": Outcome(audited.images.predictions)} | _told_baselines(prompter, keywords)
+        return {"model": MethodAnswers(audited.images.predictions)}
+    outcomes = {"zero_shot": MethodAnswers(audited.images.predictions)} | _told_baselines(prompter, keywords)
     if diagnosis.biases:
         outcomes["discod_prompt"] = _concept_prompt(prompter, diagnosis, validation)
     return outcomes
@@ -74,26 +74,26 @@ def fitted_methods(images: Classified, validation: Indices, diagnosis: Diagnosis
         return Mitigation({PROBE: outcomes[PROBE]})
     if choice.best == ORIGINAL and not (diagnosis.biases and images.scores.any()):
         return Mitigation(outcomes, choice)
-    handed_over = Outcome(_outcome(choice, choice.best, images).predictions, choice.best)
+    handed_over = MethodAnswers(_outcome(choice, choice.best, images).predictions, choice.best)
     return Mitigation({"discod": handed_over} | outcomes, choice, choice.fitted[choice.best])
 
 
 def skewed_methods(
     images: Classified, rows: Indices, splits: Sequence[ConceptSplit], choose: Chooser
-) -> dict[str, Outcome]:
+) -> dict[str, MethodAnswers]:
     """`discod` and `probe` on a skewed subset of validation, with the splits that were found in that subset alone."""
     choice = choose(images[rows] if splits else images[rows].without_crops(), splits)
     chosen = images.predictions if choice.best == ORIGINAL else _outcome(choice, choice.best, images).predictions
     variant = choice.best + ("" if splits else ", with no bias found")
-    return {"discod_95": Outcome(chosen, variant), "probe_95": _outcome(choice, PROBE, images)}
+    return {"discod_95": MethodAnswers(chosen, variant), "probe_95": _outcome(choice, PROBE, images)}
 
 
-def _outcome(choice: Choice, method: str, images: Classified) -> Outcome:
+def _outcome(choice: ChosenFix, method: str, images: Classified) -> MethodAnswers:
     variant = str(choice.variant) if method == ENSEMBLE else "on crops" if choice.fitted[method].is_cropped else None
-    return Outcome(images.answers_of(choice.fitted[method]), variant)
+    return MethodAnswers(images.answers_of(choice.fitted[method]), variant)
 
 
-def _told_baselines(prompter: Prompter, keywords: Sequence[str]) -> dict[str, Outcome]:
+def _told_baselines(prompter: Prompter, keywords: Sequence[str]) -> dict[str, MethodAnswers]:
     """The baselines that are told what the bias may be."""
     dataset, outcomes = prompter.audited.dataset, {}
     if dataset.group_names:
@@ -108,7 +108,7 @@ def _told_baselines(prompter: Prompter, keywords: Sequence[str]) -> dict[str, Ou
     return outcomes
 
 
-def _concept_prompt(prompter: Prompter, diagnosis: Diagnosis, validation: Indices) -> Outcome:
+def _concept_prompt(prompter: Prompter, diagnosis: Diagnosis, validation: Indices) -> MethodAnswers:
     """The paper's prompts, with the first two concepts alone or together: whichever lifts the worst found group."""
     marks = [found.mark for found in diagnosis.biases] + [tie.mark for tie in diagnosis.shortcuts]
     words = list(dict.fromkeys(mark.word for mark in marks))[:2]
@@ -120,7 +120,7 @@ def _concept_prompt(prompter: Prompter, diagnosis: Diagnosis, validation: Indice
     images = prompter.audited.images[validation]
     cells = cells_of(images.labels, sides_of(diagnosis.splits, images.embeddings))
 
-    def worst(outcome: Outcome) -> float:
+    def worst(outcome: MethodAnswers) -> float:
         return (np.bincount(cells, outcome.predictions[validation] == images.labels) / np.bincount(cells)).min()
 
     return max((prompter.with_vectors(vectors, variant) for variant, vectors in choices.items()), key=worst)

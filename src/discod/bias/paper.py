@@ -10,7 +10,7 @@ from discod.arrays import Array
 from discod.bias import prompts
 from discod.bias.classified import Classified
 from discod.bias.diagnosis import Diagnosis, Finding
-from discod.bias.methods import Outcome, Prompter
+from discod.bias.methods import MethodAnswers, Prompter
 from discod.curation.marks import Mark, Marker
 from discod.errors import DiscodError
 from discod.naming.candidates import Candidates
@@ -43,7 +43,7 @@ class Inverter:
         return candidates_by_pez(sets, self.vocabulary, self.encoder, self.settings, self.generator, self.progress)
 
 
-def paper_method(validation: Classified, prompter: Prompter, invert: Inverter) -> Outcome:
+def paper_method(validation: Classified, prompter: Prompter, invert: Inverter) -> MethodAnswers:
     """As it stands there, with no test and no filter of words: both distinct concepts go into every template."""
     sets = [validation.embeddings[validation.wrong & (validation.labels == label)] for label in (0, 1)]
     for name, mistakes in zip(prompter.audited.dataset.classes, sets, strict=True):

@@ -1,4 +1,4 @@
-"""The colour of a plain backdrop, from pixels: encoders confuse it with the colour of the subject."""
+"""A plain backdrop's colour, and black bars, from pixels: encoders confuse the one and overlook the other."""
 
 import colorsys
 from bisect import bisect
@@ -6,10 +6,26 @@ from bisect import bisect
 import numpy as np
 from PIL import Image
 
+from discod.inputs.images.pixels import border_of
+
 _SIDE = 48
 _SAME_COLOUR = 36  # RGB distance
 _MIN_SHARE = 0.8
+_LEAST_BARS, _BLACK, _LEAST_SPREAD = 0.03, 30, 8  # a share of the picture, and two amounts of grey
 _HUES = {14: "red", 42: "orange", 68: "yellow", 165: "green", 190: "teal", 255: "blue", 300: "purple", 345: "pink"}
+
+
+def within_black_bars(picture: Image.Image) -> Image.Image | None:
+    """The photo that lies between them, if there are any."""
+    grey = np.asarray(picture.convert("L"), np.float32)
+    share, (rows, columns) = border_of(grey)
+    inside = grey[rows, columns]
+    # A box on a black backdrop is no photo: it is flat, or leaves much of the rim black.
+    rim = np.concatenate([inside[1], inside[-2], inside[:, 1], inside[:, -2]])
+    is_photo = np.mean(rim > _BLACK) > 0.7 and inside[inside > _BLACK].std() > _LEAST_SPREAD
+    if share < _LEAST_BARS or grey[0, 0] > _BLACK or not is_photo:
+        return None
+    return Image.fromarray(np.asarray(picture)[rows, columns])
 
 
 def plain_backdrop(picture: Image.Image) -> str | None:

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from discod.arrays import Array, Mask, softmax, unit
-from discod.captions.backdrop import plain_backdrop
+from discod.captions.backdrop import plain_backdrop, within_black_bars
 from discod.captions.questions import TEMPERATURE, Question, load_questions
 from discod.captions.regions import Regions, regions_of
 from discod.encoders.pretrained import PretrainedEncoder
@@ -40,7 +40,8 @@ def find_companions(
     captioner = _Captioner(vocabulary, encoder, images.embeddings.mean(0), load_questions(encoder, progress))
     companions, report = [], counting(progress, "Captioning", len(images.pictures))
     for picture, whole, proposed in zip(images.pictures, images.embeddings, proposals, strict=True):
-        companions.append(captioner.phrases(decode(picture.source, at_least=2 * encoder.input_size), whole, proposed))
+        inside = within_black_bars(photo := decode(picture.source, at_least=2 * encoder.input_size))
+        companions.append(captioner.phrases(inside or photo, whole, proposed) + ["black bars"] * bool(inside))
         report(len(companions))
     return companions
 

@@ -1,6 +1,5 @@
 """Notes on the files themselves: copies, and differences that resizing hides from the embeddings."""
 
-import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,8 +10,6 @@ from discod.changes.samples import SAMPLE_SIZE, Samples, is_blank
 from discod.inputs.embedded import EmbeddedSet, Picture
 from discod.inputs.images.decode import Header
 from discod.stats.auc import separation, set_and_rest
-
-log = logging.getLogger("discod")
 
 # A note is for a gap that a classifier could learn from: most images ordered one way, by a visible margin.
 _LEAST_SEPARATION = 0.8
@@ -44,11 +41,9 @@ def _copy_notes(sets: Sequence[EmbeddedSet]) -> Iterator[str]:
     if repeated := {sha256 for sha256, count in sets_holding.items() if count > 1}:
         first = next(picture for images in sets for picture in images.pictures if picture.sha256 in repeated)
         name = f", such as {first.source.name}" if isinstance(first.source, Path) else ""
-        note = (
+        yield (
             f"The same image is in {'both sets' if len(sets) == 2 else 'several sets'} ({len(repeated)} in all{name})."
         )
-        log.warning("%s", note)
-        yield note
     for images, different in zip(sets, hashes, strict=True):
         if copies := len(images.pictures) - len(different):
             yield f"{images.name} holds exact copies ({copies} in all); each counts once, unless it is blank."
@@ -63,12 +58,10 @@ def _near_copy_notes(sets: Sequence[EmbeddedSet], samples: Samples) -> Iterator[
     if pairs := [(one, other) for (first, one), (last, other) in ends if first != last and one.sha256 != other.sha256]:
         names = [picture.source.name for picture in pairs[0] if isinstance(picture.source, Path)]
         among = " among the sampled images" * any(len(images.embeddings) > SAMPLE_SIZE for images in sets)
-        note = (
+        yield (
             f"Near copies of one picture are in {'both sets' if len(sets) == 2 else 'several sets'} "
             f"({len(pairs)} in all{among}{', such as ' * bool(names)}{' and '.join(names)})."
         )
-        log.warning("%s", note)
-        yield note
 
 
 def _file_notes(sets: Sequence[EmbeddedSet]) -> Iterator[str]:

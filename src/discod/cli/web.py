@@ -13,7 +13,9 @@ from discod.settings import DEFAULT_MODEL, EncoderOptions
 
 
 def serve(
-    run: Annotated[Path | None, Argument(help="A saved comparison or audit to look through.")] = None,
+    run: Annotated[
+        Path | None, Argument(help="A saved comparison, inspection, trend or audit to look through.")
+    ] = None,
     port: Annotated[int, Option(min=1, max=65535, help="The port to listen on.")] = 7860,
     host: Annotated[str, Option(help="The address to listen on. The app has no log-in.")] = "127.0.0.1",
     answers: Annotated[Path, Option(metavar="FOLDER", help="Where the study's answers are saved.")] = Path("study"),
@@ -24,7 +26,7 @@ def serve(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
 ) -> None:
-    """Look through comparisons and audits in a web browser, and run the paper's study with people."""
+    """Compare, inspect and look through results in a web browser, and run the paper's study with people."""
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise DiscodError("This needs the app extra: pip install 'discod[app]'")
 

@@ -24,7 +24,7 @@ from discod.vocabulary.words import OF_THINGS, PERSONAL, SUBJECT_CAPTIONS, USUAL
 _NOUN_KINDS = (*SUBJECT_CAPTIONS, "place", "style", "overlay")
 ALIKE, _SAME_IMAGES = 0.5, 0.8  # correlations between the images that two words are true of
 _CLEARLY_SHOWN = 0.7  # the mean chance of the images that are counted
-NEARLY_AS_TELLING = 0.7  # of the best word's statistic
+NEARLY_AS_STRONG = 0.7  # of the best word's statistic
 _MOST_IMAGES = 600  # to name a word by
 
 
@@ -88,8 +88,8 @@ class Marker:
         The judgement may share a classifier's confusion, and see "water" in any duck. It does not see "waves" there.
         """
         statistics = g_statistics((chances > LIKELY).T, chosen)[:, int(absent)]
-        telling = np.flatnonzero(statistics >= NEARLY_AS_TELLING * statistics[word]).tolist()
-        alike = [other for other in telling if correlation(chances[:, other], chances[:, word]) > ALIKE]
+        strong = np.flatnonzero(statistics >= NEARLY_AS_STRONG * statistics[word]).tolist()
+        alike = [other for other in strong if correlation(chances[:, other], chances[:, word]) > ALIKE]
         return min(alike, key=lambda other: self._doubts[other], default=word)
 
     @cached_property

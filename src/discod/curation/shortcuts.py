@@ -126,7 +126,7 @@ def find_shortcuts(marker: Marker, images: Array, search: TieSearch, are_claims:
 def _stand_apart(chances: Array, inside: Mask, marker: Marker) -> Mask:
     """The words that are clearly judged in a class, and that the class itself does not bring to mind.
 
-    Every steak seems grilled and every pizza to lie in a pizzeria, with a few exceptions that are only doubts.
+    Every steak seems grilled and every pizza to lie in a pizzeria, with a few exceptions that are only unclear.
     """
     own, words = chances[inside], marker.words
     lacking, elsewhere = np.mean(own < 1 - _SURE, axis=0), np.mean(chances[~inside] > _SURE, axis=0)

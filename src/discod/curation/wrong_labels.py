@@ -23,7 +23,7 @@ _MOST_FITTED = 2_000_000  # images times classes
 
 
 @dataclass(frozen=True)
-class Doubts:
+class LabelNoise:
     """Each is [images]."""
 
     suggested: Indices  # the class that the image shows most, which may be its label
@@ -31,17 +31,17 @@ class Doubts:
     chance: Array  # that the label is wrong
     learnt: Indices  # the answer of a linear classifier that has not seen the image
 
-    def __getitem__(self, rows: Indices) -> "Doubts":
-        return Doubts(self.suggested[rows], self.support[rows], self.chance[rows], self.learnt[rows])
+    def __getitem__(self, rows: Indices) -> "LabelNoise":
+        return LabelNoise(self.suggested[rows], self.support[rows], self.chance[rows], self.learnt[rows])
 
     @property
     def is_wrong(self) -> Mask:
         return self.chance >= LIKELY
 
 
-def label_doubts(
+def estimate_label_noise(
     embeddings: Array, labels: Indices, units: Indices, opinions: Sequence[Array], generator: np.random.Generator
-) -> Doubts:
+) -> LabelNoise:
     """`opinions` are scores [images, classes] from models that never saw these labels; NaN where one has none.
     The first is the audited model's, whose word alone is not enough against a label.
 
@@ -52,14 +52,14 @@ def label_doubts(
     unseen = _out_of_sample(embeddings, labels, units, classes, generator)
     sources = np.array([_standardised(scores, labels) for scores in (unseen, *opinions)])  # [sources, images, classes]
     if not any(_tells_classes_apart(scores, labels) for scores in (sources[0], *sources[2:])):
-        return Doubts(labels, np.ones(len(labels)), np.zeros(len(labels)), unseen.argmax(1))
+        return LabelNoise(labels, np.ones(len(labels)), np.zeros(len(labels)), unseen.argmax(1))
     errors = (1 - np.eye(classes)) * _MOST_NOISE / (classes - 1)
     probabilities, _ = _fit(sources, labels, errors)
     probabilities, noise = _fit(sources, labels, _usual_errors(probabilities.argmax(1), labels, classes))
     support = probabilities[np.arange(len(labels)), labels]
     chance = 1 - support * noise[labels, labels] / _likelihood(probabilities, labels, noise)
     is_known = np.bincount(np.unique([labels, units], axis=1)[0])[labels] > _LEAST_OTHERS
-    return Doubts(np.where(is_known, probabilities.argmax(1), labels), support, chance * is_known, unseen.argmax(1))
+    return LabelNoise(np.where(is_known, probabilities.argmax(1), labels), support, chance * is_known, unseen.argmax(1))
 
 
 def mean_accuracy(right: Mask, labels: Indices) -> float:

@@ -1,8 +1,10 @@
 """A vision-language model that says what a picture shows. What it says is cached, like embeddings."""
 
+import json
 import os
 from collections.abc import Sequence
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +53,8 @@ class Describer:
     def _parts(self, folder: Path) -> Parts:
         if not any(b"chat_template" in path.name.encode() + path.read_bytes() for path in matching(folder, _SETTINGS)):
             raise DiscodError(f"{self.name} has no chat template; --describe needs a vision-language chat model.")
+        if not find_spec("torchvision") and _reads_video(folder):
+            raise DiscodError(f"{self.name} needs torchvision: install the one that matches your torch.")
         return {"weights": _WEIGHTS, **tokenizer_parts()}
 
     def _sentence(self, picture: Picture) -> str:
@@ -59,7 +63,9 @@ class Describer:
         image.thumbnail((_SIDE, _SIDE))
         chat = [{"role": "user", "content": [{"type": "image"}, {"type": "text", "text": _QUESTION}]}]
         prompt = processor.apply_chat_template(chat, add_generation_prompt=True)
-        inputs = processor(text=prompt, images=[image], return_tensors="pt").to(model.device, model.dtype)
+        lacks_start = not ((start := processor.tokenizer.bos_token) and prompt.startswith(start))  # Gemma's has it
+        inputs = processor(text=prompt, images=[image], return_tensors="pt", add_special_tokens=lacks_start)
+        inputs = inputs.to(model.device, model.dtype)
         ids = model.generate(**inputs, max_new_tokens=_MOST_TOKENS, do_sample=False)
         return processor.decode(ids[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
 
@@ -78,3 +84,11 @@ class Describer:
                 trust_remote_code=False,
             )
         return processor, model.to(self.device).eval()
+
+
+def _reads_video(folder: Path) -> bool:
+    """The processors of such models, Qwen-VL and SmolVLM2 among them, do not load without torchvision."""
+    from transformers.models.auto.video_processing_auto import VIDEO_PROCESSOR_MAPPING_NAMES
+
+    kinds = (json.loads(path.read_bytes()).get("model_type") for path in matching(folder, ["config.json"]))
+    return any(kind in VIDEO_PROCESSOR_MAPPING_NAMES for kind in kinds)

@@ -34,6 +34,8 @@ def weight_patterns(folder: Path, stem: str, is_half: bool = False) -> list[str]
 
 def require_parts(name: str, folder: Path, parts: Parts) -> None:
     for part, patterns in _absent(folder, parts).items():
+        if matching(folder, patterns):
+            raise DiscodError(f"{name} has only some of the files of its {part}: copy or download it again.")
         if not _are_weights(patterns):
             raise DiscodError(f"{name} has no {part} ({patterns[0]}).")
         advice = (
@@ -99,7 +101,14 @@ def _fetch(name: str, settings: list[str], parts_of: Callable[[Path], Parts], re
 
 
 def _absent(folder: Path, parts: Parts) -> Parts:
-    return {part: patterns for part, patterns in parts.items() if not matching(folder, patterns)}
+    return {part: patterns for part, patterns in parts.items() if not _is_whole(matching(folder, patterns))}
+
+
+def _is_whole(files: list[Path]) -> bool:
+    """Sharded weights need their index and every shard, each of which says how many there are."""
+    indexes = [file for file in files if ".index." in file.name]
+    totals = [int(found[1]) for file in files if (found := re.search(r"-\d+-of-(\d+)\.", file.name))]
+    return len(files) > len(indexes) + len(totals) or (bool(indexes) and set(totals) == {len(totals)})
 
 
 def _are_weights(patterns: list[str]) -> bool:

@@ -38,7 +38,7 @@ class Planted:
 
 
 @dataclass(frozen=True)
-class Trial:
+class Mixtures:
     before: list[Path]
     after: list[Path]
     planted: list[Planted]
@@ -92,7 +92,7 @@ def score_changes(
     }
 
 
-def score_trial(trial: Trial, changes: Sequence[Change]) -> tuple[list[dict[str, Any]], list[str]]:
+def score_trial(trial: Mixtures, changes: Sequence[Change]) -> tuple[list[dict[str, Any]], list[str]]:
     """Each planted change takes the reported one whose files match it best. Those left over were not planted."""
     left, outcomes = list(changes), []
     for planted in trial.planted:
@@ -111,7 +111,7 @@ class Planter:
         self.spare = {name: photos[::_FOR_EFFECTS] for name, photos in classes.items()}
         self.classes = classes
 
-    def trial(self, generator: random.Random) -> Trial:
+    def trial(self, generator: random.Random) -> Mixtures:
         for _ in range(1000):
             if trial := self._attempt(generator):
                 return trial
@@ -129,7 +129,7 @@ class Planter:
         first, second = ([frame for clip in clips[start::2] for frame in clip] for start in (0, 1))
         return first, second
 
-    def _attempt(self, generator: random.Random) -> Trial | None:
+    def _attempt(self, generator: random.Random) -> Mixtures | None:
         """None where the classes have too few photos for what was drawn."""
         size, names = generator.randint(*_SIZES), generator.sample(list(self.classes), len(self.classes))
         kinds = generator.choices(["new", "gone", "commoner", "effect"], [3, 1, 1, 5], k=generator.randint(*_CHANGES))
@@ -156,7 +156,7 @@ class Planter:
         if len(usual) < (wanted := 2 * size - len(before) - len(after)):
             return None
         fill = generator.sample(usual, wanted)
-        return Trial(before + fill[: size - len(before)], after + fill[size - len(before) :], planted)
+        return Mixtures(before + fill[: size - len(before)], after + fill[size - len(before) :], planted)
 
     def _enough(self, names: list[str], photos: int) -> list[str]:
         """The first classes that hold so many photos, or none."""

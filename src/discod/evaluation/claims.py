@@ -26,7 +26,7 @@ from discod.stats.intervals import Share, interval_of_difference
 
 HOLDS, FAILS, CANNOT_RUN = "holds", "does not hold", "cannot run here"
 LEAST_RIGHT = 0.7  # the share of right answers from which a method is said to work
-ACTING_TEMPERATURE = 0.05  # the regulariser then differs between tokens about as much as the fit does
+ACTING_TEMPERATURE = 0.1  # the regulariser then differs between tokens about as much as the fit does
 _SUBJECTS = 4
 
 Answers = list[dict[str, Any]]  # for each pair or subject, lists of outcomes by name
@@ -81,9 +81,8 @@ class Experiments:
         for temperature, name in ((1, "as written"), (ACTING_TEMPERATURE, f"at temperature {ACTING_TEMPERATURE}")):
             acting = self._by_pez(replace(settings, regulariser=PAPER_PEZ.regulariser, temperature=temperature))
             claim, paper = f"The regulariser stops leaks: {name}", "An example"
-            yield _lead(
-                claim, paper, "Concepts with no leak, with it", "without", self._on_photos, acting, without, "is_clean"
-            )
+            right = f"Right {_mean(acting, 'right'):.2f}, without it {_mean(without, 'right'):.2f}. With no leak"
+            yield _lead(claim, paper, right, "without it", self._on_photos, acting, without, "is_clean")
 
     def stage2(self) -> Iterator[Row]:
         found = self._drawn(("discod", "no_stage2", "ti_from_words", "no_anchors"), wordless=self._is_small)

@@ -62,8 +62,8 @@ def finding(bias: Bias, audit: Audit) -> str:
         f"{subject} {_having(bias)} are {verb} in {count(bias.with_it)} cases, against {count(bias.without_it)} "
         f"elsewhere{' in the test split' * (bias.counted_on == 'test')}"
     )
-    doubts = ["the word is a guess"] * is_guess(bias) + ["these counts do not confirm it"] * (not bias.is_confirmed)
-    return sentence + (f" ({', and '.join(doubts)})." if doubts else ".")
+    caveats = ["the word is a guess"] * is_guess(bias) + ["these counts do not confirm it"] * (not bias.is_confirmed)
+    return sentence + (f" ({', and '.join(caveats)})." if caveats else ".")
 
 
 def causes(audit: Audit) -> str:

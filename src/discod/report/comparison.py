@@ -13,11 +13,13 @@ from discod.records.audit import Bias
 from discod.records.comparison import LIKELY, Change, Check, Comparison, Concept
 from discod.records.diffusion import Record
 from discod.report.diffusion import sheets
-from discod.report.evidence import UNSURE, changes_to_show, concepts_to_show, evidence_sentence
+from discod.report.evidence import UNSURE, changes_to_show, concepts_to_show, evidence_cells, evidence_sentence
 from discod.report.image_map import still_of
 from discod.report.page import render, thumbnail_side
 from discod.report.text import image_name, p_text, printable
 from discod.stats.permutation import LEVEL
+
+_LEAST_CONFIDENCE = 0.05  # for a headline
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Headline:
     confidence: str = ""
     evidence: str = ""
     also: str = ""
+    counts: tuple[str, str] = ("", "")  # the evidence, for a narrow table
 
 
 def is_guess(concept: Concept | Change | Bias) -> bool:
@@ -46,23 +49,28 @@ def worded(concept: Concept | Change) -> str:
     return f"{concept.label}?" if is_guess(concept) else concept.label
 
 
-def _headline(ranked: list[Concept], evidence: str) -> Headline:
+def _headline(ranked: list[Concept], home: int | None, comparison: Comparison) -> Headline:
     first, *others = ranked
-    return Headline(worded(first), is_guess(first), confidence_text(first), evidence, ", ".join(map(worded, others)))
+    if first.confidence is not None and first.confidence < _LEAST_CONFIDENCE and first.tokens is None:
+        return Headline("no good word", True, also=", ".join(map(worded, ranked[:3])))
+    evidence, counts = evidence_sentence(first, home, comparison), evidence_cells(first, home, comparison)
+    return Headline(
+        worded(first), is_guess(first), confidence_text(first), evidence, ", ".join(map(worded, others)), counts
+    )
 
 
 def shared_headline(comparison: Comparison) -> Headline:
     ranked = comparison.shared
     if not comparison.shared_is_notable:
         return Headline("nothing notable", True, also=", ".join(map(worded, ranked[:3])))
-    return _headline(ranked, evidence_sentence(ranked[0], None, comparison))
+    return _headline(ranked, None, comparison)
 
 
 def distinct_headline(position: int, comparison: Comparison) -> Headline:
     ranked = concepts_to_show(position, comparison)
     if not ranked or comparison.verdict == "no_difference_found":
         return Headline("nothing found", True, also=", ".join(map(worded, ranked[:3])))
-    return _headline(ranked, evidence_sentence(ranked[0], position, comparison))
+    return _headline(ranked, position, comparison)
 
 
 def has_no_good_word(comparison: Comparison) -> bool:
@@ -94,6 +102,9 @@ def check_sentence(check: Check, comparison: Comparison) -> str:
     seen = f"It is seen {evidence_sentence(check, check.strongest_in, comparison)}"
     if not check.is_counted:
         seen = f"It is seen in {name}, though {UNSURE}"
+    if not scores_differ and check.p_value is not None and check.p_value <= LEVEL:
+        tried = f"but {len(comparison.checks)} words were checked, and each raises the bar for all ({test})"
+        return f"does not hold. {seen}. Alone its difference would count ({p_text(check.p_value)}), {tried}"
     return f"holds. {seen} ({test})" if check.holds else f"does not hold. {seen}; that does not set {name} apart"
 
 
@@ -119,10 +130,10 @@ def _changes_table(comparison: Comparison) -> Iterator[RenderableType]:
     yield table
 
 
-def _telling_lines(comparison: Comparison) -> Iterator[str]:
+def _distinctive_lines(comparison: Comparison) -> Iterator[str]:
     for found in comparison.sets if has_no_good_word(comparison) else ():
         if names := [image_name(found.images[position]) for position in found.telling[:3]]:
-            yield f"Most telling in {found.name}: {', '.join(names)}."
+            yield f"Most distinctive in {found.name}: {', '.join(names)}."
 
 
 def headlines(comparison: Comparison) -> list[Headline]:
@@ -131,24 +142,20 @@ def headlines(comparison: Comparison) -> list[Headline]:
 
 
 def comparison_table(comparison: Comparison) -> RenderableType:
-    table = Table("", "Concept", "Confidence", "Evidence", "Also", box=box.SIMPLE_HEAD, pad_edge=False)
-    titles = ["Shared", *(f"Only {found.name} ({found.image_count})" for found in comparison.sets)]
-    for title, line in zip(titles, headlines(comparison), strict=True):
+    table = Table("", "Concept", "Confidence", "Photos", "In the others", box=box.SIMPLE_HEAD, pad_edge=False)
+    titles, also = ["Shared", *(f"Only {found.name} ({found.image_count})" for found in comparison.sets)], []
+    names = ["shared", *(f"in {found.name}" for found in comparison.sets)]
+    for title, name, line in zip(titles, names, headlines(comparison), strict=True):
         label = Text(printable(line.label), "italic" if line.is_doubtful else "bold")
-        table.add_row(
-            Text(printable(title)),
-            label,
-            line.confidence,
-            Text(printable(line.evidence)),
-            Text(printable(line.also), "dim"),
-        )
+        table.add_row(Text(printable(title)), label, line.confidence, *line.counts)
+        also += [Text(printable(f"Also {name}: {line.also}"), "dim")] * bool(line.also)
     lines = [
         verdict_sentence(comparison),
-        *_telling_lines(comparison),
+        *_distinctive_lines(comparison),
         *(f'Check "{check.label}": {check_sentence(check, comparison)}.' for check in comparison.checks),
         *comparison.notes,
     ]
-    return Group(table, *_changes_table(comparison), *(Text(printable(line)) for line in lines))
+    return Group(table, *_changes_table(comparison), *(Text(printable(line)) for line in lines), *also)
 
 
 def comparison_page(comparison: Comparison, records: dict[Path, Record], thumbnails: bool) -> bytes:

@@ -33,6 +33,20 @@ def evidence_sentence(idea: Concept | Check, home: int | None, comparison: Compa
     return f"in {here:,} of {sets[home].image_count:,} photos of {sets[home].name} and {there} of {elsewhere}{doubt}"
 
 
+def evidence_cells(idea: Concept, home: int | None, comparison: Comparison) -> tuple[str, str]:
+    """The same in few words: the photos that show it, in its own set and in the others."""
+    if not idea.is_counted:
+        return "not counted", ""
+    counts, sizes = counts_of(idea, comparison), [found.image_count for found in comparison.sets]
+    if home is None:
+        return f"{sum(counts):,} of {sum(sizes):,}", ""
+    doubt = ", perhaps by chance" if idea.part and idea.part.p_value > LEVEL else ""
+    return (
+        f"{counts[home]:,} of {sizes[home]:,}",
+        f"{sum(counts) - counts[home]:,} of {sum(sizes) - sizes[home]:,}{doubt}",
+    )
+
+
 def changes_to_show(comparison: Comparison) -> list[Change]:
     """Not those that a set's first concept says already. A change of part of a set has the count that it may lack."""
     firsts = {concept.id: concept for found in comparison.sets for concept in found.distinct[:1]}

@@ -56,10 +56,14 @@ def _photos(found: Inspection, split: Split) -> int:
     return len(set(map(photo_of, paths))) if paths and photo_of(paths[0]) != paths[0] else len(paths)
 
 
+def shots_of(group: Duplicates) -> list[Shot]:
+    captions = (", ".join(filter(None, pair)) for pair in zip(group.labels, group.splits, strict=True))
+    return list(zip(group.files, captions, strict=True))
+
+
 def _pictures(groups: Sequence[Duplicates]) -> list[list[Shot]]:
     def shots(group: Duplicates) -> list[Shot]:
-        captions = (", ".join(filter(None, pair)) for pair in zip(group.labels, group.splits, strict=True))
-        rows = list(zip(group.files, captions, strict=True))
+        rows = shots_of(group)
         firsts = list(dict(zip(group.labels, rows, strict=True)).values())  # one of each label
         return list(dict.fromkeys(firsts + rows))[:_IN_A_GROUP] if group.labels_conflict else rows[:_IN_A_GROUP]
 

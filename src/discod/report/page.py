@@ -5,6 +5,7 @@ import html
 import io
 from collections.abc import Callable, Mapping
 from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ def _environment(package: str) -> Environment:
     )
     environment.filters["percent"] = "{:.0%}".format
     environment.filters["file_name"] = lambda path: Path(path).name if path else "an image in memory"
+    environment.filters["next"] = next
     environment.filters["image_name"] = image_name
     return environment
 
@@ -54,19 +56,25 @@ def render(
             return data_url(held[sha256], side)
         return data_url(Path(path), side) if path and is_unchanged(path, sha256) else None
 
-    page = _environment(package).get_template(template).render(thumbnail=thumbnail, **context)
+    page = _environment(package).get_template(template).render(thumbnail=thumbnail, numbers=count(), **context)
     return page.encode(errors="backslashreplace")
 
 
-def pictures_of(hashes: Mapping[str, str], held: Mapping[str, Any]) -> Callable[[str], str | None] | None:
-    """Gives a small picture by its path, if the file is still the one that was measured. None if there are no files."""
+def unchanged_files(hashes: Mapping[str, str]) -> Callable[[str], bool]:
+    """Says whether the file at one of these paths is still the one that was measured. A box has its photo's hash."""
     of_photos = {photo_of(path): sha256 for path, sha256 in hashes.items()}
+    return lambda path: (
+        is_unchanged(photo_of(path), of_photos[photo_of(path)]) or is_unchanged(path, hashes.get(path, ""))
+    )
+
+
+def pictures_of(hashes: Mapping[str, str], held: Mapping[str, Any]) -> Callable[[str], str | None] | None:
+    """Gives a small picture by its path, if the file is unchanged. None if there are no files."""
+    is_same = unchanged_files(hashes)
 
     def picture(path: str) -> str | None:
-        if path in held:
-            return data_url(held[path], _SMALL_SIDE)
-        is_same = is_unchanged(photo_of(path), of_photos[photo_of(path)]) or is_unchanged(path, hashes.get(path, ""))
-        return data_url(Path(path), _SMALL_SIDE) if is_same else None
+        source = held[path] if path in held else Path(path) if is_same(path) else None
+        return None if source is None else data_url(source, _SMALL_SIDE)
 
     return picture if any(hashes.values()) else None
 

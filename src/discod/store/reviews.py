@@ -1,68 +1,96 @@
-"""review.csv: what a person decided about an audit's suspect labels. See docs/audit-folder.md."""
+"""review.csv: what a person decided about an audit's suspect labels, or about an inspection's copies.
 
+People edit the file in a spreadsheet, so whatever else they wrote there is kept. See docs/app.md.
+"""
+
+import threading
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
 
 from discod.errors import DiscodError
 from discod.files import write_atomically, writing_to
 from discod.inputs.formats.table_files import read_table
 from discod.inputs.tables import canonical
-from discod.records.audit import Audit, Suspect
+from discod.records.audit import Audit
+from discod.records.inspection import Inspection
 from discod.report.spreadsheet import spreadsheet
 from discod.store.records import relative_path
 
-Decision = Literal["accept", "reject"]
-
 FORMAT, REVIEW = 1, "review.csv"
-_COLUMNS = ("path", "label", "suggested", "decision", "sha256", "format")
-_Key = tuple[str, str, str]
+_Row = dict[str, str]
 
 
-def read_review(audit: Audit, folder: Path) -> dict[int, Decision]:
-    """By position in `audit.suspects`."""
-    rows = _rows(folder)
-    found = {n: rows.get(_key(_fields(suspect, audit))) for n, suspect in enumerate(audit.suspects)}
-    return {n: "accept" if row["decision"] == "accept" else "reject" for n, row in found.items() if row}
+class Review:
+    """Each question is a file's `path` and `sha256`, with any other cells that its row must have."""
 
+    def __init__(self, folder: Path, questions: Sequence[Mapping[str, str]], decisions: tuple[str, str]) -> None:
+        self.folder, self.decisions, self._lock, root = folder, decisions, threading.Lock(), folder.resolve()
+        self._questions = [{**question, "path": relative_path(question["path"], root)} for question in questions]
+        asked = [name for name in (questions[0] if questions else ["path"]) if name != "sha256"]
+        self._columns = [*asked, "decision", "sha256", "format"]
 
-def record_decision(audit: Audit, folder: Path, position: int, decision: Decision | None) -> None:
-    """Decisions about the suspects of an earlier audit in this folder are kept."""
-    rows, suspect = _rows(folder), audit.suspects[position]
-    row = _fields(suspect, audit) | {"path": relative_path(suspect.path, folder.resolve()), "format": str(FORMAT)}
-    rows.pop(_key(row), None)
-    if decision:
-        rows[_key(row)] = row | {"decision": decision}
-    with writing_to(folder):
-        if rows:
-            write_atomically(folder / REVIEW, spreadsheet(rows.values(), _COLUMNS))
-        else:
-            (folder / REVIEW).unlink(missing_ok=True)
+    @classmethod
+    def of_suspects(cls, audit: Audit, folder: Path) -> "Review":
+        questions = [
+            {"path": one.path, "label": one.label, "suggested": one.suggested, "sha256": audit.images[one.image].sha256}
+            for one in audit.suspects
+        ]
+        return cls(folder, questions, ("accept", "reject"))
 
+    @classmethod
+    def of_copies(cls, found: Inspection, paths: Sequence[str], folder: Path) -> "Review":
+        hashes = {image.path: image.sha256 for image in found.images}
+        return cls(folder, [{"path": path, "sha256": hashes.get(path, "")} for path in paths], ("keep", "drop"))
 
-def review_sheet(folder: Path) -> bytes:
-    return spreadsheet(_rows(folder).values(), _COLUMNS)
+    def read(self) -> dict[int, str]:
+        """By the question's position."""
+        found = {position: canonical(row["decision"]) for position, row in self._matched(self._rows()).items()}
+        return {position: decision for position, decision in found.items() if decision in self.decisions}
 
+    def record(self, position: int, decision: str | None) -> None:
+        if decision not in (None, *self.decisions):
+            raise DiscodError(f"A decision is {' or '.join(self.decisions)}, not {decision!r}.")
+        with self._lock, writing_to(self.folder):
+            rows = self._rows()
+            if (row := self._matched(rows).get(position)) is None:
+                rows.append(row := dict.fromkeys(rows[0] if rows else self._columns, ""))
+            row.update(self._questions[position], decision=decision or "", format=str(FORMAT))
+            if not decision and set(row) == set(self._columns):
+                rows.remove(row)
+            if rows:
+                write_atomically(self.folder / REVIEW, spreadsheet(rows, list(rows[0])))
+            else:
+                (self.folder / REVIEW).unlink(missing_ok=True)
 
-def _fields(suspect: Suspect, audit: Audit) -> dict[str, str]:
-    return {"sha256": audit.images[suspect.image].sha256, "label": suspect.label, "suggested": suspect.suggested}
+    def sheet(self) -> bytes:
+        return spreadsheet(rows := self._rows(), list(rows[0]) if rows else self._columns)
 
+    def _matched(self, rows: list[_Row]) -> dict[int, _Row]:
+        """A row goes with its path, or with its hash if the file has moved. An empty cell contradicts nothing."""
+        by_path, by_hash = dict[str, list[_Row]](), dict[str, list[_Row]]()
+        paths = {question["path"] for question in self._questions}
+        for row in rows:
+            path = row["path"].removeprefix("'")
+            (by_path.setdefault(path, []) if path in paths else by_hash.setdefault(row["sha256"].lower(), [])).append(
+                row
+            )
+        matched = {}
+        for position, question in enumerate(self._questions):
+            for row in (*by_path.get(question["path"], ()), *by_hash.get(question["sha256"] or "none", ())):
+                cells = ((row[name].removeprefix("'"), text) for name, text in question.items() if name != "path")
+                if all(canonical(cell) in ("", canonical(text)) for cell, text in cells):
+                    matched[position] = row
+                    break
+        return matched
 
-def _key(row: dict[str, str]) -> _Key:
-    return (
-        row["sha256"].lower(),
-        canonical(row["label"].removeprefix("'")),
-        canonical(row["suggested"].removeprefix("'")),
-    )
-
-
-def _rows(folder: Path) -> dict[_Key, dict[str, str]]:
-    if not (folder / REVIEW).exists():
-        return {}
-    table = read_table(folder / REVIEW, _COLUMNS)
-    columns = [table.texts(table.require(name, (), "")) for name in _COLUMNS]
-    rows = [dict(zip(_COLUMNS, cells, strict=True)) for cells in zip(*columns, strict=True)]
-    for position, row in enumerate(rows):
-        row["decision"] = canonical(row["decision"])
-        if canonical(row["format"]) != str(FORMAT) or row["decision"] not in ("accept", "reject"):
-            raise DiscodError(f"{table.where(position)}: expected format {FORMAT}, and the decision accept or reject.")
-    return {_key(row): row for row in rows}
+    def _rows(self) -> list[_Row]:
+        if not (path := self.folder / REVIEW).exists():
+            return []
+        table = read_table(path, self._columns)
+        names = {found: name for name in self._columns if (found := table.find(None, [name]))}
+        rows = table.cells.rename(columns=names).to_dict("records")
+        for position, row in enumerate(rows):
+            row.update({name: "" for name in self._columns if name not in row})
+            if canonical(row["format"]) not in ("", str(FORMAT)):
+                raise DiscodError(f"{table.where(position)}: this release reads format {FORMAT}.")
+        return rows

@@ -11,7 +11,7 @@ from discod.app.site import OurSite, at, download, known, page
 from discod.report import audit_sentences
 from discod.report.audit import audit_page
 from discod.report.comparison import is_guess
-from discod.store.reviews import REVIEW, Decision, review_sheet
+from discod.store.reviews import REVIEW
 
 router = APIRouter(prefix="/audits/{key}")
 
@@ -39,8 +39,8 @@ def explore(site: OurSite, key: str, focus: str = "", number: int = 1) -> Respon
         focus=focus,
         bias=bias,
         columns=columns,
-        decisions=view.decisions(),
-        paging=Paging.of(number, *(map(len, columns.values()) if columns else [len(audit.suspects)])),
+        decisions=view.review.read(),
+        paging=Paging.of(number, len(next(iter(columns.values()), audit.suspects))),
     )
 
 
@@ -59,17 +59,15 @@ def image(site: OurSite, key: str, position: int, large: bool = False) -> Respon
 
 
 @router.post("/suspects/{position}")
-def decide(
-    site: OurSite, key: str, position: int, decision: Annotated[Decision | None, Body(embed=True)] = None
-) -> None:
+def decide(site: OurSite, key: str, position: int, decision: Annotated[str | None, Body(embed=True)] = None) -> None:
     view = known(site.audits, key)
     at(view.audit.suspects, position)
-    view.decide(position, decision)
+    view.review.record(position, decision)
 
 
 @router.get(f"/{REVIEW}")
 def review(site: OurSite, key: str) -> Response:
-    return download(review_sheet(known(site.audits, key).folder), REVIEW)
+    return download(known(site.audits, key).review.sheet(), REVIEW)
 
 
 @router.get("/report.html")

@@ -26,12 +26,16 @@ router = APIRouter()
 
 @router.get("/")
 def home(site: OurSite) -> Response:
-    return RedirectResponse(site.home) if site.home else compare_page()
+    return RedirectResponse(site.home) if site.home else compare_page(site)
 
 
 @router.get("/compare")
-def compare_page() -> Response:
-    return page("compare.html", examples=EXAMPLES, most_sets=MAX_SETS)
+def compare_page(site: OurSite, sets: str = "") -> Response:
+    return page("compare.html", **sets_form(site, sets.split(",")[:MAX_SETS]))
+
+
+def sets_form(site: Site, keys: list[str | None] | list[str]) -> dict[str, Any]:
+    return {"examples": EXAMPLES, "most_sets": MAX_SETS, "sets": site.counts_of(keys)}
 
 
 @router.post("/sets")
@@ -40,7 +44,8 @@ def new_set(site: OurSite) -> dict[str, Any]:
 
 
 @router.put("/sets/{key}/files")
-async def add_file(site: OurSite, key: str, name: str, request: Request) -> dict[str, Any]:
+async def add_file(site: OurSite, key: str, name: str, request: Request, unread: bool = False) -> dict[str, Any]:
+    """With `unread` the file is only stored, as an inspection takes tables, copies and damaged files too."""
     uploads, size = known(site.sets, key), 0
     with writing_to(Path("the app's temporary folder")), (path := uploads.place_for(name)).open("wb") as file:
         async for chunk in request.stream():
@@ -48,8 +53,13 @@ async def add_file(site: OurSite, key: str, name: str, request: Request) -> dict
                 path.unlink()
                 raise DiscodError(f"{path.name} is over {MAX_FILE_BYTES // 10**9} GB, the limit for one file.")
             file.write(chunk)
-    refused = await run_in_threadpool(uploads.add, path)
+    refused = [] if unread else await run_in_threadpool(uploads.add, path)
     return {"count": len(uploads.images), "refused": refused}
+
+
+@router.get("/sets/{key}")
+def reading(site: OurSite, key: str) -> tuple[int, int]:
+    return known(site.sets, key).reading
 
 
 @router.get("/sets/{key}/{position}.jpg")
@@ -72,23 +82,23 @@ def example(site: OurSite, title: Annotated[str, Body(embed=True)]) -> list[dict
 @router.post("/compare")
 def start(site: OurSite, sets: Annotated[list[str | None], Body(embed=True, max_length=MAX_SETS)]) -> dict[str, str]:
     # In the order of their names, since files arrive in any order.
-    files = [sorted(known(site.sets, key).images, key=lambda path: path.name) if key else [] for key in sets]
+    files = [sorted(known(site.sets, key).images) if key else [] for key in sets]
     named = {set_letter(position).upper(): images for position, images in enumerate(files) if images}
     if len(named) < 2:
         raise DiscodError("Add images to two sets or more, or choose an example.")
-    return {"job": site.jobs.start(lambda progress: compared(site, named, [], progress)).id}
 
+    def work(progress: Progress) -> str:
+        """Each result has its own address, so no page mixes two."""
+        encoder, key = site.models.encoder, uuid.uuid4().hex
+        result = discod.compare(
+            named, encoder=encoder.name, device=encoder.device, precision=encoder.precision, progress=progress
+        )
+        result = replace(result, notes=list(map(site.tidy, result.notes)))
+        result.save(site.folder / key)
+        site.runs[key] = RunView(result, site.folder / key, sets)
+        return f"/runs/{key}"
 
-def compared(site: Site, sets: dict[str, list[Path]], checks: list[str], progress: Progress) -> str:
-    """Compare, save, and give the result's address. Each result has its own, so no page mixes two."""
-    encoder, key = site.models.encoder, uuid.uuid4().hex
-    result = discod.compare(
-        sets, check=checks, encoder=encoder.name, device=encoder.device, precision=encoder.precision, progress=progress
-    )
-    result = replace(result, notes=list(map(site.tidy, result.notes)))
-    result.save(site.folder / key)
-    site.runs[key] = RunView(result, site.folder / key, sets)
-    return f"/runs/{key}" + (f"?focus={result.checks[-1].id}" if checks else "")
+    return {"job": site.jobs.start(work).id}
 
 
 @router.get("/jobs/{key}")

@@ -1,15 +1,19 @@
 """Images on their way to the browser. Each is encoded anew, so no file is ever served as it is."""
 
+from collections.abc import Callable
 from pathlib import Path
 
-from fastapi import HTTPException
+from fastapi import APIRouter, HTTPException
 from fastapi.responses import Response
 
+from discod.app.listed_files import ListedFiles
+from discod.app.site import OurSite, Site, at, page
 from discod.inputs.images.find import Source
 from discod.inputs.images.packed import is_unchanged
 from discod.report.page import small_jpeg
 
 SMALL, LARGE = 256, 1280
+_GONE = "This image is missing, or has changed since the run."
 
 
 def picture(source: Source, side: int) -> Response:
@@ -20,5 +24,21 @@ def picture(source: Source, side: int) -> Response:
 
 def unchanged(path: str | None, sha256: str) -> Path:
     if not path or not is_unchanged(path, sha256):
-        raise HTTPException(404, "This image is missing, or has changed since the run.")
+        raise HTTPException(404, _GONE)
     return Path(path)
+
+
+def add_listed_pictures(router: APIRouter, files_of: Callable[[Site, str], ListedFiles]) -> None:
+    @router.get("/{key}/images/{position}")
+    def enlarged(site: OurSite, key: str, position: int) -> Response:
+        files, source = files_of(site, key), f"{router.prefix}/{key}/pictures/{position}?large=1"
+        return page(
+            "enlarged.html", name=files.name_of(at(files.paths, position)), caption="", source=source, heat=None
+        )
+
+    @router.get("/{key}/pictures/{position}")
+    def image(site: OurSite, key: str, position: int, large: bool = False) -> Response:
+        files = files_of(site, key)
+        if (file := files.file(at(files.paths, position))) is None:
+            raise HTTPException(404, _GONE)
+        return picture(file, LARGE if large else SMALL)

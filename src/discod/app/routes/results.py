@@ -10,7 +10,7 @@ from discod.app.routes.pictures import SMALL, picture
 from discod.app.routes.study import QUESTIONS
 from discod.app.site import OurSite, download, known, page
 from discod.app.study import responses, tally
-from discod.app.study_pairs import offered, picture_of
+from discod.app.study_pairs import offered, picture_of, withdraw
 from discod.report.spreadsheet import spreadsheet
 
 router = APIRouter(prefix="/results")
@@ -20,7 +20,7 @@ _FIGURES = ("alignment", "agreement")
 @router.get("")
 def results(site: OurSite, request: Request) -> Response:
     tallies = {folder.name: tally(folder) for folder in _folders(site.answers)}
-    link = f"{request.base_url}study"
+    link = str(request.base_url.replace(port=site.study_port, path="/study"))
     return page("results.html", tallies=tallies, pairs=offered(site.answers), questions=QUESTIONS, link=link)
 
 
@@ -53,6 +53,13 @@ def answers(site: OurSite) -> Response:
     )
     columns = ("pair", "response", "time", "shown_as", "placeholder", "label", "written", "matches", "rating")
     return download(spreadsheet(rows, columns), "answers.csv")
+
+
+@router.post("/{key}/withdrawal")
+def withdrawal(site: OurSite, key: str) -> dict[str, str]:
+    known(offered(site.answers), key)
+    withdraw(site.answers / key)
+    return {"location": "/results"}
 
 
 @router.get("/{key}/{side}.jpg")

@@ -1,15 +1,16 @@
 """Looking through a comparison."""
 
+import uuid
 from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Body
-from fastapi.responses import Response
+from fastapi.responses import RedirectResponse, Response
 
 import discod
 from discod.app import study_pairs
 from discod.app.paging import Paging
-from discod.app.routes.compare import compared
+from discod.app.routes.compare import sets_form
 from discod.app.routes.pictures import LARGE, SMALL, picture, unchanged
 from discod.app.run_view import Focus, RunView
 from discod.app.site import OurSite, Site, at, download, known, page
@@ -27,6 +28,8 @@ _DRAWN = 4
 
 @router.get("")
 def explore(site: OurSite, key: str, focus: str = "", number: int = 1, everything: bool = False) -> Response:
+    if key not in site.runs and (saved := key.partition("-")[0]) in site.runs:  # tried words do not outlast a restart
+        return RedirectResponse(f"/runs/{saved}")
     view = known(site.runs, key)
     chosen = _focus(view, focus)
     columns = view.columns(chosen, everything)
@@ -40,8 +43,9 @@ def explore(site: OurSite, key: str, focus: str = "", number: int = 1, everythin
         everything=everything,
         has_more=any(len(column.positions) < len(view.images[column.set].rows) for column in columns),
         columns=columns,
-        paging=Paging.of(number, *(len(column.positions) for column in columns)),
+        paging=Paging.of(number, *(len(column.positions) for column in columns if not column.is_to_compare)),
         can_draw=site.models.diffusion is not None,
+        **sets_form(site, view.uploads or []),
     )
 
 
@@ -95,12 +99,30 @@ def report(site: OurSite, key: str) -> Response:
 
 
 @router.post("/checks")
-def try_word(site: OurSite, key: str, text: Annotated[str, Body(embed=True, max_length=200)]) -> dict[str, str]:
-    view, word = known(site.runs, key), text.strip()
-    if (sets := view.uploads) is None:
-        raise DiscodError("For a saved run, use discod compare --check.")
-    checks = [*(check.label for check in view.comparison.checks if check.label != word), word]
-    return {"job": site.jobs.start(lambda progress: compared(site, sets, checks, progress)).id}
+def try_word(
+    site: OurSite, key: str, text: Annotated[str, Body(max_length=200)], remove: Annotated[bool, Body()] = False
+) -> dict[str, str]:
+    view, word, options = known(site.runs, key), text.strip(), site.models.encoder
+    saved, sets = view.comparison, view.files_to_check()
+    checks = [check.label for check in saved.checks if check.label != word] + [word] * (not remove)
+
+    def work(progress: Progress) -> str:
+        new_key = f"{key.partition('-')[0]}-{uuid.uuid4().hex}"
+        result = discod.compare(
+            sets,
+            check=checks,
+            related=saved.settings.get("related", "auto"),
+            seed=saved.seed,
+            encoder=saved.model.name,
+            device=options.device,
+            precision=options.precision,
+            progress=progress,
+        )
+        result.save(site.folder / new_key, thumbnails=False)
+        site.runs[new_key] = view.with_checks_of(RunView(result, site.folder / new_key))
+        return f"/runs/{new_key}" + ("" if remove else f"?focus={result.checks[-1].id}#finding")
+
+    return {"job": site.jobs.start(work).id}
 
 
 @router.post("/drawings")

@@ -3,7 +3,7 @@
 import uuid
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Cookie, HTTPException, Query
+from fastapi import APIRouter, Body, Cookie, Depends, HTTPException, Query
 from fastapi.responses import Response
 from pydantic import StringConstraints
 
@@ -17,39 +17,48 @@ router = APIRouter(prefix="/study")
 QUESTIONS = {"shared": "What do the sets share?", "a": "What sets A apart?", "b": "What sets B apart?"}
 _YEAR = 365 * 24 * 3600
 
-Person = Annotated[str | None, Cookie(alias="discod_person")]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, max_length=500)]
 
 
+def _who(
+    who: Annotated[str | None, Query(max_length=1000)] = None,
+    cookie: Annotated[str | None, Cookie(alias="discod_person")] = None,
+) -> str | None:
+    """A page names its own person, since one browser may have the pages of two open."""
+    return who or cookie
+
+
+Person = Annotated[str | None, Depends(_who)]
+
+
 @router.get("")
-def turn(
-    site: OurSite, cookie: Person = None, person: Annotated[str | None, Query(pattern=r"^[\w.-]{1,100}$")] = None
-) -> Response:
-    who = person.encode().hex() if person else cookie or uuid.uuid4().hex
+def turn(site: OurSite, returning: Person, person: Annotated[str, Query(max_length=200)] = "") -> Response:
+    who = person.strip().encode().hex() or returning or uuid.uuid4().hex
     turns = {key: Turn(site.answers / key, pair, who) for key, pair in offered(site.answers).items()}
     left = [key for key in turns if not turns[key].is_done]
     key = min(left, key=lambda key: turns[key].written is None, default=None)
     context = {"key": key, "turn": turns[key] if key else None, "pairs": len(turns), "done": len(turns) - len(left)}
     response = page("study.html", questions=QUESTIONS, who=who, **context)
-    response.set_cookie("discod_person", who, max_age=_YEAR, httponly=True, samesite="lax")
+    if not person.strip():
+        response.set_cookie("discod_person", who, max_age=_YEAR, httponly=True, samesite="lax")
     return response
 
 
 @router.post("/{key}/written")
-def write(site: OurSite, key: str, texts: Annotated[dict[str, Text], Body()], cookie: Person = None) -> None:
+def write(site: OurSite, key: str, texts: Annotated[dict[str, Text], Body()], who: Person) -> None:
     if not all(texts.get(name) for name in QUESTIONS):
         raise DiscodError("Answer all three questions first.")
-    _turn(site, key, cookie).write({name: texts[name] for name in QUESTIONS})
+    _turn(site, key, who).write({name: texts[name] for name in QUESTIONS})
 
 
 @router.post("/{key}/ratings")
-def rate(site: OurSite, key: str, given: Annotated[list[tuple[bool, Rating]], Body()], cookie: Person = None) -> None:
-    _turn(site, key, cookie).finish(given)
+def rate(site: OurSite, key: str, given: Annotated[list[tuple[bool, Rating]], Body()], who: Person) -> None:
+    _turn(site, key, who).finish(given)
 
 
 @router.get("/{key}/pictures/{group}/{number}")
-def image(site: OurSite, key: str, group: str, number: int, cookie: Person = None) -> Response:
-    begun = _turn(site, key, cookie).written is not None
+def image(site: OurSite, key: str, group: str, number: int, who: Person) -> Response:
+    begun = _turn(site, key, who).written is not None
     if group not in ("set-a", "set-b", *(QUESTIONS if begun else ())):
         raise HTTPException(404, "There is no such image.")
     return picture(picture_of(site.answers / key, group, number), LARGE)

@@ -1,6 +1,7 @@
 // The sets of the Compare page. A result is shown only under the sets that it was made from.
 import { clearResult, runJob, supersede } from "./explore.js";
-import { post, request, say } from "./requests.js";
+import { post, say } from "./requests.js";
+import { listenForFiles, send } from "./uploading.js";
 
 const PREVIEWS = 10;
 const MESSAGES = 5;
@@ -8,15 +9,16 @@ const holder = document.querySelector("#sets");
 const sets = [];
 
 class ImageSet {
-  constructor() {
+  constructor(uploads) {
     const letter = String.fromCharCode(65 + sets.length);
     this.card = document.querySelector("#set").content.firstElementChild.cloneNode(true);
     this.card.id = `set-${letter}`;
     this.card.style.setProperty("--tone", `var(--set${sets.length % 4})`);
     this.part("h3").textContent = `Set ${letter}`;
     this.hint = this.part(".count").textContent;
-    this.reset();
-    this.listen();
+    this.reset(uploads ?? undefined);
+    listenForFiles(this.card, (dropped) => this.add(dropped));
+    this.part(".clear").addEventListener("click", () => (this.reset(), outdate()));
     holder.append(this.card);
     sets.push(this);
     document.querySelector("#add-set").hidden = sets.length >= holder.dataset.most;
@@ -24,25 +26,6 @@ class ImageSet {
 
   part(selector) {
     return this.card.querySelector(selector);
-  }
-
-  listen() {
-    for (const input of this.card.querySelectorAll("input")) {
-      input.addEventListener("change", () => {
-        this.add([...input.files]);
-        input.value = "";
-      });
-    }
-    this.part(".clear").addEventListener("click", () => (outdate(), this.reset()));
-    this.card.addEventListener("dragover", (event) => (event.preventDefault(), this.card.classList.add("over")));
-    this.card.addEventListener("dragleave", () => this.card.classList.remove("over"));
-    this.card.addEventListener("drop", (event) => {
-      event.preventDefault();
-      this.card.classList.remove("over");
-      const items = [...event.dataTransfer.items].filter((item) => item.kind === "file");
-      const dropped = items.map((item) => item.webkitGetAsEntry() ?? item.getAsFile());
-      this.add(Promise.all(dropped.map(filesIn)).then((lists) => lists.flat()));
-    });
   }
 
   reset(uploads = { id: null, count: 0 }) {
@@ -53,30 +36,38 @@ class ImageSet {
     this.draw();
   }
 
-  draw(waiting = 0) {
+  draw(doing, done, total) {
     const { id, count } = this.uploads;
     const counted = count ? `${count.toLocaleString()} image${count > 1 ? "s" : ""}` : this.hint;
-    this.part(".count").textContent = waiting ? `${count ? counted : "0 images"}, ${waiting} files to go` : counted;
+    this.part(".count").textContent = doing ?? counted;
+    Object.assign(this.part("progress"), { hidden: !doing, max: total || 1, value: done ?? 0 });
     const previews = this.part(".previews");
     while (previews.children.length < Math.min(count, PREVIEWS)) {
       previews.append(Object.assign(new Image(), { src: `/sets/${id}/${previews.children.length}.jpg`, alt: "" }));
     }
   }
 
-  add(files) {
-    outdate();
+  add(dropped) {
     const uploads = this.uploads;
+    this.part(".refused").replaceChildren();
     this.sending = this.sending.then(async () => {
-      const list = (await files).filter((file) => !/(^|\/)(\.|__MACOSX\/)/.test(file.webkitRelativePath));
+      const { files } = await dropped;
       const refused = [];
-      for (const [sent, file] of list.entries()) {
-        const answer = await send(uploads, file).catch((error) => ({ refused: [`${file.name}: ${error.message}`] }));
+      for (const [sent, [path, file]] of files.entries()) {
+        const report = (stage, done, total) => {
+          if (uploads === this.uploads) this.draw(`${stage} ${path}`, sent + (done / total || 0), files.length);
+        };
+        report("Sending");
+        const answer = await send(uploads, path, file, report).catch((error) => ({ refused: [`${path}: ${error.message}`] }));
         if (uploads !== this.uploads) return;
-        uploads.count = answer.count ?? uploads.count;
+        if (answer.count > uploads.count) {
+          uploads.count = answer.count;
+          outdate();
+        }
         refused.push(...answer.refused);
-        this.draw(list.length - sent - 1);
       }
-      if (!uploads.count && !refused.length) refused.push("There is no image in that. Add photos, a folder of them, or a zip.");
+      this.draw();
+      if (!files.length || (!uploads.count && !refused.length)) refused.push("There is no image in that. Add photos, a folder of them, or a zip.");
       const more = refused.length > MESSAGES ? [`${refused.length - MESSAGES} more files were left out.`] : [];
       const lines = [...refused.slice(0, MESSAGES), ...more];
       this.part(".refused").append(...lines.map((textContent) => Object.assign(document.createElement("li"), { textContent })));
@@ -84,39 +75,20 @@ class ImageSet {
   }
 }
 
-async function send(uploads, file) {
-  uploads.id ??= (await post("/sets")).id;
-  const address = `/sets/${uploads.id}/files?name=${encodeURIComponent(file.name)}`;
-  return (await request(address, { method: "PUT", body: file })).json();
-}
-
-async function filesIn(entry) {
-  if (entry instanceof File) return [entry];
-  if (/^(\.|__MACOSX$)/.test(entry.name)) return [];
-  if (entry.isFile) return new Promise((resolve) => entry.file((file) => resolve([file]), () => resolve([])));
-  const reader = entry.createReader();
-  const files = [];
-  for (;;) { // a folder gives its entries a hundred at a time
-    const batch = await new Promise((resolve) => reader.readEntries(resolve, () => resolve([])));
-    if (!batch.length) return files;
-    for (const child of batch) files.push(...(await filesIn(child)));
-  }
-}
-
 function outdate() {
-  clearResult();
+  clearResult(`/compare?sets=${sets.map((set) => set.uploads.id ?? "")}`);
   return supersede();
 }
 
-async function compare(isLatest) {
+async function compare() {
   say("Sending the images");
   await Promise.all(sets.map((set) => set.sending));
-  if (!isLatest()) return;
+  const isLatest = outdate();
   await runJob("/compare", { sets: sets.map((set) => set.uploads.id) }, isLatest);
   if (isLatest()) document.querySelector("#summary")?.scrollIntoView({ behavior: "smooth", block: "nearest" });
 }
 
-document.querySelector("#compare").addEventListener("click", () => compare(outdate()));
+document.querySelector("#compare").addEventListener("click", compare);
 document.querySelector("#add-set").addEventListener("click", () => new ImageSet());
 for (const button of document.querySelectorAll(".example")) {
   button.addEventListener("click", async () => {
@@ -124,10 +96,8 @@ for (const button of document.querySelectorAll(".example")) {
     const made = await post("/examples", { title: button.textContent });
     if (!isLatest()) return;
     sets.forEach((set, position) => set.reset(made[position]));
-    await compare(isLatest);
+    await compare();
   });
 }
-// A file that misses its set would replace the page.
-for (const name of ["dragover", "drop"]) addEventListener(name, (event) => event.preventDefault());
-new ImageSet();
-new ImageSet();
+const earlier = JSON.parse(holder.dataset.sets);
+while (sets.length < Math.max(2, earlier.length)) new ImageSet(earlier[sets.length]);

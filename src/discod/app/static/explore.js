@@ -20,16 +20,34 @@ export function supersede() {
   return () => mine === latest;
 }
 
-export function clearResult() {
-  document.querySelector("#result").replaceChildren();
+// Each view has an address. The link Compare leads back to the latest that had sets.
+function remember(address, how) {
+  if (address) history[how](null, "", address);
+  if (document.querySelector("#sets")) sessionStorage.compare = location.pathname + location.search;
+  document.querySelector("nav [href^='/compare'], nav [href^='/runs']")?.setAttribute("href", sessionStorage.compare ?? "/compare");
+}
+
+export function clearResult(address) {
+  const result = document.querySelector("#result");
+  remember(address, result.children.length ? "pushState" : "replaceState");
+  result.replaceChildren();
 }
 
 async function show(address, isLatest) {
   const part = await partOf(address);
   if (!isLatest()) return;
-  if (!part) return location.assign(address);
-  document.querySelector("#result").replaceWith(part);
-  if (!document.querySelector("#sets")) history.replaceState(null, "", address);
+  const old = document.querySelector("#result");
+  if (!part || !old) return location.pathname === address ? location.reload() : location.assign(address);
+  const focused = old.contains(document.activeElement) && document.activeElement;
+  old.replaceWith(part);
+  const [page, target] = address.split("#");
+  remember(page, "pushState");
+  if (target) document.getElementById(target)?.scrollIntoView();
+  if (!focused) return;
+  const controls = [...part.querySelectorAll("a[href], button")];
+  const same = controls.find((control) => control.textContent === focused.textContent);
+  const nearest = part.querySelector(focused.closest(".pager") ? ".pager a" : "[aria-current]");
+  (same ?? nearest)?.focus({ preventScroll: true });
 }
 
 // Browsing leaves a running job alone.
@@ -40,7 +58,8 @@ function swap(address) {
 
 export async function runJob(address, body, isLatest = supersede()) {
   say("Starting");
-  const { job } = await post(address, body);
+  const { job, location: next } = await post(address, body);
+  if (!job) return show(next, isLatest);
   if (!isLatest()) return fetch(`/jobs/${job}`, { method: "DELETE" });
   runningJob = job;
   for (;;) {
@@ -70,10 +89,19 @@ document.addEventListener("click", async (event) => {
   const address = target.getAttribute("href");
   if (target.matches("[data-swap]")) return swap(address);
   if (target.matches("[data-job]")) return runJob(target.dataset.job, {});
-  if (!address) return decide(target);
-  dialog.replaceChildren(...(await partOf(address)).children);
+  if (!address) return event.detail > 1 || decide(target); // a double click decides once
+  dialog.replaceChildren(document.createElement("progress"));
   dialog.showModal();
+  dialog.replaceChildren(...(await partOf(address).catch((error) => (dialog.close(), Promise.reject(error)))).children);
 });
+
+for (const name of ["load", "error"]) {
+  document.addEventListener(name, (event) => event.target.id === "heat" && event.target.previousSibling.remove(), true);
+}
+addEventListener("popstate", () => location.reload());
+// A page that says that something is gone must not be led back to.
+if (document.querySelector("#error")) delete sessionStorage.compare;
+remember();
 
 document.addEventListener("submit", (event) => {
   const form = event.target;

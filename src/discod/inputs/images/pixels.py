@@ -35,7 +35,7 @@ def _measures(small: Image.Image, middle: Array, jpeg_step: float | None) -> Arr
     """[PIXELS_WIDTH]: the measures, NaN where one does not apply, then the colour histogram and a thumbnail."""
     in_grey = small.convert("L")
     grey, middle_grey = np.asarray(in_grey, np.float32), middle.mean(0)
-    border, inside = _border(grey)
+    border, inside = border_of(grey)
     colours = _planes(small)[:, *inside][:, ::2, ::2].astype(np.float32, order="C")
     values = {
         **_tones(grey[inside][::2, ::2]),
@@ -160,7 +160,7 @@ def _blocks(grey: Array) -> float:
     return min(float(np.log(values[-1] / _quantiles(values, 0.5)[0])) for values in by_phase)
 
 
-def _border(grey: Array) -> tuple[float, tuple[slice, slice]]:
+def border_of(grey: Array) -> tuple[float, tuple[slice, slice]]:
     """The share of the picture that lies in flat bars on two opposite sides, and the part within them."""
 
     def bar(lines: Array) -> int:

@@ -1,0 +1,46 @@
+"""A saved inspection, arranged for looking through and for choosing among copies."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from discod.app.listed_files import ListedFiles
+from discod.inputs.images.packed import photo_of
+from discod.records.inspection import Inspection
+from discod.report.inspection import Finding, Shot, findings_of, shots_of
+from discod.store.reviews import Review
+
+OF_COPIES = ("leaks", "conflicts", "duplicates")
+
+
+class InspectionView:
+    def __init__(self, found: Inspection, folder: Path) -> None:
+        self.found, self.folder, self.findings = found, folder, findings_of(found)
+        self.files = ListedFiles({image.path: image.sha256 for image in found.images})
+        copies = [file for group in found.duplicates for file in group.files]
+        copies += [file for leak in found.leaks for file in (leak.path, leak.twin)]
+        self.questions = {path: position for position, path in enumerate(dict.fromkeys(copies))}
+        self.review = Review.of_copies(found, list(self.questions), folder)
+
+    def groups(self, finding: Finding) -> list[list[Shot]]:
+        """All of its pictures, with those that belong together side by side."""
+        if finding.kind == "leaks":
+            own = set(finding.files)
+            return [[(one.path, one.split), (one.twin, one.twin_split)] for one in self.found.leaks if one.path in own]
+        if finding.kind in OF_COPIES:
+            return list(map(shots_of, getattr(self.found, finding.kind)))
+        captions = dict(shot for group in finding.groups for shot in group)
+        return [[(file, captions.get(file, ""))] for file in finding.files]
+
+    def decisions(self) -> dict[str, str]:
+        """By path."""
+        made = self.review.read()
+        return {path: made[position] for path, position in self.questions.items() if position in made}
+
+    def as_decided(self) -> Inspection:
+        """A file with no decision stays as the inspection proposed."""
+        decided = {path: decision == "keep" for path, decision in self.decisions().items()}
+        kept = (
+            decided.get(image.path, decided.get(photo_of(image.path), image.is_kept)) for image in self.found.images
+        )
+        images = [replace(image, is_kept=is_kept) for image, is_kept in zip(self.found.images, kept, strict=True)]
+        return replace(self.found, images=images)
