@@ -13,7 +13,7 @@ from discod.arrays import Array, Mask
 from discod.changes.clusters import LEAST_MEMBERS, find_clusters
 from discod.changes.groups import MOST_PARTIAL, Group, Pool, features
 from discod.changes.subjects import Subjects
-from discod.curation.traits import TRAITS, tails
+from discod.curation.traits import TRAITS, tails, traits_of
 from discod.stats.enrichment import Enrichment
 from discod.stats.permutation import LEVEL, can_reach_level
 from discod.vocabulary.table import Vocabulary
@@ -91,7 +91,7 @@ class _Search:
 
     def _is_mixed(self, group: Group, others: list[Group]) -> bool:
         """Whether a part of it is a change by itself, and the rest is something else."""
-        if group.is_by_level and TRAITS[group.trait or 0].is_exact:
+        if group.is_by_level:
             return False
         own, outside = group.sides(self.pool)
         is_a_subject = group.trait is None and self.subjects.is_new(own, outside)  # then its noisier images are no part
@@ -99,11 +99,15 @@ class _Search:
         for part in (part for part in parts if part.p_value <= LEVEL):
             inside, rest = part.sides(self.pool)[0], own & ~part.members & self.left
             is_part = np.sum(inside & own) >= _MOSTLY * inside.sum() and inside.sum() <= _MOSTLY * own.sum()
-            if is_part and rest.sum() >= LEAST_MEMBERS:
+            # Blurry forests and blurry seas are one change.
+            if is_part and rest.sum() >= LEAST_MEMBERS and not self._all_have(group.trait, (inside, rest), outside):
                 trait = self.subjects.trait_of(rest, outside, part.trait)
                 if not self._is_same(part, replace(group, members=rest, trait=trait)):
                     return True
         return False
+
+    def _all_have(self, trait: int | None, parts: tuple[Mask, ...], outside: Mask) -> bool:
+        return all(trait in traits_of(self.pool.levels[part], self.pool.levels[outside]) for part in parts)
 
     def _is_same(self, first: Group, second: Group) -> bool:
         labels = {None if group.trait is None else TRAITS[group.trait].label for group in (first, second)}
