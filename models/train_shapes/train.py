@@ -24,6 +24,7 @@ from discod.evaluation.scenes import SIDE, Scene
 LATENT_CHANNELS = 8
 SCENES = 24_000
 SAMPLING = {"steps": 12, "guidance": 3.0, "self_attention": 0.8, "null_text_steps": 2}
+FAMILIES_SAMPLING = {"steps": 16, "guidance": 1.8}  # more guidance makes stripes black
 
 
 def pixels(scenes: list[Scene]) -> torch.Tensor:
@@ -155,7 +156,7 @@ def train_denoiser(folder: Path, steps: int, done: int, language: Shapes, start:
         saved = copy.deepcopy(unet).to(memory_format=torch.contiguous_format).half()
         parts = (vae, text_encoder, tokenizer, saved, scheduler, None, None)
         StableDiffusionPipeline(*parts, requires_safety_checker=False).save_pretrained(folder)
-    (folder / "sampling.json").write_text(json.dumps(SAMPLING) + "\n")
+    (folder / "sampling.json").write_text(json.dumps(SAMPLING | (FAMILIES_SAMPLING if start else {})) + "\n")
 
 
 if __name__ == "__main__":

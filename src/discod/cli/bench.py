@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from discod.diffusion.model import DiffusionModel
 
 DEFAULT_JUDGE = "google/siglip2-base-patch16-224"
-_SMALL_MODEL = "models/families"
+_SHAPES, _FAMILIES = "models/shapes", "models/families"
 
 app = Typer(help="Measure accuracy and speed.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -208,7 +208,7 @@ def paper(
         ),
     ] = None,
     diffusion: Annotated[
-        str | None, Option(metavar="MODEL", help=f"[default: {_SMALL_MODEL} in a clone, or else the paper's model]")
+        str | None, Option(metavar="MODEL", help="[default: the small models in a clone, or else the paper's model]")
     ] = None,
     base: options.Base = None,
     photos: Annotated[Path, Option(metavar="FILE", help="A pairs.jsonl, for stage 1.")] = Path(
@@ -239,12 +239,18 @@ def paper(
     if unknown := set(claims or ()) - set(CLAIMS):
         raise DiscodError(f"Unknown claim {min(unknown)!r}: use {', '.join(CLAIMS)}.")
     _require_two_models(judge, encoder)
-    diffusion = diffusion or (_SMALL_MODEL if Path(_SMALL_MODEL).is_dir() else PAPER_DIFFUSION)
+    rows = []
     with progress_bars() as progress:
-        experiments = Experiments(
-            diffusion, base, encoder, judge, device, photos, celeba, pairs, seed, Journal(output), progress
-        )
-        figures = {"claims": [asdict(row) for name in claims or CLAIMS for row in rows_of(name, experiments)]}
+        for name in claims or CLAIMS:
+            small = _FAMILIES if name == "stage2" else _SHAPES  # which draws its six shapes more surely
+            model = diffusion or (small if Path(small).is_dir() else PAPER_DIFFUSION)
+            rows += rows_of(
+                name,
+                Experiments(
+                    model, base, encoder, judge, device, photos, celeba, pairs, seed, Journal(output), progress
+                ),
+            )
+    figures = {"claims": list(map(asdict, rows))}
     show_json(figures) if json else show(claims_table(figures))
 
 

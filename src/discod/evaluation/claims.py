@@ -18,15 +18,17 @@ from discod.evaluation import applications, worlds
 from discod.evaluation.answers import Pair, read_pairs
 from discod.evaluation.journal import Journal
 from discod.evaluation.pairs import files_of
-from discod.evaluation.synthetic import Bench, lead, run_benchmark, without_synonyms
+from discod.evaluation.synthetic import BASELINE_RATES, Bench, lead, run_benchmark, without_synonyms
 from discod.evaluation.wordless import wordless_pairs, wordless_world
 from discod.progress import Progress, counted
-from discod.settings import PAPER_PEZ, PRESETS, PezSettings
+from discod.settings import PAPER_PEZ, PRESETS, PezSettings, RefineSettings
 from discod.stats.intervals import Share, interval_of_difference
 
 HOLDS, FAILS, CANNOT_RUN = "holds", "does not hold", "cannot run here"
 LEAST_RIGHT = 0.7  # the share of right answers from which a method is said to work
 ACTING_TEMPERATURE = 0.1  # the regulariser then differs between tokens about as much as the fit does
+# Stage 2 with more room to leave its words, tuned on the pairs of seed 1.
+LOOSE = RefineSettings(learning_rate=4e-3, batch=3, synthetic_images=8, anchor=0.3, shrink=0.02, noisier=1)
 _SUBJECTS = 4
 
 Answers = list[dict[str, Any]]  # for each pair or subject, lists of outcomes by name
@@ -85,18 +87,18 @@ class Experiments:
             yield _lead(claim, paper, right, "without it", self._on_photos, acting, without, "is_clean")
 
     def stage2(self) -> Iterator[Row]:
-        found = self._drawn(("discod", "no_stage2", "ti_from_words", "no_anchors"), wordless=self._is_small)
-        key, what = ("wordless", "Concepts with no word") if self._is_small else ("discovery", "Concepts")
-        setting = f"{self._models}; {self.pairs} drawn pairs"
-        for method, claim, other in (
-            ("no_stage2", "Stage 2 draws the sets more exactly than the words do", "the words"),
-            ("ti_from_words", "Stage 2 beats textual inversion from the same words", "that"),
-            ("no_anchors", "Stage 2 needs its synthetic sets", "none"),
+        """On the small model each pair has a concept with no word, which only stage 2 can draw."""
+        is_small, setting = self._is_small, f"{self._models}; {self.pairs} drawn pairs"
+        key, measure = ("wordless", "Concepts with no word, drawn") if is_small else ("discovery", "Concepts drawn")
+        usual = self._drawn(("discod", "no_stage2"), is_small)
+        loose = self._drawn(("discod", "no_anchors", "ti_from_words"), is_small, LOOSE)
+        for claim, paper, ours, other, theirs in (
+            ("draws the sets more exactly than the words do", "Examples", usual, "the words", usual["no_stage2"]),
+            ("does so with loose settings", "Examples", loose, "the words", usual["no_stage2"]),
+            ("then beats inversion from the same words", "Not tested", loose, "inversion", loose["ti_from_words"]),
+            ("then needs its synthetic sets", "Not tested", loose, "without", loose["no_anchors"]),
         ):
-            paper = "Examples" if method == "no_stage2" else "Not tested"
-            yield _lead(
-                claim, paper, f"{what}, drawn with no leak", other, setting, found["discod"], found[method], key
-            )
+            yield _lead(f"Stage 2 {claim}", paper, measure, other, setting, ours["discod"], theirs, key)
 
     def baselines(self) -> Iterator[Row]:
         found, setting = self._drawn(("paper", "discod", "ti", "ucd")), f"{self._models}; {self.pairs} drawn pairs"
@@ -180,7 +182,9 @@ class Experiments:
             answers.append({"right": right, "is_clean": np.logical_not(leaks)})
         return answers
 
-    def _drawn(self, methods: tuple[str, ...], wordless: bool = False) -> dict[str, Answers]:
+    def _drawn(
+        self, methods: tuple[str, ...], wordless: bool = False, settings: RefineSettings | None = None
+    ) -> dict[str, Answers]:
         model, journal = self._model, self._diffusion_journal.within(wordless, None if self._is_small else self.judge)
         if wordless:
             world, pairs = wordless_world(), wordless_pairs(self.pairs, self.seed)
@@ -189,7 +193,8 @@ class Experiments:
                 worlds.shapes_world() if self._is_small else worlds.paper_world(open_encoder(self.judge, self.device))
             )
             pairs = worlds.choose_pairs(world, self.pairs, self.seed)
-        bench = Bench(model, world, None, self._compare, PAPER_PEZ, PRESETS["default"][1], journal=journal)
+        rates = BASELINE_RATES | ({"ti_from_words": settings.learning_rate / 2} if settings else {})  # it has no decay
+        bench = Bench(model, world, None, self._compare, PAPER_PEZ, settings or PRESETS["default"][1], rates, journal)
         with without_synonyms(model) if self._is_small else nullcontext():
             scores = run_benchmark(bench, pairs, methods, len(pairs), self.seed, self.progress)["methods"]
         return {method: score["answers"] for method, score in scores.items()}

@@ -85,8 +85,8 @@ def freely_inverted(model: DiffusionModel, concept: str, seed: int = 0, count: i
     pictures = [
         _make(*((other, concept) if attribute == CATEGORY else (concept, other)), generator) for other in others
     ]
-    settings = RefineSettings(steps=100, learning_rate=3e-3, batch=6, shrink=0, distil=False)
-    start = {"a": model.text.word_vectors("photo")}
+    settings = RefineSettings(steps=100, learning_rate=4e-3, batch=4, shrink=0, distil=False, noisier=1)
+    start = {"a": model.text.word_vectors("object")}
     trainer = Stage2Trainer(model, start, [LossTerm(model.to_latents(pictures), ("a",))], settings, seed)
     while not trainer.is_finished:
         trainer.step()
