@@ -79,9 +79,9 @@ def test_uploads_are_compared_explored_drawn_and_downloaded(page, folder_of, che
 
 def test_a_result_outlasts_a_reload_the_study_page_and_a_wrong_file(page, folder_of, tmp_path):
     for day, colour in (("day1", "red"), ("day2", "yellow")):
-        folder_of(f"stars/{day}", colour, "star", 2)
+        folder_of(f"stars/{day}", colour, "star", 3)
     page.locator("#set-A input[webkitdirectory]").set_input_files(tmp_path / "stars")
-    expect(page.locator("#set-A .count")).to_have_text("4 images")
+    expect(page.locator("#set-A .count")).to_have_text("6 images")
     page.reload()
     (note := tmp_path / "note.txt").write_text("no picture")
     page.locator("#set-B input[multiple]").set_input_files(note)
@@ -92,7 +92,7 @@ def test_a_result_outlasts_a_reload_the_study_page_and_a_wrong_file(page, folder
     page.locator("#summary a", has_text="Only in B").click()
     expect(page.locator("#finding")).to_contain_text("circle")
     listed = csv.DictReader(io.StringIO(downloaded(page, "Download the list of files")))
-    assert {row["file"] for row in listed if row["set"] == "A"} == {f"day{n}/{m}.png" for n in (1, 2) for m in (0, 1)}
+    assert {row["file"] for row in listed if row["set"] == "A"} == {f"day{n}/{m}.png" for n in (1, 2) for m in range(3)}
 
     def go(name):
         page.get_by_role("link", name=name, exact=True).click()
@@ -100,7 +100,7 @@ def test_a_result_outlasts_a_reload_the_study_page_and_a_wrong_file(page, folder
     for leave in (page.reload, lambda: (go("Study"), page.go_back()), lambda: (go("Study"), go("Compare"))):
         leave()
         expect(page.locator("#finding")).to_contain_text("circle")
-        expect(page.locator("#sets .count")).to_have_text(["4 images", "5 images"])
+        expect(page.locator("#sets .count")).to_have_text(["6 images", "5 images"])
     page.locator("#set-A input[multiple]").set_input_files(note)
     expect(page.locator("#set-A .refused li")).to_contain_text("note.txt")
     expect(page.locator("#finding")).to_contain_text("circle")

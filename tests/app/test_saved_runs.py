@@ -77,8 +77,10 @@ def test_a_change_shows_only_its_images_and_all_can_be_paged(drift, serving, vis
         assert page.locator(".map .lit").count() > 30 and not discod.load(drift).checks
 
 
-def test_an_inspections_copies_are_kept_or_dropped(serving, visit, tmp_path, check_layout):
-    folder = shutil.copytree(RELEASED.parent / "inspection-1", tmp_path / "inspection")
+def test_an_inspections_copies_are_kept_or_dropped(serving, visit, folder_of, tmp_path, check_layout):
+    star, folder = folder_of("data/train/star", "red", "star", 1) / "0.png", tmp_path / "inspection"
+    shutil.copy(star, folder_of("data/test/star", "blue", "square", 1) / "again.png")
+    discod.inspect(tmp_path / "data", sample=0).save(folder)
     (leak,) = discod.load(folder).leaks
     with serving(tmp_path, folder) as server:
         page = visit(server.url)

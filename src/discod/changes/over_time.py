@@ -113,5 +113,5 @@ def _fitted(hits: Array, sizes: Array, progress: Array) -> tuple[Array, Array]:
     for _ in range(1 if np.isin(progress, (0, 1)).all() else 20):
         shown, lacking = weights * shares, weights * (1 - shares)
         ones, zeros = shown / shown.sum(0) @ hits, lacking / lacking.sum(0) @ (sizes - hits)
-        shares = ((ones + 0.05) / (ones + zeros + 0.1))[..., None]
+        shares = ((ones + 0.01) / (ones + zeros + 0.02))[..., None]
     return shares[0], shares[1]
