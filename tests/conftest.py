@@ -11,7 +11,15 @@ from hypothesis import settings
 from discod.evaluation.examples import draw_shape
 
 SHARED = Path(__file__).parents[2] / "shared"
-LONGEST = ("test_audit_photos.py", "test_claims.py", "test_examples.py", "test_pairs.py", "test_cluster.py")
+LONGEST = (
+    "test_audit_photos.py",
+    "test_claims.py",
+    "test_examples.py",
+    "test_pairs.py",
+    "test_cluster.py",
+    "test_audit.py",
+    "test_browser.py",
+)
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # two processes that each take every core are many times slower
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // 2)))

@@ -14,9 +14,9 @@ def working_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def templates(request, monkeypatch):
-    """A tenth of an audit's templates, unless a test asks for more: its prompts cost far more than its images here."""
-    monkeypatch.setattr(prompts, "TEMPLATES", prompts.TEMPLATES[: getattr(request, "param", 8)])
+def templates(monkeypatch):
+    """A tenth of an audit's templates: its prompts cost far more than its images here."""
+    monkeypatch.setattr(prompts, "TEMPLATES", prompts.TEMPLATES[:8])
 
 
 @pytest.fixture

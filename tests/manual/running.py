@@ -16,12 +16,7 @@ from tests.manual.stand_ins import StandIns
 
 INSTALLERS = {"pip", "pipx", "uv", "sudo", "apt-get"}
 # A later option replaces an earlier one, so these cut a benchmark down whatever the page gives.
-SHORTER = {
-    "pairs": "--steps 1 --null-trials 1",
-    "synthetic": "--pairs 1 --method no_stage2",
-    "edit": "--edits 1",
-    "personalize": "--seeds 1 --steps 1 --pez-steps 0",
-}
+SHORTER = {"pairs": "--steps 1 --null-trials 1"}
 
 
 def run_shell(code, fixture):
@@ -51,9 +46,7 @@ def _inputs(words):
 
 def _run_command(arguments, fixture):
     if arguments[0] == "bench":
-        fixture("short_edit_benchmark")
         arguments += SHORTER.get(arguments[1], "").split()
-        arguments += ["--judge", fixture("tiny_clip")] if arguments[1] == "synthetic" else []
     done = fixture("command")(*arguments)
     assert done.returncode == any(map(_fails_on_drift, arguments)), done.stderr  # the stand-in sets do differ
     assert done.stdout or "-o" in arguments

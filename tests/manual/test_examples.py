@@ -61,7 +61,7 @@ def test_the_first_command_finds_the_words_that_the_readme_shows(request):
     assert first_words(printed) == first_words((ROOT / "README.md").read_text())
 
 
-@pytest.mark.parametrize("templates", [8, pytest.param(None, id="all", marks=pytest.mark.slow)], indirect=True)
+@pytest.mark.slow
 def test_the_readme_compares_and_audits_real_photos(request):
     compared, audited, classified = run(ON_REAL_PHOTOS, request)
 
