@@ -79,7 +79,7 @@ def at(items: Sequence[T], position: int) -> T:
     return items[position]
 
 
-def page(template: str, status: int = 200, **context: Any) -> HTMLResponse:
+def page(template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
     return HTMLResponse(
         render(template, package="discod.app", **context), status, headers={"Cache-Control": "no-store"}
     )

@@ -16,19 +16,21 @@ _MAX_HUE_ERROR = 15  # degrees; orange, lime, teal and magenta are further than 
 _MIN_SATURATION, _MIN_VALUE = 0.45, 0.35
 _GRID = 48
 
+Blends = tuple[tuple[str, Blend], ...]  # more shapes to look for, each with its name
+
 
 @dataclass(frozen=True)
 class Reading:
     """None stands for anything that is not clearly one of the named colours or shapes."""
 
     colour: str | None
-    shape: str | Blend | None
+    shape: str | None
     rgb: Rgb | None
     background: list[float] = field(compare=False)
     mask: np.ndarray = field(compare=False, repr=False)
 
 
-def read_picture(picture: Image.Image, shapes: tuple[str | Blend, ...] = tuple(OUTLINES)) -> Reading:
+def read_picture(picture: Image.Image, blends: Blends = ()) -> Reading:
     pixels = np.asarray(picture.convert("RGB"), float)
     background = np.median(np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]]), axis=0)
     distance = np.linalg.norm(pixels - background, axis=-1)
@@ -39,7 +41,7 @@ def read_picture(picture: Image.Image, shapes: tuple[str | Blend, ...] = tuple(O
     pieces, _ = ndimage.label(mask)
     largest = pieces == 1 + np.bincount(pieces.ravel())[1:].argmax()
     is_one_piece = largest.sum() >= 0.95 * mask.sum()
-    shape, rgb = _shape_name(largest, shapes) if is_one_piece else None, (red, green, blue)
+    shape, rgb = _shape_name(largest, blends) if is_one_piece else None, (red, green, blue)
     return Reading(_colour_name(rgb), shape, rgb, background.tolist(), mask)
 
 
@@ -69,12 +71,9 @@ def _colour_name(rgb: Rgb) -> str | None:
     return nearest if errors[nearest] < _MAX_HUE_ERROR else None
 
 
-def _shape_name(mask: np.ndarray, shapes: tuple[str | Blend, ...]) -> str | Blend | None:
+def _shape_name(mask: np.ndarray, blends: Blends) -> str | None:
     seen = _normalised(mask)
-    overlap, name = max(
-        (((seen & template).sum() / (seen | template).sum(), name) for name, template in _templates(shapes)),
-        key=lambda match: match[0],
-    )
+    overlap, name = max(((seen & mask).sum() / (seen | mask).sum(), name) for name, mask in _templates(blends))
     return name if overlap >= _MIN_OVERLAP else None
 
 
@@ -86,10 +85,10 @@ def _normalised(mask: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _templates(shapes: tuple[str | Blend, ...]) -> list[tuple[str | Blend, np.ndarray]]:
-    scenes = [
-        Scene(shape, (0, 0, 0), (0, 0, 0), 0.4, (0.5, 0.5), turn)
-        for shape in shapes
+def _templates(blends: Blends) -> list[tuple[str, np.ndarray]]:
+    shapes: dict[str, str | Blend] = {name: name for name in OUTLINES}
+    return [
+        (name, _normalised(np.asarray(Scene(shape, (0, 0, 0), (0, 0, 0), 0.4, (0.5, 0.5), turn).mask(128)) > 127))
+        for name, shape in (*shapes.items(), *blends)
         for turn in np.linspace(-1.5 * MAX_TURN, 1.5 * MAX_TURN, 9)
     ]
-    return [(scene.shape, _normalised(np.asarray(scene.mask(128)) > 127)) for scene in scenes]

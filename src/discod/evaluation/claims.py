@@ -119,7 +119,7 @@ class Experiments:
 
     def personalizing(self) -> Iterator[Row]:
         model, settings, subjects = self._shapes_model, applications.SMALL_MODEL_LORA, min(_SUBJECTS, self.pairs)
-        options = {"diffusion": self.diffusion, "encoder": self.encoder, "device": self.device}
+        options: dict[str, Any] = {"diffusion": self.diffusion, "encoder": self.encoder, "device": self.device}
         train, by_pez = (
             partial(discod.personalize, settings=settings, **options),
             partial(self._compare, preset="paper"),
@@ -166,7 +166,12 @@ class Experiments:
             yield Row(claim, paper, measure, setting, ours - before, low, high, HOLDS if low > 0 else FAILS)
 
     def _compare(self, *sets: Any, **options: Any) -> discod.Comparison:
-        usual = {"encoder": self.encoder, "seed": self.seed, "device": self.device, "progress": self.progress}
+        usual: dict[str, Any] = {
+            "encoder": self.encoder,
+            "seed": self.seed,
+            "device": self.device,
+            "progress": self.progress,
+        }
         return discod.compare(*sets, **usual | options)
 
     def _by_pez(self, settings: PezSettings) -> Answers:

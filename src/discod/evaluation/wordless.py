@@ -44,8 +44,6 @@ TEXTURES = {f"texture {number}": number * math.pi / 4 for number in (1, 2, 3)}
 KINDS = dict.fromkeys(TINTS, "colour") | dict.fromkeys(SHAPES, "shape") | dict.fromkeys(TEXTURES, "texture")
 # Each is half of the way to the nearest word.
 MAX_COLOUR_ERROR, MAX_ANGLE_ERROR, MIN_STRENGTH = 30, math.pi / 8, 0.5
-_SHAPE_NAMES: dict[str | Blend, str] = {name: name for name in OUTLINES}
-_SHAPE_NAMES |= {blend: name for name, blend in SHAPES.items()}
 
 
 def wordless_world() -> World:
@@ -103,7 +101,7 @@ def _make(paint: str, shape: str, generator: random.Random) -> Image.Image:
 
 def _read(pictures: Sequence[Image.Image]) -> list[Seen]:
     def seen(picture: Image.Image) -> Seen:
-        reading = read_picture(picture, tuple(_SHAPE_NAMES))
+        reading = read_picture(picture, tuple(SHAPES.items()))
         if reading.rgb is None:
             return None, None
         if (stripes := read_stripes(picture, reading.mask)) and stripes.strength > MIN_STRENGTH:
@@ -111,6 +109,6 @@ def _read(pictures: Sequence[Image.Image]) -> list[Seen]:
         else:
             errors = {name: np.linalg.norm(np.subtract(reading.rgb, rgb)) for name, rgb in TINTS.items()}
             near = sorted((name for name in TINTS if errors[name] < MAX_COLOUR_ERROR), key=errors.__getitem__)
-        return near[0] if near else reading.colour, _SHAPE_NAMES.get(reading.shape or "")
+        return near[0] if near else reading.colour, reading.shape
 
     return list(map(seen, pictures))

@@ -74,9 +74,9 @@ def _start(
     if len(tokens) < max(_LEAST_WORDS, count := settings.restarts * settings.tokens):
         return None
     scores = np.stack([images.mean(0) for images in sets]) @ vocabulary.directions[list(tokens)].T  # [sets, words]
-    ids = np.array(list(tokens.values()))
-    best = ids[np.argsort(-np.vstack([scores.min(0), scores - scores.mean(0)]), kind="stable")[:, :count]]
-    return best.reshape(len(best), settings.restarts, -1).swapaxes(0, 1), np.unique(ids)
+    choices = np.array(list(tokens.values()))
+    best = choices[np.argsort(-np.vstack([scores.min(0), scores - scores.mean(0)]), kind="stable")[:, :count]]
+    return best.reshape(len(best), settings.restarts, -1).swapaxes(0, 1), np.unique(choices)
 
 
 def with_chance_seen(found: Candidates, sets: Sequence[Array], namer: Namer) -> Candidates:
