@@ -22,3 +22,9 @@ def example_files(names: tuple[str, ...], mode: str) -> Iterator[tuple[str, byte
         with Image.open(_PHOTOS / f"{name}.jpg") as photo:
             photo.convert(mode).convert("RGB").save(file := io.BytesIO(), "PNG", compress_level=1)
         yield f"{name}.png", file.getvalue()
+
+
+def photo_example() -> dict[str, bytes]:
+    """Animals and landscapes, for `discod example --photos`."""
+    sets = {"a": _ANIMALS, "b": _LANDSCAPES}
+    return {f"{side}/{name}.jpg": (_PHOTOS / f"{name}.jpg").read_bytes() for side in sets for name in sets[side]}

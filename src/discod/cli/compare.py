@@ -159,11 +159,13 @@ def locate(
 def example(
     folder: Annotated[Path, Argument(help="Where to draw the pictures and save the run.")] = Path("example"),
     overwrite: options.Overwrite = False,
+    photos: Annotated[bool, Option("--photos", help="Take photos of animals and of landscapes instead.")] = False,
 ) -> None:
     """Draw yellow stars and yellow triangles, and compare them."""
+    from discod.app.examples import photo_example
     from discod.evaluation.examples import write_example
 
     folder = folder.expanduser()
-    first, second = write_example(folder, overwrite)
+    first, second = write_example(folder, overwrite, photo_example() if photos else None)
     tell(f"discod compare {first} {second} -o {folder / 'run'}")
     compare([str(first), str(second)], output=folder / "run", overwrite=overwrite)

@@ -36,15 +36,20 @@ def draw_shape(
     return picture.reduce(2)
 
 
-def write_example(folder: Path, overwrite: bool = False) -> tuple[Path, Path]:
-    """Ten yellow stars in `folder`/a and ten yellow triangles in `folder`/b."""
-    generator = random.Random(0)
-    files = {}
+def drawn_example() -> dict[str, bytes]:
+    """Ten yellow stars and ten yellow triangles."""
+    generator, files = random.Random(0), {}
     for name, shape in (("a", "star"), ("b", "triangle")):
         for number in range(10):
             file = io.BytesIO()
             draw_shape("yellow", shape, generator, largest=0.28).save(file, "PNG")  # large ones are near copies
             files[f"{name}/{number}.png"] = file.getvalue()
+    return files
+
+
+def write_example(folder: Path, overwrite: bool = False, files: dict[str, bytes] | None = None) -> tuple[Path, Path]:
+    """The drawn pictures, or these files, in `folder`/a and `folder`/b."""
+    files = files or drawn_example()
     # The same pictures may be there already, from a run whose download failed.
     others = [
         name for name, content in files.items() if not is_unchanged(str(folder / name), sha256(content).hexdigest())
