@@ -18,6 +18,7 @@ from discod.stats.enrichment import chance_of_hits, g_statistic
 from discod.stats.permutation import LEVEL
 
 _LEAST_STATISTIC, _MOST_SEEDS, _ROUNDS = 8.0, 16, 3
+_FAR_ABOVE = 5  # standard deviations
 _MOST_SHARE, _LEAST_RATIO = 0.05, 3  # a commoner group shows in the samples
 
 
@@ -79,7 +80,7 @@ class _Halves:
         """Each seed is grown by a linear discriminant."""
         centre, covariance = background.mean(0), np.cov(background.T)
         whitening = np.linalg.inv(covariance + np.trace(covariance) / len(centre) * np.eye(len(centre)))
-        rules = self._seeds(centre, directions)
+        rules = self._seeds(centre, directions, (background @ directions.T).std(0) + 1e-9)
         for _ in range(_ROUNDS):
             if not rules:
                 break
@@ -90,18 +91,22 @@ class _Halves:
             rules = list(filter(None, (self.cut(rule.set, row) for rule, row in zip(rules, scores, strict=True))))
         return rules
 
-    def _seeds(self, centre: Array, directions: Array) -> list[_Rule]:
-        """Images are filed under their best word, and their best two. A seed is a file that is mostly one set's."""
-        files = np.full((2, len(self.owners)), -1)
+    def _seeds(self, centre: Array, directions: Array, spreads: Array) -> list[_Rule]:
+        """Images are filed under their best word, their best two, and any word for which they score far above others.
+
+        A seed is a file that is mostly one set's.
+        """
+        files = np.full((3, len(self.owners)), -1)
         for rows, images in self._chunks(self.is_seen):
             scores = (images - centre) @ directions.T
-            best = scores.argmax(1)
+            best, standing = scores.argmax(1), scores / spreads
+            files[2, rows] = np.where(standing.max(1) > _FAR_ABOVE, -2 - standing.argmax(1), -1)
             scores[np.arange(len(rows)), best] = -np.inf
             pair = np.sort([best, scores.argmax(1)], axis=0)
-            files[:, rows] = best, (pair[0] + 1) * len(directions) + pair[1]
+            files[:2, rows] = best, (pair[0] + 1) * len(directions) + pair[1]
         names, numbers = np.unique(files[:, self.is_seen], return_inverse=True)
         counts, owners = np.zeros((len(self.sets), len(names))), self.owners[self.is_seen]
-        np.add.at(counts, (np.tile(owners, 2), numbers.ravel()), 1)
+        np.add.at(counts, (np.tile(owners, len(files)), numbers.ravel()), 1)
         statistics = _statistics(
             counts, counts.sum(0), np.bincount(owners, minlength=len(counts))[:, None], len(owners)
         )
