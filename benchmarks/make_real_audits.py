@@ -3,7 +3,8 @@
     python benchmarks/make_real_audits.py CLONES OUT [NAME ...]
 
 CLONES holds a clone of each repository named below. No image is copied. `portraits` are CelebA's first 3,000, with the
-blond men of the first 7,000; the others are classified by ImageNet models, or searched by DETR, which needs timm.
+blond men of the first 7,000, and `celeba` is a part of them in the data set's own layout. The others are classified by
+ImageNet models, or searched by DETR, which needs timm.
 """
 
 import argparse
@@ -62,6 +63,17 @@ def portraits(clones: Path, out: Path) -> None:
         model = LogisticRegression(C=100, max_iter=500).fit(embeddings[TRAINED_ON], frame.label[TRAINED_ON])
         frame[[f"score_{name}" for name in model.classes_]] = model.predict_proba(embeddings)
         frame.drop(place[TRAINED_ON]).to_csv(out / f"{label}_trained.csv", index=False)
+
+
+def celeba(clones: Path, out: Path) -> None:
+    """A folder in the layout of Kaggle's copy, whose test split has as many of each group as there are, up to 125."""
+    table = pd.read_csv(clones / PORTRAITS[1], sep=r"\s+", skiprows=1, nrows=USABLE_PORTRAITS)
+    table = pd.concat([table[:VALIDATION], table[VALIDATION:].groupby(["Blond_Hair", "Male"]).head(125)])
+    splits = pd.Series(np.where(np.arange(len(table)) < VALIDATION, 1, 2), table.index, name="partition")
+    (folder := out / "celeba").mkdir()
+    table.to_csv(folder / "list_attr_celeba.csv", index_label="image_id")
+    splits.to_csv(folder / "list_eval_partition.csv", index_label="image_id")
+    (folder / "img_align_celeba").symlink_to(clones / PORTRAITS[0])
 
 
 @torch.no_grad()
@@ -133,7 +145,7 @@ def boxes(clones: Path, out: Path) -> None:
 
 
 def main() -> None:
-    makers = {maker.__name__: maker for maker in (portraits, objects, scenes, scans, boxes)}
+    makers = {maker.__name__: maker for maker in (portraits, celeba, objects, scenes, scans, boxes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clones", type=Path)
     parser.add_argument("out", type=Path)
