@@ -13,6 +13,7 @@ from PIL import Image
 import discod
 from discod.app.study import Turn, tally
 from discod.app.study_pairs import offered, picture_of
+from discod.evaluation.journal import Journal
 from discod.naming.calibration import read_calibration
 from discod.store.audits import read_audit
 from discod.store.reviews import Review
@@ -149,3 +150,8 @@ def test_an_inspection_and_a_trend_open_and_are_saved_again(tmp_path, caplog):
         result.save(tmp_path / str(number))
         assert discod.load(tmp_path / str(number)) == result
     assert not caplog.text
+
+
+def test_a_benchmarks_finished_piece_is_not_run_again():
+    journal = Journal(Path(__file__).parent / "journal-1").within("model", 0)
+    assert journal.once(pytest.fail, "pair") == ["yellow", "star", "triangle"]
