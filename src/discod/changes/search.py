@@ -60,7 +60,9 @@ class _Search:
                 group = Group(int(statistics.argmax()), members, p_value)
                 trait = self.subjects.trait_of(*group.sides(self.pool), expected)
                 groups.append(replace(group, trait=trait, is_by_level=trait is not None and trait == expected))
-        return groups
+        # A cluster that is nearly a fault's own group could lead it only by strays that happen to lie in the same set.
+        faults = [group for group in groups if group.p_value <= LEVEL and self._ends_at_a_step(group)]
+        return [group for group in groups if group in faults or not any(_is_near(group, fault) for fault in faults)]
 
     def chosen(self, candidates: list[Group]) -> list[Group]:
         groups: list[Group] = []
@@ -89,6 +91,12 @@ class _Search:
                 return is_sure, is_sure and group.is_by_level and TRAITS[group.trait or 0].is_exact, statistic
         return None
 
+    def _ends_at_a_step(self, group: Group) -> bool:
+        if not group.is_by_level:
+            return False
+        levels = self.pool.levels[:, group.trait]
+        return bool(levels[group.members].min() - levels[~group.members].max() >= 1)
+
     def _is_mixed(self, group: Group, others: list[Group]) -> bool:
         """Whether a part of it is a change by itself, and the rest is something else."""
         if group.is_by_level:
@@ -114,3 +122,8 @@ class _Search:
         if first.set != second.set or len(labels) > 1:
             return False
         return labels != {None} or self.subjects.are_one(first.sides(self.pool)[0], second.sides(self.pool)[0])
+
+
+def _is_near(first: Group, second: Group) -> bool:
+    larger = max(first.members.sum(), second.members.sum())
+    return first.trait == second.trait and bool(np.sum(first.members & second.members) >= _MOSTLY * larger)
