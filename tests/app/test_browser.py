@@ -78,15 +78,15 @@ def test_uploads_are_compared_explored_drawn_and_downloaded(page, folder_of, che
 
 
 def test_a_result_outlasts_a_reload_the_study_page_and_a_wrong_file(page, folder_of, tmp_path):
-    for day, colour in (("day1", "red"), ("day2", "yellow")):
-        folder_of(f"stars/{day}", colour, "star", 3)
-    page.locator("#set-A input[webkitdirectory]").set_input_files(tmp_path / "stars")
+    for day, shape in (("day1", "star"), ("day2", "triangle")):
+        folder_of(f"days/{day}", "yellow", shape, 3)
+    page.locator("#set-A input[webkitdirectory]").set_input_files(tmp_path / "days")
     expect(page.locator("#set-A .count")).to_have_text("6 images")
     page.reload()
     (note := tmp_path / "note.txt").write_text("no picture")
     page.locator("#set-B input[multiple]").set_input_files(note)
     expect(page.locator("#set-B .refused li")).to_have_count(1)
-    upload(page, "B", sorted(folder_of("circles", "red", "circle").iterdir()), 5)
+    upload(page, "B", sorted(folder_of("circles", "yellow", "circle").iterdir()), 5)
     expect(page.locator("#set-B .refused li")).to_have_count(0)
     press(page, "Compare")
     page.locator("#summary a", has_text="Only in B").click()

@@ -51,8 +51,8 @@ class ImageSet {
     const uploads = this.uploads;
     this.part(".refused").replaceChildren();
     this.sending = this.sending.then(async () => {
-      const { files } = await dropped;
-      const refused = [];
+      const { name, files } = await dropped;
+      const [refused, before] = [[], uploads.count];
       for (const [sent, [path, file]] of files.entries()) {
         const report = (stage, done, total) => {
           if (uploads === this.uploads) this.draw(`${stage} ${path}`, sent + (done / total || 0), files.length);
@@ -67,7 +67,8 @@ class ImageSet {
         refused.push(...answer.refused);
       }
       this.draw();
-      if (!files.length || (!uploads.count && !refused.length)) refused.push("There is no image in that. Add photos, a folder of them, or a zip.");
+      const what = files.length === 1 ? name : "that";
+      if (uploads.count === before && !refused.length) refused.push(`There is no ${before ? "new " : ""}image in ${what}. Add photos, a folder of them, or a zip.`);
       const more = refused.length > MESSAGES ? [`${refused.length - MESSAGES} more files were left out.`] : [];
       const lines = [...refused.slice(0, MESSAGES), ...more];
       this.part(".refused").append(...lines.map((textContent) => Object.assign(document.createElement("li"), { textContent })));
