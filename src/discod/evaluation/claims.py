@@ -29,7 +29,7 @@ LEAST_RIGHT = 0.7  # the share of right answers from which a method is said to w
 ACTING_TEMPERATURE = 0.1  # the regulariser then differs between tokens about as much as the fit does
 # Stage 2 with more room to leave its words, tuned on the pairs of seed 1.
 LOOSE = RefineSettings(learning_rate=4e-3, batch=3, synthetic_images=8, anchor=0.3, shrink=0.02, noisier=1)
-_SUBJECTS = 4
+_SUBJECTS = 8  # two for each background
 
 Answers = list[dict[str, Any]]  # for each pair or subject, lists of outcomes by name
 
