@@ -229,7 +229,7 @@ def paper(
     seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
-    """Test each of the paper's claims. It takes about an hour on two CPU cores, and resumes where it stopped."""
+    """Test each of the paper's claims. It takes about two hours on a CPU, and resumes where it stopped."""
     from discod.evaluation.claims import CLAIMS, Experiments, rows_of
     from discod.evaluation.journal import Journal
     from discod.report.benchmarks import claims_table

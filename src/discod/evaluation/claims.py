@@ -101,11 +101,15 @@ class Experiments:
             yield _lead(f"Stage 2 {claim}", paper, measure, other, setting, ours["discod"], theirs, key)
 
     def baselines(self) -> Iterator[Row]:
-        found, setting = self._drawn(("paper", "discod", "ti", "ucd")), f"{self._models}; {self.pairs} drawn pairs"
+        found = self._drawn(("paper", "discod", "ti", "ucd", "no_stage2", "no_anchors"))
+        setting = f"{self._models}; {self.pairs} drawn pairs"
         for method, name in (("paper", "The paper's whole method"), ("discod", "discod's default")):
             for other, figure in (("ti", 0.42), ("ucd", 0.36)):
                 claim, paper = f"{name} beats {other.upper()} at discovery", f"0.77 against {figure}"
                 yield _lead(claim, paper, "Discovery", other.upper(), setting, found[method], found[other], "discovery")
+        for other, name in (("no_stage2", "its words alone"), ("no_anchors", "itself with no synthetic sets")):
+            claim = f"discod's default beats {name} at discovery"
+            yield _lead(claim, "Not tested", "Discovery", "that", setting, found["discod"], found[other], "discovery")
 
     def editing(self) -> Iterator[Row]:
         count, compare = 2 * self.pairs, partial(self._compare, progress=None)
