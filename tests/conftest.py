@@ -10,7 +10,7 @@ from hypothesis import settings
 
 from discod.evaluation.examples import draw_shape
 
-SHARED = Path(__file__).parents[2] / "shared"
+SHARED = (Path(__file__).parents[2] / "shared").resolve()  # a saved run gives its images' real paths
 LONGEST = (
     "test_audit_photos.py",
     "test_claims.py",
