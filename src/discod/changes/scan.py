@@ -5,7 +5,7 @@ A rule for each group is found on a random half of the images, and is tested on 
 
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -88,8 +88,19 @@ class _Halves:
             means = np.array([np.concatenate([images for _, images in chunks]).mean(0) for chunks in seeds])
             weights = ((means - centre) @ whitening).astype(np.float32)
             scores = np.hstack([weights @ images.T for _, images in self._chunks(self.owners >= 0)])
-            rules = list(filter(None, (self.cut(rule.set, row) for rule, row in zip(rules, scores, strict=True))))
+            cuts = ((self.cut(rule.set, row), row) for rule, row in zip(rules, scores, strict=True))
+            rules = [self._without_strays(rule, row) for rule, row in cuts if rule]
         return rules
+
+    def _without_strays(self, rule: _Rule, scores: Array) -> _Rule:
+        """A cut takes in the usual images that happen to lie in the same set, even far below a tight group."""
+        ranked = -np.sort(-scores[rule.members])
+        gaps = -np.diff(ranked, append=ranked[-1])
+        above = ranked[: gaps.argmax() + 1]
+        members = scores >= above[-1]
+        # The images that the rule was fitted on stand apart too, by themselves.
+        is_group = len(above) > len(ranked) / 2 and (members & ~self.is_seen).any()
+        return replace(rule, members=members) if is_group and gaps.max() > 2 * above.std() else rule
 
     def _seeds(self, centre: Array, directions: Array, spreads: Array) -> list[_Rule]:
         """Images are filed under their best word, their best two, and any word for which they score far above others.
