@@ -19,6 +19,12 @@ LONGEST = (
     "test_cluster.py",
     "test_audit.py",
     "test_browser.py",
+    "test_synthetic.py",
+    "test_changes.py",
+    "test_editing.py",
+    "test_shapes_model.py",
+    "test_surface.py",
+    "test_saved_runs.py",
 )
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # two processes that each take every core are many times slower

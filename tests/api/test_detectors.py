@@ -31,6 +31,7 @@ def written(folder, truth, results):
     return folder / "instances.json", folder / "results.json"
 
 
+@pytest.mark.slow
 def test_the_missed_and_the_false_boxes_are_explained(coco, command, tmp_path):
     truth, results = written(*coco)
     said = " ".join(command("audit", truth, "--detections", results, "-o", tmp_path).stdout.split())
