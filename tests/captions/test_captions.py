@@ -1,4 +1,5 @@
 import json
+import random
 import shutil
 from unittest.mock import Mock
 
@@ -10,6 +11,7 @@ from PIL import ExifTags, Image, ImageOps
 import discod
 from discod.captions.backdrop import plain_backdrop, within_black_bars
 from discod.captions.wording import extended
+from discod.evaluation.scenes import BACKGROUNDS, random_scene
 
 
 def caption(folder, **options):
@@ -213,6 +215,13 @@ def test_what_is_ambiguous_stops_before_any_write(photos, spoil, cause):
 @given(st.text("ab ,", max_size=12), st.lists(st.sampled_from(["a", "ab", "b a"])))
 def test_adding_twice_adds_once(text, tags):
     assert extended(extended(text, tags), tags) == extended(text, tags)
+
+
+def test_a_box_on_black_and_a_tiny_picture_have_no_bars():
+    generator = random.Random(0)
+    boxes = [random_scene("square", (230, 200, 120), generator, BACKGROUNDS["black"]).picture() for _ in range(100)]
+    tiny = [Image.new("RGB", size) for size in ((1, 1), (2, 50), (50, 2))]
+    assert not any(map(within_black_bars, boxes + tiny))
 
 
 def test_black_bars_are_captioned_and_a_black_backdrop_is_not(shared, photos, tmp_path):

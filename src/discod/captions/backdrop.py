@@ -19,11 +19,14 @@ def within_black_bars(picture: Image.Image) -> Image.Image | None:
     """The photo that lies between them, if there are any."""
     grey = np.asarray(picture.convert("L"), np.float32)
     share, (rows, columns) = border_of(grey)
+    if share < _LEAST_BARS or grey[0, 0] > _BLACK:
+        return None
+    # A box on a black backdrop is no photo: it leaves much of the rim black, or is flat within its soft edge.
     inside = grey[rows, columns]
-    # A box on a black backdrop is no photo: it is flat, or leaves much of the rim black.
     rim = np.concatenate([inside[1], inside[-2], inside[:, 1], inside[:, -2]])
-    is_photo = np.mean(rim > _BLACK) > 0.7 and inside[inside > _BLACK].std() > _LEAST_SPREAD
-    if share < _LEAST_BARS or grey[0, 0] > _BLACK or not is_photo:
+    middle = inside[tuple(slice(side // 8, -(side // 8)) for side in inside.shape)]
+    lit = middle[middle > _BLACK]
+    if np.mean(rim > _BLACK) <= 0.7 or not lit.size or lit.std() <= _LEAST_SPREAD:
         return None
     return Image.fromarray(np.asarray(picture)[rows, columns])
 

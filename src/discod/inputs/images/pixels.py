@@ -164,7 +164,7 @@ def border_of(grey: Array) -> tuple[float, tuple[slice, slice]]:
     """The share of the picture that lies in flat bars on two opposite sides, and the part within them."""
 
     def bar(lines: Array) -> int:
-        is_off = np.abs(lines[: len(lines) * 2 // 5] - np.float32(_quantiles(lines[0], 0.5)[0])) > 12
+        is_off = np.abs(lines[: max(1, len(lines) * 2 // 5)] - np.float32(_quantiles(lines[0], 0.5)[0])) > 12
         count = int(np.argmax(is_off.mean(1) > 0.02))
         # A plain backdrop ends at the subject's outline, and a bar ends in a line.
         return count + 1 if count and is_off[count : count + 4].mean(1).max() > 0.5 else 0
