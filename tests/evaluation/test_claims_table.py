@@ -12,7 +12,8 @@ def test_a_claim_holds_only_if_its_lead_is_sure():
     def verdict(ours, theirs):
         return claims._lead("", "", "", "", "", *([{"x": x} for x in side] for side in (ours, theirs)), "x").verdict
 
-    assert verdict([1, 1, 1, 1, 0.5], [0, 0.5, 0, 0, 0]) == "holds"
+    assert verdict([1, 1, 1, 1, 0.5], [0, 0.5, 0, 0, 0]) == verdict([1] * 15, [0] * 15) == "holds"
+    assert verdict([0.7, 0.7], [0.4, 0.4]) == "does not hold"
     assert verdict([1, 1, 0], [0, 0, 0.5]) == verdict([1], [0]) == verdict([0, 0], [0, 0]) == "does not hold"
 
 

@@ -208,9 +208,11 @@ def _summary(answers: list[dict[str, Any]]) -> dict[str, Any]:
 def lead(ours: list[dict[str, Any]], theirs: list[dict[str, Any]], key: str) -> dict[str, float]:
     """The mean difference on the pairs that both ran, with Student's 95% interval over pairs."""
     gaps = np.array([np.mean(one[key]) - np.mean(other[key]) for one, other in zip(ours, theirs, strict=False)])
-    half = float(stats.t.ppf(0.975, len(gaps) - 1) * stats.sem(gaps)) if len(gaps) > 1 else 2
-    return {
-        "lead": float(gaps.mean()),
-        "low": max(-1, float(gaps.mean()) - half),
-        "high": min(1, float(gaps.mean()) + half),
-    }
+    mean = float(gaps.mean())
+    if np.allclose(gaps, mean):
+        # Equal gaps have no spread to go by. So large a share of all pairs could still have any other gap.
+        unseen = 1 - 0.025 ** (1 / len(gaps))
+        below, above = unseen * (1 + mean), unseen * (1 - mean)
+    else:
+        below = above = float(stats.t.ppf(0.975, len(gaps) - 1) * stats.sem(gaps))
+    return {"lead": mean, "low": max(-1, mean - below), "high": min(1, mean + above)}
