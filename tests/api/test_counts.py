@@ -61,6 +61,7 @@ def scenes(shared):
     return photos(shared / "scenes/forest", 52), photos(shared / "scenes/street", 8)
 
 
+@pytest.mark.slow
 def test_only_the_photos_that_show_it_are_lit(scenes, tmp_path):
     forests, streets = scenes
     result = discod.compare(forests[:30], forests[30:] + streets, check=["street", "pizza"])

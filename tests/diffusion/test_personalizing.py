@@ -44,6 +44,7 @@ def test_both_files_draw_in_a_stock_pipeline_as_the_trained_model_does(run, tiny
         assert np.abs(np.asarray(stock("sks toy", **options).images[0], int) - trained).max() <= 1
 
 
+@pytest.mark.slow
 def test_a_stopped_training_resumes_to_the_same_weights(run, tiny, tmp_path):
     options = {"settings": replace(QUICK, prior="a toy", prior_images=2)}
     whole, seen = train(run, tiny["sd2"], output=tmp_path / "whole", **options), []
