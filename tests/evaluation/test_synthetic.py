@@ -73,7 +73,7 @@ def test_a_lead_is_paired():
     ours = [{"x": [value]} for value in (0.2, 0.6, 1.0)]
     theirs = [{"x": [value]} for value in (0.1, 0.48)]
     assert lead(ours, theirs, "x") == pytest.approx({"lead": 0.11, "low": -0.017, "high": 0.237}, abs=1e-3)
-    assert lead(ours[:1], theirs, "x")["low"] < -0.95
+    assert lead(ours[:1], theirs, "x") == pytest.approx({"lead": 0.1, "low": -0.9725, "high": 0.9775})
 
 
 def test_the_papers_world_reads_a_colour(siglip, shapes, monkeypatch):
