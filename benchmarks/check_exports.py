@@ -13,8 +13,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-
 from discod.inputs.formats.choose import open_table
+
 from discod.inputs.formats.source import DataSource
 from discod.inputs.images.packed import split_crop
 
@@ -29,7 +29,7 @@ else:
     data = sv.DetectionDataset.from_pascal_voc(str(images), str(export / "Annotations"))
 print(json.dumps([[path, data.classes[label], *box.tolist()] for path, found in data.annotations.items()
                   for box, label in zip(found.xyxy, found.class_id)]))"""
-TOLERANCE, LEAST_SIDE = 1.5, 4  # pixels: rounding, and whether VOC's right edge is inside
+TOLERANCE, MIN_SIDE = 1.5, 4  # pixels: rounding, and whether VOC's right edge is inside
 
 
 def check(python: str, export: Path) -> None:
@@ -42,7 +42,7 @@ def check(python: str, export: Path) -> None:
         for folder in {photo.parent for photo, _ in ours}
         for path, label, *box in json.loads(subprocess.check_output([python, "-c", READ, export, folder]))
     ]
-    theirs = [entry for entry in theirs if min(entry[2][2:] - entry[2][:2]) >= LEAST_SIDE - 0.5]
+    theirs = [entry for entry in theirs if min(entry[2][2:] - entry[2][:2]) >= MIN_SIDE - 0.5]
     same = sum(any(np.abs(box - own).max() <= TOLERANCE for own in ours[photo, label]) for photo, label, box in theirs)
     print(f"{export}: {same} of supervision's {len(theirs)} boxes are among our {len(table.cells)}.", *table.notes)
 

@@ -23,7 +23,7 @@ NEW_BIRDS = {
     "waterbird": "American_coot American_egret European_gallinule albatross black_stork black_swan dowitcher limpkin "
     "ruddy_turnstone white_stork",
 }
-MOST_AREA, LEAST_QUALITY = 0.6, 0.8
+MAX_AREA, MIN_QUALITY = 0.6, 0.8
 
 
 def cut_out(photo: Image.Image, model: SamModel) -> Image.Image | None:
@@ -36,8 +36,8 @@ def cut_out(photo: Image.Image, model: SamModel) -> Image.Image | None:
         answer = model(inputs["pixel_values"], input_points=point.float())
     sizes = inputs["original_sizes"], inputs["reshaped_input_sizes"]
     masks = processor.post_process_masks(answer.pred_masks, *sizes)[0][0].numpy()
-    areas = masks.mean((1, 2)) * (answer.iou_scores[0, 0].numpy() >= LEAST_QUALITY)
-    if not (areas := areas * (areas <= MOST_AREA)).any():
+    areas = masks.mean((1, 2)) * (answer.iou_scores[0, 0].numpy() >= MIN_QUALITY)
+    if not (areas := areas * (areas <= MAX_AREA)).any():
         return None
     photo.putalpha(mask := Image.fromarray(masks[areas.argmax()]).convert("L"))
     return photo.crop(mask.getbbox())

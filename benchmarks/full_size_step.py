@@ -40,8 +40,8 @@ print("parameters:", *(f"{part.num_parameters():,}" for part in (unet, text_enco
 
 latents = model.to_latents([random_scene("star", COLOURS["red"], random.Random(0)).picture(model.side)])
 words = {name: model.text.word_vectors(word) for name, word in (("shared", "red"), ("a", "star"), ("b", "heart"))}
-terms = stage2_terms(dict.fromkeys("ab", latents), dict.fromkeys(words, latents), PRESETS["paper"][1])
-trainer = Stage2Trainer(model, words, terms, PRESETS["paper"][1], seed=0)
+terms = stage2_terms(dict.fromkeys("ab", latents), dict.fromkeys(words, latents), PRESETS["paper"])
+trainer = Stage2Trainer(model, words, terms, PRESETS["paper"], seed=0)
 start = time.perf_counter()
 trainer.step()
 moved = all(bool(residual.any()) for residual in trainer.residuals.values())

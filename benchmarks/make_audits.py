@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
-from discod.inputs.images.find import find_images
+from discod.inputs.read import table_of
 
 BIRDS = {
     "landbird": "adelaide-rosella albino_peahen blackbird chicken_profile crow cuckoo guineafowl helmeted_guineafowl "
@@ -83,7 +83,7 @@ def write_planted(plan: Iterable[Planned], out: Path, effect: str) -> None:
         (EFFECTS[effect][0](picture) if planted else picture).save(out / file, quality=92)
         rows.append({"path": file, "label": label, "split": split, "group": planted})
     table = pd.DataFrame(rows)
-    embeddings = embed_set(find_images([out / file for file in table.path], effect), open_encoder()).embeddings
+    embeddings = embed_set(table_of([out / file for file in table.path], effect), open_encoder()).embeddings
     trained_on = table.split == "train"
     model = LogisticRegression().fit(embeddings[trained_on], table.label[trained_on])
     table["prediction"] = model.predict(embeddings)

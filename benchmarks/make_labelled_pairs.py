@@ -20,7 +20,7 @@ import pandas as pd
 
 HERE = Path(__file__).parent
 LEAST, MOST = 6, 30  # images in a set that is chosen by its labels
-MOST_PAIRS = 90  # of a source with classes
+MAX_PAIRS = 90  # of a source with classes
 PORTRAITS = "Autoencoders-and-GANs/celebA", "face-property-detection-pytorch/list_attr_celeba.txt"
 USABLE_PORTRAITS = 7000
 SAME_SOURCE = {"words": "captions", "meals": "dishes"}
@@ -90,9 +90,9 @@ def class_pairs(source: dict, clones: Path) -> Iterator[dict]:
             if files := sorted(path for path in found if path.suffix.lower() in (".jpg", ".jpeg", ".png")):
                 sets.append((group, name, answer, some(files, source.get("size", 10), name)))
     couples = list(itertools.combinations(sets, 2))
-    alike = some(((a, b) for a, b in couples if a[0] == b[0]), MOST_PAIRS * 2 // 3, 0)
+    alike = some(((a, b) for a, b in couples if a[0] == b[0]), MAX_PAIRS * 2 // 3, 0)
     unlike = [(a, b) for a, b in couples if a[0] != b[0] and a[2] and b[2]]
-    for a, b in alike + some(unlike, min(len(alike), MOST_PAIRS // 3), 0):
+    for a, b in alike + some(unlike, min(len(alike), MAX_PAIRS // 3), 0):
         shared = a[0] if a[0] == b[0] else source.get("shared", "")
         # Across groups, a group's own name sets its sets apart too: "cake" against a pizza.
         own = [f"{one[2]}: {one[0]}" if one[2] and a[0] != b[0] else one[2] for one in (a, b)]

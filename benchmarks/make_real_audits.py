@@ -24,7 +24,7 @@ from transformers import AutoImageProcessor, AutoModel, AutoModelForImageClassif
 
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
-from discod.inputs.images.find import find_images
+from discod.inputs.read import table_of
 
 VALIDATION, PORTRAITS_USED, TRAINED_ON = 1200, 3000, slice(1200, 2000)
 # The class, the group, and names for both classes. Nothing was tuned on the last two.
@@ -59,7 +59,7 @@ def portraits(clones: Path, out: Path) -> None:
         frame["split"] = np.where(place < VALIDATION, "validation", "test")
         frame.to_csv(out / f"{label}.csv", index=False)
 
-        embeddings = embed_set(find_images(paths, label), open_encoder()).embeddings
+        embeddings = embed_set(table_of(paths, label), open_encoder()).embeddings
         model = LogisticRegression(C=100, max_iter=500).fit(embeddings[TRAINED_ON], frame.label[TRAINED_ON])
         frame[[f"score_{name}" for name in model.classes_]] = model.predict_proba(embeddings)
         frame.drop(place[TRAINED_ON]).to_csv(out / f"{label}_trained.csv", index=False)

@@ -22,6 +22,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from discod.inputs.layouts import LayoutOptions, read_dataset
 from make_labelled_pairs import caption_ideas, some
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.model_selection import cross_val_predict
@@ -29,8 +30,7 @@ from sklearn.model_selection import cross_val_predict
 import discod
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
-from discod.inputs.images.find import find_images
-from discod.inputs.layouts import LayoutOptions, read_dataset
+from discod.inputs.read import table_of
 
 TRIALS = 100
 FLIPPED = 0.1
@@ -38,8 +38,9 @@ EMBED = """import sys
 from discod.inputs.layouts import LayoutOptions, read_dataset
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
+from discod.inputs.read import table_of
 from discod.inputs.images.find import find_images
-embed_set(find_images(read_dataset(sys.argv[1], LayoutOptions()).paths, "images"), open_encoder())"""
+embed_set(table_of(read_dataset(sys.argv[1], LayoutOptions()).paths, "images"), open_encoder())"""
 
 
 def accuracy(folder: Path) -> None:
@@ -91,7 +92,7 @@ def labels(folder: Path) -> None:
     dataset = read_dataset(folder, LayoutOptions())
     for name, rows in (("all", slice(None)), ("frozen", slice(1, None, 2))):
         paths, truth, classes = dataset.paths[rows], dataset.labels[rows], len(dataset.classes)
-        embeddings = embed_set(find_images(paths, name), open_encoder()).embeddings
+        embeddings = embed_set(table_of(paths, name), open_encoder()).embeddings
         for seed in range(100, 105):
             generator, given = np.random.default_rng(seed), truth.copy()
             flipped = generator.choice(len(truth), round(FLIPPED * len(truth)), replace=False)

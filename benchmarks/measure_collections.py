@@ -23,7 +23,7 @@ from PIL import Image
 import discod
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
-from discod.inputs.images.find import find_images
+from discod.inputs.read import table_of
 from discod.settings import DEFAULT_MODEL
 
 SHARES = (0.05, 0.05, 0.1, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4)
@@ -111,7 +111,7 @@ def million(shared: Path, seed: int) -> None:
     """Real embeddings with noise, 100,000 and then 1,000,000 of them, with birds in a tenth of the first set."""
     model, generator, seconds = open_encoder(), np.random.default_rng(seed), []
     photos, birds = (
-        embed_set(find_images(f"{shared}/{name}/**/*.jpg", ""), model).embeddings for name in ("pairs", "birds")
+        embed_set(table_of(f"{shared}/{name}/**/*.jpg", ""), model).embeddings for name in ("pairs", "birds")
     )
     for count in (50_000, 500_000):
         with tempfile.TemporaryDirectory() as folder:
@@ -138,7 +138,7 @@ def streaming(shared: Path, _: int) -> None:
     for _round in range(3):
         with tempfile.TemporaryDirectory() as os.environ["DISCOD_CACHE"]:
             start = time.perf_counter()
-            embed_set(find_images(paths, "photos"), model)
+            embed_set(table_of(paths, "photos"), model)
             middle = time.perf_counter()
             for batch in batches:
                 model.network.embed_pixels(batch)
@@ -166,7 +166,7 @@ def pixel_cost(shared: Path, _: int) -> None:
 
     def seconds(measure: bool) -> float:
         with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, DISCOD_CACHE=folder):
-            return timeit.timeit(lambda: embed_set(find_images(paths, "photos"), model, measure=measure), number=1)
+            return timeit.timeit(lambda: embed_set(table_of(paths, "photos"), model, measure=measure), number=1)
 
     plain, measured = np.min([[seconds(False), seconds(True)] for _round in range(3)], axis=0)
     print(f"{plain:.1f} s without, {measured:.1f} s with: {measured / plain - 1:+.0%}")

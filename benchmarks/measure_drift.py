@@ -18,7 +18,7 @@ import discod
 from discod.arrays import unit
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
-from discod.inputs.images.find import find_images
+from discod.inputs.read import table_of
 from discod.settings import DEFAULT_MODEL
 from discod.vocabulary.grammar import stems
 
@@ -38,7 +38,7 @@ compare, trend = (partial(call, encoder=DEFAULT_MODEL) for call in (discod.compa
 
 @cache
 def embedded(pattern: Path) -> np.ndarray:
-    return np.array(embed_set(find_images(f"{pattern}/*.jpg", ""), open_encoder()).embeddings)
+    return np.array(embed_set(table_of(f"{pattern}/*.jpg", ""), open_encoder()).embeddings)
 
 
 def perturbed(rows: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:

@@ -22,6 +22,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from discod.inputs.layouts import LayoutOptions, read_dataset
 from make_labelled_pairs import caption_ideas, some
 from make_pairs import TUX_PAINT
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
@@ -32,8 +33,7 @@ from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
 from discod.evaluation.effects import HELD_OUT_EFFECTS, TUNING_EFFECTS
 from discod.inputs.images.decode import decode
-from discod.inputs.images.find import find_images
-from discod.inputs.layouts import LayoutOptions, read_dataset
+from discod.inputs.read import table_of
 from discod.settings import DEFAULT_MODEL
 from discod.vocabulary.grammar import stems
 
@@ -114,7 +114,7 @@ def copies(folder: Path, work: Path, peers: str | None) -> None:
 
 
 def embedded(paths: Collection[Path]) -> np.ndarray:
-    return embed_set(find_images(list(paths), "images"), open_encoder()).embeddings
+    return embed_set(table_of(list(paths), "images"), open_encoder()).embeddings
 
 
 def outliers(folder: Path, work: Path, peers: str | None, others: list[Path]) -> None:

@@ -20,7 +20,7 @@ HERE = Path(__file__).parent
 # WordNet's lexicographer files, each with the least Zipf frequency taken. Names of species are rare in text and
 # still well known to the models. People are left out whole: that is where the slurs are.
 ANIMAL, ARTIFACT, FOOD, PLANT = 5, 6, 13, 20
-LEAST_FREQUENCY = {ANIMAL: 2.1, ARTIFACT: 2.7, FOOD: 2.3, PLANT: 2.4}
+MIN_FREQUENCY = {ANIMAL: 2.1, ARTIFACT: 2.7, FOOD: 2.3, PLANT: 2.4}
 # Branches that cannot be seen, or that the attributes cover: places, materials and styles.
 PRUNED = {"drug", "microorganism", "fabric", "creation", "facility", "way", "area", "establishment", "surface"}
 USAGE_NOTE, HYPERNYM = ";u", "@"  # a usage note marks slang, slurs, obscenities and trade names
@@ -62,13 +62,13 @@ def wordnet_nouns(wordnet: Path, listed: list[Word]) -> Iterator[Word]:
                 ours.setdefault(first_sense[form], word.label)
     for offset, synset in synsets.items():
         label = synset.lemmas[0]
-        if synset.file not in LEAST_FREQUENCY or USAGE_NOTE in synset.links or offset in ours:
+        if synset.file not in MIN_FREQUENCY or USAGE_NOTE in synset.links or offset in ours:
             continue
         if not (label.isalpha() and label.islower() and len(label) > 3 and first_sense[label] == offset):
             continue
         if label in not_only_nouns or {label, label + "s", label.removesuffix("s")} & taken:
             continue
-        if zipf_frequency(label, "en") < LEAST_FREQUENCY[synset.file]:
+        if zipf_frequency(label, "en") < MIN_FREQUENCY[synset.file]:
             continue
         above = [offset]
         while HYPERNYM in synsets[above[-1]].links:

@@ -4,11 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from discod.errors import DiscodError
-from discod.records.audit import Audit
-from discod.records.comparison import Comparison, Concept
-from discod.records.diffusion import Refinement
-from discod.records.inspection import Inspection
-from discod.records.trend import Trend
 from discod.settings import EditSettings, LoraSettings, PezSettings, RefineSettings
 
 if TYPE_CHECKING:
@@ -25,6 +20,12 @@ if TYPE_CHECKING:
     from discod.api.reference import save_reference
     from discod.api.refine import refine
     from discod.api.trend import trend
+    from discod.results.audit.result import Audit
+    from discod.results.comparison.diffusion_record import Refinement
+    from discod.results.comparison.record import Concept
+    from discod.results.comparison.result import Comparison
+    from discod.results.inspection.result import Inspection
+    from discod.results.trend.result import Trend
 
 __all__ = [
     "Audit",
@@ -53,13 +54,22 @@ __all__ = [
     "trend",
 ]
 
+_MODULES = {
+    "Audit": "results.audit.result",
+    "Comparison": "results.comparison.result",
+    "Concept": "results.comparison.record",
+    "Inspection": "results.inspection.result",
+    "Refinement": "results.comparison.diffusion_record",
+    "Trend": "results.trend.result",
+    "save_reference": "api.reference",
+}
+
 
 def __getattr__(name: str) -> Any:
-    """Import a call on its first use, so that `import discod` and `discod --help` stay instant."""
+    """Import a name on its first use, so that `import discod` and `discod --help` stay instant."""
     if name not in __all__:
         raise AttributeError(f"module 'discod' has no attribute {name!r}")
-    homes = {"save_reference": "api.reference"}
-    return getattr(import_module(f"discod.{homes.get(name, f'api.{name}')}"), name)
+    return getattr(import_module(f"discod.{_MODULES.get(name, f'api.{name}')}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,5 +1,6 @@
-"""Array types, and the vector operations that every room needs."""
+"""Array types, and the vector operations that every package needs."""
 
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,21 +10,17 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
 Array = NDArray[np.floating]
+Texts = NDArray[np.object_]  # Python strings, since NumPy's and Arrow's own cannot hold every file name
 Rows = TypeVar("Rows", bound=np.ndarray | list[Any])
+
+
+def as_objects(values: Iterable[Any]) -> NDArray[np.object_]:
+    """Return a flat array of the values, which NumPy would otherwise unpack if they are images or bytes."""
+    return np.fromiter(values, object)
 
 
 def unit(vectors: Array) -> Array:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
-
-
-def softmax(logits: Array) -> Array:
-    """Over the last axis. SciPy's is slower to import than a whole search is to run."""
-    weights = np.exp(logits - logits.max(-1, keepdims=True))
-    return weights / weights.sum(-1, keepdims=True)
-
-
-def logistic(log_odds: Array) -> Array:
-    return (1 + np.tanh(log_odds / 2)) / 2
 
 
 def at_most(count: int, rows: Rows) -> Rows:
@@ -32,13 +29,14 @@ def at_most(count: int, rows: Rows) -> Rows:
 
 
 def components(links: Indices, count: int) -> Indices:
-    """For each node, the first that [links, 2] join it to. SciPy's graphs take longer to import than a cached run."""
-    firsts = np.arange(count)
-    while len(ends := np.sort(firsts[links[firsts[links[:, 0]] != firsts[links[:, 1]]]], axis=1)):
-        np.minimum.at(firsts, ends[:, 1], ends[:, 0])
-        while (firsts != firsts[firsts]).any():
-            firsts = firsts[firsts]
-    return firsts
+    """Return, for each of `count` nodes, the first node that the [links, 2] join it to."""
+    if not len(links):
+        return np.arange(count)
+    from scipy.sparse import csgraph, csr_array  # slow to import, and most small sets have no links
+
+    graph = csr_array((np.ones(len(links), bool), tuple(links.T)), shape=(count, count))
+    numbers = csgraph.connected_components(graph, directed=False)[1]
+    return np.unique(numbers, return_index=True)[1][numbers]
 
 
 def principal_axes(rows: Array) -> Array:

@@ -1,14 +1,16 @@
 """Settings that users choose, checked before any work starts."""
 
 import math
-import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
 from discod.errors import DiscodError
+from discod.options import DenoisingSteps, Flag, Guidance, Location, Where
+
+Settings = TypeVar("Settings")
 
 DEFAULT_MODEL = "google/siglip-base-patch16-224"
 PAPER_ENCODER = "laion/CLIP-ViT-H-14-laion2B-s32B-b79K"
@@ -19,17 +21,20 @@ MAX_DENOISING_STEPS = 500
 MAX_SETS = 26
 RELATED = ("auto", "folders", "off")
 MIN_SCORE = 0.5  # from which a detection counts
+LIKELY = 0.5  # the probability from which an image shows a word, and a label is no guess
 
 
 @dataclass(frozen=True)
 class PezSettings:
     """The settings of `method="pez"`."""
 
-    steps: int = 1000  # at most
-    learning_rate: float = 0.3
-    tokens: int = 1
-    regulariser: float = 0.1
-    templates: tuple[str, ...] = ("{shared} {distinct}",)
+    steps: Annotated[int, Flag("PEZ: the most steps.")] = 1000
+    learning_rate: Annotated[float, Flag("PEZ: the learning rate.")] = 0.3
+    tokens: Annotated[int, Flag("PEZ: tokens for each concept.")] = 1
+    regulariser: Annotated[float, Flag("PEZ: the regulariser's weight.")] = 0.1
+    templates: Annotated[tuple[str, ...], Flag("PEZ: a prompt.", "TEXT", ("--template",), repeats=True)] = (
+        "{shared} {distinct}",
+    )
     temperature: float = 1.0  # of the regulariser's softmax; at 1 it is too flat to act
     restarts: int = 2
     patience: int = 40  # it stops after so many steps with no better tokens
@@ -64,20 +69,20 @@ def check_count(what: str, count: int, limit: int) -> None:
 class RefineSettings:
     """The settings of stage 2."""
 
-    steps: int = 100
-    learning_rate: float = 1e-3
-    batch: int = 2  # images for each loss in a step
-    synthetic_images: int = 24  # drawn from each concept's word alone
-    anchor: float = 1.5  # the weight of the loss on those images, for a distinct concept
-    # The same weight for the shared concept. It can be lower because the shared concept trains on both sets, so
-    # what only one set has is corrected by the other.
-    shared_anchor: float = 0.3
-    shrink: float = 0.08  # how far each step moves a concept back to its word, as a share of the learning rate
+    steps: Annotated[int, Flag("Training steps.")] = 100
+    learning_rate: Annotated[float, Flag("The learning rate.")] = 1e-3
+    batch: Annotated[int, Flag("Images for each loss in a step.")] = 2
+    synthetic_images: Annotated[int, Flag("Images drawn from each word alone.")] = 24
+    anchor: Annotated[float, Flag("Their loss's weight for a distinct concept.")] = 1.5
+    # It can be lower because the shared concept trains on both sets, so what only one has is corrected by the other.
+    shared_anchor: Annotated[float, Flag("Their loss's weight for the shared concept.")] = 0.3
+    shrink: Annotated[float, Flag("How far a step moves concepts back to their words, as a share of the rate.")] = 0.08
     decay: bool = True  # the rate falls to zero over the second half of the steps
     distil: bool = True  # the synthetic images' targets are predicted from the start words, and are not the true noise
-    candidates: int = 3  # words to try as a start; a runner-up is used if the model barely responds to the first
+    # A runner-up is used if the model barely responds to the first word.
+    candidates: Annotated[int, Flag("Words to try as each concept's start.")] = 3
     # With `distil`, the share of an anchor's weight that acts only on leaks, and so lets a concept leave its word.
-    freedom: float = 0.9
+    freedom: Annotated[float, Flag("How freely a concept leaves its word, from 0 to 1.")] = 0.9
     noisier: float = 2.0  # above 1, high noise levels are drawn more often; the prompt matters most there
 
     def __post_init__(self) -> None:
@@ -102,11 +107,15 @@ class RefineSettings:
 class EditSettings:
     """The settings of Prompt-to-Prompt and of inversion. None stands for the model's default."""
 
-    steps: int | None = None
-    guidance: float | None = None
-    cross_attention: float = 0.8  # the share of the steps that keep the source's attention to words
-    self_attention: float | None = None  # the share that keep its self-attention, which holds the layout
-    null_text_steps: int | None = None  # for each denoising step of a photo
+    steps: DenoisingSteps = None
+    guidance: Guidance = None
+    cross_attention: Annotated[float, Flag("The share of steps that keep the attention to words.")] = 0.8
+    self_attention: Annotated[
+        float | None, Flag("The share of steps that keep the layout, 0.4 by default. Lower it to change a shape.")
+    ] = None
+    null_text_steps: Annotated[
+        int | None, Flag("For each step of inverting a photo, 10 by default. 0 is several times faster.")
+    ] = None
 
     def __post_init__(self) -> None:
         check_sampling(self.steps, self.guidance)
@@ -121,14 +130,16 @@ class EditSettings:
 class LoraSettings:
     """The settings of DreamBooth with LoRA. The defaults are the paper's."""
 
-    steps: int = 500
-    learning_rate: float = 1e-4
-    rank: int = 4
-    batch: int = 1
-    prior: str | None = None  # a prompt for the subject's class, such as "a dog", turns on prior preservation
-    prior_images: int = 50
-    text_layers_only: bool = False  # adapt just the keys and values that read the prompt, as Custom Diffusion does
-    decay: bool = False  # the rate falls to zero over the second half of the steps
+    steps: Annotated[int, Flag("Training steps.")] = 500
+    learning_rate: Annotated[float, Flag("The learning rate.")] = 1e-4
+    rank: Annotated[int, Flag("The adapters' rank.")] = 4
+    batch: Annotated[int, Flag("Images in a step.")] = 1
+    prior: Annotated[str | None, Flag('Preserve what this prompt draws: "a dog".', "TEXT")] = None
+    prior_images: Annotated[int, Flag("Images drawn from that prompt.")] = 50
+    text_layers_only: Annotated[bool, Flag("Adapt just the layers that read the prompt, as in Custom Diffusion.")] = (
+        False
+    )
+    decay: Annotated[bool, Flag("Lower the rate to zero over the second half.")] = False
 
     def __post_init__(self) -> None:
         check_count("training steps", self.steps, 1_000_000)
@@ -146,27 +157,19 @@ def check_sampling(steps: int | None, guidance: float | None) -> None:
         raise DiscodError(f"Guidance must be 1 or more, not {guidance}.")
 
 
-PRESETS = {  # with no model, `refine` takes the run's latest or the default
-    "default": (None, RefineSettings()),
-    "paper": (
-        PAPER_DIFFUSION,
-        RefineSettings(
-            100,
-            5e-4,
-            batch=1,
-            anchor=1,
-            shared_anchor=1,
-            shrink=0,
-            decay=False,
-            distil=False,
-            candidates=1,
-            freedom=0,
-            noisier=1,
-        ),
-    ),
-}
-
-
+_PAPER_REFINE = RefineSettings(
+    learning_rate=5e-4,
+    batch=1,
+    anchor=1,
+    shared_anchor=1,
+    shrink=0,
+    decay=False,
+    distil=False,
+    candidates=1,
+    freedom=0,
+    noisier=1,
+)
+PRESETS = {"default": RefineSettings(), "paper": _PAPER_REFINE}
 PAPER_PEZ = PezSettings(learning_rate=0.1, temperature=1, restarts=1, patience=100, real_words=False)
 PAPER_EDIT = EditSettings(steps=50, guidance=7.5, cross_attention=0.8, self_attention=0.4, null_text_steps=10)
 # What a refinement was trained with if its record or checkpoint lacks these settings.
@@ -183,12 +186,18 @@ def as_released(settings: RefineSettings) -> RefineSettings:
 
 
 def is_paper(preset: str) -> bool:
-    if preset not in PRESETS:
-        raise DiscodError(f"Unknown preset {preset!r}: use {' or '.join(PRESETS)}.")
+    if preset not in ("default", "paper"):
+        raise DiscodError(f"Unknown preset {preset!r}: use default or paper.")
     return preset == "paper"
 
 
-def preset_model(preset: str, named: str | os.PathLike[str] | None) -> str | os.PathLike[str] | None:
+def preset_settings(kind: type[Settings], preset: str) -> Settings:
+    """Return the preset's settings of this kind."""
+    of_paper = (settings for settings in (PAPER_PEZ, PRESETS["paper"], PAPER_EDIT) if isinstance(settings, kind))
+    return next(of_paper, kind()) if is_paper(preset) else kind()
+
+
+def preset_model(preset: str, named: Location | None) -> Location | None:
     """The diffusion model to use. None stands for the run's latest, or else the default."""
     return named or PAPER_DIFFUSION if is_paper(preset) else named
 
@@ -209,7 +218,7 @@ def check_seed(seed: int) -> None:
 class EncoderOptions:
     """Which image-text model to use, and where and how it runs."""
 
-    name: str | os.PathLike[str] = DEFAULT_MODEL
+    name: Location = DEFAULT_MODEL
     device: str = "auto"
     precision: str = "auto"
 
@@ -228,17 +237,45 @@ class Stage1Options:
 
 
 @dataclass(frozen=True)
-class TableOptions:
-    """How the sets of a comparison are read from a table."""
+class Model:
+    """Exactly which model embedded some images."""
 
-    by: str | None = None
+    name: str
+    revision: str | None
+    fingerprint: str
+    precision: str
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """What the user said about how to read the data. Columns that are not named are found by their usual names."""
+
+    where: Where = ()
     unit: str | None = None
     path_column: str | None = None
-    image_folder: Path | None = None
-    where: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    image_folder: Location | None = None
+    classes: Sequence[str] = ()
+    label_column: str | None = None
+    split_column: str | None = None
+    other_columns: Sequence[str | None] = ()  # that the user named, and the caller goes on to read
+    header_names: Sequence[str] = ()  # of columns that the caller reads if they are there
+
+    @property
+    def root(self) -> Path | None:
+        return Path(self.image_folder).expanduser().absolute() if self.image_folder else None
+
+    @property
+    def named_columns(self) -> list[str]:
+        named = (self.unit, self.path_column, self.label_column, self.split_column, *self.other_columns)
+        return [*filter(None, named), *conditions(self.where)]
+
+    @property
+    def need_columns(self) -> bool:
+        return bool(self.named_columns or self.classes or self.image_folder)
 
 
-Where = Mapping[str, object] | str | Sequence[str]
+def set_letter(position: int) -> str:
+    return chr(ord("a") + position)
 
 
 def conditions(where: Where) -> dict[str, list[str]]:

@@ -18,7 +18,7 @@ import discod
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
 from discod.evaluation.examples import draw_shape
-from discod.inputs.images.find import find_images
+from discod.inputs.read import table_of
 
 SHAPES = ["circle", "square", "star"]
 
@@ -248,7 +248,7 @@ def test_another_model_classifies(drawn, audit_of, tiny_clip, monkeypatch):
     audit = audit_of(drawn.assign(group=["warm", "cold"] * 42), classifier=tiny_clip, keywords=["red"])
     assert (audit.classifier.name, audit.model.name) == (str(tiny_clip), "google/siglip-base-patch16-224")
     clip = open_encoder(tiny_clip)
-    images = embed_set(find_images(drawn.path.tolist(), "drawn"), clip).embeddings
+    images = embed_set(table_of(drawn.path.tolist(), "drawn"), clip).embeddings
     nearest = (images @ clip.embed_texts([f"a {name}" for name in audit.classes]).T).argmax(1)
     assert [image.prediction for image in audit.images] == [audit.classes[label] for label in nearest]
     assert audit.methods["probe"].average > 0.9  # it learns from the encoder's embeddings, not the classifier's

@@ -13,7 +13,7 @@ import discod
 from discod.bias import prompts
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import PretrainedEncoder
-from discod.inputs.images.find import find_images
+from discod.inputs.read import table_of
 
 pytestmark = pytest.mark.slow
 
@@ -103,7 +103,7 @@ def test_a_planted_blur_is_named_first(shared, siglip, audit_of, tmp_path):
             Image.open(photo).filter(ImageFilter.GaussianBlur(4 * blurred)).save(path)
             rows.append({"path": path, "label": label, "trains": trains})
     frame = pd.DataFrame(rows)
-    embeddings = embed_set(find_images(frame.path.tolist(), "planted"), siglip).embeddings
+    embeddings = embed_set(table_of(frame.path.tolist(), "planted"), siglip).embeddings
     model = LogisticRegression().fit(embeddings[frame.trains], frame.label[frame.trains])
     audit = audit_of(frame.assign(prediction=model.predict(embeddings))[~frame.trains])
     assert (audit.biases[0].label, audit.biases[0].class_name) == ("blurry", "pepper")

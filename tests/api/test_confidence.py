@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from rich.console import Console
 
 import discod
-from discod.report.comparison import check_sentence, comparison_table, headlines
+from discod.results.comparison.view import check_sentence, comparison_table, headlines
 from discod.settings import DEFAULT_MODEL
 from discod.stats.auc import separation
 from discod.vocabulary.built_in import all_words

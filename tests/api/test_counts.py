@@ -13,8 +13,8 @@ from PIL import Image, ImageOps
 
 import discod
 from discod.app.run_view import RunView
-from discod.records.comparison import ideas_of
-from discod.report.comparison import check_sentence, headlines
+from discod.results.comparison.record import ideas_of
+from discod.results.comparison.view import check_sentence, headlines
 from discod.settings import DEFAULT_MODEL
 
 

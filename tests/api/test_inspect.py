@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from discod.inputs.layouts import LayoutOptions, read_dataset
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
@@ -16,7 +17,6 @@ from scipy.sparse.csgraph import connected_components
 import discod
 from discod.arrays import components, unit
 from discod.curation import neighbours
-from discod.inputs.layouts import LayoutOptions, read_dataset
 from discod.settings import DEFAULT_MODEL
 
 WAYS = {
@@ -208,7 +208,7 @@ def test_compare_notices_copies_that_were_saved_again(shared, tmp_path):
 def test_a_large_set_is_searched_through_an_index(shared, monkeypatch):
     pictures = list(map(Image.open, sorted(shared.glob("scenes/*/[01]?.jpg"))))
     pictures += [change(picture) for change, picture in zip(WAYS.values(), pictures[::20], strict=False)]
-    monkeypatch.setattr(neighbours, "_MOST_EXACT", 100)
+    monkeypatch.setattr(neighbours, "_MAX_EXACT", 100)
     groups = [group.files for group in discod.inspect(pictures, sample=0).duplicates]
     assert groups == [[f"row {20 * n}", f"row {120 + n}"] for n in range(5)]
     rows = unit(np.random.default_rng(0).standard_normal((600, 32)))

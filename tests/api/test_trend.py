@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from discod.inputs.layouts import LayoutOptions
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
@@ -18,7 +19,7 @@ from discod.encoders.embed import embed_set
 from discod.inputs.dates import parse_dates
 from discod.inputs.images.decode import decode
 from discod.inputs.images.find import find_images
-from discod.inputs.layouts import LayoutOptions
+from discod.inputs.read import table_of
 from discod.inputs.timeline import read_timeline
 from discod.settings import DEFAULT_MODEL
 
@@ -81,7 +82,7 @@ def test_a_reference_is_the_time_before(month, shared, tmp_path):
 
 
 def test_shuffled_dates_show_no_change(month, siglip):
-    rows = embed_set(find_images(pd.read_csv(month).path.tolist(), ""), siglip).embeddings[:90]
+    rows = embed_set(table_of(pd.read_csv(month).path.tolist(), ""), siglip).embeddings[:90]
     for seed in range(3):
         table = pd.DataFrame({"embedding": list(rows), "date": np.random.default_rng(seed).permutation(DAYS * 9)})
         assert discod.trend(table, encoder=DEFAULT_MODEL).changes == []
@@ -170,7 +171,7 @@ def test_videos_are_their_frames_and_a_clip_counts_once(shared, tmp_path):
     photos = {day: scenes(shared, name)[:6] for day, name in zip(DAYS, ("street", "forest"), strict=False)}
     for day, files in photos.items():
         write_video(tmp_path / day / "clip.mp4", files)
-    frames = find_images(tmp_path / DAYS[0], "").sources
+    frames = find_images(tmp_path / DAYS[0], "")
     assert [frame.name for frame in frames] == [f"clip.mp4#t={second}" for second in range(6)]
     for frame, photo in zip(frames, photos[DAYS[0]], strict=True):
         assert np.abs(np.asarray(decode(frame), int) - Image.open(photo).resize((160, 160))).mean() < 8
@@ -181,6 +182,6 @@ def test_videos_are_their_frames_and_a_clip_counts_once(shared, tmp_path):
 
     shutil.copy(photos[DAYS[0]][0], tmp_path / DAYS[0])
     (tmp_path / "list.mp4").write_text(f"ffconcat version 1.0\nfile {DAYS[0]}/clip.mp4")
-    assert len(find_images(tmp_path / DAYS[0], "").sources) == 2
+    assert len(find_images(tmp_path / DAYS[0], "")) == 2
     with pytest.raises(discod.DiscodError, match="not a video"):
         discod.compare(tmp_path / "list.mp4", tmp_path / DAYS[1])

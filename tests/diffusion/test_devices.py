@@ -15,7 +15,7 @@ from discod.diffusion.sampling import sample
 from discod.diffusion.stage2 import Stage2Trainer
 from discod.encoders import pretrained
 from discod.encoders.embed import embed_set
-from discod.inputs.images.find import find_images
+from discod.inputs.read import table_of
 from tests.second_device import DEVICE, SecondDevice, is_on_device
 
 
@@ -73,7 +73,7 @@ def test_a_gpu_gets_larger_batches(tiny_clip, empty_cache):
     files, sizes = pretrained.open_encoder(tiny_clip).files, []
     encoder = pretrained.PretrainedEncoder(files, "cuda:0", "float32")
     encoder.embed_images = lambda pictures: sizes.append(len(pictures)) or np.ones((len(pictures), 4))
-    embed_set(find_images([Image.new("RGB", (8, 8), (n, 0, 0)) for n in range(100)], "many"), encoder)
+    embed_set(table_of([Image.new("RGB", (8, 8), (n, 0, 0)) for n in range(100)], "many"), encoder)
     assert sizes == [64, 36]
 
 

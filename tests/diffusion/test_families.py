@@ -16,8 +16,8 @@ from discod.diffusion.denoising_loss import noisy_batches, predict_jointly, real
 from discod.diffusion.inversion import invert
 from discod.diffusion.model import open_model
 from discod.diffusion.pipeline_files import find_pipeline
-from discod.diffusion.prompts import first_concepts
 from discod.diffusion.stage2 import Stage2Trainer
+from discod.results.comparison.record import first_concepts
 
 every_family = pytest.mark.parametrize("family", ["sd1", "sd2", "sdxl"])
 

@@ -10,7 +10,7 @@ import pytest
 from discod.encoders.cache import Cache
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
-from discod.inputs.images.find import find_images
+from discod.inputs.read import table_of
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -24,7 +24,7 @@ def embed(tiny_clip, monkeypatch):
         real = encoder.embed_images
         with monkeypatch.context() as patch:
             patch.setattr(encoder, "embed_images", lambda pictures: counts.append(len(pictures)) or real(pictures))
-            return embed_set(find_images(folder, "A"), encoder, **options).embeddings, sum(counts)
+            return embed_set(table_of(folder, "A"), encoder, **options).embeddings, sum(counts)
 
     return run
 

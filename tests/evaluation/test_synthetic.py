@@ -83,10 +83,10 @@ def test_the_papers_world_reads_a_colour(siglip, shapes, monkeypatch):
 
 @pytest.mark.slow
 def test_the_command_scores_every_method(command, shapes_folder, tiny_clip, monkeypatch):
-    monkeypatch.setitem(PRESETS, "default", (None, RefineSettings(steps=3, synthetic_images=4)))
+    monkeypatch.setitem(PRESETS, "default", RefineSettings(steps=3, synthetic_images=4))
     monkeypatch.setattr("discod.evaluation.synthetic.COMPOSITION_PICTURES", 2)
-    monkeypatch.setitem(PRESETS, "paper", (None, RefineSettings(steps=2, synthetic_images=2, distil=False)))
-    monkeypatch.setattr("discod.evaluation.synthetic._MOST_ROUNDS", 2)
+    monkeypatch.setitem(PRESETS, "paper", RefineSettings(steps=2, synthetic_images=2, distil=False))
+    monkeypatch.setattr("discod.evaluation.synthetic._MAX_ROUNDS", 2)
     options = ("--pairs", 1, "--pez-steps", 2, "--judge", tiny_clip, "--json")
     methods = json.loads(command("bench", "synthetic", "--diffusion", shapes_folder, *options).stdout)["methods"]
     assert list(methods) == list(METHODS)

@@ -14,11 +14,11 @@ import pyarrow.parquet as pq
 import pytest
 import tifffile
 import yaml
+from discod.inputs.layouts import LayoutOptions, read_dataset
 from PIL import Image, ImageOps
 
 from discod import DiscodError
 from discod.inputs.images.decode import decode
-from discod.inputs.layouts import LayoutOptions, read_dataset
 from discod.inputs.sets import open_sets
 from discod.settings import TableOptions
 

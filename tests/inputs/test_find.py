@@ -11,7 +11,7 @@ def make(root, *names):
 
 
 def found(given, root):
-    return [path.relative_to(root).as_posix() for path in find_images(given, "A").sources]
+    return [path.relative_to(root).as_posix() for path in find_images(given, "A")]
 
 
 def test_clutter_is_ignored_and_odd_suffixes_are_kept(tmp_path):

@@ -6,14 +6,14 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from discod.inputs.dataset import Columns
+from discod.inputs.layouts import LayoutOptions, read_dataset
 from hypothesis import given
 from hypothesis import strategies as st
 
 from discod import DiscodError
 from discod.inputs import tables
-from discod.inputs.dataset import Columns
-from discod.inputs.layouts import LayoutOptions, read_dataset
-from discod.report.spreadsheet import spreadsheet
+from discod.results.tables import spreadsheet
 
 CLEAN = """path,label,split,group,prediction,score_cat,score_dog
 a/0.png,cat,validation,sofa,cat,0.75,0.25

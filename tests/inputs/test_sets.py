@@ -8,7 +8,7 @@ import pytest
 
 import discod
 from discod.encoders.embed import embed_set
-from discod.inputs.images.find import find_images
+from discod.inputs.read import table_of
 from discod.settings import DEFAULT_MODEL
 
 
@@ -28,7 +28,7 @@ def rows(folder_of):
 
 @pytest.fixture(scope="module")
 def embeddings(siglip, shapes):
-    return [embed_set(find_images(shapes("red", shape, 8), ""), siglip).embeddings for shape in ("star", "triangle")]
+    return [embed_set(table_of(shapes("red", shape, 8), ""), siglip).embeddings for shape in ("star", "triangle")]
 
 
 @pytest.mark.parametrize(

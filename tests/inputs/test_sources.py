@@ -11,11 +11,11 @@ import pandas as pd
 import pytest
 import torch
 import yaml
+from discod.inputs.layouts import LayoutOptions, read_dataset
 from PIL import Image
 
 import discod
 from discod.inputs.images.decode import decode
-from discod.inputs.layouts import LayoutOptions, read_dataset
 from discod.settings import DEFAULT_MODEL
 
 SHAPES = ("star", "triangle")

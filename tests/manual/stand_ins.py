@@ -16,7 +16,7 @@ from discod.encoders.crops import Cropper
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
 from discod.evaluation.examples import write_example
-from discod.inputs.images.find import find_images
+from discod.inputs.read import table_of
 from discod.progress import silent
 from tests.manual.pages import ROOT
 
@@ -101,7 +101,7 @@ class StandIns:
 
     def embeddings(self, name):
         self.provide([name])
-        return np.array(embed_set(find_images(name, name), self.fixture("siglip")).embeddings)
+        return np.array(embed_set(table_of(name, name), self.fixture("siglip")).embeddings)
 
     def run(self, folder):
         """Yellow stars against yellow triangles, refined unless the example does that itself."""
@@ -149,7 +149,7 @@ class StandIns:
         functions = {"hstack": np.hstack, "normalise": unit, "softmax": lambda rows: softmax(rows, axis=1)}
         c = x
         if "subject" in tensors:
-            c = Cropper(open_encoder(), tensors["subject"]).embed_crops(find_images("birds", "birds"), silent)
+            c = Cropper(open_encoder(), tensors["subject"]).embed_crops(table_of("birds", "birds"), silent)
         return tensors | functions | {"x": x, "c": c, "s": x @ tensors["class_vectors"].T, "ones": np.ones((len(x), 1))}
 
 

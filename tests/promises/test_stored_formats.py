@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
+from discod.store.audits import read_audit
 from PIL import Image
 
 import discod
@@ -15,8 +16,7 @@ from discod.app.study import Turn, tally
 from discod.app.study_pairs import offered, picture_of
 from discod.evaluation.journal import Journal
 from discod.naming.calibration import read_calibration
-from discod.store.audits import read_audit
-from discod.store.reviews import Review
+from discod.results.reviews import Review
 
 FORMAT_2 = Path(__file__).parent / "format-2"
 

@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 import discod
-from discod.store.reviews import Review
+from discod.results.reviews import Review
 
 
 @pytest.fixture

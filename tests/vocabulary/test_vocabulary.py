@@ -10,7 +10,7 @@ from discod.vocabulary.phrasebook import load_phrasebook
 from discod.vocabulary.proposals import proposed_phrases
 from discod.vocabulary.relations import without_synonyms
 from discod.vocabulary.word_lists import parse_words, read_words
-from discod.vocabulary.words import MOST_WORDS, Word
+from discod.vocabulary.words import MAX_WORDS, Word
 
 
 def test_the_shipped_table_is_the_default_models(siglip, tiny_clip):
@@ -23,7 +23,7 @@ def test_the_shipped_table_is_the_default_models(siglip, tiny_clip):
 
 
 def test_built_in_labels_are_short():
-    assert max(len(word.label.split()) for word in built_in.all_words()) == MOST_WORDS
+    assert max(len(word.label.split()) for word in built_in.all_words()) == MAX_WORDS
 
 
 def test_another_encoder_embeds_few_of_the_phrases(tiny_clip, shapes, empty_cache):

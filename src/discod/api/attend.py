@@ -1,14 +1,16 @@
 """`attend`: where a diffusion model sees each concept in the run's images."""
 
 from pathlib import Path
+from typing import Annotated
 
+from discod import options
+from discod.api.workspace import Run
 from discod.diffusion.prompts import SHARED, fill, photo_of
 from discod.inputs.images.decode import decode
+from discod.options import Flag, Location
 from discod.progress import Progress, counting, silent
-from discod.records.comparison import set_letter
-from discod.records.diffusion import Attention
-from discod.settings import check_count, check_sampling, preset_model
-from discod.store.workspace import Location, Run
+from discod.results.comparison.diffusion_record import Attention
+from discod.settings import check_count, check_sampling, preset_model, set_letter
 
 MAX_IMAGES = 200  # of each set
 
@@ -16,23 +18,21 @@ MAX_IMAGES = 200  # of each set
 def attend(
     run: Location,
     *,
-    diffusion: Location | None = None,
-    base: Location | None = None,
-    before: bool = False,
-    preset: str = "default",
-    count: int = 3,
-    steps: int | None = None,
-    device: str = "auto",
-    precision: str = "auto",
-    low_memory: bool = False,
+    diffusion: options.Diffusion = None,
+    base: options.Base = None,
+    before: options.Before = False,
+    preset: options.Preset = "default",
+    count: Annotated[int, Flag("Images of each set.", names=("--count", "-n"))] = 3,
+    steps: options.DenoisingSteps = None,
+    device: options.Device = "auto",
+    precision: options.DiffusionPrecision = "auto",
+    low_memory: options.LowMemory = False,
     progress: Progress | None = None,
 ) -> list[Path]:
     """Lay attention maps over the run's images, in the run and its report, and give the files.
 
     Each set gives the `count` images that show its concept most. Each image gets a map of the shared concept, then
     one of its set's distinct concept.
-
-    The other arguments are as for `draw`.
 
     Raises:
         DiscodError: For input that cannot be used; the message names the cause.
@@ -48,7 +48,7 @@ def attend(
 
     with opened.working_with(preset_model(preset, diffusion), base, device, precision, low_memory) as workspace:
         from discod.diffusion.attention import attention_maps
-        from discod.report.heat_map import overlay
+        from discod.results.heat_map import overlay
 
         model, (concepts, refined) = workspace.model, workspace.vectors(before)
         steps = steps or model.steps

@@ -4,10 +4,11 @@ import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
+from discod import options
 from discod.api.audit_record import assemble_audit
 from discod.api.detector_audit import audit_detector
 from discod.bias.auditor import Auditor, Wording
@@ -15,76 +16,76 @@ from discod.bias.causes import unable_to_tell
 from discod.bias.paper import with_audit_templates
 from discod.bias.splits import require_units_apart, split_data
 from discod.errors import DiscodError
-from discod.inputs.dataset import TEST, TRAIN, VALIDATION, Columns, Dataset
 from discod.inputs.detections import read_detections
-from discod.inputs.images.decode import require_readable
-from discod.inputs.layouts import LayoutOptions, read_dataset
+from discod.inputs.predictions import AuditColumns, AuditTable, read_for_audit
+from discod.inputs.splits import TEST, TRAIN, VALIDATION
+from discod.inputs.table import LeftOut
+from discod.options import Flag, Location
 from discod.progress import Progress, silent
-from discod.records.audit import Audit
+from discod.results.audit.result import Audit
 from discod.settings import (
     DEFAULT_MODEL,
     MIN_SCORE,
     PAPER_PEZ,
+    DataOptions,
     PezSettings,
     Stage1Options,
-    Where,
     as_list,
-    conditions,
     is_paper,
 )
-from discod.vocabulary.word_lists import WordsInput, users_words
+from discod.vocabulary.word_lists import users_words
 
 
 def audit(
     data: Any,
     *,
-    classes: Sequence[str] = (),
-    where: Where = (),
-    path_column: str | None = None,
-    label_column: str | None = None,
-    split_column: str | None = None,
-    group_column: str | None = None,
-    prediction_column: str | None = None,
-    score_columns: str | Sequence[str] = (),
-    unit: str | None = None,
-    image_folder: str | os.PathLike[str] | None = None,
-    detections: str | os.PathLike[str] | None = None,
-    min_score: float = MIN_SCORE,
-    skip_train: bool = False,
-    crop: bool = True,
-    preset: str = "default",
-    group_names: Sequence[str] = (),
-    keywords: str | Sequence[str] = (),
-    words: WordsInput | None = None,
-    only_words: bool = False,
-    encoder: str | os.PathLike[str] = DEFAULT_MODEL,
-    classifier: str | os.PathLike[str] | None = None,
-    method: str = "search",
+    classes: options.Classes = (),
+    where: options.Where = (),
+    path_column: options.PathColumn = None,
+    label_column: options.LabelColumn = None,
+    split_column: options.SplitColumn = None,
+    group_column: Annotated[str | None, Flag("Known groups, only to score by.", "COLUMN")] = None,
+    prediction_column: Annotated[str | None, Flag("Your model's predicted class.", "COLUMN")] = None,
+    score_columns: Annotated[
+        str | Sequence[str],
+        Flag(
+            "Your model's score: for each class, or the second of two.",
+            "COLUMN",
+            names=("--score-column",),
+            repeats=True,
+        ),
+    ] = (),
+    unit: options.Unit = None,
+    image_folder: options.ImageFolder = None,
+    detections: Annotated[
+        Location | None, Flag("A detector's COCO results; the data is then the true boxes.", "FILE")
+    ] = None,
+    min_score: Annotated[float, Flag("The score from which a detection counts.")] = MIN_SCORE,
+    skip_train: Annotated[bool, Flag("Do not embed the training split.")] = False,
+    crop: Annotated[bool, Flag("For a bias in the background, embed the images again, cropped.")] = True,
+    preset: options.Preset = "default",
+    group_names: Annotated[
+        Sequence[str],
+        Flag("A known group, for the baseline group_prompt.", "[VALUE=]NAME", names=("--group-name",), repeats=True),
+    ] = (),
+    keywords: Annotated[
+        str | Sequence[str], Flag("For the baseline keywords.", "WORD", names=("--keyword",), repeats=True)
+    ] = (),
+    words: options.Words = None,
+    only_words: options.OnlyWords = False,
+    encoder: options.Encoder = DEFAULT_MODEL,
+    classifier: Annotated[Location | None, Flag("The zero-shot model to audit, if not the encoder.", "MODEL")] = None,
+    method: options.Method = "search",
     pez: PezSettings | None = None,
-    seed: int = 0,
-    device: str = "auto",
-    precision: str = "auto",
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
     progress: Progress | None = None,
 ) -> Audit:
-    """Find the wrong labels and the biases behind a classifier's mistakes, and hand over the best fix.
+    """Return the wrong labels and the biases behind a classifier's mistakes, with the best fix.
 
     Args:
         data: A table, a folder for each class, or a dict of images by class. docs/inputs.md lists the forms.
-        classes: The classes, each as NAME or VALUE=NAME. Labels 0, 1, ... stand for them in this order.
-        where: Use only the rows with these values, such as {"site": "north"}.
-        path_column: Like the other `_column` options, needed only if the column has an unusual name.
-        score_columns: Your model's scores: a column for each class, or one for the second of two.
-        unit: A column whose related images, such as one patient's, stay on one side of every split and test.
-        image_folder: Where the table's paths start from, if not the table's own folder.
-        detections: A detector's results in COCO's format. `data` is then COCO's file of the true boxes.
-        min_score: The score from which a detection counts.
-        skip_train: Leave out the training split, which is embedded only to give its images their found groups.
-        crop: If a bias lies in the background, embed each image again, cropped around its subject. It doubles the time.
-        preset: "paper" also runs the paper's experiment, as the method `paper`, with the settings `pez`.
-        group_names: Names for the group column's values, as NAME or VALUE=NAME, for the `group_prompt` baseline.
-        keywords: Words for the `keywords` baseline.
-        encoder: The model that finds and mitigates biases. It and the options after `classifier` are as in `compare`.
-        classifier: The zero-shot model to audit, in place of any predictions in the table. The default is `encoder`.
 
     Raises:
         DiscodError: For input that cannot be used; the message names the cause.
@@ -93,12 +94,9 @@ def audit(
     pez = pez or PAPER_PEZ if is_papers else pez
     stage1 = Stage1Options(method, None if is_papers and method != "pez" else pez, seed)
     wording = Wording(users_words(words, only_words), only_words, as_list(keywords))
-    scores = tuple(as_list(score_columns))
-    columns = Columns(path_column, label_column, split_column, group_column, unit, prediction_column, scores)
-    layout = LayoutOptions(
-        as_list(classes), as_list(group_names), columns, Path(image_folder) if image_folder else None, conditions(where)
-    )
-    settings = _settings(stage1, wording, columns, pez if is_papers else stage1.pez, preset, crop)
+    reading = DataOptions(where, unit, path_column, image_folder, as_list(classes), label_column, split_column)
+    columns = AuditColumns(group_column, prediction_column, as_list(score_columns), as_list(group_names))
+    settings = _settings(stage1, wording, unit, pez if is_papers else stage1.pez, preset, crop)
 
     def open_auditor() -> Auditor:
         from discod.encoders.pretrained import open_encoder
@@ -107,20 +105,31 @@ def audit(
         return Auditor(finder, zero_shot, wording, stage1, np.random.default_rng(seed), progress or silent)
 
     if detections is not None:
-        has_others = replace(layout, image_folder=None) != LayoutOptions([], []) or classifier or keywords
+        has_others = (
+            reading.named_columns or classes or columns != AuditColumns(None, None, [], []) or classifier or keywords
+        )
         if has_others or is_papers or method == "pez" or not isinstance(data, str | os.PathLike):
             raise DiscodError("--detections goes with COCO's file of true boxes, and no option for classes or tables.")
         truth, results = Path(data).expanduser(), Path(detections).expanduser()
-        boxes = read_detections(truth, results, layout.image_folder, min_score)
-        return audit_detector(truth.name, boxes, open_auditor(), settings | {"min_score": min_score})
-    dataset = _load(data, layout, wording, skip_train or is_papers, is_zero_shot=classifier is not None or is_papers)
+        boxes = read_detections(truth, results, reading.root, min_score)
+        result = audit_detector(truth.name, boxes, open_auditor(), settings | {"min_score": min_score})
+        return replace(result, _inputs=(truth, results, words))
+    dataset = _load(
+        data, reading, columns, wording, skip_train or is_papers, is_zero_shot=classifier is not None or is_papers
+    )
     if is_papers and len(dataset.classes) != 2:
         raise DiscodError(f"The paper's experiment has two classes, not {len(dataset.classes)}.")
-    return _audit_classifier(dataset, open_auditor(), crop and not is_papers, is_papers, pez, settings)
+    result = _audit_classifier(dataset, open_auditor(), crop and not is_papers, is_papers, pez, settings)
+    return replace(result, _inputs=(*dataset.inputs, words))
 
 
 def _audit_classifier(
-    dataset: Dataset, auditor: Auditor, crop: bool, is_papers: bool, pez: PezSettings | None, settings: dict[str, Any]
+    dataset: AuditTable,
+    auditor: Auditor,
+    crop: bool,
+    is_papers: bool,
+    pez: PezSettings | None,
+    settings: dict[str, Any],
 ) -> Audit:
     audited = auditor.embed_and_classify(dataset, crop)
     strata = 2 * audited.images.labels + audited.images.wrong  # each half gets half of a class's mistakes
@@ -140,11 +149,13 @@ def _audit_classifier(
     return assemble_audit(auditor, audited, split, diagnosis, mitigation, unable, settings)
 
 
-def _load(data: Any, layout: LayoutOptions, wording: Wording, skip_train: bool, is_zero_shot: bool) -> Dataset:
+def _load(
+    data: Any, reading: DataOptions, columns: AuditColumns, wording: Wording, skip_train: bool, is_zero_shot: bool
+) -> AuditTable:
     """The rows and columns to audit, checked before any model loads."""
-    dataset = read_dataset(data, layout).without_lone_splits().without_empty_classes()
+    dataset = read_for_audit(data, reading, columns)
     if is_zero_shot:
-        if layout.columns.prediction or layout.columns.scores:
+        if columns.prediction or columns.scores:
             raise DiscodError(
                 "Audit either a zero-shot model (--classifier, --preset paper) or your model's columns, not both."
             )
@@ -157,20 +168,22 @@ def _load(data: Any, layout: LayoutOptions, wording: Wording, skip_train: bool, 
             )
     elif wording.keywords:
         raise DiscodError("Keywords go into a zero-shot model's prompts, and this table has your model's answers.")
-    if skip_train and dataset.splits and VALIDATION in dataset.splits:
-        dataset = dataset.where([split != TRAIN for split in dataset.splits])
+    is_skipped = dataset.split_names == TRAIN
+    if skip_train and VALIDATION in dataset.split_names and is_skipped.any():
+        skipped = LeftOut("Training images, which were not asked for", int(is_skipped.sum()))
+        dataset = replace(dataset.select(~is_skipped), left_out=[*dataset.left_out, skipped])
     require_units_apart(dataset)
-    require_readable(dataset.files)
+    dataset.require_readable()
     return dataset
 
 
 def _settings(
-    stage1: Stage1Options, wording: Wording, columns: Columns, pez: PezSettings | None, preset: str, crop: bool
+    stage1: Stage1Options, wording: Wording, unit: str | None, pez: PezSettings | None, preset: str, crop: bool
 ) -> dict[str, object]:
     settings: dict[str, object] = {
         "method": stage1.method,
         "words": [word.label for word in wording.words],
-        "unit": columns.unit,
+        "unit": unit,
         "only_words": wording.only_words,
         "preset": preset,
         "crop": crop and not is_paper(preset),

@@ -1,31 +1,38 @@
 """Assemble what an audit found into its record."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, get_args
 
 import numpy as np
 
-from discod.bias import findings
+from discod.arrays import Mask
+from discod.bias import notes as audit_notes
 from discod.bias.auditor import Auditor
 from discod.bias.causes import causes_of, show_both
 from discod.bias.choice import ORIGINAL
-from discod.bias.classified import Audited
-from discod.bias.diagnosis import Diagnosis
+from discod.bias.classified import Audited, Classified
+from discod.bias.classifier_file import Classifier, to_bytes
+from discod.bias.diagnosis import MIN_MISTAKES, Diagnosis, Finding
 from discod.bias.groups import found_groups
 from discod.bias.methods import MethodAnswers, Mitigation
 from discod.bias.original import ZeroShot
-from discod.bias.scoring import rounded, score_methods
+from discod.bias.scoring import MethodScore, rounded, score_methods
 from discod.bias.splits import DataSplit
 from discod.curation.shortcuts import Tie
 from discod.curation.wrong_labels import LabelNoise
-from discod.inputs.dataset import TEST, TRAIN, VALIDATION
 from discod.inputs.images.decode import path_of
+from discod.inputs.splits import TEST, TRAIN, VALIDATION
 from discod.naming.calibration import calibration_for
-from discod.records.audit import Audit, AuditedImage, Cause, Fix, MethodScore, Shortcut, Suspect
-from discod.records.comparison import LIKELY
-from discod.store.classifier import Classifier, to_bytes
+from discod.results.audit.record import AuditedImage, AuditVerdict, Bias, Cause, Fix, Rate, excess_of
+from discod.results.audit.result import Audit
+from discod.results.finding import Shortcut, Suspect, balanced_accuracy
+from discod.results.folder import CLASSIFIER
+from discod.settings import LIKELY
+from discod.stats.intervals import Share
 
+_EXAMPLES = 6
 _WORTH_A_LOOK = 0.2  # the chance that a label is wrong
 
 
@@ -41,25 +48,29 @@ def assemble_audit(
     dataset, images, original, encoder = audited.dataset, audited.images, audited.original, auditor.encoder.record
     found = found_groups(diagnosis.splits, images.embeddings)
     is_test, is_judged = split.names == TEST, split.names != TRAIN
-    given = dataset.groups if dataset.groups and any(np.array(dataset.groups)[is_test]) else None
-    classifier_file = None
+    given = dataset.groups.tolist() if dataset.groups is not None and any(dataset.groups[is_test]) else None
+    attachments = {}
     if mitigation.ensemble:
-        classifier_file = to_bytes(Classifier(dataset.classes, encoder, original, mitigation.ensemble, audited.subject))
+        attachments[CLASSIFIER] = to_bytes(
+            Classifier(dataset.classes, encoder, original, mitigation.ensemble, audited.subject)
+        )
 
     noise = auditor.label_noise(audited, np.arange(len(found)))
     chances = noise.chance * (not unable)  # one model alone is not enough against a label
     is_trusted = is_judged & (chances < LIKELY)
+    paths = dataset.names()
     biases = [
-        (bias, findings.describe_bias(bias, images, is_test, is_trusted, dataset.answers)) for bias in diagnosis.biases
+        (bias, describe_bias(bias, images, is_test, is_trusted, dataset.answers, paths)) for bias in diagnosis.biases
     ]
     overlaps = show_both(audited, np.flatnonzero(is_judged & (not unable)), auditor.namer)
-    causes = causes_of(images.wrong & is_judged, images.labels, overlaps, biases, chances >= LIKELY)
+    explaining = [found for found, bias in biases if bias.explains_mistakes]
+    causes = causes_of(images.wrong & is_judged, images.labels, overlaps, explaining, chances >= LIKELY)
     records, counts = _records(audited, split, found, mitigation.outcomes.get("discod"), causes), Counter(causes)
     methods = _scores(audited, split, mitigation.outcomes, given or found)
-    notes = [*_notes(audited, split, diagnosis), *findings.small_group_notes(next(iter(methods.values())))]
+    notes = [*_notes(audited, split, diagnosis), *audit_notes.small_group_notes(next(iter(methods.values())))]
     return Audit(
         name=dataset.name,
-        verdict=findings.verdict_of(bool(biases), causes),
+        verdict=verdict_of(bool(biases), causes),
         classes=dataset.classes,
         biases=sorted((bias for _, bias in biases), key=lambda bias: not bias.is_confirmed),
         methods=methods,
@@ -76,14 +87,74 @@ def assemble_audit(
         classifier=original.model if isinstance(original, ZeroShot) else None,
         settings=settings,
         seed=int(auditor.stage1.seed),
-        _classifier_file=classifier_file,
-        _in_memory={key: held for key, held in zip(audited.hashes, dataset.paths, strict=True) if not path_of(held)},
+        left_out=dataset.left_out,
+        _attachments=attachments,
+        _held={key: held for key, held in zip(audited.hashes, dataset.images, strict=True) if not path_of(held)},
     )
 
 
+def describe_bias(
+    found: Finding, images: Classified, is_test: Mask, is_trusted: Mask, answers: Sequence[str], paths: Sequence[str]
+) -> Bias:
+    """`is_trusted` marks the validation and test images whose labels are not in doubt."""
+    in_class, mark = images.labels == found.truth, found.mark
+    is_marked = in_class & found.has & images.wrong & (images.predictions >= 0)
+    taken_for = int(np.bincount(images.predictions[is_marked]).argmax())
+    with_it, without_it = (_rate(images[in_class & is_test & side], taken_for) for side in (found.has, ~found.has))
+    best_first = np.argsort(-found.chances, kind="stable")
+
+    def predicted(answer: int, side: Mask) -> list[int]:
+        return best_first[(in_class & is_trusted & side & (images.predictions == answer))[best_first]].tolist()
+
+    return Bias(
+        label=mark.label,
+        class_name=answers[found.truth],
+        taken_for=answers[taken_for],
+        word=mark.word,
+        kind=mark.kind,
+        absent=mark.absent,
+        also=list(mark.also),
+        p_value=round(found.p_value, 4),
+        with_it=with_it,
+        without_it=without_it,
+        share=with_it.error_rate or 0,
+        other_share=without_it.error_rate,
+        files=[paths[row] for row in predicted(taken_for, found.has)],
+        examples=predicted(taken_for, found.has)[:_EXAMPLES],
+        counterexamples=predicted(found.truth, ~found.has)[::-1][:_EXAMPLES],
+        confidence=round(mark.confidence, 4),
+        excess=excess_of(with_it, without_it),
+        counted_on="test",
+    )
+
+
+def _rate(images: Classified, taken_for: int) -> Rate:
+    if not len(images.labels):
+        return Rate(0, None, 0, 0, [0.0, 1.0])
+    share, confused = Share.of(images.wrong, images.units), int(np.sum(images.predictions == taken_for))
+    return Rate(len(images.labels), round(share.value, 4), int(images.wrong.sum()), confused, rounded(share.interval()))
+
+
+def verdict_of(has_biases: bool, causes: Sequence[Cause | None]) -> AuditVerdict:
+    if has_biases:
+        return "biased"
+    if len(causes) - causes.count(None) >= MIN_MISTAKES:
+        return "no_pattern"
+    return "too_few_mistakes" if any(causes) else "no_mistakes"
+
+
 def _shortcut(tie: Tie, classes: list[str]) -> Shortcut:
-    figures = rounded([tie.share, tie.other_share, tie.p_value, tie.mark.confidence])
-    return Shortcut(tie.mark.label, classes[tie.label], tie.mark.kind, *figures)
+    share, other_share, p_value, confidence = rounded([tie.share, tie.other_share, tie.p_value, tie.mark.confidence])
+    return Shortcut(
+        label=tie.mark.label,
+        class_name=classes[tie.label],
+        kind=tie.mark.kind,
+        share=share,
+        other_share=other_share,
+        accuracy=balanced_accuracy(share, other_share),
+        p_value=p_value,
+        confidence=confidence,
+    )
 
 
 def _suspects(records: list[AuditedImage], noise: LabelNoise, classes: list[str]) -> list[Suspect]:
@@ -119,8 +190,12 @@ def _scores(
 
 def _notes(audited: Audited, split: DataSplit, diagnosis: Diagnosis) -> list[str]:
     classes = audited.dataset.classes
-    notes = [*audited.dataset.notes, *findings.input_notes(audited.images[split.names != TRAIN], classes), *split.notes]
-    return [*notes, *findings.class_notes(diagnosis, audited.images[split.rows(VALIDATION)], classes)]
+    notes = [
+        *audited.dataset.notes,
+        *audit_notes.input_notes(audited.images[split.names != TRAIN], classes),
+        *split.notes,
+    ]
+    return [*notes, *audit_notes.class_notes(diagnosis, audited.images[split.rows(VALIDATION)], classes)]
 
 
 def _records(
@@ -129,10 +204,18 @@ def _records(
     dataset, images = audited.dataset, audited.images
     names = [*dataset.answers, None]  # so that -1, which is no answer, has no name
     answers = mitigated.predictions if mitigated else np.full(len(found), -1)
-    rows = range(len(found)) if dataset.rows is None else dataset.rows
-    paths = [path_of(source) or f"row {row}" for source, row in zip(dataset.paths, rows, strict=True)]
-    columns = paths, audited.hashes, images.labels, split.names.tolist(), found, images.predictions, answers, causes
+    paths, cells = dataset.names(), dataset.own_cells()
     return [
-        AuditedImage(path, sha256, dataset.classes[label], split_name, group, names[before], names[after], cause)
-        for path, sha256, label, split_name, group, before, after, cause in zip(*columns, strict=True)
+        AuditedImage(
+            path=paths[row],
+            sha256=audited.hashes[row],
+            columns=cells[row],
+            class_name=dataset.classes[images.labels[row]],
+            split=str(split.names[row]),
+            found_group=found[row],
+            prediction=names[images.predictions[row]],
+            mended_prediction=names[answers[row]],
+            cause=causes[row],
+        )
+        for row in range(len(paths))
     ]

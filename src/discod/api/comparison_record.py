@@ -15,27 +15,19 @@ from discod.changes.samples import Samples, is_blank
 from discod.changes.search import RARE
 from discod.changes.verdict import verdict_of
 from discod.inputs.embedded import EmbeddedSet
+from discod.inputs.table import ImageTable
 from discod.naming.candidates import Candidate
 from discod.naming.checks import CheckedIdea
-from discod.records.comparison import (
-    LIKELY,
-    MAP_AXES,
-    Change,
-    Check,
-    Comparison,
-    Concept,
-    Direction,
-    ImageSet,
-    Model,
-    Part,
-    scores_file,
-    set_letter,
-)
+from discod.results.comparison.record import MAP_AXES, Change, Check, Concept, Direction, ImageSet, Part, shares_of
+from discod.results.comparison.result import Comparison
+from discod.results.folder import scores_file
+from discod.settings import LIKELY, Model, set_letter
 from discod.stats.auc import direction_apart
 from discod.vocabulary.phrasebook import thinned
 
 
 def assemble(
+    tables: Sequence[ImageTable],
     sets: Sequence[EmbeddedSet],
     samples: Samples,
     findings: Findings,
@@ -58,13 +50,17 @@ def assemble(
     def listing_of(position: int) -> Listing:
         shown = {key: counts.of(found.label).shown[position] for key, found in ideas.items()}
         members = {key: counted.members for key, (entry, counted) in changes.items() if entry.group.set == position}
-        return Listing(sets[position], directions, shown, members, direction_apart(samples.embeddings, position))
+        return Listing(
+            tables[position], sets[position], directions, shown, members, direction_apart(samples.embeddings, position)
+        )
 
     listings = list(map(listing_of, range(len(sets))))
-    tables = {scores_file(position): table for position, listing in enumerate(listings) if (table := listing.table())}
+    files = {scores_file(position): file for position, listing in enumerate(listings) if (file := listing.file())}
+    sizes = [listing.count for listing in listings]
 
-    def sightings(key: str) -> dict[str, Any]:
+    def evidence(key: str, home: int | None) -> dict[str, Any]:
         return {
+            **shares_of(counts.of(ideas[key].label).coverage, sizes, home),
             "examples": [listing.examples[key] for listing in listings],
             "coverage": counts.of(ideas[key].label).coverage,
             "files": [file for listing in listings for file in listing.files(listing.shown[key])],
@@ -92,23 +88,24 @@ def assemble(
             part=part_of(found),
             confidence=_rounded(found.confidence),
             is_counted=tally.is_sure if home is None else is_counted(tally, home, found.separation, is_guess),
-            **sightings(key),
+            **evidence(key, home),
         )
 
     def image_set(position: int) -> ImageSet:
         images, listing = sets[position], listings[position]
         concepts = [concept(key, position) for key in distinct[position]]
-        file = scores_file(position) if scores_file(position) in tables else None
+        file = scores_file(position) if scores_file(position) in files else None
         blank = int(is_blank(samples.sets[position].set_levels).sum())
         return ImageSet(
-            images.name,
-            listing.count,
-            concepts,
-            listing.records(),
-            images.skipped,
-            file,
-            listing.most_distinctive,
-            blank,
+            name=images.name,
+            image_count=listing.count,
+            distinct=concepts,
+            images=listing.records(),
+            skipped=images.skipped,
+            scores_file=file,
+            telling=listing.most_distinctive,
+            blank_count=blank,
+            repeat_count=samples.largest_repeat(position, images),
         )
 
     first = counts.of(shared["shared-1"].label) if shared else None
@@ -122,12 +119,15 @@ def assemble(
         shared=[concept(key, None) for key in shared],
         shared_is_notable=findings.candidates.shared_is_likely and is_in_all,
         sets=[image_set(position) for position in range(len(sets))],
-        checks=[_check(key, checked, sightings(key)) for key, checked in checks.items()],
+        checks=[_check(key, checked, evidence(key, checked.strongest_in)) for key, checked in checks.items()],
         notes=findings.notes,
         model=model,
         settings=settings,
         seed=int(seed),
-        _in_memory={**tables, **unsaved},
+        left_out=[entry for table in tables for entry in table.left_out],
+        _held=unsaved,
+        _attachments=files,
+        _inputs=tuple(file for table in tables for file in table.inputs),
         changes=[
             _change(key, entry, counted, listings[entry.group.set], ids.get(counted.twin))
             for key, (entry, counted) in changes.items()
@@ -160,7 +160,7 @@ def _change(key: str, found: NamedGroup, counted: CountedChange, listing: Listin
     )
 
 
-def _check(key: str, checked: CheckedIdea, sightings: dict[str, Any]) -> Check:
+def _check(key: str, checked: CheckedIdea, evidence: dict[str, Any]) -> Check:
     return Check(
         id=key,
         label=checked.label,
@@ -171,7 +171,7 @@ def _check(key: str, checked: CheckedIdea, sightings: dict[str, Any]) -> Check:
         seen=round(checked.seen, 4),
         adjusted_p_value=checked.adjusted_p_value,
         is_counted=checked.tally.is_sure,
-        **sightings,
+        **evidence,
     )
 
 

@@ -1,33 +1,35 @@
 """`audit` of a detector: from true boxes and results to an `Audit`."""
 
 from collections import Counter
+from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 
+from discod.api.audit_record import describe_bias, verdict_of
 from discod.arrays import Mask, at_most
 from discod.bias.auditor import Auditor
 from discod.bias.boxes import find_causes, plain_marks
 from discod.bias.classified import Classified
-from discod.bias.diagnosis import MOST_IMAGES
-from discod.bias.findings import describe_bias, verdict_of
+from discod.bias.diagnosis import MAX_IMAGES
 from discod.bias.scoring import score_methods
 from discod.bias.splits import assign_splits
 from discod.curation.class_words import Classes
 from discod.curation.marks import Marker
 from discod.encoders.embed import embed_set
 from discod.errors import DiscodError
-from discod.inputs.dataset import TEST
 from discod.inputs.detections import Boxes
-from discod.inputs.images.find import FoundSet
-from discod.records.audit import MISSED, NOTHING, Audit, AuditedImage, Bias, Cause
+from discod.inputs.splits import TEST
+from discod.inputs.table import ImageTable
+from discod.results.audit.record import MISSED, NOTHING, AuditedImage, Bias, Cause
+from discod.results.audit.result import Audit
 
 _OF_TRUTH, _OF_DETECTIONS = ("true box", MISSED), ("detection", "false")  # a class, and its wrong answer
 
 
 def audit_detector(name: str, boxes: Boxes, auditor: Auditor, settings: dict[str, Any]) -> Audit:
     paths = boxes.crops
-    embedded = embed_set(FoundSet(name, name, list(paths)), auditor.encoder, auditor.progress)
+    embedded = embed_set(ImageTable.of_images(Path(name), paths), auditor.encoder, auditor.progress)
     for file in embedded.skipped[:1]:
         raise DiscodError(f"Cannot read {file.path}: {file.reason}")
     crops, hashes = embedded.embeddings, [picture.sha256 for picture in embedded.pictures]
@@ -36,7 +38,7 @@ def audit_detector(name: str, boxes: Boxes, auditor: Auditor, settings: dict[str
     is_test, plain = splits == TEST, plain_marks(boxes, photos)
     if not np.any(is_test & boxes.is_true):
         raise DiscodError("The true boxes lie in too few photos to find causes in some and count them in others.")
-    some = at_most(MOST_IMAGES, crops)
+    some = at_most(MAX_IMAGES, crops)
     no_classes = Classes([""], crops[:1] * 0, some, np.zeros(len(some), np.intp))
     marker = Marker(auditor.namer, auditor.vocabulary, no_classes)
     causes: list[Cause | None] = ["unexplained" if is_wrong else None for is_wrong in wrong]
@@ -44,9 +46,9 @@ def audit_detector(name: str, boxes: Boxes, auditor: Auditor, settings: dict[str
     def biases_among(among: Mask, names: tuple[str, str]) -> list[Bias]:
         """As a classifier of one class; the other boxes are of no class."""
         images = Classified(crops, among - 1, among - 1 + wrong, crops[:, :0], photos, crops[:, :0])
-        rows, biases = at_most(MOST_IMAGES, np.flatnonzero(among & ~is_test)), []
+        rows, biases = at_most(MAX_IMAGES, np.flatnonzero(among & ~is_test)), []
         for found in find_causes(rows, wrong, photos, plain, crops, marker, auditor.generator):
-            biases.append(describe_bias(found, images, is_test, among, names))
+            biases.append(describe_bias(found, images, is_test, among, names, list(map(str, paths))))
             for row in np.flatnonzero(among & wrong & found.has & biases[-1].explains_mistakes):
                 causes[row] = "bias"
         return biases
@@ -65,7 +67,16 @@ def audit_detector(name: str, boxes: Boxes, auditor: Auditor, settings: dict[str
         scored_by="classes",
         notes=boxes.notes,
         images=[
-            AuditedImage(str(path), key, of if is_true else NOTHING, split, "", of if is_found else MISSED, None, cause)
+            AuditedImage(
+                path=str(path),
+                sha256=key,
+                class_name=of if is_true else NOTHING,
+                split=split,
+                found_group="",
+                prediction=of if is_found else MISSED,
+                mended_prediction=None,
+                cause=cause,
+            )
             for path, key, of, is_true, is_found, split, cause in rows
         ],
         skipped=[],

@@ -2,12 +2,15 @@
 
 import re
 from pathlib import Path
+from typing import Annotated
 
+from discod import options
+from discod.api.workspace import Run
 from discod.diffusion.prompts import fill, usual_prompts
+from discod.options import Flag, Location
 from discod.progress import Progress, counting, silent
-from discod.records.diffusion import Drawing
+from discod.results.comparison.diffusion_record import Drawing
 from discod.settings import check_count, check_sampling, check_seed, preset_model
-from discod.store.workspace import Location, Run
 
 MAX_PICTURES = 1000  # for each prompt
 
@@ -15,17 +18,17 @@ MAX_PICTURES = 1000  # for each prompt
 def draw(
     run: Location,
     *prompts: str,
-    diffusion: Location | None = None,
-    base: Location | None = None,
-    before: bool = False,
-    preset: str = "default",
-    count: int = 4,
-    steps: int | None = None,
-    guidance: float | None = None,
-    seed: int = 0,
-    device: str = "auto",
-    precision: str = "auto",
-    low_memory: bool = False,
+    diffusion: options.Diffusion = None,
+    base: options.Base = None,
+    before: options.Before = False,
+    preset: options.Preset = "default",
+    count: Annotated[int, Flag("Pictures for each prompt.", names=("--count", "-n"))] = 4,
+    steps: options.DenoisingSteps = None,
+    guidance: options.Guidance = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    precision: options.DiffusionPrecision = "auto",
+    low_memory: options.LowMemory = False,
     progress: Progress | None = None,
 ) -> list[Path]:
     """Draw prompts such as "a photo of a {shared} cat" into the run and its report, and give the files in order.
@@ -33,9 +36,6 @@ def draw(
     Args:
         run: The folder of a saved comparison.
         prompts: Without any, each concept is drawn alone, then the shared one with each of the others.
-        diffusion: As for `refine`. Without it, the model that the run was last refined with.
-        before: Use the plain words, even if the run has been refined.
-        count: Pictures for each prompt, with the seeds `seed`, `seed` + 1, ...
 
     Raises:
         DiscodError: For input that cannot be used; the message names the cause.

@@ -3,16 +3,19 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Annotated
 
 from PIL import Image
 
+from discod import options
+from discod.api.workspace import Run
 from discod.diffusion.prompts import require_phrase, split
 from discod.errors import DiscodError
 from discod.inputs.images.photo import free_image_file, read_photo, write_strip
+from discod.options import Flag, Location
 from discod.progress import Progress, silent
-from discod.records.diffusion import Edit
-from discod.settings import PAPER_EDIT, EditSettings, as_list, check_count, check_seed, is_paper, preset_model
-from discod.store.workspace import Location, Run
+from discod.results.comparison.diffusion_record import Edit
+from discod.settings import EditSettings, as_list, check_count, check_seed, preset_model, preset_settings
 
 MAX_STRENGTHS = 11
 
@@ -21,42 +24,40 @@ def edit(
     run: Location,
     photo: Location | Image.Image | None = None,
     *,
-    prompt: str,
-    to: str | None = None,
+    prompt: Annotated[str, Flag('What the picture shows: "a {a} dog".', "TEXT")],
+    to: Annotated[str | None, Flag('What it should show: "a {b} dog".', "TEXT")] = None,
     strength: float | Sequence[float] = 1.0,
     weights: Mapping[str, float] | None = None,
-    only: str | Sequence[str] = (),
-    output: Location | None = None,
-    overwrite: bool = False,
-    diffusion: Location | None = None,
-    base: Location | None = None,
-    before: bool = False,
-    preset: str = "default",
+    only: Annotated[
+        str | Sequence[str], Flag("Change only where this word of either prompt is.", "WORD", repeats=True)
+    ] = (),
+    output: Annotated[
+        Location | None, Flag("Also write the picture, or a sweep's strip, here.", "FILE", names=("--output", "-o"))
+    ] = None,
+    overwrite: options.OverwriteFile = False,
+    diffusion: options.Diffusion = None,
+    base: options.Base = None,
+    before: options.Before = False,
+    preset: options.Preset = "default",
     settings: EditSettings | None = None,
-    seed: int = 0,
-    device: str = "auto",
-    precision: str = "auto",
-    low_memory: bool = False,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    precision: options.DiffusionPrecision = "auto",
+    low_memory: options.LowMemory = False,
     progress: Progress | None = None,
 ) -> list[Path]:
     """Edit a picture into the run and its report, and give a file for each strength.
 
     Args:
         photo: Without one, the picture that `prompt` draws from `seed` is edited.
-        prompt: What the picture shows, such as "a {a} dog".
-        to: What it should show, such as "a {b} dog".
         strength: 0 changes nothing and 1 is the whole edit. Several give a sweep.
         weights: Factors for the attention to words of `to`, such as {"{shared}": 2}.
-        only: Words of either prompt. Just the places that attend to them change.
-        output: Also write the result to this image file. A sweep is written as a strip, after the original.
-
-    The other arguments are as for `draw`.
 
     Raises:
         DiscodError: For input that cannot be used; the message names the cause.
     """
     check_seed(seed)
-    settings = settings or (PAPER_EDIT if is_paper(preset) else EditSettings())
+    settings = settings or preset_settings(EditSettings, preset)
     to, weights = prompt if to is None else to, dict(weights or {})
     strengths = [float(value) for value in (strength if isinstance(strength, Iterable) else [strength])]
     only = as_list(only)
@@ -70,7 +71,7 @@ def edit(
         require_phrase(phrase, [to], opened.concepts)
     for phrase in only:
         require_phrase(phrase, [prompt, to], opened.concepts)
-    target = None if output is None else free_image_file(output, overwrite)
+    target = None if output is None else free_image_file(output, overwrite, photo)
     start, name = (int(seed), None) if photo is None else read_photo(photo)
 
     with opened.working_with(preset_model(preset, diffusion), base, device, precision, low_memory) as workspace:

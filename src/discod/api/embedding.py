@@ -1,31 +1,29 @@
-"""Choose the encoder for some sets, and embed those that are still images."""
+"""Choose the encoder for some tables, and embed those that are still images."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 
 from discod.encoders.cluster import embed_on_cluster, workers_precision
-from discod.encoders.embed import embed_set
+from discod.encoders.embed import embed_set, given_features
 from discod.encoders.pretrained import PretrainedEncoder, open_encoder
 from discod.errors import DiscodError
 from discod.inputs.embedded import EmbeddedSet
-from discod.inputs.images.find import FoundSet
-from discod.inputs.sets import Given
+from discod.inputs.table import ImageTable
+from discod.options import Location
 from discod.progress import Progress
 from discod.settings import DEFAULT_MODEL
 from discod.vocabulary.table import Vocabulary
 
 
 def open_encoder_for(
-    given: Sequence[Given], named: str | os.PathLike[str] | None, device: str, precision: str, ray: str | None = None
+    tables: Sequence[ImageTable], named: Location | None, device: str, precision: str, ray: str | None = None
 ) -> PretrainedEncoder:
     """A reference decides the model and its precision, since another precision would itself pass for drift."""
-    embedded = [images for images in given if isinstance(images, EmbeddedSet)]
-    saved = {images.name: images.model for images in embedded if images.model}
+    saved = {table.name: table.given.model for table in tables if table.given and table.given.model}
     if first := next(iter(saved.values()), None):
         named, precision = named or first.name, first.precision if precision == "auto" else precision
         device = "cpu" if (device, precision) == ("auto", "int8") else device
-    if named is None and embedded:
+    if named is None and any(table.given for table in tables):
         raise DiscodError(f"Name the model that made the embeddings (--encoder), such as {DEFAULT_MODEL}.")
     encoder = open_encoder(named or DEFAULT_MODEL, device, precision)
     if precision == "auto" and ray not in (None, "local"):  # the cluster's hardware decides, and not this machine's
@@ -41,19 +39,19 @@ def open_encoder_for(
     return encoder
 
 
-def require_width(images: EmbeddedSet, words: Vocabulary, model: PretrainedEncoder) -> None:
-    if (width := images.embeddings.shape[1]) != (wanted := words.embeddings.shape[1]):
-        raise DiscodError(
-            f"The embeddings of {images.name} are {width} wide, and those of {model.record.name} are {wanted}."
-        )
+def require_width(tables: Sequence[ImageTable], words: Vocabulary, model: PretrainedEncoder) -> None:
+    for table in tables:
+        if table.given and (width := table.given.embeddings.shape[1]) != (wanted := words.embeddings.shape[1]):
+            raise DiscodError(
+                f"The embeddings of {table.name} are {width} wide, and those of {model.record.name} are {wanted}."
+            )
 
 
-def embed_sets(
-    given: Sequence[Given], model: PretrainedEncoder, ray: str | None, progress: Progress
+def embed_tables(
+    tables: Sequence[ImageTable], model: PretrainedEncoder, ray: str | None, progress: Progress
 ) -> list[EmbeddedSet]:
     if ray is not None:
-        embed_on_cluster([images for images in given if isinstance(images, FoundSet)], model, ray, progress)
+        embed_on_cluster([table for table in tables if not table.given], model, ray, progress)
     return [
-        images if isinstance(images, EmbeddedSet) else embed_set(images, model, progress, measure=True)
-        for images in given
+        given_features(table) if table.given else embed_set(table, model, progress, measure=True) for table in tables
     ]

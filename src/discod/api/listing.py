@@ -1,18 +1,20 @@
 """Every image's scores and judgements, and the records of them that a comparison keeps."""
 
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cached_property
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from discod.arrays import Array, Mask, unit
 from discod.inputs.embedded import EmbeddedSet
-from discod.inputs.embedding_files import CHUNK
+from discod.inputs.formats.vectors import CHUNK
 from discod.inputs.images.decode import path_of
-from discod.records.comparison import ImageRecord, shows_column
+from discod.inputs.table import ImageTable
+from discod.results.comparison.record import ImageRecord
+from discod.results.comparison.scores import shows_column, to_parquet
 
 MAX_LISTED = 10_000  # a larger set lists its examples and an even sample, and puts all its scores in a table
 _EXAMPLES, _ON_THE_MAP = 6, 300
@@ -30,6 +32,7 @@ class Listing:
 
     def __init__(
         self,
+        table: ImageTable,
         images: EmbeddedSet,
         directions: Mapping[str, Array],
         shown: Mapping[str, Mask],
@@ -40,6 +43,7 @@ class Listing:
         *projected, unlikeness = project(images, [*directions.values(), apart])
         scores = dict(zip(directions, projected, strict=True))
         self.images, self.scores, self.shown, self.count = images, scores, shown, len(images.embeddings)
+        self._own = {name: values[images.positions] for name, values in table.own_columns().items()}
         self.rows = np.arange(self.count) if images.rows is None else images.rows
         masks = {**shown, **members}  # the images that have it go first, whatever else scores high
         best = {key: _highest(values + 2 * masks.get(key, 0)) for key, values in scores.items()}
@@ -63,31 +67,25 @@ class Listing:
     def _paths(self) -> list[str | None]:
         return [path_of(picture.source) for picture in self.images.pictures]
 
-    def table(self) -> bytes | None:
-        """Parquet, where the records leave images out."""
+    def file(self) -> bytes | None:
+        """Return the scores file, where the records leave images out."""
         if len(self.listed) == self.count:
             return None
-        import pyarrow as pa
-        import pyarrow.parquet
-
-        columns, file = {"row": self.rows}, io.BytesIO()
-        if pictures := self.images.pictures:
-            paths = self._paths
-            columns["path"] = pa.array([path and path.encode(errors="backslashreplace") for path in paths], pa.string())
-            columns["sha256"] = pa.array([picture.sha256 for picture in pictures])
         shown = {shows_column(key): mask for key, mask in self.shown.items()}
-        table = pa.table(columns | dict(self.scores) | shown, metadata={"format": "1"})
-        pyarrow.parquet.write_table(table, file, use_dictionary=False)
-        return file.getvalue()
+        return to_parquet(self.rows, self._paths, self.images.hashes, self.scores | shown, self._own)
 
     def _record(self, position: int) -> ImageRecord:
         scores = {key: round(float(values[position]), 4) for key, values in self.scores.items()}
         row, shows = int(self.rows[position]), [key for key, mask in self.shown.items() if mask[position]]
-        if not self.images.pictures:
-            return ImageRecord(None, "", 0, 0, "embedding", scores, row=row, shows=shows)
-        picture = self.images.pictures[position]
-        path = self._paths[position]
-        return ImageRecord(path, picture.sha256, **asdict(picture.header), scores=scores, row=row, shows=shows)
+        file: dict[str, Any] = {"path": None, "sha256": "", "width": 0, "height": 0, "file_type": "embedding"}
+        if pictures := self.images.pictures:
+            file = {
+                "path": self._paths[position],
+                "sha256": pictures[position].sha256,
+                **asdict(pictures[position].header),
+            }
+        cells = {name: values[position] for name, values in self._own.items()}
+        return ImageRecord(**file, columns=cells, scores=scores, row=row, shows=shows)
 
 
 def _highest(values: Array) -> np.ndarray:

@@ -1,28 +1,34 @@
 """`load`: read a saved result, whatever its kind."""
 
-import os
-from collections.abc import Callable
+import logging
 from pathlib import Path
 from typing import Any
 
-from discod.records.comparison import Comparison
-from discod.store import inspections, runs, trends
+from discod.errors import DiscodError
+from discod.options import Location
+from discod.results.audit.result import Audit
+from discod.results.comparison.result import Comparison
+from discod.results.folder import RECORDS
+from discod.results.inspection.result import Inspection
+from discod.results.result import Result
+from discod.results.trend.result import Trend
 
-_READERS: dict[str, Callable[[Path], Any]] = {
-    inspections.RECORD: inspections.read_inspection,
-    trends.RECORD: trends.read_trend,
-}
+log = logging.getLogger("discod")
+
+_KINDS: dict[str, type[Result]] = {RECORDS[kind.KIND]: kind for kind in (Comparison, Inspection, Trend, Audit)}
 
 
-def load(
-    folder: str | os.PathLike[str], *, verify: bool = True
-) -> Comparison | Any:  # so that code which expects a comparison still type-checks
-    """Read a saved comparison, inspection or trend. With `verify`, warn of images that are missing or have changed."""
+def load(folder: Location, *, verify: bool = True) -> Comparison | Any:  # Any, so that no caller needs a cast
+    """Return the comparison, inspection, trend or audit that is saved in a folder, or in this file of it.
+
+    With `verify`, warn of images that are missing or have changed.
+    """
     path = Path(folder).expanduser()
-    for name, read in _READERS.items():
-        if path.name == name or ((path / name).is_file() and not (path / runs.RECORD).is_file()):
-            found = read(path if path.is_file() else path / name)
-            if verify:
-                runs.warn_of_changes((image.path, image.sha256) for image in found.images if "#xywh=" not in image.path)
-            return found
-    return runs.load(folder, verify=verify)
+    if path.is_file():
+        return _KINDS.get(path.name, Comparison)._load(path, verify)
+    records = sorted((path / name for name in _KINDS if (path / name).is_file()), key=lambda file: file.stat().st_mtime)
+    if not records:
+        raise DiscodError(f"{path} holds no saved result: it has none of {', '.join(_KINDS)}.")
+    if len(records) > 1:
+        log.warning("%s also holds %s. Reading %s, which is newer.", path, records[0].name, records[-1].name)
+    return _KINDS[records[-1].name]._load(records[-1], verify)

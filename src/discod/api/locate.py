@@ -1,15 +1,15 @@
 """`locate`: where in a photo a concept is, from the encoder alone."""
 
-import os
-
 import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
+from discod import options
 from discod.arrays import Array
 from discod.encoders.protocol import PatchEncoder
 from discod.inputs.images.photo import free_image_file, read_photo, write_strip
-from discod.report.heat_map import overlay
+from discod.options import Location
+from discod.results.heat_map import overlay
 from discod.settings import DEFAULT_MODEL
 from discod.vocabulary.built_in import load_vocabulary
 from discod.vocabulary.table import direction_of
@@ -19,14 +19,14 @@ _FULL_HEAT = 0.08  # a range of cosines
 
 
 def locate(
-    photo: str | os.PathLike[str] | Image.Image,
+    photo: Location | Image.Image,
     text: str,
     *,
-    output: str | os.PathLike[str] | None = None,
-    overwrite: bool = False,
-    encoder: str | os.PathLike[str] = DEFAULT_MODEL,
-    device: str = "auto",
-    precision: str = "auto",
+    output: Location | None = None,
+    overwrite: options.OverwriteFile = False,
+    encoder: options.Encoder = DEFAULT_MODEL,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
 ) -> Array:
     """How well each pixel of the upright photo fits the text: cosines [height, width].
 
@@ -36,7 +36,7 @@ def locate(
     Raises:
         DiscodError: For input that cannot be used; the message names the cause.
     """
-    target = None if output is None else free_image_file(output, overwrite)
+    target = None if output is None else free_image_file(output, overwrite, photo)
     picture, _ = read_photo(photo, side=None)
 
     from discod.encoders.pretrained import open_encoder

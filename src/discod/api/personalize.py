@@ -6,18 +6,25 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
+from discod import options
 from discod.api.compare import compare
+from discod.api.subject import SubjectPhotos, open_subject
+from discod.api.workspace import Run
 from discod.captions.files import require_unique_stems
 from discod.captions.trainers import TRAINERS, lay_out, require_room
 from discod.captions.wording import CaptionOptions, Captions, compose_captions
 from discod.diffusion.pipeline_files import MISSING_EXTRA, WITH_LESS_MEMORY, PipelineFiles, find_pipeline
-from discod.diffusion.prompts import fill, first_concepts, photo_of
+from discod.diffusion.prompts import fill, photo_of
 from discod.errors import DiscodError, short_of_memory
-from discod.files import require_free, writing_to
+from discod.files import writing_to
 from discod.inputs.images.decode import decode
+from discod.options import Flag, Location
 from discod.progress import Progress, silent
+from discod.results.comparison.record import first_concepts
+from discod.results.diffusion import loras
+from discod.results.loras import LoraJob, default_lora_folder, lora_name
 from discod.settings import (
     DEFAULT_MODEL,
     PAPER_ENCODER,
@@ -28,9 +35,6 @@ from discod.settings import (
     check_seed,
     is_paper,
 )
-from discod.store.loras import LORA_FILES, LoraJob, default_lora_folder, lora_name
-from discod.store.subject import SubjectPhotos, open_subject
-from discod.store.workspace import Location, Run
 
 if TYPE_CHECKING:
     from discod.diffusion.model import DiffusionModel
@@ -49,43 +53,36 @@ class Personalization:
 def personalize(
     photos: Location,
     *,
-    subject: str,
-    captions_only: bool = False,
-    trainer: str | None = None,
-    describe: Location | None = None,
-    plain: bool = False,
-    append: bool = False,
-    ignore: str | Sequence[str] = (),
+    subject: Annotated[str, Flag('What prompts will call it: "sks dog".', "TEXT")],
+    captions_only: Annotated[bool, Flag("Write a caption beside each photo, and train nothing.")] = False,
+    trainer: Annotated[
+        str | None, Flag("Lay out the output for this trainer, and train nothing.", "kohya|diffusers", names=("--for",))
+    ] = None,
+    describe: options.Describe = None,
+    plain: Annotated[bool, Flag("Ordinary DreamBooth: captions name the subject alone.")] = False,
+    append: Annotated[bool, Flag("Add the found words to the captions that photos have.")] = False,
+    ignore: Annotated[str | Sequence[str], Flag("Leave this found word out.", "WORD", repeats=True)] = (),
     review: Review | None = None,
-    output: Location | None = None,
-    overwrite: bool = False,
-    diffusion: Location | None = None,
-    base: Location | None = None,
+    output: Annotated[
+        Location | None, Flag("For the LoRA, or captioned copies of the photos.", "FOLDER", names=("--output", "-o"))
+    ] = None,
+    overwrite: Annotated[bool, Flag("Replace an earlier LoRA; with --captions-only, earlier captions.")] = False,
+    diffusion: options.Diffusion = None,
+    base: options.Base = None,
     settings: LoraSettings | None = None,
-    preset: str = "default",
-    encoder: Location | None = None,
-    seed: int = 0,
-    device: str = "auto",
-    precision: str = "auto",
-    low_memory: bool = False,
+    preset: options.Preset = "default",
+    encoder: options.EncoderIfAny = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    precision: options.DiffusionPrecision = "auto",
+    low_memory: options.LowMemory = False,
     progress: Progress | None = None,
 ) -> Personalization:
     """Caption a subject's photos and train a LoRA on them. An interrupted call resumes when it is repeated.
 
     Args:
         photos: A run that compared photos of the subject, or one folder of them.
-        subject: What prompts will call it, such as "sks dog".
-        captions_only: Write a .txt beside each photo and a metadata.jsonl, and train nothing.
-        trainer: "kohya" or "diffusers": lay out `output` as that trainer reads it, and train nothing.
-        describe: A vision-language model that proposes more phrases.
-        plain: Ordinary DreamBooth: every caption names the subject alone.
-        append: Add the found words to captions that the photos already have. Those are otherwise used as they are.
-        ignore: Found words to leave out.
         review: Called with the captions before they are used, and gives the ones to use.
-        output: The LoRA's folder; with `captions_only`, a folder for captioned copies of the photos.
-        overwrite: Replace an earlier LoRA; with `captions_only`, replace earlier captions.
-        diffusion: As for `refine`. Without it, the model that the run last used, or else SDXL.
-        preset: "paper" for the paper's captions, from a run's concepts or from PEZ on a folder's first two photos.
 
     Raises:
         DiscodError: For input that cannot be used; the message names the cause.
@@ -112,17 +109,17 @@ def personalize(
     if trainer and folder:
         if any(folder.resolve() in photo.resolve().parents for photo in opened.photos):
             raise DiscodError(f"{folder} holds the photos themselves: choose another folder.")
-        return Personalization(*lay_out(trainer, caption(), wording.subject, folder))
+        return Personalization(*lay_out(trainer, caption(), wording.subject, folder, overwrite))
     if captions_only:
         require_unique_stems(opened.photos)
         return Personalization(*opened.save_captions(caption(), folder, replace=append or overwrite))
 
     folder = folder or default_lora_folder(wording.subject, plain, opened.run.folder if opened.run else None)
-    require_free(folder, LORA_FILES, overwrite)
+    loras.require_room(folder, overwrite)
     pipeline_files = _find_model(diffusion, base, None if is_papers else opened.run)
-    job = LoraJob(folder, wording.subject, caption(), pipeline_files, settings or LoraSettings(), int(seed))
+    job = LoraJob(folder, wording.subject, caption(), pipeline_files, settings or LoraSettings(), int(seed), overwrite)
     with short_of_memory(WITH_LESS_MEMORY):
-        return Personalization(job.captions, _train(job, overwrite, device, precision, low_memory, progress))
+        return Personalization(job.captions, _train(job, device, precision, low_memory, progress))
 
 
 def _check_trainer(trainer: str | None, folder: Path | None, overwrite: bool) -> None:
@@ -132,7 +129,6 @@ def _check_trainer(trainer: str | None, folder: Path | None, overwrite: bool) ->
         raise DiscodError(f"Unknown trainer {trainer!r}: use {' or '.join(TRAINERS)}.")
     if folder is None:
         raise DiscodError("--for needs a folder to lay out: give -o FOLDER.")
-    require_free(folder, (), overwrite)
     require_room(folder, overwrite)
 
 
@@ -189,15 +185,13 @@ def _reviewed(captions: Captions, review: Review | None) -> Captions:
     return chosen
 
 
-def _train(
-    job: LoraJob, overwrite: bool, device: str, precision: str, low_memory: bool, progress: Progress
-) -> list[Path]:
+def _train(job: LoraJob, device: str, precision: str, low_memory: bool, progress: Progress) -> list[Path]:
     from discod.diffusion.lora import passes_left, train_lora  # torch takes seconds, so mistakes are reported first
     from discod.diffusion.model import open_model
 
     model = open_model(job.pipeline_files, device, precision, low_memory)
     _require_captions_fit(job, model)
-    checkpoint = job.open_checkpoint(overwrite)
+    checkpoint = job.open_checkpoint()
     model.warn_if_slow(passes_left(model, job.settings, checkpoint))
     with writing_to(job.folder):
         pictures = (decode(photo, model.side) for photo in job.captions)

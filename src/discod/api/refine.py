@@ -3,17 +3,20 @@
 import logging
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 
-from discod.diffusion.prompts import SHARED, fill, ranked_concepts, usual_prompts
+from discod import options
+from discod.api.workspace import Run, Workspace
+from discod.diffusion.prompts import SHARED, fill, usual_prompts
 from discod.errors import DiscodError
 from discod.inputs.images.decode import decode
+from discod.options import Flag, Location
 from discod.progress import Progress, silent
-from discod.records.comparison import ImageRecord, set_letter
-from discod.records.diffusion import Refinement
-from discod.settings import PRESETS, UNRECORDED, RefineSettings, as_released, check_seed, preset_model
-from discod.store.workspace import Location, Run, Workspace
+from discod.results.comparison.diffusion_record import Refinement
+from discod.results.comparison.record import ImageRecord, ranked_concepts
+from discod.settings import PRESETS, UNRECORDED, RefineSettings, as_released, check_seed, preset_model, set_letter
 
 log = logging.getLogger("discod")
 
@@ -23,34 +26,29 @@ MAX_IMAGES = 200  # of each set; training with the default settings samples abou
 def refine(
     run: Location,
     *,
-    diffusion: Location | None = None,
-    base: Location | None = None,
-    preset: str = "default",
+    diffusion: options.Diffusion = None,
+    base: options.Base = None,
+    preset: options.Preset = "default",
     settings: RefineSettings | None = None,
-    seed: int = 0,
-    overwrite: bool = False,
-    device: str = "auto",
-    precision: str = "auto",
-    low_memory: bool = False,
+    seed: options.Seed = 0,
+    overwrite: Annotated[bool, Flag("Replace this model's refinement, if it has other settings.")] = False,
+    device: options.Device = "auto",
+    precision: options.DiffusionPrecision = "auto",
+    low_memory: options.LowMemory = False,
     progress: Progress | None = None,
 ) -> Refinement:
     """Train an embedding for each of a run's first concepts. An interrupted call resumes when it is repeated.
 
     Args:
         run: The folder of a saved comparison.
-        diffusion: Stable Diffusion 1.x, 2.x or XL: a hub name, a folder or a .safetensors checkpoint.
-        base: For a checkpoint, the model that it was made from.
-        preset: "default", or "paper" for the paper's model and settings.
         settings: Used in place of the preset's.
-        low_memory: Keep only the UNet on the GPU, and decode in tiles. A small card gets this unasked.
-        overwrite: Replace this model's refinement, if it has one with other settings.
 
     Raises:
         DiscodError: For input that cannot be used; the message names the cause.
     """
     check_seed(seed)
     diffusion = preset_model(preset, diffusion)
-    settings, seed = settings or PRESETS[preset][1], int(seed)
+    settings, seed = settings or PRESETS[preset], int(seed)
     opened = Run(run)
     images = _choose_images(opened, seed)
     if not opened.comparison.shared_is_notable:

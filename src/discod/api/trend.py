@@ -1,68 +1,65 @@
 """`trend`: from dated images to a `Trend`."""
 
-import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
+from discod import options
 from discod.api.compare import MAX_CHECKS
-from discod.api.embedding import embed_sets, open_encoder_for, require_width
-from discod.arrays import Mask
+from discod.api.embedding import embed_tables, open_encoder_for, require_width
+from discod.arrays import Mask, Texts
 from discod.changes.history import History
-from discod.changes.over_time import Course, clearest_changes, course_of, p_values_of
+from discod.changes.over_time import Course, clearest_changes, count_tests, course_of, p_values_of
 from discod.changes.samples import is_blank
 from discod.encoders.cluster import require_ray
 from discod.errors import DiscodError
-from discod.inputs.dataset import Columns
 from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.images.decode import path_of
-from discod.inputs.layouts import LayoutOptions
-from discod.inputs.sets import Given, open_set
-from discod.inputs.timeline import Timeline, read_timeline
+from discod.inputs.read import read_images
+from discod.inputs.sets import read_set
+from discod.inputs.table import ImageTable
+from discod.inputs.timeline import DATE_NAMES, with_periods
 from discod.naming.calibration import calibration_for
 from discod.naming.namer import Namer
+from discod.options import Flag
 from discod.progress import Progress, silent
-from discod.records.trend import DatedImage, Trend, TrendChange
-from discod.settings import TableOptions, Where, as_list, check_count, check_seed, conditions
+from discod.results.trend.record import DatedImage, Power, TrendChange
+from discod.results.trend.result import Trend
+from discod.settings import DataOptions, as_list, check_count, check_seed
 from discod.stats.intervals import Share
-from discod.stats.permutation import LEVEL
+from discod.stats.permutation import ALPHA
 from discod.vocabulary.built_in import load_vocabulary
 from discod.vocabulary.phrasebook import load_phrasebook
 
 
 def trend(
     data: Any,
-    by: str | None = None,
+    by: Annotated[
+        str | None, Flag('The column of dates. For a folder, "exif" prefers the photos\' own.', "COLUMN")
+    ] = None,
     *,
-    every: str | None = None,
-    reference: Any = None,
-    check: str | Sequence[str] = (),
-    day_first: bool | None = None,
-    where: Where = (),
-    unit: str | None = None,
-    path_column: str | None = None,
-    image_folder: str | os.PathLike[str] | None = None,
-    encoder: str | os.PathLike[str] | None = None,
-    seed: int = 0,
-    device: str = "auto",
-    precision: str = "auto",
-    ray: str | None = None,
+    every: Annotated[str | None, Flag("The default suits the span.", "hour|day|week|month")] = None,
+    reference: Annotated[Any, Flag("What came before the first period: a saved reference, or any set.", "SET")] = None,
+    check: options.Checks = (),
+    day_first: Annotated[bool | None, Flag("How to read 03/04/2026.", names=("--day-first/--month-first",))] = None,
+    where: options.Where = (),
+    unit: options.Unit = None,
+    path_column: options.PathColumn = None,
+    image_folder: options.ImageFolder = None,
+    encoder: options.EncoderIfAny = None,
+    seed: options.Seed = 0,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    ray: options.Ray = None,
     progress: Progress | None = None,
 ) -> Trend:
-    """Say which kinds of image became more or less common over time, since when, and in which files.
+    """Return which kinds of image became more or less common over time, since when, and in which files.
 
     Args:
         data: A table with dates, a folder of dated folders, or photos or videos that hold the time they were taken.
-        by: The table's column of dates, if it has an unusual name. For a folder, "exif" prefers the photos' own dates.
-        every: "hour", "day", "week" or "month". The default suits the span.
-        reference: A saved reference, or any one set, that stands for the time before the first period.
-        check: Your own words, such as "snow", to follow too.
-        day_first: For dates such as 03/04/2026, where none of them tells.
-
-    The other arguments are as in `compare`.
 
     Raises:
         DiscodError: For input that cannot be used; the message names the cause.
@@ -74,25 +71,22 @@ def trend(
     check_count("checks", len(checks) or 1, MAX_CHECKS)
     if ray is not None:
         require_ray()
-    folder = Path(image_folder) if image_folder else None
-    timeline = read_timeline(
-        data, by, every, day_first, LayoutOptions((), (), Columns(path_column, unit=unit), folder, conditions(where))
-    )
-    given = [
-        *(open_set(reference, "reference", TableOptions(), notes) if reference is not None else ()),
-        _dated(timeline),
-    ]
-    if len(timeline.periods) + len(given) < 3:
+    reading = DataOptions(where, unit, path_column, image_folder, header_names=[by] if by else DATE_NAMES)
+    table, every = with_periods(read_images(data, reading).only_boxes(), by, every, day_first)
+    if not table.given and table.missing.all():
+        table.require_files()
+    tables = [table] if reference is None else [read_set(reference, "reference", DataOptions()), table]
+    if len(set(_periods(table))) + len(tables) < 3:
         raise DiscodError(
-            f"All the images are of one {timeline.every}: choose shorter periods (--every), or give a --reference."
+            f"All the images are of one {every}: choose shorter periods (--every), or give a --reference."
         )
 
-    model = open_encoder_for(given, encoder, device, precision, ray)
+    model = open_encoder_for(tables, encoder, device, precision, ray)
     calibration, calibration_notes = calibration_for(model.record)
-    namer, sets = Namer.of(load_phrasebook(model, progress), calibration), embed_sets(given, model, ray, progress)
-    for images in sets:
-        require_width(images, namer.book.vocabulary, model)
-    view = _View.of(timeline, sets)
+    namer = Namer.of(load_phrasebook(model, progress), calibration)
+    require_width(tables, namer.book.vocabulary, model)
+    sets = embed_tables(tables, model, ray, progress)
+    view = _View.of(table, sets, every)
     history = view.history
 
     shown, kinds, traits = history.candidates(
@@ -116,30 +110,28 @@ def trend(
             f"The test counts each clip, unit or group of copies once, which leaves out {grouped:,} of the images."
         )
     return Trend(
-        name=timeline.collection.name,
-        every=timeline.every,
+        name=table.name,
+        every=every,
         periods=view.periods,
         image_counts=np.bincount(history.periods)[view.first :].tolist(),
-        changes=sorted(changes.values(), key=lambda change: change.p_value),
+        changes=sorted(changes.values(), key=lambda change: change.p_value or 0),
         checks=[view.change(checks[n], followed[n], view.course(followed[n]), p_value) for n, p_value in tested],
         images=view.images(),
         skipped=sets[-1].skipped,
         reference=sets[0].name if view.first else None,
-        notes=timeline.notes + notes + calibration_notes,
+        notes=[note for one in tables[::-1] for note in one.notes] + notes + calibration_notes,
         model=model.record,
         seed=int(seed),
-        _in_memory={
-            name: p.source for name, p in zip(view.names, sets[-1].pictures, strict=False) if not path_of(p.source)
-        },
+        power=view.power(count_tests(shown, kinds, history.periods, history.is_counted)),
+        left_out=[entry for one in tables for entry in one.left_out],
+        _held={one.sha256: one.source for one in sets[-1].pictures if not path_of(one.source)},
+        _inputs=tuple(file for one in tables for file in one.inputs),
     )
 
 
-def _dated(timeline: Timeline) -> Given:
-    collection, rows = timeline.collection, timeline.rows
-    if collection.embedded is None:
-        return timeline.files()
-    given = replace(collection.embedded, units=collection.units, rows=np.arange(len(collection.names)))
-    return given if len(rows) == len(collection.names) else replace(given.only(rows), rows=np.arange(len(rows)))
+def _periods(table: ImageTable) -> Texts:
+    assert table.periods is not None
+    return table.periods
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,18 +141,25 @@ class _View:
     history: History
     first: int  # the number of the first dated period: 1 after a reference
     periods: list[str]
+    table: ImageTable  # the readable rows
     names: list[str]
+    unread: Counter[str]  # by period
 
     @classmethod
-    def of(cls, timeline: Timeline, sets: Sequence[EmbeddedSet]) -> "_View":
-        rows, first = np.asarray(sets[-1].rows), len(sets) - 1
-        used, periods = np.unique(timeline.period_of[rows], return_inverse=True)
+    def of(cls, table: ImageTable, sets: Sequence[EmbeddedSet], every: str) -> "_View":
+        readable, first = table.select(sets[-1].positions), len(sets) - 1
+        used, periods = np.unique(_periods(readable), return_inverse=True)
         if len(used) + first < 2:
-            raise DiscodError(f"All the readable images are of one {timeline.every}.")
-        paths = [path_of(picture.source) for picture in sets[-1].pictures] or [None] * len(rows)
-        names = [path or timeline.collection.names[row] for path, row in zip(paths, timeline.rows[rows], strict=True)]
+            raise DiscodError(f"All the readable images are of one {every}.")
         numbers = np.concatenate([np.zeros(len(sets[0].embeddings) * first, np.intp), periods + first])
-        return cls(History(sets, numbers), first, [timeline.periods[n] for n in used], names)
+        unread = Counter(_periods(table)) - Counter(_periods(readable))
+        return cls(History(sets, numbers), first, used.tolist(), readable, readable.names(), unread)
+
+    def power(self, tests: int) -> Power:
+        history = self.history
+        independent = np.bincount(history.periods, history.is_counted).astype(int).tolist()
+        repeats = history.largest_repeats()[self.first :].tolist()
+        return Power(independent[self.first :], repeats, sum(independent[: self.first]), tests, dict(self.unread))
 
     def course(self, members: Mask) -> Course:
         periods, is_counted = self.history.periods, self.history.is_counted
@@ -169,7 +168,7 @@ class _View:
     def change(self, label: str, members: Mask, course: Course, p_value: float) -> TrendChange:
         periods, own = self.history.periods, slice(-len(self.names), None)
         shares = (np.bincount(periods, members) / np.bincount(periods))[self.first :]
-        sizes, holds = np.bincount(periods, self.history.is_counted)[self.first :], p_value <= LEVEL
+        sizes, holds = np.bincount(periods, self.history.is_counted)[self.first :], p_value <= ALPHA
         is_episode = course.shape == "episode" and course.end > self.first
         has_start = course.start > self.first or is_episode
         rows = np.flatnonzero(members[own])
@@ -178,8 +177,8 @@ class _View:
             shape=course.shape if is_episode or course.shape != "episode" else "step",
             since=self.periods[max(course.start - self.first, 0)] if has_start and holds else None,
             until=self.periods[course.end - 1 - self.first] if is_episode and holds else None,
-            usual_share=round(course.usual if is_episode or course.shape != "episode" else course.reached, 4),
-            reached_share=round(course.reached if is_episode or course.shape != "episode" else course.usual, 4),
+            other_share=round(course.usual if is_episode or course.shape != "episode" else course.reached, 4),
+            share=round(course.reached if is_episode or course.shape != "episode" else course.usual, 4),
             p_value=p_value,
             confidence=None,
             also=[],
@@ -191,8 +190,14 @@ class _View:
 
     def images(self) -> list[DatedImage]:
         own, hashes = slice(-len(self.names), None), self.history.sets[-1].hashes or [""] * len(self.names)
-        columns = self.names, hashes, self.history.periods[own].tolist(), is_blank(self.history.levels)[own].tolist()
+        columns = (
+            self.names,
+            hashes,
+            self.table.own_cells(),
+            self.history.periods[own].tolist(),
+            is_blank(self.history.levels)[own].tolist(),
+        )
         return [
-            DatedImage(name, key, self.periods[n - self.first], blank)
-            for name, key, n, blank in zip(*columns, strict=True)
+            DatedImage(path=name, sha256=key, columns=cells, period=self.periods[n - self.first], is_blank=blank)
+            for name, key, cells, n, blank in zip(*columns, strict=True)
         ]

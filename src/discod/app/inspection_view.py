@@ -5,31 +5,21 @@ from pathlib import Path
 
 from discod.app.listed_files import ListedFiles
 from discod.inputs.images.packed import photo_of
-from discod.records.inspection import Inspection
-from discod.report.inspection import Finding, Shot, findings_of, shots_of
-from discod.store.reviews import Review
+from discod.results.inspection.result import Inspection
+from discod.results.inspection.view import cards
+from discod.results.reviews import Review
 
 OF_COPIES = ("leaks", "conflicts", "duplicates")
 
 
 class InspectionView:
     def __init__(self, found: Inspection, folder: Path) -> None:
-        self.found, self.folder, self.findings = found, folder, findings_of(found)
-        self.files = ListedFiles({image.path: image.sha256 for image in found.images})
+        self.found, self.folder, self.cards = found, folder, cards(found, in_full=True)
+        self.files = ListedFiles(found)
         copies = [file for group in found.duplicates for file in group.files]
         copies += [file for leak in found.leaks for file in (leak.path, leak.twin)]
         self.questions = {path: position for position, path in enumerate(dict.fromkeys(copies))}
         self.review = Review.of_copies(found, list(self.questions), folder)
-
-    def groups(self, finding: Finding) -> list[list[Shot]]:
-        """All of its pictures, with those that belong together side by side."""
-        if finding.kind == "leaks":
-            own = set(finding.files)
-            return [[(one.path, one.split), (one.twin, one.twin_split)] for one in self.found.leaks if one.path in own]
-        if finding.kind in OF_COPIES:
-            return list(map(shots_of, getattr(self.found, finding.kind)))
-        captions = dict(shot for group in finding.groups for shot in group)
-        return [[(file, captions.get(file, ""))] for file in finding.files]
 
     def decisions(self) -> dict[str, str]:
         """By path."""

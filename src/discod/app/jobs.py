@@ -5,7 +5,9 @@ import threading
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from discod.encoders.cache import keeping_images_in
 from discod.errors import DiscodError
 from discod.progress import Progress
 
@@ -37,10 +39,11 @@ class Jobs:
         """`tidy` is applied to error messages."""
         self.models_lock, self.by_id, self._tidy = threading.Lock(), dict[str, Job](), tidy
 
-    def start(self, work: Callable[[Progress], str]) -> Job:
+    def start(self, work: Callable[[Progress], str], cache: Path | None = None) -> Job:
+        """`cache` is the folder for what is computed from the images, if it is not the usual one."""
         job = Job()
         self.by_id[job.id] = job
-        threading.Thread(target=self._run, args=(job, work), daemon=True).start()
+        threading.Thread(target=self._run, args=(job, work, cache), daemon=True).start()
         return job
 
     def stop_all(self) -> None:
@@ -49,8 +52,8 @@ class Jobs:
             job.is_cancelled = True
         self.models_lock.acquire(timeout=10)
 
-    def _run(self, job: Job, work: Callable[[Progress], str]) -> None:
-        with self.models_lock:
+    def _run(self, job: Job, work: Callable[[Progress], str], cache: Path | None) -> None:
+        with self.models_lock, keeping_images_in(cache):
             try:
                 job.report("Starting", 0, 0)
                 job.location = work(job.report)

@@ -1,6 +1,5 @@
 """A saved comparison, arranged for looking through. It holds each image's scores, and opens no image."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,24 +8,13 @@ import numpy as np
 
 from discod.arrays import Array, Indices, Mask
 from discod.errors import DiscodError
-from discod.records.comparison import MAP_AXES, Change, Check, Comparison, Concept, ImageSet, shows_column
-from discod.report import comparison as words
-from discod.report.evidence import changes_to_show, concepts_to_show, evidence_sentence
-from discod.report.image_map import Dot, dots_of
-from discod.store.exports import shows_columns
-
-
-@dataclass(frozen=True)
-class Images:
-    """One set's images, as columns."""
-
-    paths: Sequence[str | None]
-    hashes: Sequence[str]
-    rows: Indices
-    scores: dict[str, np.ndarray]  # with the columns of yes and no
-
-    def name(self, position: int) -> str:
-        return Path(path).name if (path := self.paths[position]) else f"row {self.rows[position]}"
+from discod.results.cards import Card
+from discod.results.comparison import view as words
+from discod.results.comparison.image_map import Dot, dots_of
+from discod.results.comparison.record import MAP_AXES, Change, Check, Concept
+from discod.results.comparison.result import Comparison
+from discod.results.comparison.scores import Scores, shows_column
+from discod.results.comparison.view import changes_to_show, concepts_to_show
 
 
 @dataclass(frozen=True)
@@ -38,12 +26,8 @@ class Focus:
     home: int | None  # the set that it is said of
 
     @property
-    def is_guess(self) -> bool:
-        return not isinstance(self.entry, Check) and words.is_guess(self.entry)
-
-    @property
     def title(self) -> str:
-        return f"{self.heading}: {self.entry.label}{'?' * self.is_guess}"
+        return f"{self.heading}: {self.entry.worded}"
 
     @property
     def has_heat_map(self) -> bool:
@@ -66,8 +50,8 @@ class RunView:
         self.drawn: list[tuple[str, Path]] = []  # each picture with its concept's label
 
     @cached_property
-    def images(self) -> list[Images]:
-        return [_images(found, self.comparison, self.folder) for found in self.comparison.sets]
+    def images(self) -> list[Scores]:
+        return self.comparison._scores
 
     def files_to_check(self) -> dict[str, list[str]]:
         if self.comparison.settings.get("unit"):
@@ -86,7 +70,7 @@ class RunView:
         view.drawn, view.images = (
             self.drawn,
             [
-                replace(own, scores=own.scores | {key: values for key, values in new.scores.items() if key in keys})
+                replace(own, values=own.values | {key: values for key, values in new.values.items() if key in keys})
                 for own, new in zip(self.images, other.images, strict=True)
             ],
         )
@@ -110,21 +94,15 @@ class RunView:
         listed += [Focus(check, "Yours", check.strongest_in) for check in result.checks]
         return {focus.entry.id: focus for focus in listed}
 
-    def sentence(self, focus: Focus) -> str:
-        entry, result = focus.entry, self.comparison
-        if isinstance(entry, Check):
-            return f"“{entry.label}” {words.check_sentence(entry, result)}."
-        doubt = " The word is a guess." * focus.is_guess
-        if isinstance(entry, Change):
-            return f"“{entry.label}” is in {words.change_sentence(entry, result)}.{doubt}"
-        return f"“{entry.label}” is {evidence_sentence(entry, focus.home, result)}.{doubt}"
+    def card(self, focus: Focus) -> Card:
+        return words.card_of(focus.entry, focus.home, self.comparison)
 
     def showing(self, focus: Focus, position: int) -> Mask | None:
         """Which images of a set show it, or None if only their order is known."""
         entry, images = focus.entry, self.images[position]
         if isinstance(entry, Change):
             return np.isin(images.rows, entry.rows) if position == focus.home else None
-        return images.scores.get(shows_column(entry.id)) if entry.is_counted else None
+        return images.values.get(shows_column(entry.id)) if entry.is_counted else None
 
     def columns(self, focus: Focus | None, everything: bool) -> list[Column]:
         """The set that a concept is said of comes first. Each lists the images that show it, or `everything`."""
@@ -159,30 +137,11 @@ class RunView:
 
     @cached_property
     def _places(self) -> list[Array]:
-        """For each set, [images, 2]. A run that was saved without a map is laid out by its first scores."""
-        keys = self.images[0].scores
-        axes = MAP_AXES if MAP_AXES[0] in keys else [key for key in keys if key.endswith("-1")][-2:]
-        return [np.column_stack([images.scores[axis] for axis in axes]) for images in self.images] if axes[1:] else []
+        """For each set, [images, 2]."""
+        placed = [images.values for images in self.images if MAP_AXES[0] in images.values]
+        return [np.column_stack([values[axis] for axis in MAP_AXES]) for values in placed]
 
     def _by_score(self, focus: Focus | None, position: int) -> Indices:
         images = self.images[position]
-        scores = images.scores.get(focus.entry.id) if focus else None
+        scores = images.values.get(focus.entry.id) if focus else None
         return np.arange(len(images.rows)) if scores is None else np.argsort(-scores, kind="stable")
-
-
-def _images(found: ImageSet, comparison: Comparison, folder: Path) -> Images:
-    if found.scores_file is None:
-        listed = found.images
-        scores = {key: np.array([image.scores.get(key, 0) for image in listed]) for key in listed[0].scores}
-        scores |= {key: np.array(shown) for key, shown in shows_columns(found, comparison).items()}
-        return Images([i.path for i in listed], [i.sha256 for i in listed], np.array([i.row for i in listed]), scores)
-    import pyarrow.parquet
-
-    try:
-        table = pyarrow.parquet.read_table(folder / found.scores_file)
-    except (OSError, ValueError) as error:
-        raise DiscodError(f"Cannot read {folder / found.scores_file}.") from error
-    texts = ("path", "sha256")
-    paths, hashes = (table[key].to_pylist() if key in table.column_names else [""] * len(table) for key in texts)
-    scores = {key: table[key].to_numpy() for key in table.column_names if key not in texts}
-    return Images(paths, hashes, scores.pop("row"), scores)

@@ -29,11 +29,11 @@ from discod.app.site import Models, Site, page
 from discod.diffusion.pipeline_files import find_pipeline
 from discod.encoders.encoder_files import find_encoder_files
 from discod.errors import DiscodError
-from discod.files import require_free
-from discod.records.inspection import Inspection
-from discod.records.trend import Trend
+from discod.files import require_writable
+from discod.results.audit.result import Audit
+from discod.results.inspection.result import Inspection
+from discod.results.trend.result import Trend
 from discod.settings import DEFAULT_MODEL
-from discod.store import audits as stored_audits
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'",
@@ -52,7 +52,7 @@ class Serving:
 
 def run_server(models: Models, serving: Serving, tell: Callable[[str], None]) -> None:
     """Returns at Ctrl-C or SIGTERM, having deleted all uploads and results."""
-    require_free(serving.answers, [], overwrite=False)
+    require_writable(serving.answers)
     if models.encoder.name != DEFAULT_MODEL:
         find_encoder_files(models.encoder.name)
     if models.diffusion:
@@ -63,7 +63,7 @@ def run_server(models: Models, serving: Serving, tell: Callable[[str], None]) ->
         listener if serving.study_only else _listening(serving.host, 0) as for_participants,
     ):
         site = Site(models, Path(folder), serving.answers, study_port=for_participants.getsockname()[1])
-        site.home = _opened(site, serving.run) if serving.run else None
+        site.home = open_saved(site, serving.run) if serving.run else None
         private_host = serving.host if ipaddress.ip_address(listener.getsockname()[0]).is_loopback else None
         whole, blind = (build_app(site, study_only, private_host) for study_only in (False, True))
 
@@ -132,19 +132,19 @@ def _listening(host: str, port: int) -> socket.socket:
         raise DiscodError(f"Cannot listen on {host}, port {port}: choose another port (--port).") from error
 
 
-def _opened(site: Site, run: Path) -> str:
+def open_saved(site: Site, run: Path) -> str:
     """The address of a saved result. It comes from the folder, so it outlasts a restart."""
     folder = run.parent if run.is_file() else run
     key = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:16]
-    if (folder / stored_audits.RECORD).is_file() and run.name not in ("concepts.json", "inspection.json", "trend.json"):
-        site.audits[key] = AuditView(stored_audits.read_audit(folder), folder)
-        return f"/audits/{key}"
     found = load(run if run.suffix == ".json" else folder, verify=False)
+    if isinstance(found, Audit):
+        site.audits[key] = AuditView(found, folder)
+        return f"/audits/{key}"
     if isinstance(found, Inspection):
         site.inspections[key] = InspectionView(found, folder)
         return f"/inspections/{key}"
     if isinstance(found, Trend):
-        site.trends[key] = found, ListedFiles({image.path: image.sha256 for image in found.images})
+        site.trends[key] = found, ListedFiles(found)
         return f"/trends/{key}"
     site.runs[key] = RunView(found, folder)
     return f"/runs/{key}"

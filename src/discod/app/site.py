@@ -16,8 +16,9 @@ from discod.app.jobs import Jobs
 from discod.app.listed_files import ListedFiles
 from discod.app.run_view import RunView
 from discod.app.uploads import UploadedSet
-from discod.records.trend import Trend
-from discod.report.page import render
+from discod.options import Location
+from discod.results.page import render
+from discod.results.trend.result import Trend
 from discod.settings import EncoderOptions
 
 T = TypeVar("T")
@@ -26,8 +27,8 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Models:
     encoder: EncoderOptions
-    diffusion: str | None
-    base: str | None
+    diffusion: Location | None
+    base: Location | None
 
 
 @dataclass
@@ -45,6 +46,11 @@ class Site:
 
     def __post_init__(self) -> None:
         self.jobs = Jobs(self.tidy)
+
+    @property
+    def cache_for_uploads(self) -> Path:
+        """It goes when the app stops, so that an upload leaves nothing behind."""
+        return self.folder / "cache"
 
     def new_set(self) -> str:
         key = uuid.uuid4().hex

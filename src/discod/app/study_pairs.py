@@ -13,9 +13,11 @@ import pydantic
 
 from discod.errors import DiscodError
 from discod.files import write_atomically, writing_to
-from discod.records.comparison import Comparison, Concept, set_letter
-from discod.report.comparison import headlines
-from discod.report.page import small_jpeg
+from discod.results.comparison.record import Concept
+from discod.results.comparison.result import Comparison
+from discod.results.comparison.view import headlines
+from discod.results.page import small_jpeg
+from discod.settings import set_letter
 
 log = logging.getLogger("discod")
 

@@ -46,7 +46,7 @@ class UploadedSet:
         if is_companion(file):
             return []
         try:
-            found = [Path(str(source)) for source in find_images(file, file.name).sources]
+            found = [Path(str(source)) for source in find_images(file, file.name)]
         except DiscodError as error:
             return [f"{str(error).replace(f'{self.folder}/', '')} {_ADVICE}"]
         refused = []

@@ -9,7 +9,7 @@ from discod.arrays import Array, Indices, at_most, unit
 from discod.bias import prompts
 from discod.bias.choice import are_familiar, choose
 from discod.bias.classified import Audited, Classified
-from discod.bias.diagnosis import MOST_IMAGES, Diagnoser, Diagnosis
+from discod.bias.diagnosis import MAX_IMAGES, Diagnoser, Diagnosis
 from discod.bias.methods import (
     MethodAnswers,
     Mitigation,
@@ -32,20 +32,20 @@ from discod.encoders.crops import Cropper
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import PretrainedEncoder
 from discod.errors import DiscodError
-from discod.inputs.dataset import TEST, TRAIN, VALIDATION, Dataset
+from discod.inputs.predictions import AuditTable
+from discod.inputs.splits import TEST, TRAIN, VALIDATION
 from discod.naming.calibration import calibration_for
 from discod.naming.namer import Namer
 from discod.naming.shortlist import shows_people
 from discod.progress import Progress
-from discod.records.comparison import LIKELY
-from discod.settings import PezSettings, Stage1Options
+from discod.settings import LIKELY, PezSettings, Stage1Options
 from discod.vocabulary.built_in import has_shipped_table, load_vocabulary
 from discod.vocabulary.phrasebook import load_phrasebook, thinned
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import OBJECT, SUBJECT_CAPTIONS, Word
 
 MAX_KEYWORDS = 200
-_LEAST_KINDS = 3
+_MIN_KINDS = 3
 _AROUND_THE_SUBJECT = ("place", "background", "weather", "scene", "tokens")
 
 
@@ -80,29 +80,29 @@ class Auditor:
         book, (calibration, _) = load_phrasebook(self.encoder, self.progress), calibration_for(self.encoder.record)
         return Namer.of(book, calibration, self.wording.words, self.wording.only_words)
 
-    def embed_and_classify(self, dataset: Dataset, may_crop: bool) -> Audited:
+    def embed_and_classify(self, dataset: AuditTable, may_crop: bool) -> Audited:
         subject = self._subject(dataset) if may_crop and self.encoder.has_patches else None
         way = None if subject is None else Cropper(self.encoder, subject).whole
-        embedded = by_classifier = embed_set(dataset.files, self.encoder, self.progress, measure=True, way=way)
-        dataset = dataset.where(np.isin(range(len(dataset.paths)), embedded.rows).tolist())  # type: ignore[arg-type]
+        embedded = by_classifier = embed_set(dataset, self.encoder, self.progress, measure=True, way=way)
+        dataset = dataset.select(embedded.positions)
         if self.classifier is not self.encoder:
-            by_classifier = embed_set(dataset.files, self.classifier, self.progress)
+            by_classifier = embed_set(dataset, self.classifier, self.progress)
         original, scores, predictions = self._classify(dataset, by_classifier.embeddings)
         hashes, embeddings = [picture.sha256 for picture in embedded.pictures], embedded.embeddings
-        units = joined(hashes, dataset.units or related_images(embedded, dataset.labels))
-        images = Classified(embeddings, dataset.labels, predictions, scores, units, embeddings[:, :0])
+        units = joined(hashes, related_images(embedded, dataset.class_numbers))
+        images = Classified(embeddings, dataset.class_numbers, predictions, scores, units, embeddings[:, :0])
         return Audited(dataset, hashes, embedded.skipped, images, original, by_classifier.embeddings, subject)
 
     def diagnoser(self, audited: Audited, split: DataSplit) -> Diagnoser:
-        dataset, known = audited.dataset, audited.images[at_most(MOST_IMAGES, split.rows(TRAIN, VALIDATION))]
+        dataset, known = audited.dataset, audited.images[at_most(MAX_IMAGES, split.rows(TRAIN, VALIDATION))]
         names = self._names(dataset) if dataset.has_named_classes else None
         classes = Classes.of(dataset.classes, names, known.embeddings, known.labels, self.namer.judge, self.vocabulary)
-        around = at_most(MOST_IMAGES, split.rows(TRAIN, VALIDATION, TEST))
+        around = at_most(MAX_IMAGES, split.rows(TRAIN, VALIDATION, TEST))
         return Diagnoser(Marker(self.namer, self.vocabulary, classes), audited.images, around, self.generator)
 
     def diagnose(self, diagnoser: Diagnoser, trusted: Indices, labelled: Indices, spare: Indices) -> Diagnosis:
         """Mistakes are looked at in the `trusted` rows, and shortcuts in the `labelled` ones."""
-        known = diagnoser.images[at_most(MOST_IMAGES, labelled)]
+        known = diagnoser.images[at_most(MAX_IMAGES, labelled)]
         ties = find_shortcuts(
             diagnoser.marker, known.embeddings, TieSearch.of(known.labels, known.units, self.generator)
         )
@@ -120,7 +120,7 @@ class Auditor:
             kinds.add("place")
         if audited.subject is None or kinds.isdisjoint(_AROUND_THE_SUBJECT):
             return audited
-        crops = Cropper(self.encoder, audited.subject).embed_crops(audited.dataset.files, self.progress)
+        crops = Cropper(self.encoder, audited.subject).embed_crops(audited.dataset, self.progress)
         return replace(audited, images=replace(audited.images, crops=crops))
 
     def label_noise(self, audited: Audited, rows: Indices) -> LabelNoise:
@@ -129,8 +129,10 @@ class Auditor:
         view = images.crops if images.crops.size else images.embeddings
         answers = images.predictions[:, None] == np.arange(len(dataset.classes))
         opinions = [images.scores if audited.original else answers * 1.0]
-        if dataset.splits and not isinstance(audited.original, ZeroShot):  # the user's model learnt those labels
-            is_seen = (np.array(dataset.splits)[rows] == TRAIN) | (images.predictions < 0)
+        if dataset.splits is not None and not isinstance(
+            audited.original, ZeroShot
+        ):  # the user's model learnt those labels
+            is_seen = (dataset.splits[rows] == TRAIN) | (images.predictions < 0)
             opinions[0] = np.where(is_seen[:, None], np.nan, opinions[0])
         if dataset.has_named_classes:
             opinions.append(view @ self._names(dataset).T)
@@ -165,7 +167,7 @@ class Auditor:
     def _inverter(self, settings: PezSettings | None) -> Inverter:
         return Inverter(self.vocabulary, self.encoder, with_audit_templates(settings), self.generator, self.progress)
 
-    def _classify(self, dataset: Dataset, embeddings: Array) -> tuple[ZeroShot | UserScores | None, Array, Indices]:
+    def _classify(self, dataset: AuditTable, embeddings: Array) -> tuple[ZeroShot | UserScores | None, Array, Indices]:
         """The classifier under audit, its scores and its predictions, with -1 where it has none."""
         if dataset.scores is not None:
             user_model = UserScores.like(dataset.score_columns, dataset.scores)
@@ -178,21 +180,21 @@ class Auditor:
         scores = embeddings @ vectors.T
         return ZeroShot(self.classifier.record, vectors), scores, scores.argmax(1)
 
-    def _subject(self, dataset: Dataset) -> Array | None:
+    def _subject(self, dataset: AuditTable) -> Array | None:
         """What the classes are kinds of, or else what their names have in common."""
         if not dataset.has_named_classes:
             return None
         vocabulary, names = self.vocabulary, self._names(dataset)
-        words = Classes(dataset.classes, names, names[:0], dataset.labels[:0]).words_in(vocabulary).subjects
+        words = Classes(dataset.classes, names, names[:0], dataset.class_numbers[:0]).words_in(vocabulary).subjects
         return unit((vocabulary.directions[words] if len(words) else names - vocabulary.centres[OBJECT]).mean(0))
 
-    def _names(self, dataset: Dataset) -> Array:
+    def _names(self, dataset: AuditTable) -> Array:
         return prompts.name_vectors(dataset.classes, self.encoder, self.progress)
 
-    def _kinds(self, dataset: Dataset, classes: Classes) -> Kinds | None:
+    def _kinds(self, dataset: AuditTable, classes: Classes) -> Kinds | None:
         # Another encoder's phrases are only estimates.
         vocabulary = self.namer.book.vocabulary if has_shipped_table(self.encoder) else self.vocabulary
         found = classes.words_in(vocabulary)
-        if not dataset.has_named_classes or len(found.kinds) < _LEAST_KINDS or not found.are_things:
+        if not dataset.has_named_classes or len(found.kinds) < _MIN_KINDS or not found.are_things:
             return None
         return kinds_of(vocabulary.embeddings[found.kinds], classes.vectors)

@@ -3,16 +3,16 @@
 import numpy as np
 
 from discod.arrays import Array, Indices, Mask
-from discod.bias.diagnosis import LEAST_MARKED, Finding
+from discod.bias.diagnosis import MIN_MARKED, Finding
 from discod.curation.marks import Mark, Marker
 from discod.inputs.detections import Boxes
 from discod.stats.enrichment import strongest_group
-from discod.stats.permutation import LEVEL
+from discod.stats.permutation import ALPHA
 
 _SMALL, _LARGE = (0.003, 0.01, 0.03), 0.25  # shares of the photo's area
 _AT_THE_EDGE = 0.01  # of the photo's side
 _COVERED = 0.5  # of a box's area, by another box
-_MOST_CAUSES = 3
+_MAX_CAUSES = 3
 
 
 def plain_marks(boxes: Boxes, photos: Indices) -> tuple[list[Mark], Mask]:
@@ -57,14 +57,14 @@ def find_causes(
 ) -> list[Finding]:
     """One at a time, each among the boxes that the last left. Size goes first, or small boxes would be "blurry"."""
     (marks, has), found = plain, list[Finding]()
-    while len(found) < _MOST_CAUSES and wrong[rows].sum() >= LEAST_MARKED:
+    while len(found) < _MAX_CAUSES and wrong[rows].sum() >= MIN_MARKED:
         column, absent, p_value = strongest_group(has[rows].T, wrong[rows], units[rows], generator)
-        if p_value <= LEVEL / 2:
+        if p_value <= ALPHA / 2:
             mark, chances = marks[column].reversed() if absent else marks[column], (has[:, column] != absent) * 1.0
         else:
             of_words = marker.word_chances(crops[rows]) * marker.words.is_allowed
             word, absent, p_value = marker.marking_word(of_words, wrong[rows], units[rows], generator)
-            if p_value > LEVEL / 2:
+            if p_value > ALPHA / 2:
                 break
             mark = marker.named(word, absent, crops[rows])
             chances = marker.chances([mark], crops)[:, 0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +11,9 @@ from discod.bias.classified import Audited, Classified
 from discod.bias.diagnosis import Diagnosis, Finding
 from discod.bias.prompts import spoken
 from discod.curation.wrong_labels import LabelNoise, is_blind, mean_accuracy
-from discod.inputs.dataset import is_name
+from discod.inputs.text import is_name
 from discod.naming.namer import Namer
-from discod.records.audit import Bias, Cause
-from discod.records.comparison import LIKELY
+from discod.settings import LIKELY
 from discod.vocabulary.phrasebook import Idea
 
 _SURELY_SHOWN, _ALIKE_COSINE = 0.8, 0.25
@@ -75,13 +75,12 @@ def _look_alike(first: Idea, second: Idea) -> bool:
 
 
 def causes_of(
-    is_mistake: Mask, labels: Indices, overlaps: Mask, biases: Sequence[tuple[Finding, Bias]], is_mislabelled: Mask
-) -> list[Cause | None]:
-    """For each image. A later cause overrules an earlier one."""
+    is_mistake: Mask, labels: Indices, overlaps: Mask, biases: Sequence[Finding], is_mislabelled: Mask
+) -> list[Any]:
+    """Return each image's cause, or None. `biases` are those that explain mistakes. A later cause overrules."""
     causes = np.where(overlaps, "overlap", "unexplained").astype(object)
-    for found, bias in biases:
-        if bias.explains_mistakes:
-            causes[(labels == found.truth) & found.has] = "bias"
+    for found in biases:
+        causes[(labels == found.truth) & found.has] = "bias"
     causes[is_mislabelled] = "wrong_label"
     causes[~is_mistake] = None
     return causes.tolist()

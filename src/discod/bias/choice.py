@@ -12,15 +12,14 @@ from discod.arrays import Array, Indices, Mask, unit
 from discod.bias.classified import Classified
 from discod.bias.ensemble import Ensemble, design_of
 from discod.bias.groups import ConceptSplit, cells_of, sides_of
-from discod.bias.harm import FixOnValidation
+from discod.bias.harm import FixOnValidation, Objection
 from discod.bias.mitigation import Kinds, Variant, equal_weights, fit_ensembles, variants_for
 from discod.bias.probes import Probe
-from discod.records.audit import Objection
 from discod.stats.folds import FOLDS, balanced_folds, held_out
 
 ORIGINAL, ENSEMBLE, BALANCED_PROBE, PROBE = "original", "ensemble", "balanced_probe", "probe"
-_MOST_FITTED, _MOST_COMPARED = 10_000, 2_000  # images
-_CLUSTERS_A_CLASS, _MOST_CLUSTERS = 10, 100
+_MAX_FITTED, _MAX_COMPARED = 10_000, 2_000  # images
+_CLUSTERS_A_CLASS, _MAX_CLUSTERS = 10, 100
 _UNFAMILIAR_MARGIN = 0.06  # clusters imitate new kinds of image only roughly, and flatter the labels
 _FAMILIAR = 0.25  # a quantile of the cosines with the nearest image
 
@@ -47,7 +46,7 @@ def choose(
     """`is_familiar` says whether the images to come show the same things as these. The folds imitate that."""
     all_cells = cells_of(validation.labels, sides_of(splits, validation.embeddings))
     order = _evenly(all_cells, generator)
-    images, compared = validation[np.sort(order[:_MOST_FITTED])], validation[rows := np.sort(order[:_MOST_COMPARED])]
+    images, compared = validation[np.sort(order[:_MAX_FITTED])], validation[rows := np.sort(order[:_MAX_COMPARED])]
     cells = all_cells[rows]
     weights = (np.bincount(all_cells) / np.bincount(cells, minlength=all_cells.max() + 1).clip(1))[cells]
     cells = np.unique(cells, return_inverse=True)[1]
@@ -81,7 +80,7 @@ def choose(
 
 def are_familiar(new: Classified, known: Classified) -> bool:
     """Whether new images lie about as near to the known ones as these do to each other. No label is read."""
-    known, new = (images[:: -(-len(images.units) // _MOST_COMPARED)] for images in (known, new))
+    known, new = (images[:: -(-len(images.units) // _MAX_COMPARED)] for images in (known, new))
     first, second = (images.crops if images.crops.size else images.embeddings for images in (known, new))
     within = np.where(known.units[:, None] == known.units, -1, first @ first.T).max(1)
     return bool(np.median((second @ first.T).max(1)) >= np.quantile(within, _FAMILIAR))
@@ -97,7 +96,7 @@ def _evenly(cells: Indices, generator: np.random.Generator) -> Indices:
 def _look_alikes(images: Classified, splits: Sequence[ConceptSplit], generator: np.random.Generator) -> Indices:
     """Clusters of images, whatever their found group, with units kept whole. No probe wins by remembering these."""
     view, design = images.crops if images.crops.size else images.embeddings, design_of(splits, images.embeddings)
-    count = min(len(view), _CLUSTERS_A_CLASS * images.scores.shape[1], _MOST_CLUSTERS)
+    count = min(len(view), _CLUSTERS_A_CLASS * images.scores.shape[1], _MAX_CLUSTERS)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         clusters = KMeans(count, n_init=1, random_state=int(generator.integers(2**31)))
         found = clusters.fit_predict(unit(view - design @ np.linalg.lstsq(design, view)[0]))

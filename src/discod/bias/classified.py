@@ -8,8 +8,8 @@ import numpy as np
 from discod.arrays import Array, Indices, Mask
 from discod.bias.ensemble import Ensemble
 from discod.bias.original import UserScores, ZeroShot
-from discod.inputs.dataset import Dataset
-from discod.records.comparison import Skipped
+from discod.inputs.embedded import Skipped
+from discod.inputs.predictions import AuditTable
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Classified:
 
     embeddings: Array  # [images, width]
     labels: Indices
-    predictions: Indices  # positions in `Dataset.answers`, which go on past the classes
+    predictions: Indices  # positions in `AuditTable.answers`, which go on past the classes
     scores: Array  # [images, classes]; all 0 if there are only predictions
     units: Indices
     crops: Array  # [images, width], of the images' subjects; [images, 0] if they were not cropped
@@ -43,7 +43,7 @@ class Classified:
 class Audited:
     """The readable images of a data set, and the classifier under audit."""
 
-    dataset: Dataset
+    dataset: AuditTable
     hashes: list[str]
     skipped: list[Skipped]
     images: Classified

@@ -11,19 +11,19 @@ from discod.bias.classified import Classified
 from discod.bias.groups import ConceptSplit, are_alike, split_like
 from discod.curation.marks import NEARLY_AS_STRONG, Mark, Marker
 from discod.curation.shortcuts import Tie
-from discod.records.comparison import LIKELY
+from discod.settings import LIKELY
 from discod.stats.corrections import holm
 from discod.stats.enrichment import g_statistics, strongest_group
 from discod.stats.intervals import Share, chance_of_lead
-from discod.stats.permutation import LEVEL
+from discod.stats.permutation import ALPHA
 
-LEAST_MISTAKES = 3
-LEAST_MARKED = 5  # mistakes that have the mark
-MOST_IMAGES = 4000  # that a shortcut is looked for in, and that a mark is named and learnt from
-_MOST_CLASSES, _SIDE = 10, 1000  # searched: those with most mistakes; and mistakes, or correct images, of each
-_MOST_KINDS, _KIND_EXPLAINS = 3, 0.3  # the share of mistakes that show a kind, less the share of correct images
-_LEAST_EXCESS, _LEAST_EXPLAINED = 0.05, 0.2  # in the error rate; as a share of the mistakes
-_MOST_SPLITS, _LEAST_CELL = 2, 5
+MIN_MISTAKES = 3
+MIN_MARKED = 5  # mistakes that have the mark
+MAX_IMAGES = 4000  # that a shortcut is looked for in, and that a mark is named and learnt from
+_MAX_CLASSES, _SIDE = 10, 1000  # searched: those with most mistakes; and mistakes, or correct images, of each
+_MAX_KINDS, _KIND_EXPLAINS = 3, 0.3  # the share of mistakes that show a kind, less the share of correct images
+_MIN_EXCESS, _MIN_EXPLAINED = 0.05, 0.2  # in the error rate; as a share of the mistakes
+_MAX_SPLITS, _MIN_CELL = 2, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +41,11 @@ class Finding:
     def matters(self, rows: Indices, wrong: Mask) -> bool:
         """Among hundreds of words, one that accounts for only a few of the mistakes is more often a stray."""
         has, wrong = self.has[rows], wrong[rows]
-        if np.sum(has & wrong) < LEAST_MARKED or has.all():
+        if np.sum(has & wrong) < MIN_MARKED or has.all():
             return False
         excess = wrong[has].mean() - wrong[~has].mean()
-        is_large = self.is_shortcut or excess * has.sum() >= _LEAST_EXPLAINED * wrong.sum()
-        return bool(excess >= _LEAST_EXCESS and is_large)
+        is_large = self.is_shortcut or excess * has.sum() >= _MIN_EXPLAINED * wrong.sum()
+        return bool(excess >= _MIN_EXCESS and is_large)
 
 
 @dataclass(frozen=True)
@@ -71,14 +71,14 @@ class Diagnoser:
         A word that `rows` are too few to prove may be proved by the `spare` images, where it is the only one tried.
         """
         labels, wrong = self.images.labels[rows], self.images.wrong[rows]
-        counts = Counter(sorted(labels[wrong].tolist())).most_common(_MOST_CLASSES)
+        counts = Counter(sorted(labels[wrong].tolist())).most_common(_MAX_CLASSES)
         searched = {
             label: np.concatenate([at_most(_SIDE, rows[(labels == label) & side]) for side in (wrong, ~wrong)])
             for label, count in counts
-            if LEAST_MISTAKES <= count < np.sum(labels == label)
+            if MIN_MISTAKES <= count < np.sum(labels == label)
         }
         hard_kinds: dict[int, list[str]] = {label: [] for label in searched}
-        level = LEVEL / 2 if ties else LEVEL
+        level = ALPHA / 2 if ties else ALPHA
         exceptions = [found for label, own in searched.items() if (found := self._exceptions(label, own, ties))]
         spares = {label: spare[self.images.labels[spare] == label] for label in searched}
         words = [self._strongest_word(own, spares[label], hard_kinds[label]) for label, own in searched.items()]
@@ -98,7 +98,7 @@ class Diagnoser:
         biases = [found for found in biases if found.matters(seen[found.truth], self.images.wrong)]
         biases.sort(key=lambda found: (not found.is_shortcut, -self._statistic(found, seen[found.truth])))
         splits, followed = self._splits(biases, ties, rows)
-        return Diagnosis(bool(wrong.sum() >= LEAST_MISTAKES), biases, followed, splits, hard_kinds)
+        return Diagnosis(bool(wrong.sum() >= MIN_MISTAKES), biases, followed, splits, hard_kinds)
 
     def without_biases(self, diagnosis: Diagnosis, rows: Indices) -> Diagnosis:
         """For a classifier whose mistakes say nothing. The shortcuts owe nothing to it, and a fix would learn them."""
@@ -123,7 +123,7 @@ class Diagnoser:
         """If every penguin is missed, "black" and "snow" go with the mistakes too. So the penguins are set aside."""
         words, wrong = self.marker.words, self.images.wrong
         chances = self.marker.word_chances(self.images.embeddings[rows])
-        while len(hard_kinds) < _MOST_KINDS and LEAST_MISTAKES <= wrong[rows].sum() < len(rows):
+        while len(hard_kinds) < _MAX_KINDS and MIN_MISTAKES <= wrong[rows].sum() < len(rows):
             shown = chances > LIKELY
             statistics = g_statistics(shown.T, wrong[rows])
             word = int((statistics[:, 0] * (words.is_subject & ~words.is_allowed)).argmax())
@@ -131,7 +131,7 @@ class Diagnoser:
             is_best = statistics[word, 0] >= NEARLY_AS_STRONG * statistics[words.is_allowed].max(initial=0)
             if not (words.is_subject[word] and is_best and lead >= _KIND_EXPLAINS):
                 break
-            if strongest_group(shown.T, wrong[rows], self.images.units[rows], self.generator)[2] > LEVEL:
+            if strongest_group(shown.T, wrong[rows], self.images.units[rows], self.generator)[2] > ALPHA:
                 break
             hard_kinds.append(words.words[word].label)
             rows, chances = rows[~shown[:, word]], chances[~shown[:, word]]
@@ -162,10 +162,10 @@ class Diagnoser:
         for found in [*biases[:1], *tied[:1], *biases[1:]]:
             cells = np.column_stack([labels, *(other.has[rows] for other in (*kept, found))])
             sizes = np.unique(cells, axis=0, return_counts=True)[1]
-            is_balanceable = len(sizes) == len(set(labels)) * 2 ** (len(kept) + 1) and sizes.min() >= _LEAST_CELL
+            is_balanceable = len(sizes) == len(set(labels)) * 2 ** (len(kept) + 1) and sizes.min() >= _MIN_CELL
             is_new = not any(are_alike(found.has, other.has) for other in kept)
             is_first = not kept and (bool(biases) or len(set(labels)) == 2)
-            if is_first or (is_new and is_balanceable and len(kept) < _MOST_SPLITS):
+            if is_first or (is_new and is_balanceable and len(kept) < _MAX_SPLITS):
                 kept.append(found)
         around = self.images.embeddings[self.around]
         splits = [split_like(found.mark.sides, around, found.has[self.around]) for found in kept]

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
-from discod.arrays import Array, softmax, unit
+from discod.arrays import Array, unit
 from discod.bias.groups import ConceptSplit, sides_of
 
 
@@ -32,7 +33,7 @@ class Ensemble:
         """[images, classes]"""
         design = design_of(self.splits, embeddings)
         neutral = unit((crops if self.is_cropped and crops is not None else embeddings) - design @ self.shifts)
-        by_kind = softmax(neutral @ self.kinds.T) @ self.membership
+        by_kind = softmax(neutral @ self.kinds.T, axis=-1) @ self.membership
         by_original = self.original * original if self.original else 0  # an image may have no scores
         return by_original + by_kind + neutral @ self.linear.T + design @ self.offsets
 

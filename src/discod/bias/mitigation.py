@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import softmax
 
-from discod.arrays import Array, Indices, softmax, unit
+from discod.arrays import Array, Indices, unit
 from discod.bias.classified import Classified
 from discod.bias.ensemble import Ensemble, design_of
 from discod.bias.groups import ConceptSplit, cells_of
@@ -49,7 +50,7 @@ def kinds_of(kind_embeddings: Array, class_embeddings: Array) -> Kinds:
     """Share the kinds out among the classes by their names alone: a gull is nearer to "waterbird"."""
     affinity = kind_embeddings @ class_embeddings.T
     affinity = affinity - affinity.mean(0) - affinity.mean(1, keepdims=True) + affinity.mean()
-    return Kinds(kind_embeddings, softmax(_MEMBERSHIP_SHARPNESS * affinity / (affinity.std() + 1e-9)))
+    return Kinds(kind_embeddings, softmax(_MEMBERSHIP_SHARPNESS * affinity / (affinity.std() + 1e-9), axis=-1))
 
 
 def equal_weights(cells: Indices) -> Array:

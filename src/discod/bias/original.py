@@ -6,9 +6,9 @@ import numpy as np
 
 from discod.arrays import Array
 from discod.errors import DiscodError
-from discod.records.comparison import Model
+from discod.settings import Model
 
-_LEAST_PROBABILITY = 1e-6  # tables round, and the log of 0 is no use
+_MIN_PROBABILITY = 1e-6  # tables round, and the log of 0 is no use
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,4 +35,4 @@ class UserScores:
         if ((scores < 0) | (scores > 1)).any():
             raise DiscodError("The audited scores were probabilities, and some of these lie outside 0 to 1.")
         scores = np.hstack([1 - scores, scores]) if len(self.columns) == 1 else scores
-        return np.log(scores + _LEAST_PROBABILITY)
+        return np.log(scores + _MIN_PROBABILITY)

@@ -1,14 +1,34 @@
 """Accuracy by group on the test split, with intervals."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from discod.arrays import Indices, Mask
-from discod.records.audit import GroupScore, MethodScore
 from discod.stats.intervals import Share, interval_of_difference, interval_of_least
 
-LEAST_GROUP = 10  # unrelated images; with fewer, an interval spans half of the scale
+MIN_GROUP = 10  # unrelated images; with fewer, an interval spans half of the scale
+
+
+@dataclass(frozen=True)
+class GroupScore:
+    class_name: str
+    group: str
+    size: int
+    accuracy: float
+    interval: list[float]
+    too_small: bool = False  # to judge
+
+
+@dataclass(frozen=True)
+class MethodScore:
+    worst: float
+    average: float
+    gap: float
+    intervals: dict[str, list[float]]  # 95%, for the three figures above
+    groups: list[GroupScore]
+    variant: str | None = None  # what was chosen on the validation split
 
 
 def score_methods(
@@ -33,7 +53,7 @@ def score_methods(
                 len(rows),
                 round(share.value, 4),
                 rounded(share.interval()),
-                too_small=len(np.unique(units[rows])) < LEAST_GROUP,
+                too_small=len(np.unique(units[rows])) < MIN_GROUP,
             )
             for (label, name, rows), share in zip(scored, shares, strict=True)
         ]

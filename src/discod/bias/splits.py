@@ -6,15 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from discod.arrays import Indices
+from discod.arrays import Indices, Texts
 from discod.curation.near_copies import find_copies
-from discod.curation.related import clips_of, frames_of_clips, joined
+from discod.curation.related import clips_of, joined, related_groups
+from discod.encoders.embed import with_thumbnails
 from discod.errors import DiscodError
-from discod.inputs.dataset import TEST, TRAIN, VALIDATION, Dataset
 from discod.inputs.embedded import EmbeddedSet
+from discod.inputs.splits import TEST, TRAIN, VALIDATION
+from discod.inputs.table import ImageTable
 from discod.stats.folds import balanced_folds
 
-_MOST_RELATED = 0.2  # of a class; a larger group is a kind of image, such as drawn shapes of one colour
+_MAX_RELATED = 0.2  # of a class; a larger group is a kind of image, such as drawn shapes of one colour
 
 
 @dataclass(frozen=True)
@@ -29,14 +31,14 @@ class DataSplit:
 
 
 def split_data(
-    given: Sequence[str] | None, hashes: Sequence[str], strata: Indices, units: Indices, generator: np.random.Generator
+    given: Texts | None, hashes: Sequence[str], strata: Indices, units: Indices, generator: np.random.Generator
 ) -> DataSplit:
     names, notes = assign_splits(given, strata, units, generator)
     is_made = given is None or TEST not in given or not {TRAIN, VALIDATION} & set(given)
     return DataSplit(names, notes, is_made, np.unique(np.char.add(hashes, names), return_index=True)[1])
 
 
-def require_units_apart(dataset: Dataset) -> None:
+def require_units_apart(dataset: ImageTable) -> None:
     if dataset.units is None or dataset.splits is None or TEST not in dataset.splits:
         return
     learns_from = VALIDATION if VALIDATION in dataset.splits else TRAIN
@@ -52,17 +54,19 @@ def require_units_apart(dataset: Dataset) -> None:
 
 
 def related_images(embedded: EmbeddedSet, labels: Indices) -> Indices:
-    """Near copies and frames of a clip, as `compare` finds them."""
-    assert embedded.miniatures is not None
-    copies = find_copies(embedded.miniatures, embedded.hashes).groups
-    groups = joined(frames_of_clips(embedded.embeddings, embedded.pixels), copies)
-    is_kind = np.bincount(groups)[groups] > np.maximum(_MOST_RELATED * np.bincount(labels)[labels], 2)
+    """Return the `related_groups`, less those that are found by their look and are too large to be one scene."""
+    if embedded.units is not None:
+        return related_groups(embedded)
+    embedded = with_thumbnails(embedded)
+    assert embedded.thumbnails is not None
+    groups = related_groups(embedded, find_copies(embedded.thumbnails, embedded.hashes).groups)
+    is_kind = np.bincount(groups)[groups] > np.maximum(_MAX_RELATED * np.bincount(labels)[labels], 2)
     alone = len(labels) + np.arange(len(labels))
     return joined(np.where(np.isin(groups, groups[is_kind]), alone, groups), clips_of(embedded.pictures))
 
 
 def assign_splits(
-    given: Sequence[str] | None, strata: Indices, units: Indices, generator: np.random.Generator
+    given: Texts | None, strata: Indices, units: Indices, generator: np.random.Generator
 ) -> tuple[NDArray[np.str_], list[str]]:
     """Each image's split, and notes on how it differs from the one given."""
     splits = np.array([TEST] * len(strata) if given is None else given, dtype=f"U{len(VALIDATION)}")

@@ -11,7 +11,7 @@ from discod.inputs.images.pixels import border_of
 _SIDE = 48
 _SAME_COLOUR = 36  # RGB distance
 _MIN_SHARE = 0.8
-_LEAST_BARS, _BLACK, _LEAST_SPREAD = 0.03, 30, 8  # a share of the picture, and two amounts of grey
+_MIN_BARS, _BLACK, _MIN_SPREAD = 0.03, 30, 8  # a share of the picture, and two amounts of grey
 _HUES = {14: "red", 42: "orange", 68: "yellow", 165: "green", 190: "teal", 255: "blue", 300: "purple", 345: "pink"}
 
 
@@ -19,14 +19,14 @@ def within_black_bars(picture: Image.Image) -> Image.Image | None:
     """The photo that lies between them, if there are any."""
     grey = np.asarray(picture.convert("L"), np.float32)
     share, (rows, columns) = border_of(grey)
-    if share < _LEAST_BARS or grey[0, 0] > _BLACK:
+    if share < _MIN_BARS or grey[0, 0] > _BLACK:
         return None
     # A box on a black backdrop is no photo: it leaves much of the rim black, or is flat within its soft edge.
     inside = grey[rows, columns]
     rim = np.concatenate([inside[1], inside[-2], inside[:, 1], inside[:, -2]])
     middle = inside[tuple(slice(side // 8, -(side // 8)) for side in inside.shape)]
     lit = middle[middle > _BLACK]
-    if np.mean(rim > _BLACK) <= 0.7 or not lit.size or lit.std() <= _LEAST_SPREAD:
+    if np.mean(rim > _BLACK) <= 0.7 or not lit.size or lit.std() <= _MIN_SPREAD:
         return None
     return Image.fromarray(np.asarray(picture)[rows, columns])
 

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 from PIL import Image
+from scipy.special import softmax
 
-from discod.arrays import Array, Mask, softmax, unit
+from discod.arrays import Array, Mask, unit
 from discod.captions.backdrop import plain_backdrop, within_black_bars
 from discod.captions.questions import TEMPERATURE, Question, load_questions
 from discod.captions.regions import Regions, regions_of
@@ -21,8 +22,8 @@ from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import OF_THINGS, PERSONAL, WHO, Word
 
 _BLURRED = 0.45  # see `Regions.sharpness`
-_NEARBY_CHANCE, _MOST_NEARBY = 0.75, 2
-_PROPOSAL_LAG, _MOST_PROPOSED = 0.01, 2  # in cosine, behind the best core word for the same spot
+_NEARBY_CHANCE, _MAX_NEARBY = 0.75, 2
+_PROPOSAL_LAG, _MAX_PROPOSED = 0.01, 2  # in cosine, behind the best core word for the same spot
 _PROPOSAL_LEAD = 0.04  # of the background over the subject; what the subject wears lies between the two
 _FEW, _LENIENCE = 2, 0.12  # a photo with fewer phrases is asked again, and its answers need this much less chance
 _SUBJECT_WORDS = 10
@@ -70,7 +71,7 @@ class _Captioner:
             return _said(answers, _BESIDE_A_BACKDROP, f"{backdrop} background")
         is_blurred = regions.sharpness < _BLURRED
         said = _said(answers, answers, "blurred background" if is_blurred else None)
-        for more, most in ((self._proposed(regions, proposed), _MOST_PROPOSED), (self._nearby(regions), _MOST_NEARBY)):
+        for more, most in ((self._proposed(regions, proposed), _MAX_PROPOSED), (self._nearby(regions), _MAX_NEARBY)):
             said += _new(more, said)[:most]
         return said
 
@@ -96,7 +97,7 @@ class _Captioner:
     def _nearby(self, regions: Regions) -> list[str]:
         """Things that are clearly the best word for some spot, and that belong more to the background."""
         words = np.flatnonzero(self._things)
-        chances = softmax(regions.spots @ self.vocabulary.embeddings[words].T / TEMPERATURE).max(0)
+        chances = softmax(regions.spots @ self.vocabulary.embeddings[words].T / TEMPERATURE, axis=-1).max(0)
         is_outside = self.vocabulary.directions[words] @ (regions.background - regions.subject) > 0
         ranked = [
             words[n] for n in np.argsort(-chances, kind="stable") if chances[n] >= _NEARBY_CHANCE and is_outside[n]

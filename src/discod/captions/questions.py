@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.special import softmax
 
-from discod.arrays import Array, Indices, softmax
+from discod.arrays import Array, Indices
 from discod.captions.regions import Regions
 from discod.encoders.protocol import Encoder
 from discod.progress import Progress
@@ -37,7 +38,7 @@ class Question:
 
     def answer(self, regions: Regions, lenience: float) -> str | None:
         region, needed = _RULES[self.name]
-        chances = softmax(self.embeddings @ getattr(regions, region) / TEMPERATURE)
+        chances = softmax(self.embeddings @ getattr(regions, region) / TEMPERATURE, axis=-1)
         by_line = np.bincount(self.lines, chances)
         if (line := int(by_line.argmax())) in self.silent or by_line[line] < needed - lenience:
             return None

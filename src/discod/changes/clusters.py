@@ -7,31 +7,31 @@ import numpy as np
 from discod.arrays import Array, Mask, unit
 from discod.stats.ridge import Ridge
 
-LEAST_MEMBERS = 5
+MIN_MEMBERS = 5
 PENALTY = 0.3
 _WORD_SEEDS = 120
 _ROUNDS = 3
-_MOST_OVERLAP = 0.8  # Jaccard's, between two groups that are both kept
-_MOST_OF_A_SIZE = 20  # groups, within a factor of two; or many small ones would crowd out the large
+_MAX_OVERLAP = 0.8  # Jaccard's, between two groups that are both kept
+_MAX_OF_A_SIZE = 20  # groups, within a factor of two; or many small ones would crowd out the large
 
 
 def find_clusters(features: Array, directions: Array, seeds: Sequence[Mask]) -> Mask:
     """[groups, images], the clearest first. `directions` is [words, width], for the first columns of `features`."""
     by_words = _word_tails(features[:, : directions.shape[1]] @ directions.T)
-    groups = np.array([*_branches(features, LEAST_MEMBERS), *by_words, *seeds], bool)
+    groups = np.array([*_branches(features, MIN_MEMBERS), *by_words, *seeds], bool)
     ridge = Ridge(features, PENALTY)
     for _ in range(_ROUNDS):
         sizes = groups.sum(1)
-        groups = groups[(sizes >= LEAST_MEMBERS) & (sizes <= len(features) - LEAST_MEMBERS)]
+        groups = groups[(sizes >= MIN_MEMBERS) & (sizes <= len(features) - MIN_MEMBERS)]
         scores = ridge.fit(groups.astype(np.float32))[2]
         inside, outside = (np.mean(scores, 1, where=side, keepdims=True) for side in (groups, ~groups))
         clarity = (inside - outside)[:, 0] / (np.std(scores - np.where(groups, inside, outside), axis=1) + 1e-6)
         groups = scores > (inside + outside) / 2
     groups, sizes = groups[order := np.argsort(-clarity, kind="stable")], groups.sum(1)[order]
     both, octaves = groups.astype(np.float32) @ groups.T.astype(np.float32), np.log2(sizes + 0.5).astype(int)
-    is_alike, kept = both > _MOST_OVERLAP * (sizes[:, None] + sizes - both), list[int]()
-    for group in np.flatnonzero((sizes >= LEAST_MEMBERS) & (sizes <= len(features) - LEAST_MEMBERS)).tolist():
-        if not is_alike[group, kept].any() and np.sum(octaves[kept] == octaves[group]) < _MOST_OF_A_SIZE:
+    is_alike, kept = both > _MAX_OVERLAP * (sizes[:, None] + sizes - both), list[int]()
+    for group in np.flatnonzero((sizes >= MIN_MEMBERS) & (sizes <= len(features) - MIN_MEMBERS)).tolist():
+        if not is_alike[group, kept].any() and np.sum(octaves[kept] == octaves[group]) < _MAX_OF_A_SIZE:
             kept.append(group)
     return groups[kept]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from discod.arrays import Mask
 from discod.changes.findings import Findings
-from discod.changes.groups import MOST_PARTIAL
+from discod.changes.groups import MAX_PARTIAL
 from discod.changes.names import NamedGroup, subgroup_of
 from discod.changes.samples import Samples
 from discod.curation.traits import TRAITS
@@ -18,7 +18,7 @@ from discod.naming.shows import Tally
 from discod.vocabulary.grammar import stems
 
 _KINDS_ON_THE_PIXELS = ("quality", "lighting", "style")
-_MOST_UNEXPLAINED = 0.25  # of a word's separation: where its scores part the sets, its counts must differ by half
+_MAX_UNEXPLAINED = 0.25  # of a word's separation: where its scores part the sets, its counts must differ by half
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def count(
             tallies.update((entry.label.casefold(), tally) for entry in (change, twin or change))
         else:
             tally = tallies[change.label.casefold()]
-            if group.shares(pool)[0] <= MOST_PARTIAL or not is_counted(tally, group.set, separation=1):
+            if group.shares(pool)[0] <= MAX_PARTIAL or not is_counted(tally, group.set, separation=1):
                 members = group.members_of(group.set, sets[group.set], samples.sets[group.set], pool)
                 return CountedChange(members, group.shares(pool)[1], twin)
         others = [shown for position, shown in enumerate(tally.shown) if position != group.set]
@@ -75,7 +75,7 @@ def is_counted(tally: Tally, home: int, separation: float | None, is_guess: bool
     if is_guess and others.mean() > 0.5:
         return False
     explained = (1 + tally.coverage[home] - others.mean()) / 2  # the AUC of the judgements themselves
-    return bool((separation or 0) - explained <= _MOST_UNEXPLAINED)
+    return bool((separation or 0) - explained <= _MAX_UNEXPLAINED)
 
 
 def _twin(change: NamedGroup, findings: Findings) -> Candidate | None:
@@ -87,5 +87,5 @@ def _twin(change: NamedGroup, findings: Findings) -> Candidate | None:
         alike += [word for word in of_pixels if terms & set(stems(word.label)) or subgroup_of(word) is group]
     else:
         alike += [word for word in concepts if subgroup_of(word) is group or any(map(word.is_like, change.words[:1]))]
-        alike += concepts[:1] * (group.shares(findings.pool)[0] > MOST_PARTIAL)
+        alike += concepts[:1] * (group.shares(findings.pool)[0] > MAX_PARTIAL)
     return next(iter(alike), None)

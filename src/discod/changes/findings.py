@@ -17,8 +17,9 @@ from discod.changes.verdict import overall_p_value, verdict_of
 from discod.inputs.embedded import EmbeddedSet
 from discod.naming.candidates import Candidates
 from discod.naming.namer import Namer
-from discod.records.comparison import LIKELY
-from discod.stats.permutation import LEVEL, permutation_p_value
+from discod.settings import LIKELY
+from discod.stats.design import Design
+from discod.stats.permutation import ALPHA, PERMUTATIONS, permutation_p_value
 from discod.vocabulary.steering import Steering
 
 Method = Callable[[Samples, Namer], Candidates]
@@ -64,10 +65,11 @@ def discover(
     sampled, scanned = (
         [e.group.p_value for e in left.groups if bool(e.group.everyone) == side] for side in (False, True)
     )
-    p_value = overall_p_value(whole, sampled, scanned if is_scanned else None, min(map(len, sets)))
+    outcomes = Design.of(list(map(len, sets)), units and [units[n] for n in order]).outcomes(PERMUTATIONS)
+    p_value = overall_p_value(whole, sampled, scanned if is_scanned else None, min(map(len, sets)), outcomes)
 
-    changes = [entry for entry in left.groups if entry.group.p_value <= LEVEL]
-    if whole and whole <= LEVEL:
+    changes = [entry for entry in left.groups if entry.group.p_value <= ALPHA]
+    if whole and whole <= ALPHA:
         changes += whole_set_changes(changes, found.distinct, pool, whole)
     if found.steps_done is None:  # PEZ's lists hold its tokens alone
         found = replace(found, distinct=with_subgroups(found.distinct, subgroup_words(left.groups, pool)))
@@ -79,7 +81,7 @@ def _with_rare_groups(
 ) -> tuple[Pool, list[Group]]:
     """The pool gains some images of each rare group, to name it by."""
     taken = [np.zeros(len(found.embeddings), bool) for found in images]
-    for group in (group for group in groups if group.p_value <= LEVEL):
+    for group in (group for group in groups if group.p_value <= ALPHA):
         for position, mask in enumerate(taken):
             mask |= group.members_of(position, images[position], samples.sets[position], pool)
     for group in (rare := scan(images, samples, np.concatenate(taken), directions)):
@@ -92,6 +94,6 @@ def _with_rare_groups(
     ]
     for group in rare:
         group = replace(group, members=np.concatenate(group.everyone or [])[starts[pool.sets] + pool.positions])
-        groups = [other for other in groups if other.p_value <= LEVEL or not np.any(other.members & group.members)]
+        groups = [other for other in groups if other.p_value <= ALPHA or not np.any(other.members & group.members)]
         groups.append(replace(group, trait=subjects.trait_of(*group.sides(pool), group.trait)))
     return pool, sorted(groups, key=lambda group: group.p_value)

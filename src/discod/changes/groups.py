@@ -8,13 +8,13 @@ from discod.arrays import Array, Indices, Mask, unit
 from discod.changes.clusters import PENALTY
 from discod.changes.samples import Sample, Samples
 from discod.inputs.embedded import EmbeddedSet
-from discod.inputs.embedding_files import CHUNK
+from discod.inputs.formats.vectors import CHUNK
 from discod.stats.auc import set_and_rest
 from discod.stats.design import Design
 from discod.stats.ridge import Ridge
 
-MOST_PARTIAL = 0.7  # a group with a larger share stands for its whole set
-_POOL, _LEAST_FROM_A_SET = 3000, 100
+MAX_PARTIAL = 0.7  # a group with a larger share stands for its whole set
+_POOL, _MIN_FROM_A_SET = 3000, 100
 _LEVEL_WEIGHT = 0.1  # of a trait's level beside the embedding
 
 
@@ -30,7 +30,7 @@ class Pool:
 
     @classmethod
     def of(cls, samples: Samples) -> "Pool":
-        most, order = max(_POOL // len(samples.sets), _LEAST_FROM_A_SET), samples.order
+        most, order = max(_POOL // len(samples.sets), _MIN_FROM_A_SET), samples.order
         chosen = [samples.sets[position] for position in order]
         parts = [(sample.embeddings[:most], sample.levels[:most], sample.positions[:most]) for sample in chosen]
         embeddings, levels, positions = map(np.concatenate, zip(*parts, strict=True))

@@ -1,24 +1,26 @@
 """The images of all periods, and the groups among them that may change over time."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from discod.arrays import Array, Indices, Mask, at_most, unit
-from discod.changes.clusters import LEAST_MEMBERS, find_clusters
+from discod.changes.clusters import MIN_MEMBERS, find_clusters
 from discod.changes.groups import Group, Pool, features, rules_for
 from discod.changes.names import NamedGroup, name_group
 from discod.changes.samples import is_blank, levels_of
 from discod.changes.subjects import Subjects
-from discod.curation.related import clips_of, frames_of_clips, joined
+from discod.curation.related import clips_of, related_groups
 from discod.curation.traits import TRAITS, tails
 from discod.inputs.embedded import EmbeddedSet
 from discod.naming.namer import Namer
 from discod.progress import Progress, counted
-from discod.records.comparison import LIKELY
+from discod.settings import LIKELY
 from discod.stats.design import Design
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import PERSONAL
@@ -36,21 +38,34 @@ class History:
         return np.concatenate(levels_of(self.sets))
 
     @cached_property
-    def is_counted(self) -> Mask:
-        """One image of each clip, burst or unit in each period. Blank frames each count."""
-        counted, start = np.zeros(len(self.periods), bool), 0
+    def groups(self) -> Indices:
+        """A number for each image, the same for one clip, burst or unit in one period."""
+        groups, start = np.zeros(len(self.periods), np.intp), 0
         for images in self.sets:
             periods = self.periods[start : start + len(images.embeddings)]
             order = np.argsort(periods, kind="stable")
             for rows in np.split(order, np.flatnonzero(np.diff(periods[order])) + 1):
-                own = replace(images, miniatures=None).only(rows)
-                by_look = frames_of_clips(own.embeddings, own.pixels) if own.units is None else own.units
-                units = joined(by_look, own.hashes or None, clips_of(own.pictures))
-                # The middle one, since a clip often starts and ends with a fade.
-                ranked = np.argsort(units, kind="stable")
-                counted[start + rows[ranked[np.cumsum(np.bincount(units)) - (np.bincount(units) + 1) // 2]]] = True
+                groups[start + rows] = groups.max() + 1 + related_groups(images.only(rows))
             start += len(periods)
-        return counted | is_blank(self.levels)
+        return np.unique(groups, return_inverse=True)[1]
+
+    @cached_property
+    def is_counted(self) -> Mask:
+        """The middle image of each group, since a clip often starts and ends with a fade; and every blank frame."""
+        sizes, counted = np.bincount(self.groups), is_blank(self.levels).copy()
+        counted[np.argsort(self.groups, kind="stable")[np.cumsum(sizes) - (sizes + 1) // 2]] = True
+        return counted
+
+    def largest_repeats(self) -> Indices:
+        """Return, for each period, how many images repeat its commonest picture, as a frozen camera's do."""
+        dated, repeats = self.sets[-1], np.zeros(self.periods.max() + 1, np.intp)
+        own = slice(-len(dated.embeddings), None)
+        # The images of a unit or a video are expected to be alike, so there only identical files count.
+        pictures = self.groups[own] if dated.units is None and not clips_of(dated.pictures) else dated.hashes
+        pairs = compress(zip(self.periods[own], pictures, strict=False), ~is_blank(self.levels)[own])
+        for (period, _), count in Counter(pairs).items():
+            repeats[period] = max(repeats[period], count - 1)
+        return repeats
 
     def candidates(
         self, words: Vocabulary, namer: Namer, generator: np.random.Generator, progress: Progress
@@ -59,7 +74,7 @@ class History:
         from scipy import sparse
 
         seeds, some = (
-            list(tails(self.levels, LEAST_MEMBERS - 1)),
+            list(tails(self.levels, MIN_MEMBERS - 1)),
             np.sort(generator.permutation(len(self.periods))[:_CLUSTERED]),
         )
         sampled = features(self.embeddings(some), self.levels[some])

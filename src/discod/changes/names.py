@@ -5,19 +5,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from discod.changes.groups import MOST_PARTIAL, Group, Pool
+from discod.changes.groups import MAX_PARTIAL, Group, Pool
 from discod.changes.search import RARE
 from discod.curation.traits import TRAITS, traits_of
 from discod.naming.candidates import Candidate
 from discod.naming.namer import Namer
-from discod.records.comparison import LIKELY
+from discod.settings import LIKELY
 from discod.vocabulary.phrasebook import thinned
 from discod.vocabulary.relations import LIST_LENGTH
 
-_LEAST_FOR_PARTS = 30  # images in each set
+_MIN_FOR_PARTS = 30  # images in each set
 _WHOLE_SEPARATION = 0.9
 _LEADING_SEPARATION = 0.85  # a word below it is not true of the whole set, and goes after the set's subgroups
-_LEAST_BESIDE_SUBGROUPS = 0.6
+_MIN_BESIDE_SUBGROUPS = 0.6
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -61,9 +61,9 @@ def name_group(group: Group, pool: Pool, namer: Namer) -> NamedGroup:
 def subgroup_words(named: Sequence[NamedGroup], pool: Pool) -> list[list[SubgroupWord]]:
     """The words of each group that is part of one set and rare in the others, as that set's distinct concepts."""
     sizes, lists = np.bincount(pool.sets), []
-    for entry in named if sizes.min() >= _LEAST_FOR_PARTS else ():
+    for entry in named if sizes.min() >= _MIN_FOR_PARTS else ():
         share, elsewhere = entry.group.shares(pool)
-        if RARE * elsewhere <= share <= MOST_PARTIAL and entry.words:
+        if RARE * elsewhere <= share <= MAX_PARTIAL and entry.words:
             lists.append([SubgroupWord(**vars(word), subgroup=entry.group) for word in entry.words])
     return lists
 
@@ -90,7 +90,7 @@ def _with_names(whole: list[Candidate], names: Sequence[list[SubgroupWord]]) -> 
             rest = [other_names.get(candidate.label, candidate) for candidate in rest]
     rest = [candidate for candidate in rest if not any(map(candidate.is_like, leading))]
     if any(map(subgroup_of, leading)):
-        rest = [other for other in rest if subgroup_of(other) or (other.separation or 0) >= _LEAST_BESIDE_SUBGROUPS]
+        rest = [other for other in rest if subgroup_of(other) or (other.separation or 0) >= _MIN_BESIDE_SUBGROUPS]
     return [
         candidate for place, candidate in enumerate(leading + rest) if place < LIST_LENGTH or subgroup_of(candidate)
     ]
@@ -100,7 +100,7 @@ def whole_set_changes(
     named: Sequence[NamedGroup], distinct: Sequence[list[Candidate]], pool: Pool, p_value: float
 ) -> Iterator[NamedGroup]:
     """For sets too small to cluster: a label that is true of a whole set, unless it only denies another's fault."""
-    if any(entry.group.trait is not None and entry.group.shares(pool)[0] > MOST_PARTIAL for entry in named):
+    if any(entry.group.trait is not None and entry.group.shares(pool)[0] > MAX_PARTIAL for entry in named):
         return
     for chosen, words in enumerate(distinct):
         is_explained = any(entry.group.set == chosen for entry in named)

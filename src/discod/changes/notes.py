@@ -12,9 +12,9 @@ from discod.inputs.images.decode import Header
 from discod.stats.auc import separation, set_and_rest
 
 # A note is for a gap that a classifier could learn from: most images ordered one way, by a visible margin.
-_LEAST_SEPARATION = 0.8
-_LEAST_RATIO = {"Resolution": 1.2, "Aspect ratio": 1.1}
-_LEAST_TYPE_GAP = 0.4
+_MIN_SEPARATION = 0.8
+_MIN_RATIO = {"Resolution": 1.2, "Aspect ratio": 1.1}
+_MIN_TYPE_GAP = 0.4
 
 
 def notes_on(sets: Sequence[EmbeddedSet], samples: Samples) -> list[str]:
@@ -75,13 +75,13 @@ def _file_notes(sets: Sequence[EmbeddedSet]) -> Iterator[str]:
     sides = [np.array([min(header.width, header.height) for header in rows], float) for rows in headers]
     aspects = [np.array([header.width / header.height for header in rows]) for rows in headers]
     for what, measures in (("Resolution", sides), ("Aspect ratio", aspects)):
-        if _differ(measures, _LEAST_RATIO[what]):
+        if _differ(measures, _MIN_RATIO[what]):
             yield note(what, [_typical_size(rows, values) for rows, values in zip(headers, measures, strict=True)])
 
     types = [Counter(header.file_type for header in rows if header.file_type != "memory") for rows in headers]
     if all(types):
         gaps = {name: np.ptp([counts[name] / counts.total() for counts in types]) for name in sum(types, Counter())}
-        if max(gaps.values()) >= _LEAST_TYPE_GAP:
+        if max(gaps.values()) >= _MIN_TYPE_GAP:
             shares = [
                 [f"{count / counts.total():.0%} {name}" for name, count in counts.most_common(3)] for counts in types
             ]
@@ -91,7 +91,7 @@ def _file_notes(sets: Sequence[EmbeddedSet]) -> Iterator[str]:
 def _differ(measures: list[np.ndarray], least_ratio: float) -> bool:
     medians = [float(np.median(values)) for values in measures]
     largest = int(np.argmax(medians))
-    ordered = separation(*set_and_rest(measures, largest)) >= _LEAST_SEPARATION
+    ordered = separation(*set_and_rest(measures, largest)) >= _MIN_SEPARATION
     return ordered and max(medians) / min(medians) >= least_ratio
 
 

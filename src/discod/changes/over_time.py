@@ -6,15 +6,15 @@ from typing import Any, Literal
 import numpy as np
 
 from discod.arrays import Array, Indices, Mask
-from discod.changes.search import LEAST_RATIO, RARE
-from discod.stats.enrichment import chance_of_hits, g_statistic
-from discod.stats.permutation import LEVEL
+from discod.changes.search import MIN_RATIO, RARE
+from discod.stats.enrichment import fisher_p_value, g_statistic
+from discod.stats.permutation import ALPHA
 
 Shape = Literal["step", "slow", "episode"]
 
 _EPISODES = (1, 2, 4, 8)  # lengths that are tested, in periods
 _LONGEST_STEP = 4  # periods; a longer climb is slow
-_MOST_CHANGES, _LEAST_MEMBERS = 12, 4
+_MAX_CHANGES, _MIN_MEMBERS = 12, 4
 _EXTRA_PARAMETER = 4.5  # of log-likelihood, by which a slope or an end must beat a plain step
 
 
@@ -39,12 +39,12 @@ def clearest_changes(shown: Any, kinds: Indices, periods: Indices, is_counted: M
     Kind 0 is what the pixels decide alone, and goes first.
     """
     sizes = shown @ is_counted.astype(np.float32)
-    groups, left, found = np.flatnonzero(sizes >= _LEAST_MEMBERS), is_counted.copy(), list[tuple[int, float]]()
+    groups, left, found = np.flatnonzero(sizes >= _MIN_MEMBERS), is_counted.copy(), list[tuple[int, float]]()
     tried, p_values = np.bincount(kinds[groups], minlength=kinds.max(initial=0) + 1), np.zeros(len(groups))
-    while len(groups) and len(found) < _MOST_CHANGES:
+    while len(groups) and len(found) < _MAX_CHANGES:
         statistics, is_new, now = _best_windows(shown[groups], periods, left)
         p_values = np.maximum(p_values, now * tried[kinds[groups]] * np.count_nonzero(tried))
-        is_open = (p_values <= LEVEL) & (shown[groups] @ left.astype(np.float32) > sizes[groups] / 2)
+        is_open = (p_values <= ALPHA) & (shown[groups] @ left.astype(np.float32) > sizes[groups] / 2)
         if not is_open.any():
             break
         best = int(np.lexsort([statistics, is_new & (kinds[groups] == 0), is_new, is_open])[-1])
@@ -54,17 +54,25 @@ def clearest_changes(shown: Any, kinds: Indices, periods: Indices, is_counted: M
     return found
 
 
+def count_tests(shown: Any, kinds: Indices, periods: Indices, is_counted: Mask) -> int:
+    """Return the most tests that a p-value of `clearest_changes` allows for."""
+    tried = np.bincount(kinds[shown @ is_counted.astype(np.float32) >= _MIN_MEMBERS], minlength=1)
+    return int(max(tried.max() * np.count_nonzero(tried), 1) * 2 * len(_runs(int(periods.max()) + 1)))
+
+
+def _runs(count: int) -> list[tuple[int, int]]:
+    """Return the runs of periods that are tested, each as its first period and the one after its last."""
+    runs = {(start, count) for start in range(1, count)}
+    lengths = [length for length in _EPISODES if 2 * length < count]
+    return sorted(runs | {(start, start + length) for length in lengths for start in range(count - length + 1)})
+
+
 def _best_windows(shown: Any, periods: Indices, among: Mask) -> tuple[Array, Mask, Array]:
     """For each group, in the run of periods that differs most: the statistic, whether it is new or gone there, and
     Fisher's exact p-value, times the number of runs and the two directions."""
     from scipy import sparse
 
-    count = int(periods.max()) + 1
-    runs = {(start, count) for start in range(1, count)}
-    runs |= {
-        (start, start + length) for length in _EPISODES for start in range(count - length + 1) if 2 * length < count
-    }
-    starts, ends = np.array(sorted(runs)).T
+    starts, ends = np.array(_runs(int(periods.max()) + 1)).T
     by_period = sparse.csr_array((among.astype(np.float32), (np.arange(len(periods)), periods)))
     running = np.cumsum(
         np.pad(np.vstack([(shown @ by_period).toarray(), by_period.sum(0)]), ((0, 0), (1, 0))), 1, float
@@ -74,9 +82,9 @@ def _best_windows(shown: Any, periods: Indices, among: Mask) -> tuple[Array, Mas
     hits, sizes = np.split(np.hstack([within, totals - within]), [-1])
     members, total = totals[:-1], float(totals[-1, 0])
     ratios = hits * (total - sizes) / np.maximum((members - hits) * sizes, 1e-9)
-    statistics = g_statistic(hits, members, sizes, total) * (ratios >= LEAST_RATIO)
+    statistics = g_statistic(hits, members, sizes, total) * (ratios >= MIN_RATIO)
     best = np.arange(len(hits)), statistics.argmax(1)
-    p_values = chance_of_hits(hits[best], members[:, 0], sizes[0, best[1]], total) * hits.shape[1]
+    p_values = fisher_p_value(hits[best], members[:, 0], sizes[0, best[1]], total) * hits.shape[1]
     return statistics[best], ratios[best] >= RARE, np.where(statistics[best] > 0, p_values, 1)
 
 

@@ -1,20 +1,23 @@
 """The images that the search and the tests see, and which of them are not independent."""
 
 import zlib
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from discod.arrays import Array, Indices, Mask, unit
 from discod.curation.near_copies import find_copies
-from discod.curation.related import clips_of, frames_of_clips, is_one_scene, joined
+from discod.curation.related import is_one_scene, related_groups
 from discod.curation.traits import BLANK, trait_levels
+from discod.encoders.embed import with_thumbnails
 from discod.errors import DiscodError
 from discod.inputs.embedded import EmbeddedSet
 from discod.stats.design import Design
-from discod.stats.permutation import can_reach_level
+from discod.stats.permutation import can_reach_alpha
 
 SAMPLE_SIZE = 2000
 _ONLY_THESE = "The test shows whether these images differ, and not whether other scenes or other days would."
@@ -61,9 +64,20 @@ class Samples:
         # Some other images show how alike this set's usually are. Blank frames each count.
         blank = is_blank(sample.set_levels[rows])
         rows = rows[~blank][:SAMPLE_SIZE]
-        some = replace(images, miniatures=None).only(np.append(rows, sample.positions[: 2 * len(rows) + 10]))
-        groups = joined(frames_of_clips(some.embeddings, some.pixels), some.hashes or None, clips_of(some.pictures))
+        groups = related_groups(images.only(np.append(rows, sample.positions[: 2 * len(rows) + 10])))
         return int(blank.sum() + len(set(groups[: len(rows)])) * (len(blank) - blank.sum()) / max(len(rows), 1))
+
+    def largest_repeat(self, position: int, images: EmbeddedSet) -> int:
+        """Return how many of a set's images repeat its commonest picture, as a frozen camera's do. Blanks do not."""
+        sample = self.sets[position]
+        if self.copies is None or not images.pictures:
+            return 0
+        files = Counter(compress(images.hashes, ~is_blank(sample.set_levels)))
+        # How many images each sampled file stands for: its exact copies, and its share of those that were not sampled.
+        weights = np.array([files[images.pictures[n].sha256] for n in sample.positions])
+        groups = np.unique(self.copies[position], return_inverse=True)[1]
+        scale = np.where(np.bincount(groups) > 1, max(len(files) / len(weights), 1), 1)
+        return int(max(1, *files.values(), *(np.bincount(groups, weights) * scale))) - 1
 
     @property
     def embeddings(self) -> list[Array]:
@@ -72,13 +86,15 @@ class Samples:
 
 def draw_samples(sets: Sequence[EmbeddedSet], related: str, seed: int) -> Samples:
     samples = [_draw(images, levels, seed) for images, levels in zip(sets, levels_of(sets), strict=True)]
-    copies, positions = _copies(sets, samples), [sample.positions for sample in samples]
+    positions = [sample.positions for sample in samples]
+    sampled = [with_thumbnails(images.only(rows)) for images, rows in zip(sets, positions, strict=True)]
+    copies = _copies(sampled)
     if any(images.units is not None for images in sets) and related != "folders":
         found = Samples(samples, _numbered(list(map(_given_units, sets, samples))))
     elif related == "folders":
         found = Samples(samples, _numbered([_folders(*pair) for pair in zip(sets, positions, strict=True)]))
     else:
-        found = Samples(samples, None) if related == "off" else _with_found_units(sets, samples, copies)
+        found = Samples(samples, None) if related == "off" else _with_found_units(sampled, samples, copies)
     return replace(found, copies=copies, related=related)
 
 
@@ -90,15 +106,13 @@ def levels_of(sets: Sequence[EmbeddedSet]) -> list[Array]:
     return [trait_levels(images, float(side)) for images in sets]
 
 
-def _copies(sets: Sequence[EmbeddedSet], samples: Sequence[Sample]) -> list[Indices]:
-    sizes, miniatures, hashes = [len(sample.positions) for sample in samples], [], list[str]()
-    for images, sample in zip(sets, samples, strict=True):
-        if images.miniatures is not None:
-            miniatures.append(images.miniatures[sample.positions])
-            hashes += [images.pictures[position].sha256 for position in sample.positions]
-    groups, has_pixels = np.arange(sum(sizes)), np.repeat([images.miniatures is not None for images in sets], sizes)
-    if miniatures:
-        groups[has_pixels] = groups[has_pixels][find_copies(np.concatenate(miniatures), hashes).groups]
+def _copies(sampled: Sequence[EmbeddedSet]) -> list[Indices]:
+    sizes = [len(images.embeddings) for images in sampled]
+    thumbnails = [images.thumbnails for images in sampled if images.thumbnails is not None]
+    hashes = [sha256 for images in sampled if images.thumbnails is not None for sha256 in images.hashes]
+    groups, has_pixels = np.arange(sum(sizes)), np.repeat([images.thumbnails is not None for images in sampled], sizes)
+    if thumbnails:
+        groups[has_pixels] = groups[has_pixels][find_copies(np.concatenate(thumbnails), hashes).groups]
     return np.split(groups, np.cumsum(sizes)[:-1])
 
 
@@ -136,20 +150,14 @@ def _folders(images: EmbeddedSet, positions: Indices) -> list[str]:
 
 
 def _with_found_units(sets: Sequence[EmbeddedSet], samples: list[Sample], copies: list[Indices]) -> Samples:
+    """`sets` hold the sampled images alone."""
     groups, notes, scenes = [], [], []
     for images, sample, of_set in zip(sets, samples, copies, strict=True):
-        alone, pixels = (
-            np.arange(len(sample.positions)),
-            None if images.pixels is None else images.pixels[sample.positions],
-        )
-        found = joined(
-            frames_of_clips(sample.embeddings, pixels),
-            of_set,
-            clips_of([images.pictures[n] for n in sample.positions if images.pictures]),
-        )
+        alone = np.arange(len(sample.positions))
+        found = related_groups(replace(images, embeddings=sample.embeddings), of_set)
         found = np.where(is_blank(sample.levels), len(alone) + alone, found)
         sizes = np.bincount(found)
-        if sizes.max() > max(len(found) / 2, 2) or is_one_scene(sample.embeddings, pixels):
+        if sizes.max() > max(len(found) / 2, 2) or is_one_scene(sample.embeddings, images.pixels):
             scenes.append(images.name)
         elif sizes.max() > 1:
             notes.append(
@@ -159,7 +167,7 @@ def _with_found_units(sets: Sequence[EmbeddedSet], samples: list[Sample], copies
         groups.append(alone if scenes[-1:] == [images.name] else found)
     units: list[Indices] | None = _numbered([[f"{n} {group}" for group in found] for n, found in enumerate(groups)])
     sizes = np.array([len(found) for found in groups])
-    if notes and not can_reach_level(Design.of(sizes.tolist(), units)) and can_reach_level(Design.of(sizes.tolist())):
+    if notes and not can_reach_alpha(Design.of(sizes.tolist(), units)) and can_reach_alpha(Design.of(sizes.tolist())):
         return Samples(samples, None, [f"The sets hold only a few different scenes. {_ONLY_THESE}"])
     if scenes:
         which = (

@@ -14,12 +14,12 @@ from discod.changes.groups import Group
 from discod.changes.samples import Samples
 from discod.inputs.embedded import EmbeddedSet
 from discod.stats.corrections import holm
-from discod.stats.enrichment import chance_of_hits, g_statistic
-from discod.stats.permutation import LEVEL
+from discod.stats.enrichment import fisher_p_value, g_statistic
+from discod.stats.permutation import ALPHA
 
-_LEAST_STATISTIC, _MOST_SEEDS, _ROUNDS = 8.0, 16, 3
+_MIN_STATISTIC, _MAX_SEEDS, _ROUNDS = 8.0, 16, 3
 _FAR_ABOVE = 5  # standard deviations
-_MOST_SHARE, _LEAST_RATIO = 0.05, 3  # a commoner group shows in the samples
+_MAX_SHARE, _MIN_RATIO = 0.05, 3  # a commoner group shows in the samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +55,12 @@ def scan(sets: Sequence[EmbeddedSet], samples: Samples, taken: Mask, directions:
         totals = [samples.count_units(n, sets[n], among, by_look=False) for n, among in enumerate(tested)]
         members = zip(split(rule.members), tested, strict=True)
         hits = [samples.count_units(n, sets[n], own & among, by_look=True) for n, (own, among) in enumerate(members)]
-        return float(chance_of_hits(hits[rule.set], sum(hits), totals[rule.set], sum(totals)))
+        return float(fisher_p_value(hits[rule.set], sum(hits), totals[rule.set], sum(totals)))
 
     return [
         Group(rule.set, np.zeros(0, bool), p, rule.trait, everyone=split(rule.members & ~taken))
         for rule, p in zip(rules, holm(list(map(p_value, rules))), strict=True)
-        if p <= LEVEL
+        if p <= ALPHA
     ]
 
 
@@ -122,7 +122,7 @@ class _Halves:
             counts, counts.sum(0), np.bincount(owners, minlength=len(counts))[:, None], len(owners)
         )
         order = np.argsort(-statistics, axis=None, kind="stable")[
-            : min(_MOST_SEEDS, np.sum(statistics >= _LEAST_STATISTIC))
+            : min(_MAX_SEEDS, np.sum(statistics >= _MIN_STATISTIC))
         ]
         places = zip(*np.unravel_index(order, counts.shape), strict=True)
         return [_Rule(int(chosen), (files == names[place]).any(0), 0) for chosen, place in places]
@@ -130,12 +130,12 @@ class _Halves:
     def cut(self, chosen: int, scores: Array, trait: int | None = None) -> _Rule | None:
         """The images above the score at which the chosen set's lead is clearest."""
         values, is_own = scores[self.is_seen], self.owners[self.is_seen] == chosen
-        order = np.argsort(-values, kind="stable")[: int(2 * _MOST_SHARE * is_own.sum()) + 2]
+        order = np.argsort(-values, kind="stable")[: int(2 * _MAX_SHARE * is_own.sum()) + 2]
         ranked, hits = values[order], np.cumsum(is_own[order], dtype=float)[:-1]
         statistics = _statistics(hits, np.arange(1.0, len(order)), is_own.sum(), len(values)) * (
             ranked[:-1] > ranked[1:]
         )
-        if statistics.max(initial=0) < _LEAST_STATISTIC:
+        if statistics.max(initial=0) < _MIN_STATISTIC:
             return None
         return _Rule(chosen, scores > ranked[statistics.argmax() + 1], float(statistics.max()), trait)
 
@@ -149,5 +149,5 @@ class _Halves:
 
 
 def _statistics(hits: Array, members: Array, size: np.ndarray, total: float) -> Array:
-    is_rare = (hits <= _MOST_SHARE * size) & (hits * (total - size) >= _LEAST_RATIO * (members - hits) * size)
+    is_rare = (hits <= _MAX_SHARE * size) & (hits * (total - size) >= _MIN_RATIO * (members - hits) * size)
     return g_statistic(hits, members, size.astype(float), float(total)) * is_rare

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discod.arrays import Array, Mask, unit
-from discod.changes.groups import MOST_PARTIAL, Pool
+from discod.changes.groups import MAX_PARTIAL, Pool
 from discod.changes.names import NamedGroup, name_group
 from discod.changes.samples import Samples
 from discod.curation.traits import TRAITS
 from discod.naming.namer import Namer
-from discod.records.comparison import LIKELY
+from discod.settings import LIKELY
 from discod.stats.auc import separation, set_and_rest
 from discod.vocabulary.phrasebook import Phrasebook
 from discod.vocabulary.steering import Steering
 
 _EXPLAINING_SEPARATION = 0.8
 _RELATED_COSINE = 0.35  # a word this near to an ignored difference is another name for it
-_MOST_AXES = 12
+_MAX_AXES = 12
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def set_aside(samples: Samples, pool: Pool, named: list[NamedGroup], namer: Name
         if entry.group.trait is not None:
             trait = TRAITS[entry.group.trait]
             (kept if steering.allows(f"{trait.label} {trait.words}") else aside).append(entry)
-        elif entry.group.shares(pool)[0] > MOST_PARTIAL:
+        elif entry.group.shares(pool)[0] > MAX_PARTIAL:
             continue  # the search of the whole sets names these again
         elif entry.label in hidden or explains(*(pool.embeddings[side] for side in entry.group.sides(pool))):
             aside.append(entry)
@@ -63,7 +63,7 @@ def set_aside(samples: Samples, pool: Pool, named: list[NamedGroup], namer: Name
             renamed = name_group(entry.group, pool, replace(namer, book=book))
             is_kept = not steering.about or (renamed.confidence or 0) >= LIKELY
             (kept if is_kept else aside).append(renamed if is_kept else entry)
-    partial = [entry.group.members for entry in aside if entry.group.shares(pool)[0] <= MOST_PARTIAL]
+    partial = [entry.group.members for entry in aside if entry.group.shares(pool)[0] <= MAX_PARTIAL]
     samples = _without(samples, pool, np.any(partial, axis=0)) if partial else samples
     sets = samples.embeddings
     is_explained = len(partial) < len(aside) or any(explains(*set_and_rest(sets, n)) for n in range(len(sets)))
@@ -90,7 +90,7 @@ def _without(samples: Samples, pool: Pool, unwanted: Mask) -> Samples:
 
 def _projected(samples: Samples, book: Phrasebook, ignored: Mask) -> Samples:
     """With every image at the mean along the ignored words' main axes."""
-    axes = np.linalg.svd(book.vocabulary.directions[ignored], full_matrices=False)[2][:_MOST_AXES]
+    axes = np.linalg.svd(book.vocabulary.directions[ignored], full_matrices=False)[2][:_MAX_AXES]
     mean = np.concatenate(samples.embeddings).mean(0)
     flattened: Sequence[Array] = [rows - (rows - mean) @ axes.T @ axes for rows in samples.embeddings]
     return replace(

@@ -1,40 +1,77 @@
-"""The `discod` command. Its modules import the library inside each command, so that `--help` loads no torch."""
+"""The `discod` command. A command imports the library only when it is chosen, so that `--help` is instant."""
 
 import gc
 import logging
 import sys
+from collections.abc import Callable, Iterator, Mapping
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from discod.cli import applications, audit, bench, calibrate, compare, diffusion, doctor, inspect, trend, web
+from discod.cli import analysis, bench, calibrate, diffusion, doctor, tools, web
+from discod.cli.commands import as_command
 from discod.cli.console import WarningHandler
-from discod.cli.statuses import Commands, explain
+from discod.cli.statuses import WithStatuses, explain
 
 # Imports and the phrases make many objects and little garbage. Python's default of 700 costs a tenth of a short run.
 _COLLECT_AFTER = 50_000
+_PLAIN: dict[str, Any] = {"add_completion": False, "pretty_exceptions_enable": False, "rich_markup_mode": None}
 
-app = typer.Typer(
-    cls=Commands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
-app.command()(compare.compare)
-app.command()(compare.reference)
-app.command()(compare.example)
-app.command()(compare.locate)
-app.command()(inspect.inspect)
-app.command()(trend.trend)
-app.command()(audit.audit)
-app.command()(audit.classify)
-app.command()(diffusion.refine)
-app.command()(diffusion.draw)
-app.command()(diffusion.attend)
-app.command()(applications.edit)
-app.command()(applications.personalize)
-app.command()(calibrate.calibrate)
-app.command()(doctor.doctor)
-app.command("app")(web.serve)
-app.add_typer(bench.app, name="bench")
+_BY_JOB: dict[str, list[Callable[..., None]]] = {
+    "Compare sets and watch for drift": [analysis.compare, analysis.trend, tools.reference, tools.locate],
+    "Check a data set or a classifier": [analysis.inspect, analysis.audit, tools.classify],
+    "Draw with a diffusion model": [
+        diffusion.refine,
+        diffusion.draw,
+        diffusion.attend,
+        diffusion.edit,
+        diffusion.personalize,
+    ],
+    "Try it, look through results, and measure": [
+        tools.example,
+        web.app,
+        doctor.doctor,
+        calibrate.calibrate,
+        bench.bench,
+    ],
+}
+_FUNCTIONS = {function.__name__: function for functions in _BY_JOB.values() for function in functions}
+
+
+class _LazyCommands(Mapping[str, Any]):
+    """Each command is built when it is asked for, since its flags come from a module that is slow to import."""
+
+    def __getitem__(self, name: str) -> Any:
+        function, single = _FUNCTIONS[name], typer.Typer(name=name, no_args_is_help=name == "bench", **_PLAIN)
+        for inner in bench.BENCHMARKS if name == "bench" else [function]:
+            single.command()(as_command(inner))
+        if name == "bench":
+            single.callback()(function)
+        return typer.main.get_command(single)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_FUNCTIONS)
+
+    def __len__(self) -> int:
+        return len(_FUNCTIONS)
+
+
+class _Commands(WithStatuses):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.commands = _LazyCommands()  # type: ignore[assignment]
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_FUNCTIONS)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for job, functions in _BY_JOB.items():
+            with formatter.section(job):
+                formatter.write_dl([(function.__name__.ljust(11), function.__doc__) for function in functions])
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, **_PLAIN)
 
 
 def _show_version(wanted: bool) -> None:

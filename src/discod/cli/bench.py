@@ -1,18 +1,20 @@
 """`discod bench`."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Argument, Option
 
 import discod
-from discod.cli import options
+from discod import options
 from discod.cli.console import progress_bars, show, show_json
+from discod.cli.output import Json
 from discod.errors import DiscodError
-from discod.files import require_free
+from discod.files import require_writable
 from discod.settings import (
     DEFAULT_DIFFUSION,
     DEFAULT_MODEL,
@@ -29,10 +31,11 @@ if TYPE_CHECKING:
 DEFAULT_JUDGE = "google/siglip2-base-patch16-224"
 _SHAPES, _FAMILIES = "models/shapes", "models/families"
 
-app = Typer(help="Measure accuracy and speed.", no_args_is_help=True, rich_markup_mode=None)
+
+def bench() -> None:
+    """Measure accuracy and speed."""
 
 
-@app.command()
 def pairs(
     files: Annotated[list[Path], Argument(metavar="FILE ...", help="pairs.jsonl files.")],
     methods: Annotated[
@@ -49,24 +52,20 @@ def pairs(
         Option(metavar="strict|everyday|whole", help="When a label is right.  [default: everyday if a list is empty]"),
     ] = None,
     describe: options.Describe = None,
-    json: options.Json = False,
+    json: Json = False,
     encoder: options.Encoder = DEFAULT_MODEL,
     seed: options.Seed = 0,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
-    steps: options.Steps = None,
-    learning_rate: options.LearningRate = None,
-    tokens: options.Tokens = None,
-    regulariser: options.Regulariser = None,
-    templates: options.Templates = None,
+    pez: PezSettings | None = None,
 ) -> None:
     """Score the found words on pairs of sets with known answers."""
     from discod.evaluation.answers import read_pairs
     from discod.evaluation.counts import score_counts
     from discod.evaluation.pairs import null_splits, score_checks, score_method
-    from discod.report.benchmarks import pairs_table
+    from discod.evaluation.tables import pairs_table
 
-    pez = options.pez_settings(steps, learning_rate, tokens, regulariser, templates) or PezSettings()
+    pez = pez or PezSettings()
     variants: dict[str, dict[str, Any]] = {
         "search": {"describe": describe},
         "pez": {"method": "pez", "pez": pez},
@@ -92,7 +91,6 @@ def pairs(
     show_json(figures) if json else show(pairs_table(figures))
 
 
-@app.command()
 def changes(
     folders: Annotated[
         list[Path], Argument(metavar="FOLDER ...", help="Each holds a folder of photos for each class.")
@@ -104,7 +102,7 @@ def changes(
     names: Annotated[
         Path | None, Option(metavar="FILE", help="Lines of CLASS: WORD, WORD that name it rightly.")
     ] = None,
-    json: options.Json = False,
+    json: Json = False,
     encoder: options.Encoder = DEFAULT_MODEL,
     seed: options.Seed = 0,
     device: options.Device = "auto",
@@ -113,7 +111,7 @@ def changes(
     """Score the list of changes on mixtures of photos with planted changes."""
     from discod.evaluation.changes import read_classes, score_changes
     from discod.evaluation.effects import HELD_OUT_EFFECTS, TUNING_EFFECTS
-    from discod.report.benchmarks import changes_table
+    from discod.evaluation.tables import changes_table
     from discod.vocabulary.word_lists import users_words
 
     classes, effects = read_classes(folders), HELD_OUT_EFFECTS if held_out else TUNING_EFFECTS
@@ -124,26 +122,24 @@ def changes(
     show_json(figures) if json else show(changes_table(figures))
 
 
-@app.command()
 def speed(
     images: Annotated[
         str | None, Argument(help="A folder of at least 20 photos. Without it, pictures are drawn.")
     ] = None,
-    json: options.Json = False,
+    json: Json = False,
     encoder: options.Encoder = DEFAULT_MODEL,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
 ) -> None:
     """Measure speed and memory, as ratios to baselines timed in the same run. Takes a few minutes."""
     from discod.evaluation.speed import measure_speed
-    from discod.report.benchmarks import speed_table
+    from discod.evaluation.tables import speed_table
 
     with progress_bars() as progress:
-        figures = measure_speed(images, encoder, device, precision, progress)
+        figures = measure_speed(images, str(encoder), device, precision, progress)
     show_json(figures) if json else show(speed_table(figures))
 
 
-@app.command()
 def synthetic(
     diffusion: options.Diffusion = DEFAULT_DIFFUSION,
     base: options.Base = None,
@@ -162,7 +158,7 @@ def synthetic(
         bool, Option("--wordless", help="Use colours, shapes and textures that the model of shapes has no word for.")
     ] = False,
     judge: Annotated[str, Option(metavar="MODEL", help="A second encoder, for CLIPScore.")] = DEFAULT_JUDGE,
-    json: options.Json = False,
+    json: Json = False,
     encoder: options.Encoder = DEFAULT_MODEL,
     seed: options.Seed = 0,
     device: options.Device = "auto",
@@ -174,8 +170,8 @@ def synthetic(
     from discod.encoders.pretrained import open_encoder
     from discod.evaluation import worlds
     from discod.evaluation.synthetic import METHODS, Bench, run_benchmark, without_synonyms
+    from discod.evaluation.tables import synthetic_table
     from discod.evaluation.wordless import wordless_pairs, wordless_world
-    from discod.report.benchmarks import synthetic_table
 
     check_seed(seed)
     pez = replace(PAPER_PEZ, steps=pez_steps)
@@ -191,13 +187,12 @@ def synthetic(
     world, pez_pairs = wordless_world() if wordless else world, pairs if pez_pairs is None else pez_pairs
     with progress_bars() as progress, without_synonyms(model) if model.side < worlds.FULL_SIZE else nullcontext():
         compare = partial(discod.compare, encoder=encoder, seed=seed, device=device, progress=progress)
-        bench = Bench(model, world, judge_model, compare, pez, PRESETS["default"][1])
+        bench = Bench(model, world, judge_model, compare, pez, PRESETS["default"])
         figures = run_benchmark(bench, chosen, methods or METHODS, pez_pairs, seed, progress)
     figures |= {"diffusion": diffusion, "encoder": encoder, "judge": judge, "pez_steps": pez_steps}
     show_json(figures) if json else show(synthetic_table(figures))
 
 
-@app.command()
 def paper(
     claims: Annotated[
         list[str] | None,
@@ -224,7 +219,7 @@ def paper(
     judge: Annotated[
         str, Option(metavar="MODEL", help="A second encoder, which reads a full model's pictures.")
     ] = DEFAULT_JUDGE,
-    json: options.Json = False,
+    json: Json = False,
     encoder: options.Encoder = DEFAULT_MODEL,
     seed: options.Seed = 0,
     device: options.Device = "auto",
@@ -232,10 +227,10 @@ def paper(
     """Test each of the paper's claims. It takes about two hours on a CPU, and resumes where it stopped."""
     from discod.evaluation.claims import CLAIMS, Experiments, rows_of
     from discod.evaluation.journal import Journal
-    from discod.report.benchmarks import claims_table
+    from discod.evaluation.tables import claims_table
 
     check_seed(seed)
-    require_free(output, [], overwrite=False)
+    require_writable(output)
     if unknown := set(claims or ()) - set(CLAIMS):
         raise DiscodError(f"Unknown claim {min(unknown)!r}: use {', '.join(CLAIMS)}.")
     _require_two_models(judge, encoder)
@@ -254,19 +249,18 @@ def paper(
     show_json(figures) if json else show(claims_table(figures))
 
 
-def _require_two_models(judge: str, encoder: str) -> None:
-    if judge == encoder:
+def _require_two_models(judge: str, encoder: options.Location) -> None:
+    if judge == str(encoder):
         raise DiscodError("The judge must be another model than the one that discovers.")
 
 
 ShapesModel = Annotated[str, Option(metavar="MODEL", help="A model of shapes, such as the repository's models/shapes.")]
 
 
-@app.command()
 def edit(
     diffusion: ShapesModel,
     edits: Annotated[int, Option(min=1, max=3000, help="Pictures to edit.")] = 60,
-    json: options.Json = False,
+    json: Json = False,
     encoder: options.Encoder = DEFAULT_MODEL,
     seed: options.Seed = 0,
     device: options.Device = "auto",
@@ -276,7 +270,7 @@ def edit(
     model = _shapes_model(diffusion, device)
 
     from discod.evaluation.applications import bench_edit
-    from discod.report.benchmarks import application_table
+    from discod.evaluation.tables import application_table
 
     with progress_bars() as progress:
         compare = partial(discod.compare, encoder=encoder, seed=seed, device=device)
@@ -284,13 +278,12 @@ def edit(
     show_json(figures) if json else show(application_table(figures))
 
 
-@app.command()
 def personalize(
     diffusion: ShapesModel,
     seeds: Annotated[int, Option(min=1, max=100, help="Subjects to learn, one for each seed.")] = 4,
     pez_steps: Annotated[int, Option(min=0, help="For the paper's captions; 0 leaves them out.")] = 100,
     steps: Annotated[int | None, Option(help="Training steps.")] = None,
-    json: options.Json = False,
+    json: Json = False,
     encoder: options.Encoder = DEFAULT_MODEL,
     seed: options.Seed = 0,
     device: options.Device = "auto",
@@ -300,7 +293,7 @@ def personalize(
     model = _shapes_model(diffusion, device)
 
     from discod.evaluation.applications import SMALL_MODEL_LORA, bench_personalize
-    from discod.report.benchmarks import application_table
+    from discod.evaluation.tables import application_table
 
     settings = SMALL_MODEL_LORA if steps is None else replace(SMALL_MODEL_LORA, steps=steps)
     with progress_bars() as progress:
@@ -320,3 +313,6 @@ def _shapes_model(name: str, device: str) -> "DiffusionModel":
     if model.side >= FULL_SIZE:
         raise DiscodError(f"This benchmark judges flat shapes, and {name} is a full model: use models/shapes.")
     return model
+
+
+BENCHMARKS: list[Callable[..., None]] = [pairs, changes, speed, synthetic, paper, edit, personalize]

@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from discod.cli import options
+from discod import options
 from discod.cli.console import progress_bars, show, show_json
-from discod.report.text import printable
+from discod.cli.output import Json
+from discod.results.text import printable
 from discod.settings import DEFAULT_MODEL
 
 
@@ -19,7 +20,7 @@ def calibrate(
     from_scratch: Annotated[
         bool, Option("--from-scratch", help="Do not start from the default encoder's weights. Needs hundreds of pairs.")
     ] = False,
-    json: options.Json = False,
+    json: Json = False,
     encoder: options.Encoder = DEFAULT_MODEL,
     device: options.Device = "auto",
     precision: options.Precision = "auto",

@@ -12,7 +12,7 @@ from rich.console import Console, RenderableType
 from rich.segment import Segments
 
 from discod.progress import Progress
-from discod.report.text import printable
+from discod.results.text import printable
 
 _errors = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 _displays: list[bars.Progress] = []

@@ -1,86 +1,29 @@
-"""`discod refine`, `discod draw` and `discod attend`."""
+"""The commands that use a diffusion model: `refine`, `draw`, `attend`, `edit` and `personalize`."""
 
 import os
-from dataclasses import asdict, replace
+import sys
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+import typer
+from typer import Argument
 
-import discod
-from discod.cli import options
-from discod.cli.console import progress_bars, show_json, tell
-from discod.report.text import printable
-from discod.settings import PRESETS
-
-_DEFAULT = PRESETS["default"][1]
+from discod.cli.commands import Call
+from discod.cli.console import bars_paused, show_json, tell
+from discod.cli.output import Json
+from discod.errors import DiscodError
+from discod.options import Flag
+from discod.results.folder import REPORT
+from discod.results.text import printable
 
 Run = Annotated[Path, Argument(help="A folder that `discod compare -o` wrote.")]
-Before = Annotated[bool, Option("--before", help="Use the plain words, even if the run has been refined.")]
-Guidance = Annotated[float | None, Option(help="[default: 7.5; 5 for SDXL; or set by the model]")]
-DenoisingSteps = Annotated[int | None, Option("--steps", help="Denoising steps.  [default: 30, or set by the model]")]
 
 
-def refine(
-    run: Run,
-    diffusion: options.Diffusion = None,
-    base: options.Base = None,
-    preset: options.Preset = "default",
-    steps: Annotated[int | None, Option(help=f"Training steps.  [default: {_DEFAULT.steps}]")] = None,
-    learning_rate: Annotated[float | None, Option(help=f"[default: {_DEFAULT.learning_rate}]")] = None,
-    batch: Annotated[int | None, Option(help=f"Images for each loss in a step.  [default: {_DEFAULT.batch}]")] = None,
-    synthetic_images: Annotated[
-        int | None, Option(help=f"Images drawn from each word alone.  [default: {_DEFAULT.synthetic_images}]")
-    ] = None,
-    anchor: Annotated[
-        float | None, Option(help=f"Their loss's weight for a distinct concept.  [default: {_DEFAULT.anchor}]")
-    ] = None,
-    shared_anchor: Annotated[
-        float | None, Option(help=f"Their loss's weight for the shared concept.  [default: {_DEFAULT.shared_anchor}]")
-    ] = None,
-    shrink: Annotated[
-        float | None, Option(help=f"How far a step moves concepts back to their words.  [default: {_DEFAULT.shrink}]")
-    ] = None,
-    candidates: Annotated[
-        int | None, Option(help=f"Words to try as each concept's start.  [default: {_DEFAULT.candidates}]")
-    ] = None,
-    freedom: Annotated[
-        float | None, Option(help=f"How freely a concept leaves its word, from 0 to 1.  [default: {_DEFAULT.freedom}]")
-    ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace this model's earlier refinement.")] = False,
-    json: options.Json = False,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
-    precision: options.DiffusionPrecision = "auto",
-    low_memory: options.LowMemory = False,
-) -> None:
+def refine(run: Run, call: Annotated[Call, "refine"], json: Json = False) -> None:
     """Turn a run's words into embeddings that a diffusion model draws with."""
-    given = {
-        "steps": steps,
-        "learning_rate": learning_rate,
-        "batch": batch,
-        "synthetic_images": synthetic_images,
-        "anchor": anchor,
-        "shared_anchor": shared_anchor,
-        "shrink": shrink,
-        "candidates": candidates,
-        "freedom": freedom,
-    }
-    changes: dict = {name: value for name, value in given.items() if value is not None}
-    with progress_bars() as progress:
-        refinement = discod.refine(
-            run,
-            diffusion=diffusion,
-            base=base,
-            preset=preset,
-            settings=replace(PRESETS[preset][1], **changes) if preset in PRESETS else None,
-            seed=seed,
-            overwrite=overwrite,
-            device=device,
-            precision=precision,
-            low_memory=low_memory,
-            progress=progress,
-        )
+    refinement = call(run)
     if json:
         show_json({"format": 1, "kind": "refinement", **asdict(refinement)})
         return
@@ -93,78 +36,85 @@ def refine(
 
 def draw(
     run: Run,
+    call: Annotated[Call, "draw"],
     prompts: Annotated[
         list[str] | None,
         Argument(help="Text with {shared}, {a} or {b}. Without any: each concept and each composition."),
     ] = None,
-    diffusion: options.Diffusion = None,
-    base: options.Base = None,
-    before: Before = False,
-    preset: options.Preset = "default",
-    count: Annotated[int, Option("--count", "-n", help="Pictures for each prompt.")] = 4,
-    steps: DenoisingSteps = None,
-    guidance: Guidance = None,
-    json: options.Json = False,
-    seed: options.Seed = 0,
-    device: options.Device = "auto",
-    precision: options.DiffusionPrecision = "auto",
-    low_memory: options.LowMemory = False,
+    json: Json = False,
 ) -> None:
     """Draw a run's concepts, alone, together or in your own prompts."""
-    with progress_bars() as progress:
-        files = discod.draw(
-            run,
-            *prompts or (),
-            diffusion=diffusion,
-            base=base,
-            before=before,
-            preset=preset,
-            count=count,
-            steps=steps,
-            guidance=guidance,
-            seed=seed,
-            device=device,
-            precision=precision,
-            low_memory=low_memory,
-            progress=progress,
-        )
-    show_files("drawings", files, json)
+    _show_files("drawings", call(run, *prompts or ()), json)
 
 
-def attend(
-    run: Run,
-    diffusion: options.Diffusion = None,
-    base: options.Base = None,
-    before: Before = False,
-    preset: options.Preset = "default",
-    count: Annotated[int, Option("--count", "-n", help="Images of each set.")] = 3,
-    steps: DenoisingSteps = None,
-    json: options.Json = False,
-    device: options.Device = "auto",
-    precision: options.DiffusionPrecision = "auto",
-    low_memory: options.LowMemory = False,
-) -> None:
+def attend(run: Run, call: Annotated[Call, "attend"], json: Json = False) -> None:
     """Show where a diffusion model sees each concept in the run's images."""
-    with progress_bars() as progress:
-        files = discod.attend(
-            run,
-            diffusion=diffusion,
-            base=base,
-            before=before,
-            preset=preset,
-            count=count,
-            steps=steps,
-            device=device,
-            precision=precision,
-            low_memory=low_memory,
-            progress=progress,
-        )
-    show_files("attention", files, json)
+    _show_files("attention", call(run), json)
 
 
-def show_files(kind: str, files: list[Path], json: bool) -> None:
-    from discod.store.runs import REPORT
+def edit(
+    run: Run,
+    call: Annotated[Call, "edit"],
+    photo: Annotated[Path | None, Argument(help="Without one, the picture that --prompt draws from --seed.")] = None,
+    strength: Annotated[
+        list[str] | None, Flag("0 is no change. Several give a sweep.", "N[,N...]", repeats=True)
+    ] = None,
+    weight: Annotated[list[str] | None, Flag("Attend more or less to a word.", "WORD=N", repeats=True)] = None,
+    json: Json = False,
+) -> None:
+    """Edit a photo or a drawn picture with a run's concepts."""
+    if call.keywords["to"] is None and not weight:
+        raise DiscodError("Say what to change, with --to or --weight.")
+    strengths = [_number(value, "--strength") for listed in strength or ["1"] for value in listed.split(",")]
+    pairs = (text.rpartition("=") for text in weight or ())
+    weights = {word: _number(value, "--weight WORD=N") for word, _, value in pairs}
+    _show_files("edits", call(run, photo, strength=strengths, weights=weights), json)
 
+
+def personalize(
+    photos: Annotated[Path, Argument(help="A run that compared photos of the subject, or one folder of them.")],
+    call: Annotated[Call, "personalize"],
+    yes: Annotated[bool, Flag("Train without asking about the captions.", names=("--yes", "-y"))] = False,
+    json: Json = False,
+) -> None:
+    """Write captions that name the background of a subject's photos, and train a LoRA on them."""
+    trains = not call.keywords["captions_only"] and call.keywords["trainer"] is None
+    result = call(photos, review=partial(_review, asks=not yes) if trains else None)
+    captions = {os.path.relpath(photo): caption for photo, caption in result.captions.items()}
+    files = [os.path.relpath(file) for file in result.files]
+    if json:
+        show_json({"format": 1, "kind": "personalization", "captions": captions, "files": files})
+    elif trains:
+        print("\n".join(map(printable, files)))
+    else:
+        print("\n".join(printable(f"{photo}: {caption}") for photo, caption in captions.items()))
+        tell(f"Wrote {len(files)} files, the last {files[-1]}")
+
+
+def _review(captions: dict[Path, str], asks: bool) -> dict[Path, str]:
+    """Return the captions, once the user has agreed to them or edited them."""
+    while True:
+        for photo, caption in captions.items():
+            tell(f"{os.path.relpath(photo)}: {caption}")
+        if not asks or not sys.stdin.isatty():
+            return captions
+        with bars_paused():
+            answer = typer.prompt("Train on these? [y]es, [e]dit, [n]o", "y", err=True).strip().lower()[:1]
+            if answer == "n":
+                raise typer.Abort
+            if answer == "y":
+                return captions
+            captions = {photo: typer.prompt(printable(photo.name), text, err=True) for photo, text in captions.items()}
+
+
+def _number(text: str, option: str) -> float:
+    try:
+        return float(text)
+    except ValueError as error:
+        raise DiscodError(f"{option} takes a number, not {text!r}.") from error
+
+
+def _show_files(kind: str, files: list[Path], json: bool) -> None:
     names = [os.path.relpath(file) for file in files]
     if json:
         show_json({"format": 1, "kind": kind, "files": names})

@@ -2,10 +2,11 @@
 
 from dataclasses import asdict
 
-from discod.cli import options
+from discod import options
 from discod.cli.console import show_json
+from discod.cli.output import Json
 from discod.errors import DiscodError
-from discod.report.text import printable
+from discod.results.text import printable
 from discod.settings import DEFAULT_MODEL, EncoderOptions
 
 
@@ -13,7 +14,7 @@ def doctor(
     diffusion: options.Diffusion = None,
     base: options.Base = None,
     low_memory: options.LowMemory = False,
-    json: options.Json = False,
+    json: Json = False,
     encoder: options.Encoder = DEFAULT_MODEL,
     device: options.Device = "auto",
     precision: options.DiffusionPrecision = "auto",

@@ -20,7 +20,7 @@ STOPPED = 130  # a shell's status for SIGINT
 PIPE_CLOSED = 141  # a shell's status for SIGPIPE
 
 
-class Commands(TyperGroup):
+class WithStatuses(TyperGroup):
     """Typer exits with 1 for an abort, an EOFError and a closed pipe, which a script would read as drift."""
 
     def invoke(self, ctx: Any) -> None:
@@ -34,13 +34,6 @@ class Commands(TyperGroup):
             sys.exit(PIPE_CLOSED)
         except EOFError as error:
             sys.exit(explain(error))
-
-
-def end_by(fails: bool, reason: str) -> None:
-    """A gate's last line, and its status."""
-    tell(f"{'Failed' if fails else 'Passed'}: {reason}.")
-    if fails:
-        raise typer.Exit(GATE_FAILED)
 
 
 def explain(error: Exception) -> int:

@@ -6,13 +6,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from discod.cli import options
+from discod import options
 from discod.cli.console import tell
 from discod.errors import DiscodError
 from discod.settings import DEFAULT_MODEL, EncoderOptions
 
 
-def serve(
+def app(
     run: Annotated[
         Path | None, Argument(help="A saved comparison, inspection, trend or audit to look through.")
     ] = None,

@@ -1,4 +1,4 @@
-"""Lay one miniature over another, and judge whether they show the same picture."""
+"""Lay one thumbnail over another, and judge whether they show the same picture."""
 
 from functools import cache
 
@@ -7,25 +7,25 @@ import numpy as np
 from discod.arrays import Array, Mask, unit
 
 WHOLE = np.array([[[0, 1], [0, 1]]], np.float32)  # a view is [y and x, start and length], in shares of the picture
-_COARSE, _COARSE_STEPS, _FINE_STEPS, _MOST_STEP = 24, 3, 3, 0.05
-_LEAST_COARSE = 0.88  # a correlation
-_LEAST_DETAIL = 0.1  # a blank picture is a copy of nothing
-_MOST_OVERALL, _MOST_LOCAL, _RIM = (
+_COARSE, _COARSE_STEPS, _FINE_STEPS, _MAX_STEP = 24, 3, 3, 0.05
+_MIN_COARSE = 0.88  # a correlation
+_MIN_DETAIL = 0.1  # a blank picture is a copy of nothing
+_MAX_OVERALL, _MAX_LOCAL, _RIM = (
     0.018,
     0.09,
     3,
 )  # differences, as shares of the detail; and pixels left out of the second
 _BRIGHTER, _NEAR_WHITE, _CLIPPED_SHARE, _CLIPPED_SLACK = 1.05, 190, 0.05, 4  # clipping destroys detail
-_MOST_COLOUR = 8  # levels of chroma, in the worst tenth of the picture
+_MAX_COLOUR = 8  # levels of chroma, in the worst tenth of the picture
 
 
 def are_same(sources: np.ndarray, targets: np.ndarray, views: Array, mirrored: Mask) -> Mask:
-    """For pairs of miniatures: whether the target, perhaps mirrored, shows about that view of the source."""
+    """For pairs of thumbnails: whether the target, perhaps mirrored, shows about that view of the source."""
     first, second = sources["grey"].astype(np.float32), _flipped(targets["grey"], mirrored)
     wanted = _sampled(second, WHOLE, _COARSE)
     views = _aligned(first, wanted, views, _COARSE_STEPS)
     inside = _inside(views, _COARSE)
-    same = _cosines(detail(_sampled(first, views, _COARSE)) * inside, detail(wanted) * inside) >= _LEAST_COARSE
+    same = _cosines(detail(_sampled(first, views, _COARSE)) * inside, detail(wanted) * inside) >= _MIN_COARSE
     if same.any():
         wanted = _sampled(second[same], WHOLE, first.shape[-1])
         views = _aligned(first[same], wanted, views[same], _FINE_STEPS)
@@ -80,7 +80,7 @@ def _aligned(sources: Array, wanted: Array, views: Array, steps: int) -> Array:
     solver = _least_squares(slopes, _inside(views, count))
     for _ in range(steps):
         fitted = (solver @ detail(_sampled(sources, views, count)).reshape(len(views), -1, 1))[..., 0]
-        shifts = np.clip(fitted[:, :4] / np.maximum(fitted[:, 4:], 0.1), -_MOST_STEP, _MOST_STEP)
+        shifts = np.clip(fitted[:, :4] / np.maximum(fitted[:, 4:], 0.1), -_MAX_STEP, _MAX_STEP)
         views = views - shifts.reshape(-1, 2, 2) * views[..., 1:]
     return views
 
@@ -109,7 +109,7 @@ def _detail_agrees(sources: Array, wanted: Array, views: Array) -> Mask:
     overall = errors.mean((1, 2)) / (usual.ravel() + 1e-3)
     is_brightened = bright.mean((1, 2)) > _BRIGHTER * (tones.mean((1, 2)) + 1) * 128
     slack = np.where(is_brightened & (np.mean(bright > _NEAR_WHITE, (1, 2)) > _CLIPPED_SHARE), _CLIPPED_SLACK, 1)
-    return (overall <= _MOST_OVERALL * slack) & (local <= _MOST_LOCAL * slack) & (usual.ravel() >= _LEAST_DETAIL)
+    return (overall <= _MAX_OVERALL * slack) & (local <= _MAX_LOCAL * slack) & (usual.ravel() >= _MIN_DETAIL)
 
 
 def _colours_agree(sources: np.ndarray, targets: Array, views: Array) -> Mask:
@@ -119,7 +119,7 @@ def _colours_agree(sources: np.ndarray, targets: Array, views: Array) -> Mask:
         for planes, seen in ((sources, views), (targets, WHOLE))
     )
     gaps = np.hypot(*(first - second)) - np.maximum(np.hypot(*first), np.hypot(*second)) / 2
-    return np.quantile(gaps, 0.9, axis=(1, 2)) <= _MOST_COLOUR
+    return np.quantile(gaps, 0.9, axis=(1, 2)) <= _MAX_COLOUR
 
 
 def _cosines(first: Array, second: Array) -> Array:

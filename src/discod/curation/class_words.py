@@ -8,14 +8,14 @@ import numpy as np
 
 from discod.arrays import Array, Indices, Mask, unit
 from discod.naming.shows import Judge
-from discod.records.comparison import LIKELY
+from discod.settings import LIKELY
 from discod.vocabulary.table import Key, Vocabulary
 from discod.vocabulary.words import WHO
 
 _SURROUNDINGS = ("place", "background", "scene")  # a "water bird" is not water
 _OF_THE_PICTURE = ("quality", "overlay", "style", "lighting")
 _SHORTEST_ENDING = 4  # letters; "landbird" ends in a word, but "carpet" is no "pet"
-_SEEN_IN, _LEAST_LEAD = 0.8, 0.5  # shares of a class's images, for a word to stand in for its name
+_SEEN_IN, _MIN_LEAD = 0.8, 0.5  # shares of a class's images, for a word to stand in for its name
 _AKIN_COSINE, _RELATED_COSINE = 0.25, 0.1  # between a word's direction and a class name's
 _PARTS = 0.4  # the lead of a class's mean score over the mean of all classes, in standard deviations
 _MOVES_WITH, _RIVAL_MOVES_WITH = 0.45, 0.2  # the correlation of their scores within the classes
@@ -58,7 +58,7 @@ class Classes:
             shares = shown[labels == label].mean(0)
             seen[label] = [words.words[word].key for word in np.flatnonzero((shares >= _SEEN_IN) & is_object)]
             leads = shares - shown[labels != label].sum(0) / max(np.sum(labels != label), 1)
-            if vectors is None and leads[word := (leads + is_object / 10).argmax()] >= _LEAST_LEAD:
+            if vectors is None and leads[word := (leads + is_object / 10).argmax()] >= _MIN_LEAD:
                 names[label], stand_ins[label] = words.words[word].label, words.directions[word]
         return cls(names, stand_ins if vectors is None else vectors, images, labels, seen)
 

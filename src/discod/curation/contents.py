@@ -5,10 +5,10 @@ import numpy as np
 from discod.arrays import Array, Indices
 from discod.naming.namer import Namer
 from discod.naming.shortlist import words_for
-from discod.records.comparison import LIKELY
+from discod.settings import LIKELY
 from discod.vocabulary.phrasebook import thinned
 
-_MOST_WORDS, _LEAST_SHARE, _LEAST_IMAGES = 12, 0.02, 2
+_MAX_WORDS, _MIN_SHARE, _MIN_IMAGES = 12, 0.02, 2
 _CLEARLY_SHOWN = 0.75  # the mean chance of the images that are counted
 
 
@@ -19,9 +19,9 @@ def find_contents(images: Array, namer: Namer) -> list[tuple[str, Indices]]:
     chances = namer.judge.chances_of_words(images, words)
     shown, left, found = chances > LIKELY, np.ones(len(images), bool), list[tuple[str, Indices]]()
     is_clear = (chances * shown).sum(0) >= _CLEARLY_SHOWN * shown.sum(0)
-    while len(found) < _MOST_WORDS:
+    while len(found) < _MAX_WORDS:
         word = int((np.square(chances * shown)[left].sum(0) * is_clear).argmax())
-        if not is_clear[word] or shown[left, word].sum() < max(_LEAST_IMAGES, _LEAST_SHARE * len(images)):
+        if not is_clear[word] or shown[left, word].sum() < max(_MIN_IMAGES, _MIN_SHARE * len(images)):
             break
         found.append((words.words[word].label, np.argsort(-chances[:, word], kind="stable")[: shown[:, word].sum()]))
         left &= ~shown[:, word]

@@ -6,7 +6,7 @@ from discod.arrays import Array, Mask
 from discod.curation.traits import BLANK, TRAITS
 
 _KINDS = ("dark", "blurry")
-_LEAST_STEPS, _LEAST_DEVIATIONS = 1.5, 4.0  # above the set's median
+_MIN_STEPS, _MIN_DEVIATIONS = 1.5, 4.0  # above the set's median
 _TINY_SHARE, _NEVER_TINY = 1 / 3, 224  # of the set's usual side; and the side at which most models see a picture
 
 
@@ -18,6 +18,6 @@ def find_faults(levels: Array, sides: Array) -> dict[str, Mask]:
         values = levels[:, [trait.label for trait in TRAITS].index(kind)]
         usual = np.median(others := values[~found["blank"]])
         deviation = 1.48 * np.median(np.abs(others - usual))
-        found[kind] = values >= max(0, usual + max(_LEAST_STEPS, _LEAST_DEVIATIONS * deviation))
+        found[kind] = values >= max(0, usual + max(_MIN_STEPS, _MIN_DEVIATIONS * deviation))
     taken = np.cumsum(list(found.values()), axis=0)
     return {kind: mask & (count == 1) for (kind, mask), count in zip(found.items(), taken, strict=True)}

@@ -12,7 +12,7 @@ from discod.naming.namer import Namer
 from discod.naming.search import Ranking
 from discod.naming.shortlist import jobs_without_signs, shows_people, under
 from discod.naming.shows import can_count
-from discod.records.comparison import LIKELY
+from discod.settings import LIKELY
 from discod.stats.enrichment import g_statistics, strongest_group
 from discod.vocabulary.built_in import phrase_counts
 from discod.vocabulary.grammar import stems
@@ -25,7 +25,7 @@ _NOUN_KINDS = (*SUBJECT_CAPTIONS, "place", "style", "overlay")
 ALIKE, _SAME_IMAGES = 0.5, 0.8  # correlations between the images that two words are true of
 _CLEARLY_SHOWN = 0.7  # the mean chance of the images that are counted
 NEARLY_AS_STRONG = 0.7  # of the best word's statistic
-_MOST_IMAGES = 600  # to name a word by
+_MAX_IMAGES = 600  # to name a word by
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Marker:
         A name must be true of nearly the same images, since it is then what they are counted by.
         """
         found = Mark(self.words.words[word].label, self.words.words[word].kind, absent)
-        images = at_most(_MOST_IMAGES, images)
+        images = at_most(_MAX_IMAGES, images)
         has = self.chances([found], images)[:, 0] > LIKELY
         if has.all() or not has.any():
             return found

@@ -7,7 +7,7 @@ import numpy as np
 
 from discod.arrays import Array, Indices, at_most, unit
 
-_MOST_EXACT = 20_000  # rows; up to here, comparing with all is faster than a graph
+_MAX_EXACT = 20_000  # rows; up to here, comparing with all is faster than a graph
 _BLOCK = 4_000_000  # cosines in memory at a time
 _AXES = 96
 _EFFORT_TO_ADD, _EFFORT_TO_SEARCH = 64, 32
@@ -24,10 +24,10 @@ class Neighbours:
 
         A large set is searched along its main axes, and the cosines are then taken in full.
         """
-        if len(embeddings) <= _MOST_EXACT // 4:
+        if len(embeddings) <= _MAX_EXACT // 4:
             rows = unit(embeddings.astype(np.float32))
             return cls(rows).nearest(rows, count + 1)
-        some = unit(at_most(_MOST_EXACT // 4, embeddings).astype(np.float32))
+        some = unit(at_most(_MAX_EXACT // 4, embeddings).astype(np.float32))
         axes = np.linalg.eigh(np.cov(some.T))[1][:, -_AXES:].astype(np.float32)
         chunks = np.array_split(np.arange(len(embeddings)), len(embeddings) // 500)
 
@@ -42,7 +42,7 @@ class Neighbours:
     def nearest(self, queries: Array, count: int) -> tuple[Indices, Array]:
         """Each [queries, count]: the rows, nearest first, and their cosines."""
         count = min(count, len(self.rows))
-        if len(self.rows) > _MOST_EXACT:
+        if len(self.rows) > _MAX_EXACT:
             keys = self._graph.search(queries, count).keys.reshape(len(queries), -1)
             found = np.minimum(keys, len(self.rows) - 1).astype(np.intp)  # where it finds too few, the rest is unset
             return found, np.einsum("qw,qkw->qk", queries, self.rows[found])

@@ -4,13 +4,13 @@ import numpy as np
 
 from discod.arrays import Array, Indices, unit
 from discod.naming.namer import Namer
-from discod.records.comparison import LIKELY
+from discod.settings import LIKELY
 
-_LEAST_IMAGES, _REFERENCE, _CHUNK = 10, 3000, 500
+_MIN_IMAGES, _REFERENCE, _CHUNK = 10, 3000, 500
 _GIST_WEIGHT = 0.6
 _FRINGE, _TO_THE_FRINGE = 0.15, 0.15  # the share of a class that vouches for no image; and of neighbours, to find it
 _NEIGHBOURS, _NEIGHBOUR_SHARE = (3, 30), 0.03
-_LEAST_SCORE, _LEAST_SPREAD = 2.5, 0.03
+_MIN_SCORE, _MIN_SPREAD = 2.5, 0.03
 _SURE = 0.8  # the chance that an image shows its word
 
 
@@ -25,7 +25,7 @@ def find_outliers(
         return unit(np.hstack([images, _GIST_WEIGHT * namer.judge.observer.gists(images)]))
 
     different = among[np.unique(copies[among], return_index=True)[1]]
-    if len(different) < _LEAST_IMAGES:
+    if len(different) < _MIN_IMAGES:
         return among[:0], np.zeros(0)
     known = generator.permutation(different)[:_REFERENCE]
     reference = np.concatenate(list(map(features, _chunks(known))))
@@ -46,8 +46,8 @@ def find_outliers(
 
     values = np.concatenate(list(map(distances, _chunks(among))))
     usual, upper = np.quantile(values, [0.5, 0.84])
-    scores = (values - usual) / max(upper - usual, _LEAST_SPREAD)
-    order = np.argsort(-scores, kind="stable")[: np.sum(scores >= _LEAST_SCORE)]
+    scores = (values - usual) / max(upper - usual, _MIN_SPREAD)
+    order = np.argsort(-scores, kind="stable")[: np.sum(scores >= _MIN_SCORE)]
     return among[order], scores[order]
 
 

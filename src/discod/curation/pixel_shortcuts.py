@@ -13,12 +13,12 @@ from discod.curation.traits import TRAITS, tails
 from discod.inputs.images.decode import Header
 
 PIXELS = "pixels"
-_LEAST_IMAGES = 5
+_MIN_IMAGES = 5
 # Foliage is a little noisy and a misty sea a little blurry, so such names need more than their bar.
 _MARGINS = np.array([0.5 * (not trait.is_exact) for trait in TRAITS], np.float32)
-_WINDOW, _STRIDE = 8, 4  # pixels of a miniature
-_STAMP_IMAGES, _MOST_CLASSES = 300, 50
-_LEAST_PATTERN, _MOST_ELSEWHERE, _MOST_REVERSED = 0.3, 0.4, 0.05
+_WINDOW, _STRIDE = 8, 4  # pixels of a thumbnail
+_STAMP_IMAGES, _MAX_CLASSES = 300, 50
+_MIN_PATTERN, _MAX_ELSEWHERE, _MAX_REVERSED = 0.3, 0.4, 0.05
 _STAMP_COSINES = 0.55, 0.45, 0.35
 _PLACES = (("top left", "top", "top right"), ("left", "", "right"), ("bottom left", "bottom", "bottom right"))
 
@@ -29,7 +29,7 @@ def find_pixel_shortcuts(
     """The search's images stand at `rows` of the others."""
     # Of several that mark the same images, the first gives the name.
     types = np.array([header.file_type for header in headers])[rows]
-    named = [(TRAITS[trait].label, members) for trait, members in tails(levels[rows] - _MARGINS, _LEAST_IMAGES)]
+    named = [(TRAITS[trait].label, members) for trait, members in tails(levels[rows] - _MARGINS, _MIN_IMAGES)]
     named += [(f"{name} format", types == name) for name in np.unique(types) if "memory" not in types]
     sizes = np.array([f"{header.width}×{header.height}" for header in headers])[rows]
     values, counts = np.unique(sizes, return_counts=True)
@@ -46,22 +46,22 @@ def _stamps(search: TieSearch, greys: np.ndarray, rows: Indices) -> list[tuple[s
     """For each class, the window in which its mean pattern differs most from the others', if that is near an edge
     and the patterns differ little elsewhere. Spectacles lie in the middle, and a hat fills many windows."""
     stamps = []
-    for label in np.argsort(-np.bincount(search.labels), kind="stable")[:_MOST_CLASSES]:
+    for label in np.argsort(-np.bincount(search.labels), kind="stable")[:_MAX_CLASSES]:
         own, others = (
             at_most(_STAMP_IMAGES, rows[search.is_seen & ((search.labels == label) == side)]) for side in (True, False)
         )
-        if min(len(own), len(others)) < 2 * _LEAST_IMAGES:
+        if min(len(own), len(others)) < 2 * _MIN_IMAGES:
             continue
         patterns = [_windows(greys[side]).mean(0) for side in (own, others)]
         lengths = np.linalg.norm(patterns[0] - patterns[1], axis=-1)  # [down, across]
         place = np.unravel_index(lengths.argmax(), lengths.shape)
         name = _PLACES[int(place[0] * 3 / (len(lengths) - 0.5))][int(place[1] * 3 / (len(lengths) - 0.5))]
         elsewhere = np.sqrt(max(np.quantile(lengths, 0.75) ** 2 - 1 / len(own) - 1 / len(others), 0))
-        if name and lengths[place] >= _LEAST_PATTERN and elsewhere <= _MOST_ELSEWHERE * lengths[place]:
+        if name and lengths[place] >= _MIN_PATTERN and elsewhere <= _MAX_ELSEWHERE * lengths[place]:
             chunks = np.array_split(rows, -(-len(rows) // _STAMP_IMAGES))
             cosines = np.concatenate([_windows(greys[chunk], place) @ unit(patterns[0][place]) for chunk in chunks])
             # A plain edge, such as an outline, is also found with its tones reversed.
-            if np.sum(cosines <= -_STAMP_COSINES[0]) <= _MOST_REVERSED * np.sum(cosines >= _STAMP_COSINES[0]):
+            if np.sum(cosines <= -_STAMP_COSINES[0]) <= _MAX_REVERSED * np.sum(cosines >= _STAMP_COSINES[0]):
                 stamps += [(f"a stamp or watermark at the {name}", cosines >= cut) for cut in _STAMP_COSINES]
     return stamps
 

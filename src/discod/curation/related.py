@@ -5,22 +5,38 @@ from pathlib import Path
 
 import numpy as np
 
-from discod.arrays import Array, Indices, at_most, components, unit
+from discod.arrays import Array, Indices, Texts, at_most, components, unit
 from discod.curation.neighbours import Neighbours
-from discod.inputs.embedded import Picture
+from discod.encoders.embed import with_thumbnails
+from discod.inputs.embedded import EmbeddedSet, Picture
 from discod.inputs.images.packed import split_frame
-from discod.inputs.images.pixels import histograms, thumbnails
+from discod.inputs.images.pixels import histograms, layouts
 
 # Embeddings alone cannot tell another frame of a clip from another photo of the same kind, so colours get a say.
-_MOST_DISTANCE = 0.2  # 1 - the embeddings' cosine
-_MOST_JOINT_DISTANCE = 0.002  # that, times 1 - the likeness of the colours or of the thumbnails
-_LEAST_DISTANCE = 0.02  # or a model that sees all images as alike would overrule the pixels
-_MOST_DISTANCE_WITHOUT_PIXELS = 0.03
-_TIMES_CLOSER, _MOST_LAYOUT_GAP = 30, 0.1
+_MAX_DISTANCE = 0.2  # 1 - the embeddings' cosine
+_MAX_JOINT_DISTANCE = 0.002  # that, times 1 - the likeness of the colours or of the layouts
+_MIN_DISTANCE = 0.02  # or a model that sees all images as alike would overrule the pixels
+_MAX_DISTANCE_WITHOUT_PIXELS = 0.03
+_TIMES_CLOSER, _MAX_LAYOUT_GAP = 30, 0.1
 _NEIGHBOURS, _SAMPLE = 10, 60
 
 
-def frames_of_clips(embeddings: Array, pixels: Array | None) -> Indices:
+def related_groups(images: EmbeddedSet, copies: Indices | None = None) -> Indices:
+    """Return a number for each image, which it shares with those that are no independent evidence.
+
+    Those are its exact copies, its near `copies` if they are given, the frames of its video, and the images of its
+    unit. Where the user gave no units, images that look like frames of one clip stand in for them.
+    """
+    if images.units is not None:
+        first: Sequence[str] | Indices = list(images.units)
+    elif images.embeddings.shape[1]:
+        first = _frames_of_clips(images.embeddings, with_thumbnails(images).pixels)
+    else:
+        first = np.arange(len(images.embeddings))
+    return joined(first, images.hashes or None, copies, clips_of(images.pictures))
+
+
+def _frames_of_clips(embeddings: Array, pixels: Array | None) -> Indices:
     """For each image, the first image of its clip. Likeness chains, as it does along a clip."""
     found, _ = Neighbours.of(embeddings, _NEIGHBOURS)
     pairs = np.column_stack([np.arange(len(found)).repeat(found.shape[1]), found.ravel()])
@@ -42,7 +58,7 @@ def is_one_scene(embeddings: Array, pixels: Array | None) -> bool:
     pairs = _some_pairs(len(embeddings))
     is_alike = _gaps(embeddings, pixels, pairs) <= 1
     if pixels is not None:
-        is_alike &= _unlikeness(_layouts(pixels[pairs.T.ravel()])) <= _MOST_LAYOUT_GAP
+        is_alike &= _unlikeness(_layouts(pixels[pairs.T.ravel()])) <= _MAX_LAYOUT_GAP
     return len(embeddings) > 2 and bool(is_alike.mean() > 0.5)
 
 
@@ -58,20 +74,20 @@ def _unlikeness(rows: Array) -> Array:
 
 
 def _layouts(pixels: Array) -> Array:
-    return thumbnails(pixels) - thumbnails(pixels).mean(1, keepdims=True)
+    return layouts(pixels) - layouts(pixels).mean(1, keepdims=True)
 
 
 def _gaps(embeddings: Array, pixels: Array | None, pairs: Indices) -> Array:
     """For each pair; up to 1, they look like frames of a clip."""
     distances = _unlikeness(embeddings[both := pairs.T.ravel()])
     if pixels is None:
-        return distances / _MOST_DISTANCE_WITHOUT_PIXELS
+        return distances / _MAX_DISTANCE_WITHOUT_PIXELS
     unlike = np.minimum(_unlikeness(histograms(pixels[both])), _unlikeness(_layouts(pixels[both])))
-    joint = np.maximum(distances, _LEAST_DISTANCE) * unlike
-    return np.maximum(distances / _MOST_DISTANCE, joint / _MOST_JOINT_DISTANCE)
+    joint = np.maximum(distances, _MIN_DISTANCE) * unlike
+    return np.maximum(distances / _MAX_DISTANCE, joint / _MAX_JOINT_DISTANCE)
 
 
-def joined(first: Sequence[str] | Indices, *others: Sequence[str] | Indices | None) -> Indices:
+def joined(first: Sequence[str] | Indices, *others: Sequence[str] | Indices | Texts | None) -> Indices:
     """A number for each image, the same within any group of any grouping. It follows the order of the first's names."""
     names = np.unique(first, return_inverse=True)[1]
     links = [np.zeros((0, 2), np.intp)]

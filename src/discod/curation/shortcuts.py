@@ -7,19 +7,19 @@ import numpy as np
 
 from discod.arrays import Array, Indices, Mask, unit
 from discod.curation.marks import Mark, Marker
-from discod.records.comparison import LIKELY
+from discod.settings import LIKELY
 from discod.stats.corrections import holm
 from discod.stats.enrichment import g_statistics
 from discod.stats.folds import balanced_folds
 from discod.stats.intervals import Share, chance_of_lead
-from discod.stats.permutation import LEVEL
+from discod.stats.permutation import ALPHA
 from discod.vocabulary.words import WHO
 
-_MOST_NAMED = 12
+_MAX_NAMED = 12
 _AS_STRONG = 0.9  # of the best candidate's statistic
 _SAME_WITHIN, _SAME_OVERALL = 0.5, 0.85  # correlations of two candidates: within the classes, and over all images
-_SURE, _MOST_DOUBT, _MOST_KINSHIP = 0.8, 0.18, 0.2
-_LEAST_LACKING, _LEAST_ELSEWHERE = 0.1, 0.015  # shares of the class and of the others that are sure exceptions
+_SURE, _MAX_DOUBT, _MAX_KINSHIP = 0.8, 0.18, 0.2
+_MIN_LACKING, _MIN_ELSEWHERE = 0.1, 0.015  # shares of the class and of the others that are sure exceptions
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class TieSearch:
         generator: np.random.Generator,
         most: int = 1,
         least_lead: float = 0.2,
-        level: float = LEVEL,
+        level: float = ALPHA,
     ) -> "TieSearch":
         return cls(labels, units, balanced_folds(labels, units, 2, generator) == 0, most, least_lead, level)
 
@@ -119,7 +119,7 @@ def find_shortcuts(marker: Marker, images: Array, search: TieSearch, are_claims:
 
     return [
         tie(*entry)
-        for entry in search.run(shown, [word.label for word in marker.words.words], may_try, surest)[:_MOST_NAMED]
+        for entry in search.run(shown, [word.label for word in marker.words.words], may_try, surest)[:_MAX_NAMED]
     ]
 
 
@@ -130,7 +130,7 @@ def _stand_apart(chances: Array, inside: Mask, marker: Marker) -> Mask:
     """
     own, words = chances[inside], marker.words
     lacking, elsewhere = np.mean(own < 1 - _SURE, axis=0), np.mean(chances[~inside] > _SURE, axis=0)
-    is_elsewhere = elsewhere >= _LEAST_ELSEWHERE
-    is_no_class = marker.classes.never_meant(words) & (is_elsewhere | (marker.classes.kinship(words) < _MOST_KINSHIP))
-    is_apart = is_no_class | (is_elsewhere & ((lacking >= _LEAST_LACKING) | words.marked(WHO)))
-    return (is_apart & (np.minimum(own, 1 - own).mean(0) <= _MOST_DOUBT)) | (is_no_class & words.of_kind("overlay"))
+    is_elsewhere = elsewhere >= _MIN_ELSEWHERE
+    is_no_class = marker.classes.never_meant(words) & (is_elsewhere | (marker.classes.kinship(words) < _MAX_KINSHIP))
+    is_apart = is_no_class | (is_elsewhere & ((lacking >= _MIN_LACKING) | words.marked(WHO)))
+    return (is_apart & (np.minimum(own, 1 - own).mean(0) <= _MAX_DOUBT)) | (is_no_class & words.of_kind("overlay"))

@@ -50,8 +50,8 @@ TRAITS = (
 )
 BLANK = 0
 _LOWEST = -4.0
-_LEAST_CONTRAST = -0.25  # a picture with more than this is dark, if its tones are few, and not flat
-_LEAST_SEPARATION = 0.85
+_MIN_CONTRAST = -0.25  # a picture with more than this is dark, if its tones are few, and not flat
+_MIN_SEPARATION = 0.85
 _CUTS = 12  # at the widest gaps, and as many again spread over all sizes
 
 
@@ -63,7 +63,7 @@ def trait_levels(images: EmbeddedSet, usual_side: float) -> Array:
     derived = {
         "side": sizes.min(1) - np.log(usual_side),
         "aspect": sizes[:, 0] - sizes[:, 1],
-        "flatness": np.where(column(images.pixels, "contrast") < _LEAST_CONTRAST, -spread, np.nan),
+        "flatness": np.where(column(images.pixels, "contrast") < _MIN_CONTRAST, -spread, np.nan),
     }
     levels = np.empty((len(sizes), len(TRAITS)), np.float32)
     for position, trait in enumerate(TRAITS):
@@ -96,4 +96,4 @@ def traits_of(group: Array, others: Array) -> list[int]:
     typical = np.median(group, axis=0)
     is_true = np.mean(group >= 0, axis=0) >= [0.9 if trait.is_exact else 0.5 for trait in TRAITS[: group.shape[1]]]
     fitting = np.flatnonzero(is_true & (typical - np.median(others, axis=0) >= 1)).tolist()
-    return [trait for trait in fitting if separation(group[:, trait], others[:, trait]) >= _LEAST_SEPARATION]
+    return [trait for trait in fitting if separation(group[:, trait], others[:, trait]) >= _MIN_SEPARATION]

@@ -5,21 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import softmax
 
-from discod.arrays import Array, Indices, Mask, softmax
-from discod.records.comparison import LIKELY
+from discod.arrays import Array, Indices, Mask
+from discod.settings import LIKELY
 from discod.stats.folds import balanced_folds
 
 _FOLDS = 10
 _RIDGE = 1.0
 # Sharp probabilities with some noise can explain the labels as well as vague ones with none. A weak prior prefers them.
 _USUAL_WEIGHT, _PENALTY = 5.0, 0.05
-_MOST_NOISE = 0.3  # the share of a class's labels that can be wrong
-_LEAST_SHARE = 0.03  # of the disagreements, that are wrong labels
-_LEAST_OTHERS = 4  # unrelated images of a class, without which nothing can be said against its label
-_LEAST_SIGNAL = 3.0  # standard errors
-_LEAST_SKILL, _LEAST_JUDGED = 0.25, 20  # the share of the way from guessing to being always right; and images
-_MOST_FITTED = 2_000_000  # images times classes
+_MAX_NOISE = 0.3  # the share of a class's labels that can be wrong
+_MIN_SHARE = 0.03  # of the disagreements, that are wrong labels
+_MIN_OTHERS = 4  # unrelated images of a class, without which nothing can be said against its label
+_MIN_SIGNAL = 3.0  # standard errors
+_MIN_SKILL, _MIN_JUDGED = 0.25, 20  # the share of the way from guessing to being always right; and images
+_MAX_FITTED = 2_000_000  # images times classes
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,12 @@ def estimate_label_noise(
     sources = np.array([_standardised(scores, labels) for scores in (unseen, *opinions)])  # [sources, images, classes]
     if not any(_tells_classes_apart(scores, labels) for scores in (sources[0], *sources[2:])):
         return LabelNoise(labels, np.ones(len(labels)), np.zeros(len(labels)), unseen.argmax(1))
-    errors = (1 - np.eye(classes)) * _MOST_NOISE / (classes - 1)
+    errors = (1 - np.eye(classes)) * _MAX_NOISE / (classes - 1)
     probabilities, _ = _fit(sources, labels, errors)
     probabilities, noise = _fit(sources, labels, _usual_errors(probabilities.argmax(1), labels, classes))
     support = probabilities[np.arange(len(labels)), labels]
     chance = 1 - support * noise[labels, labels] / _likelihood(probabilities, labels, noise)
-    is_known = np.bincount(np.unique([labels, units], axis=1)[0])[labels] > _LEAST_OTHERS
+    is_known = np.bincount(np.unique([labels, units], axis=1)[0])[labels] > _MIN_OTHERS
     return LabelNoise(np.where(is_known, probabilities.argmax(1), labels), support, chance * is_known, unseen.argmax(1))
 
 
@@ -69,12 +70,12 @@ def mean_accuracy(right: Mask, labels: Indices) -> float:
 
 def is_blind(right: Mask, labels: Indices, classes: int) -> bool:
     """Whether these answers show that a model hardly tells the classes apart."""
-    return len(labels) >= _LEAST_JUDGED and mean_accuracy(right, labels) < (1 + _LEAST_SKILL * (classes - 1)) / classes
+    return len(labels) >= _MIN_JUDGED and mean_accuracy(right, labels) < (1 + _MIN_SKILL * (classes - 1)) / classes
 
 
 def _tells_classes_apart(scores: Array, labels: Indices) -> bool:
     own = (scores - scores.mean(0))[np.arange(len(labels)), labels]
-    return bool(own.mean() > _LEAST_SIGNAL * own.std() / np.sqrt(len(own)))
+    return bool(own.mean() > _MIN_SIGNAL * own.std() / np.sqrt(len(own)))
 
 
 def _out_of_sample(
@@ -118,7 +119,7 @@ def _usual_errors(shown: Indices, labels: Indices, classes: int) -> Array:
     np.add.at(counts, (shown, labels), shown != labels)
     evenly = (1 - np.eye(classes)) * (counts.sum() + 1) / len(labels) / (classes - 1)
     errors = (counts / (np.bincount(shown, minlength=classes)[:, None] + 1) + evenly) / 2
-    return errors * np.minimum(1, _MOST_NOISE / errors.sum(1, keepdims=True))
+    return errors * np.minimum(1, _MAX_NOISE / errors.sum(1, keepdims=True))
 
 
 def _likelihood(probabilities: Array, labels: Indices, noise: Array) -> Array:
@@ -128,16 +129,16 @@ def _likelihood(probabilities: Array, labels: Indices, noise: Array) -> Array:
 def _fit(sources: Array, labels: Indices, errors: Array) -> tuple[Array, Array]:
     """The pooled probabilities, and the noise [true class, label]: some share of `errors`."""
     count, images, classes = sources.shape
-    step, usual = -(-images * classes // _MOST_FITTED), np.full(count, _USUAL_WEIGHT / count)
+    step, usual = -(-images * classes // _MAX_FITTED), np.full(count, _USUAL_WEIGHT / count)
     some, prior = sources[:, ::step].astype(float), np.log(np.bincount(labels, minlength=classes) + 1)
 
     def noise(share: float) -> Array:
         return share * errors + np.diag(1 - share * errors.sum(1))
 
     def loss(values: Array) -> float:
-        probabilities = softmax(np.tensordot(values[:-1], some, 1) + prior)
+        probabilities = softmax(np.tensordot(values[:-1], some, 1) + prior, axis=-1)
         likelihood = _likelihood(probabilities, labels[::step], noise(values[-1]))
         return _PENALTY * np.sum((values[:-1] - usual) ** 2) - np.log(likelihood).sum()
 
-    best = minimize(loss, [*usual, 0.5], bounds=[*[(0, None)] * count, (_LEAST_SHARE, 1)]).x
-    return softmax(np.tensordot(best[:-1].astype(np.float32), sources, 1) + prior), noise(best[-1])
+    best = minimize(loss, [*usual, 0.5], bounds=[*[(0, None)] * count, (_MIN_SHARE, 1)]).x
+    return softmax(np.tensordot(best[:-1].astype(np.float32), sources, 1) + prior, axis=-1), noise(best[-1])

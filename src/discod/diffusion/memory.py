@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-_MOST_FOR_WEIGHTS = 0.55  # of a card's memory; training needs the rest
+_MAX_FOR_WEIGHTS = 0.55  # of a card's memory; training needs the rest
 _TILE = 512  # pixels
 
 
@@ -17,7 +17,7 @@ def gigabytes_of(device: torch.device) -> float | None:
 def is_tight(pipeline: Any, device: torch.device) -> bool:
     modules = (part for part in pipeline.components.values() if isinstance(part, torch.nn.Module))
     weights = sum(tensor.nbytes for module in modules for tensor in module.parameters()) / 2**30
-    return (room := gigabytes_of(device)) is not None and weights > _MOST_FOR_WEIGHTS * room
+    return (room := gigabytes_of(device)) is not None and weights > _MAX_FOR_WEIGHTS * room
 
 
 def tile(vae: Any, scale: int) -> None:

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from discod.errors import DiscodError
-from discod.records.comparison import Comparison, Concept, set_letter
+from discod.naming.candidates import Tokens
 
 T = TypeVar("T")
 
@@ -15,16 +15,14 @@ _WORD = re.compile(r"\w+(?:['-]\w+)*|[^\w\s]+")
 _PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
 
 
-def first_concepts(comparison: Comparison) -> dict[str, Concept]:
-    """The concept behind each placeholder."""
-    return {name: ranked[0] for name, ranked in ranked_concepts(comparison).items()}
+class Named(Protocol):
+    """A concept as a diffusion model needs it."""
 
+    @property
+    def label(self) -> str: ...
 
-def ranked_concepts(comparison: Comparison) -> dict[str, list[Concept]]:
-    lists = {SHARED: comparison.shared} | {set_letter(n): found.distinct for n, found in enumerate(comparison.sets)}
-    if empty := [name for name, ranked in lists.items() if not ranked]:
-        raise DiscodError(f"The run has no concept for {{{empty[0]}}}.")
-    return lists
+    @property
+    def tokens(self) -> Tokens | None: ...
 
 
 def photo_of(*names: str) -> str:

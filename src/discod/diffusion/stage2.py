@@ -21,13 +21,12 @@ from discod.diffusion.denoising_loss import (
     real_terms,
 )
 from discod.diffusion.model import BACKWARD_COST, DiffusionModel
-from discod.diffusion.prompts import SHARED, fill, photo_of
+from discod.diffusion.prompts import SHARED, Named, fill, photo_of
 from discod.diffusion.sampling import sample
 from discod.diffusion.start_words import choose_start_ranks
 from discod.diffusion.text import Condition, Vectors
 from discod.diffusion.training import Trainer
 from discod.progress import Progress, counting, silent
-from discod.records.comparison import Concept
 from discod.settings import RefineSettings
 
 log = logging.getLogger("discod")
@@ -35,14 +34,14 @@ log = logging.getLogger("discod")
 
 @dataclass(frozen=True)
 class Stage2Result:
-    starts: dict[str, Concept]  # by placeholder: the word that each concept started from
+    starts: dict[str, Named]  # by placeholder: the word that each concept started from
     vectors: Vectors
     losses: list[float]
 
 
 def run_stage2(
     model: DiffusionModel,
-    ranked: Mapping[str, Sequence[Concept]],
+    ranked: Mapping[str, Sequence[Named]],
     pictures: Mapping[str, Iterable[Image.Image]],
     settings: RefineSettings,
     seed: int,
@@ -169,12 +168,12 @@ class Stage2Trainer(Trainer):
 
 def _choose_starts(
     model: DiffusionModel,
-    ranked: Mapping[str, Sequence[Concept]],
+    ranked: Mapping[str, Sequence[Named]],
     real: LatentSets,
     settings: RefineSettings,
     seed: int,
     checkpoint: TrainingCheckpoint,
-) -> dict[str, Concept]:
+) -> dict[str, Named]:
     if "ranks" not in checkpoint.tensors:
         candidates = {
             name: [model.text.concept_vectors(concept) for concept in concepts[: settings.candidates]]

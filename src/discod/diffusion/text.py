@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
+from discod.diffusion.prompts import Named
 from discod.errors import DiscodError
-from discod.records.comparison import Concept
 
 Prompt = Sequence[str | torch.Tensor]
 Vectors = Mapping[str, torch.Tensor]  # concepts by placeholder: [tokens, width]
@@ -39,7 +39,7 @@ class TextEncoders:
     def word_vectors(self, text: str) -> torch.Tensor:
         return self._look_up(_ids(self.tokenizers[0], text))
 
-    def concept_vectors(self, concept: Concept) -> torch.Tensor:
+    def concept_vectors(self, concept: Named) -> torch.Tensor:
         """The tokens that PEZ found, if this model's tokenizer has the same ones; otherwise those of the label."""
         if (tokens := concept.tokens) and self.tokenizers[0].convert_tokens_to_ids(tokens.pieces) == tokens.ids:
             return self._look_up(tokens.ids)

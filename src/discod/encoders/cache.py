@@ -4,8 +4,9 @@ import logging
 import os
 import sqlite3
 import zlib
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 import platformdirs
@@ -14,18 +15,31 @@ from filelock import FileLock
 log = logging.getLogger("discod")
 
 _warned_of: set[Path] = set()
+_folder_for_images: ContextVar[Path | None] = ContextVar("folder_for_images", default=None)
+_OUTDATED = "embeddings-1.sqlite"  # which holds a small picture of each image
+_LOCK_SECONDS = 30
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("DISCOD_CACHE") or platformdirs.user_cache_path("discod"))
 
 
+@contextmanager
+def keeping_images_in(folder: Path | None) -> Iterator[None]:
+    """Keep all that this thread computes from images in a cache of its own, which can be deleted with them."""
+    token = _folder_for_images.set(folder)
+    try:
+        yield
+    finally:
+        _folder_for_images.reset(token)
+
+
 class Cache:
     """Byte strings by key, within a namespace that says what computed them."""
 
-    def __init__(self, namespace: str) -> None:
+    def __init__(self, namespace: str, is_of_images: bool = False) -> None:
         self.namespace = namespace
-        self.path = cache_folder() / "embeddings-1.sqlite"
+        self.path = ((is_of_images and _folder_for_images.get()) or cache_folder()) / "embeddings-2.sqlite"
         self._is_writable = True
 
     def get(self, keys: Sequence[str]) -> dict[str, bytes]:
@@ -56,7 +70,8 @@ class Cache:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             # SQLite's own locks cannot cover deleting a damaged file while another run has it open.
-            with FileLock(self.path.with_suffix(".lock")):
+            with FileLock(self.path.with_suffix(".lock"), timeout=_LOCK_SECONDS):
+                self.path.with_name(_OUTDATED).unlink(missing_ok=True)
                 try:
                     self._run(action)
                 except sqlite3.DatabaseError as error:

@@ -18,9 +18,9 @@ import numpy as np
 from discod.encoders.embed import image_cache, load_for, pixel_cache, remember
 from discod.errors import DiscodError
 from discod.inputs.images.decode import UnreadableImage, jpeg_step
-from discod.inputs.images.find import FoundSet
 from discod.inputs.images.packed import digest
 from discod.inputs.images.pixels import measure
+from discod.inputs.table import ImageTable
 from discod.progress import Progress, counting
 from discod.settings import DEFAULT_MODEL
 
@@ -57,7 +57,7 @@ class Worker:
             # What a worker cannot read is left to the driver, which names it.
             if pictures := {path: image for path, image in loaded.items() if not isinstance(image, UnreadableImage)}:
                 digests += map(digest, pictures)
-                measures += [measure(image, jpeg_step(path)) for path, image in pictures.items()]
+                measures += [measure(image, jpeg_step(path))[0] for path, image in pictures.items()]
                 rows += [row.tolist() for row in self.encoder.embed_images(list(pictures.values()))]
         return {"sha256": digests, "embedding": rows, "pixels": measures}
 
@@ -75,10 +75,12 @@ def _automatic_precision(name: str) -> str:
     return choose_precision("auto", choose_device("auto"), int8_is_proven=name == DEFAULT_MODEL)
 
 
-def embed_on_cluster(sets: Sequence[FoundSet], encoder: "PretrainedEncoder", address: str, progress: Progress) -> None:
+def embed_on_cluster(
+    tables: Sequence[ImageTable], encoder: "PretrainedEncoder", address: str, progress: Progress
+) -> None:
     cache = image_cache(encoder)
     new: dict[str, Path] = {}
-    paths = [source for found in sets for source in found.sources if isinstance(source, Path)]
+    paths = [source for table in tables for source in table.images if isinstance(source, Path)]
     report = counting(progress, "Looking in the cache", len(paths))
     for start in range(0, len(paths), _LOOKUP):
         by_digest = {}
@@ -98,8 +100,8 @@ def embed_on_cluster(sets: Sequence[FoundSet], encoder: "PretrainedEncoder", add
             log.warning("int8 runs on CPUs alone, so the cluster's GPUs stay idle.")
         size = _GPU_TASK_IMAGES if gpus else _TASK_IMAGES
         tasks = -(-len(new) // size)
-        room = int(resources.get("memory", 0) / 1e9 / _GB_A_WORKER)
-        workers = max(1, min(gpus or min(int(resources.get("CPU", 1)), room), tasks))
+        fitting = int(resources.get("memory", 0) / 1e9 / _GB_A_WORKER)
+        workers = max(1, min(gpus or min(int(resources.get("CPU", 1)), fitting), tasks))
         model = (encoder.files.name, encoder.fingerprint, encoder.precision, "cuda" if gpus else "cpu")
         embedded = ray.data.from_arrow(_blocks(list(new.values()), size)).map_batches(
             Worker,

@@ -12,13 +12,13 @@ from discod.encoders.cache import Cache
 from discod.encoders.embed import Pass, embed_set, image_cache, remember
 from discod.encoders.pretrained import PretrainedEncoder
 from discod.errors import DiscodError
-from discod.inputs.images.find import FoundSet
+from discod.inputs.table import ImageTable
 from discod.progress import Progress
 
 _VERSION = 1  # stored classifiers were fitted on these crops, so other crops need a new format of classifier
 _SMOOTHING = 1 / 14  # like the next two, as a share of the picture's side
 _MARGIN = 0.11
-_LEAST_SIDE = 0.43
+_MIN_SIDE = 0.43
 
 
 class Cropper:
@@ -28,11 +28,11 @@ class Cropper:
         self.encoder, self.direction = encoder, direction.astype(np.float32)
         whole = image_cache(encoder)
         name = f"{_VERSION}/{hashlib.sha256(self.direction.tobytes()).hexdigest()[:16]}"
-        self._boxes = Cache(f"{whole.namespace}/boxes/{name}")
+        self._boxes = Cache(f"{whole.namespace}/boxes/{name}", is_of_images=True)
         self.whole = Pass("Embedding", whole, self._embed_and_find_boxes)
-        self.crops = Pass("Cropping", Cache(f"{whole.namespace}/crops/{name}"), self._embed_crops)
+        self.crops = Pass("Cropping", Cache(f"{whole.namespace}/crops/{name}", is_of_images=True), self._embed_crops)
 
-    def embed_crops(self, readable: FoundSet, progress: Progress) -> Array:
+    def embed_crops(self, readable: ImageTable, progress: Progress) -> Array:
         crops = embed_set(readable, self.encoder, progress, way=self.crops)
         if crops.skipped:
             raise DiscodError(f"{crops.skipped[0].path} changed while it was being read.")
@@ -66,6 +66,6 @@ def subject_box(heat: Array) -> Array:
     regions = ndimage.label(smooth >= (smooth.max() + np.median(smooth)) / 2)[0]
     rows, columns = np.nonzero(regions == regions.flat[smooth.argmax()])
     low, high = np.array([[columns.min(), rows.min()], [columns.max() + 1, rows.max() + 1]]) / len(heat)
-    half = np.clip((high - low).max() + _MARGIN, _LEAST_SIDE, 1) / 2
+    half = np.clip((high - low).max() + _MARGIN, _MIN_SIDE, 1) / 2
     centre = np.clip((low + high) / 2, half, 1 - half)
     return np.concatenate([centre - half, centre + half])

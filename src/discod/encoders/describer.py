@@ -16,7 +16,7 @@ from discod.inputs.images.decode import decode
 from discod.progress import Progress, counting
 
 _QUESTION = "Describe this picture in one short sentence."
-_MOST_TOKENS = 32
+_MAX_TOKENS = 32
 _SIDE = 512  # more pixels cost time and add little to one sentence
 # No pickles and no code.
 _SETTINGS = [
@@ -66,7 +66,7 @@ class Describer:
         lacks_start = not ((start := processor.tokenizer.bos_token) and prompt.startswith(start))  # Gemma's has it
         inputs = processor(text=prompt, images=[image], return_tensors="pt", add_special_tokens=lacks_start)
         inputs = inputs.to(model.device, model.dtype)
-        ids = model.generate(**inputs, max_new_tokens=_MOST_TOKENS, do_sample=False)
+        ids = model.generate(**inputs, max_new_tokens=_MAX_TOKENS, do_sample=False)
         return processor.decode(ids[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)
 
     @cached_property

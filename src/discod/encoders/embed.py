@@ -19,20 +19,22 @@ from discod.encoders.cache import Cache
 from discod.encoders.protocol import Encoder
 from discod.errors import DiscodError
 from discod.inputs.disk_array import DiskArray
-from discod.inputs.embedded import EmbeddedSet, Picture
+from discod.inputs.embedded import EmbeddedSet, Picture, Skipped
+from discod.inputs.formats.vectors import rows_of
 from discod.inputs.images import pixels
 from discod.inputs.images.decode import UnreadableImage, decode, describe_source, jpeg_step, path_of, read_header
-from discod.inputs.images.find import FoundSet, Source
+from discod.inputs.images.find import Source
 from discod.inputs.images.packed import digest
-from discod.progress import Progress, counting, silent
-from discod.records.comparison import Skipped
+from discod.inputs.table import ImageTable
+from discod.progress import Progress, counted, counting, silent
 
 log = logging.getLogger("discod")
 T = TypeVar("T")
 
-_DECODER_VERSION = 2  # raise it when `decode` would give other pixels, so that cached embeddings lapse
+_DECODER_VERSION = 3  # raise it when `decode` would give other pixels, so that cached embeddings lapse
 _USUAL_SIZE = 224  # of a model's input; the pixel measures need no fewer pixels with a smaller model
 _MEASURED_AT_A_TIME = 64
+_UNREAD = bytes(pixels.THUMBNAIL.itemsize)
 _READERS = 2, 8  # threads that decode, each a batch ahead; more would multiply the memory that huge files take
 
 
@@ -42,6 +44,7 @@ class _Batch:
     known: dict[str, bytes]
     decoded: dict[str, Image.Image]  # of those not known
     measured: dict[str, bytes]
+    thumbnails: dict[str, bytes]  # of those that were measured just now
 
 
 @dataclass(frozen=True)
@@ -54,11 +57,11 @@ class Pass:
 
 
 def image_cache(encoder: Encoder) -> Cache:
-    return Cache(f"images/{encoder.fingerprint}/{encoder.precision}/{_DECODER_VERSION}")
+    return Cache(f"images/{encoder.fingerprint}/{encoder.precision}/{_DECODER_VERSION}", is_of_images=True)
 
 
 def pixel_cache(input_size: int) -> Cache:
-    return Cache(f"measured/{pixels.VERSION}/{max(input_size, _USUAL_SIZE)}/{_DECODER_VERSION}")
+    return Cache(f"measured/{pixels.VERSION}/{max(input_size, _USUAL_SIZE)}/{_DECODER_VERSION}", is_of_images=True)
 
 
 def load_for(input_size: int, source: Source) -> Image.Image | UnreadableImage:
@@ -70,7 +73,7 @@ def load_for(input_size: int, source: Source) -> Image.Image | UnreadableImage:
 
 
 def embed_set(
-    found: FoundSet, encoder: Encoder, progress: Progress = silent, measure: bool = False, way: Pass | None = None
+    table: ImageTable, encoder: Encoder, progress: Progress = silent, measure: bool = False, way: Pass | None = None
 ) -> EmbeddedSet:
     """Embed what decodes and list what does not. Each batch is cached as it ends, so a stopped run loses little.
 
@@ -78,12 +81,50 @@ def embed_set(
     """
     way = way or Pass("Embedding", image_cache(encoder), lambda decoded: encoder.embed_images(list(decoded.values())))
     reader = _Reader(encoder.input_size, encoder.batch_size, way, pixel_cache(encoder.input_size) if measure else None)
-    return reader.read(found, progress)
+    return reader.read(table, progress)
 
 
-def measure_set(found: FoundSet, progress: Progress = silent) -> EmbeddedSet:
+def given_features(table: ImageTable) -> EmbeddedSet:
+    """Return the embeddings that came with the table's rows, and all else that a saved reference holds."""
+    assert table.given
+    stored, rows = table.given, table.rows
+    images = replace(stored, embeddings=stored.embeddings[:, :0]).only(rows)
+    return replace(
+        images,
+        name=table.name,
+        embeddings=rows_of(stored.embeddings, rows),
+        positions=np.arange(len(table)),
+        units=table.units,
+        rows=rows if images.rows is None else images.rows,
+    )
+
+
+def measure_set(table: ImageTable, progress: Progress = silent) -> EmbeddedSet:
     """The work on the pixels alone, which needs no model. The embeddings have no width."""
-    return _Reader(_USUAL_SIZE, _MEASURED_AT_A_TIME, None, pixel_cache(_USUAL_SIZE)).read(found, progress)
+    images = _Reader(_USUAL_SIZE, _MEASURED_AT_A_TIME, None, pixel_cache(_USUAL_SIZE)).read(table, progress)
+    return with_thumbnails(images, progress)
+
+
+def with_thumbnails(images: EmbeddedSet, progress: Progress = silent) -> EmbeddedSet:
+    """Return the set with every image's thumbnail, and with its layout among the pixel measures.
+
+    The cache holds no picture, however small, so the images that it knew are decoded again.
+    """
+    if images.thumbnails is None or images.pixels is None:
+        return images
+
+    def read(position: int) -> bytes | None:
+        loaded = load_for(_USUAL_SIZE, images.pictures[position].source)
+        return None if isinstance(loaded, UnreadableImage) else pixels.thumbnail_of(loaded)
+
+    unread = np.flatnonzero(~images.thumbnails["is_read"])
+    with ThreadPoolExecutor(min(_READERS[1], os.cpu_count() or 1)) as readers:
+        for batch in counted(list(_batches(unread.tolist(), _MEASURED_AT_A_TIME)), f"Reading {images.name}", progress):
+            for position, record in zip(batch, readers.map(read, batch), strict=True):
+                if record:  # a file that has gone since stays blank, and so is a copy of nothing
+                    images.thumbnails[position] = np.frombuffer(record, pixels.THUMBNAIL)[0]
+    with_layouts = np.hstack([images.pixels[:, : pixels.CACHED_WIDTH], images.thumbnails["layout"]])
+    return replace(images, pixels=with_layouts)
 
 
 @dataclass(frozen=True)
@@ -93,16 +134,17 @@ class _Reader:
     way: Pass | None
     measures: Cache | None
 
-    def read(self, found: FoundSet, progress: Progress) -> EmbeddedSet:
-        for source in found.sources:
+    def read(self, table: ImageTable, progress: Progress) -> EmbeddedSet:
+        sources = table.images.tolist()
+        for source in sources:
             if isinstance(source, Image.Image):
                 with suppress(UnreadableImage, OSError, ValueError):  # named below
                     read_header(source)
                     source.load()  # two threads must not read one lazy file
-        way, vectors, measured = self.way, DiskArray(), DiskArray()
+        way, vectors, measured, thumbnails = self.way, DiskArray(), DiskArray(), DiskArray()
         pictures, skipped, positions = list[Picture](), list[Skipped](), []
-        report = counting(progress, f"{way.stage if way else 'Measuring'} {found.name}", len(found.sources))
-        for batch in self._prepared(found.sources):
+        report = counting(progress, f"{way.stage if way else 'Measuring'} {table.name}", len(sources))
+        for batch in self._prepared(sources):
             known = batch.known
             if way and batch.decoded:
                 known |= remember(way.cache, list(batch.decoded), way.embed(batch.decoded))
@@ -112,24 +154,27 @@ class _Reader:
                     pictures.append(outcome)
                     positions.append(position)
                     vectors.add(known[outcome.sha256], 1)
-                    measured.add(batch.measured[outcome.sha256], 1)
+                    if self.measures:
+                        measured.add(batch.measured[outcome.sha256], 1)
+                        thumbnails.add(batch.thumbnails.get(outcome.sha256, _UNREAD), 1)
                 else:
-                    source = found.sources[position]
-                    log.warning("Skipped %s: %s", describe_source(source), outcome)
-                    skipped.append(Skipped(path_of(source), str(outcome)))
+                    log.warning("Skipped %s: %s", describe_source(sources[position]), outcome)
+                    skipped.append(Skipped(path_of(sources[position]), str(outcome)))
             report(len(pictures) + len(skipped))
         if not pictures:
-            raise DiscodError(f"No readable image in {found.origin}.")
-        units = None if found.units is None else [found.units[position] for position in positions]
-        # An image with no path is known only by its place in what the user gave.
-        is_placed = found.rows is None and not all(isinstance(source, Path) for source in found.sources)
-        rows = np.array(positions) if is_placed else None if found.rows is None else found.rows[positions]
-        embeddings = vectors.rows() if way else np.zeros((len(pictures), 0), np.float32)
-        images = EmbeddedSet(found.name, pictures, embeddings, skipped, units, rows)
-        if not self.measures:
-            return images
-        records: np.ndarray = measured.rows(pixels.MEASURED)
-        return replace(images, pixels=records["pixels"], miniatures=records["miniature"])
+            raise DiscodError(f"No readable image in {table.name}.")
+
+        return EmbeddedSet(
+            table.name,
+            pictures,
+            vectors.rows() if way else np.zeros((len(pictures), 0), np.float32),
+            np.array(positions),
+            skipped,
+            units=None if table.units is None else table.units[positions],
+            rows=table.rows[positions] if table.is_in_memory else None,
+            pixels=measured.rows() if self.measures else None,
+            thumbnails=thumbnails.rows(pixels.THUMBNAIL) if self.measures else None,
+        )
 
     def _prepared(self, sources: Sequence[Source]) -> Iterator[_Batch]:
         """Batches in order. Threads read and decode the next ones while the caller runs the model."""
@@ -148,7 +193,7 @@ class _Reader:
         keys = [outcome.sha256 for outcome in outcomes if isinstance(outcome, Picture)]
         caches = self.way.cache if self.way else None, self.measures
         known, measured = (cache.get(keys) if cache else dict.fromkeys(keys, b"") for cache in caches)
-        decoded, new = {}, {}
+        decoded, new, thumbnails = {}, {}, {}
         for place, outcome in enumerate(outcomes):
             if not isinstance(outcome, Picture) or (outcome.sha256 in known and outcome.sha256 in measured):
                 continue
@@ -158,10 +203,12 @@ class _Reader:
             if outcome.sha256 not in known:
                 decoded[outcome.sha256] = loaded
             if outcome.sha256 not in measured:
-                new[outcome.sha256] = pixels.measure(loaded, jpeg_step(outcome.source))
+                new[outcome.sha256], thumbnail = pixels.measure(loaded, jpeg_step(outcome.source))
+                if self.input_size <= _USUAL_SIZE:  # or it would differ from the one that a later run reads
+                    thumbnails[outcome.sha256] = thumbnail
         if self.measures and new:
             self.measures.put(new)
-        return _Batch(outcomes, known, decoded, measured | new)
+        return _Batch(outcomes, known, decoded, measured | new, thumbnails)
 
 
 def embed_texts(texts: Sequence[str], encoder: Encoder, progress: Progress = silent) -> Array:
@@ -191,6 +238,8 @@ def _identify(source: Source) -> Picture | UnreadableImage:
         picture = decode(source)
     except UnreadableImage as error:
         return error
+    except OSError as error:  # the file went between two looks at it
+        return UnreadableImage(error.strerror or str(error))
     return Picture(source, hashlib.sha256(repr(picture.size).encode() + picture.tobytes()).hexdigest(), header)
 
 

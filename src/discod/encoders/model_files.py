@@ -1,8 +1,6 @@
 """Fetching, identifying and loading the files of any pretrained model."""
 
 import hashlib
-import json
-import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,9 +10,6 @@ from types import ModuleType
 from discod.encoders.cache import Cache
 from discod.errors import DiscodError
 from discod.files import file_digest
-
-_CACHE_VARIABLES = ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "HF_HOME", "XDG_CACHE_HOME", "HOME")
-
 
 Parts = dict[str, list[str]]  # for each thing that a model needs, the patterns of the files that would supply it
 
@@ -50,17 +45,8 @@ def snapshot(name: str, settings: list[str], parts_of: Callable[[Path], Parts], 
     `parts_of` reads the settings files and says what the model needs. It raises for a model of another family, which
     is thus refused before gigabytes arrive.
     """
-    # Importing the hub client is a fifth of a cached run. A pinned revision never changes, so its folder is remembered.
-    places = [os.environ.get(variable) for variable in _CACHE_VARIABLES]
-    cache, key = Cache("snapshots/1"), repr([name, revision, settings, places, "whole"])
-    if revision and (known := cache.get([key])):
-        files = [Path(file) for file in json.loads(known[key])]
-        if all(map(Path.exists, files)):
-            return files[0]
     folder = _fetch(name, settings, parts_of, revision)
     require_parts(name, folder, parts_of(folder))
-    if revision:
-        cache.put({key: json.dumps([str(path) for path in (folder, *folder.rglob("*"))]).encode()})
     return folder
 
 

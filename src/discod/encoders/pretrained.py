@@ -1,21 +1,16 @@
-"""An encoder by name. It imports torch only when something is not in the cache."""
+"""An encoder by name. Its weights are loaded only when something is not in the cache."""
 
 import os
-import platform
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from importlib.util import find_spec
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from discod.arrays import Array
-from discod.encoders.cache import Cache
 from discod.encoders.encoder_files import EncoderFiles, find_encoder_files
 from discod.errors import short_of_memory
-from discod.records.comparison import Model
-from discod.settings import DEFAULT_MODEL
+from discod.settings import DEFAULT_MODEL, Model
 
 if TYPE_CHECKING:
     from discod.encoders.siglip_int8 import Int8Siglip
@@ -82,24 +77,9 @@ _recent_encoder = lru_cache(maxsize=2)(PretrainedEncoder)
 def open_encoder(
     name: str | os.PathLike[str] = DEFAULT_MODEL, device: str = "auto", precision: str = "auto"
 ) -> PretrainedEncoder:
-    device, precision = _hardware(device, precision, int8_is_proven=name == DEFAULT_MODEL)
-    return _recent_encoder(find_encoder_files(name), device, precision)
+    from discod.encoders.hardware import choose_device, choose_precision  # torch takes seconds to import
 
-
-def _hardware(device: str, precision: str, int8_is_proven: bool) -> list[str]:
-    """The device and the precision. Asking torch takes seconds, so its answer is kept for this machine and install."""
-    installed = Path(str(getattr(find_spec("torch"), "origin", __file__)))
-    gpus = os.environ.get("CUDA_VISIBLE_DEVICES"), sorted(Path("/dev").glob("nvidia*"))
-    # Containers on unlike machines can share a name and a cache, but not a boot.
-    boot = [path.read_text() for path in Path("/proc/sys/kernel/random").glob("boot_id")]
-    key = repr([device, precision, int8_is_proven, platform.node(), boot, gpus, installed, installed.stat().st_mtime])
-    cache = Cache("hardware/1")
-    if known := cache.get([key]):
-        return known[key].decode().split()
-
-    from discod.encoders.hardware import choose_device, choose_precision
-
-    chosen = choose_device(device)
-    answer = [str(chosen), choose_precision(precision, chosen, int8_is_proven)]
-    cache.put({key: " ".join(answer).encode()})
-    return answer
+    files, chosen = find_encoder_files(name), choose_device(device)
+    return _recent_encoder(
+        files, str(chosen), choose_precision(precision, chosen, int8_is_proven=name == DEFAULT_MODEL)
+    )

@@ -16,14 +16,15 @@ from discod.diffusion.edits import describe_change, edited_pictures
 from discod.diffusion.inversion import invert, tune_null_text
 from discod.diffusion.model import DiffusionModel
 from discod.diffusion.prompt_to_prompt import draw_edit
-from discod.diffusion.prompts import fill, photo_of, ranked_concepts
+from discod.diffusion.prompts import fill, photo_of
 from discod.diffusion.sampling import sample
 from discod.diffusion.stage2 import run_stage2
 from discod.diffusion.text import Vectors
 from discod.evaluation.checker import Reading, read_picture
 from discod.evaluation.scenes import BACKGROUNDS, COLOURS, OUTLINES, random_scene
 from discod.progress import Progress, counted
-from discod.records.comparison import Comparison
+from discod.results.comparison.record import ranked_concepts
+from discod.results.comparison.result import Comparison
 from discod.settings import PAPER_EDIT, EditSettings, LoraSettings, RefineSettings
 
 MIN_OVERLAP = 0.8  # of the shape before and after an edit, as intersection over union

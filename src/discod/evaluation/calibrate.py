@@ -21,7 +21,7 @@ from discod.vocabulary.phrasebook import Phrasebook, load_phrasebook
 if TYPE_CHECKING:
     from discod.encoders.pretrained import PretrainedEncoder
 
-LEAST_PAIRS = 20
+MIN_PAIRS = 20
 _FOLDS = 5
 _SEEN_PENALTY, _RANKING_PENALTY, _CONFIDENCE_PENALTY = 0.03, 0.3, 0.1
 _RUNNER_UP_WEIGHT = 0.25
@@ -32,10 +32,8 @@ def calibrate(
     pairs: Sequence[Pair], encoder: "PretrainedEncoder", progress: Progress, from_scratch: bool = False
 ) -> Calibration:
     """The penalty draws the weights towards the default encoder's shipped ones, or `from_scratch` towards zero."""
-    if len(pairs) < LEAST_PAIRS:
-        raise DiscodError(
-            f"A calibration needs at least {LEAST_PAIRS} pairs with known answers; these are {len(pairs)}."
-        )
+    if len(pairs) < MIN_PAIRS:
+        raise DiscodError(f"A calibration needs at least {MIN_PAIRS} pairs with known answers; these are {len(pairs)}.")
     if not all(any(pair.accepted[role] for pair in pairs) for role in range(len(ROLES))):
         raise DiscodError("A calibration needs pairs with shared words, and pairs with distinct words for each set.")
     prior = Calibration("", "", 0, {}, {}, {}, {}, {}) if from_scratch else default_calibration()

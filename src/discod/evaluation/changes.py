@@ -15,11 +15,12 @@ from discod.inputs.images.decode import decode
 from discod.inputs.images.find import find_images, is_companion
 from discod.inputs.images.packed import children, is_folder
 from discod.progress import Progress, counted
-from discod.records.comparison import Change, Comparison
+from discod.results.comparison.record import Change
+from discod.results.comparison.result import Comparison
 from discod.vocabulary.grammar import stems
 from discod.vocabulary.words import Word
 
-_LEAST_F1 = 0.7
+_MIN_F1 = 0.7
 _SIZES, _SHARES, _CHANGES = (100, 200), (0.10, 0.25), (2, 5)
 _FOR_EFFECTS = 6  # one photo in so many is kept for effects, so that few altered copies need embedding
 _RARE = 0.03  # the earlier share of a class that becomes more common
@@ -46,7 +47,7 @@ class Mixtures:
 
 def read_classes(folders: Sequence[Path]) -> Classes:
     found = [child for folder in folders for child in children(folder) if is_folder(child) and not is_companion(child)]
-    classes = {child.name: list(map(Path, map(str, find_images(child, child.name).sources))) for child in found}
+    classes = {child.name: list(map(Path, map(str, find_images(child, child.name)))) for child in found}
     if len(classes) < 4 or sum(map(len, classes.values())) < 4 * _SIZES[0]:
         raise DiscodError(f"This benchmark needs a folder for each of 4 or more classes, and {4 * _SIZES[0]} photos.")
     return classes
@@ -98,8 +99,8 @@ def score_trial(trial: Mixtures, changes: Sequence[Change]) -> tuple[list[dict[s
     for planted in trial.planted:
         f1s = [2 * len(planted.files & set(change.files)) / (len(planted.files) + len(change.files)) for change in left]
         f1 = max(f1s, default=0.0)
-        label = left.pop(f1s.index(f1)).label if f1 >= _LEAST_F1 / 2 else None
-        found = label is not None and f1 >= _LEAST_F1 and not planted.words.isdisjoint(stems(label))
+        label = left.pop(f1s.index(f1)).label if f1 >= _MIN_F1 / 2 else None
+        found = label is not None and f1 >= _MIN_F1 and not planted.words.isdisjoint(stems(label))
         fields = {"kind": planted.kind, "name": planted.name, "files": len(planted.files)}
         outcomes.append(fields | {"label": label, "f1": round(f1, 2), "found": found})
     return outcomes, [change.label for change in left]

@@ -20,12 +20,13 @@ from discod.evaluation.journal import Journal
 from discod.evaluation.pairs import files_of
 from discod.evaluation.synthetic import BASELINE_RATES, Bench, lead, run_benchmark, without_synonyms
 from discod.evaluation.wordless import wordless_pairs, wordless_world
+from discod.options import Location
 from discod.progress import Progress, counted
 from discod.settings import PAPER_PEZ, PRESETS, PezSettings, RefineSettings
 from discod.stats.intervals import Share, interval_of_difference
 
 HOLDS, FAILS, CANNOT_RUN = "holds", "does not hold", "cannot run here"
-LEAST_RIGHT = 0.7  # the share of right answers from which a method is said to work
+MIN_RIGHT = 0.7  # the share of right answers from which a method is said to work
 ACTING_TEMPERATURE = 0.1  # the regulariser then differs between tokens about as much as the fit does
 # Stage 2 with more room to leave its words, tuned on the pairs of seed 1.
 LOOSE = RefineSettings(learning_rate=4e-3, batch=3, synthetic_images=8, anchor=0.3, shrink=0.02, noisier=1)
@@ -53,8 +54,8 @@ class Row:
 @dataclass(frozen=True)
 class Experiments:
     diffusion: str
-    base: str | None
-    encoder: str
+    base: Location | None
+    encoder: Location
     judge: str
     device: str
     photos: Path
@@ -114,7 +115,7 @@ class Experiments:
     def editing(self) -> Iterator[Row]:
         count, compare = 2 * self.pairs, partial(self._compare, progress=None)
         work = partial(applications.bench_edit, self._shapes_model, compare, count, self.seed, self.progress)
-        methods = self._diffusion_journal.once(work, "editing", count, PRESETS["default"])["methods"]
+        methods = self._diffusion_journal.once(work, "editing", count, (None, PRESETS["default"]))["methods"]
         ours, redrawn = ([{"edited": hit} for hit in methods[name]["edits"]] for name in ("discod", "redraw"))
         claim, setting = "A found concept edits a picture", f"{self._models}; {count} edits"
         yield _lead(
@@ -203,7 +204,7 @@ class Experiments:
             )
             pairs = worlds.choose_pairs(world, self.pairs, self.seed)
         rates = BASELINE_RATES | ({"ti_from_words": settings.learning_rate / 2} if settings else {})  # it has no decay
-        bench = Bench(model, world, None, self._compare, PAPER_PEZ, settings or PRESETS["default"][1], rates, journal)
+        bench = Bench(model, world, None, self._compare, PAPER_PEZ, settings or PRESETS["default"], rates, journal)
         with without_synonyms(model) if self._is_small else nullcontext():
             scores = run_benchmark(bench, pairs, methods, len(pairs), self.seed, self.progress)["methods"]
         return {method: score["answers"] for method, score in scores.items()}
@@ -282,7 +283,7 @@ def _share(claim: str, paper: str, measure: str, setting: str, answers: Answers,
     outcomes = [answer[key] for answer in answers]
     share = Share.of(np.concatenate(outcomes), np.repeat(range(len(outcomes)), list(map(len, outcomes))))
     low, high = share.interval()
-    return Row(claim, paper, measure, setting, share.value, low, high, HOLDS if share.value >= LEAST_RIGHT else FAILS)
+    return Row(claim, paper, measure, setting, share.value, low, high, HOLDS if share.value >= MIN_RIGHT else FAILS)
 
 
 def _lead(

@@ -25,7 +25,7 @@ from discod.inputs.images.decode import decode
 from discod.settings import EditSettings, EncoderOptions, LoraSettings, PezSettings, RefineSettings
 
 _PACKAGES = "discod torch transformers huggingface_hub numpy pillow scikit-learn diffusers peft accelerate fastapi ray"
-_LEAST_COSINE = 0.97
+_MIN_COSINE = 0.97
 
 
 @dataclass(frozen=True)
@@ -151,6 +151,6 @@ def _encoder(options: EncoderOptions, photo: Path) -> str:
         open_encoder(options.name, options.device, precision) for precision in (options.precision, "float32")
     )
     cosine = float(chosen.embed_images([decode(photo)])[0] @ exact.embed_images([decode(photo)])[0])
-    if cosine < _LEAST_COSINE:
+    if cosine < _MIN_COSINE:
         raise DiscodError(f"{chosen.precision} has a cosine of {cosine:.3f} with float32: use --precision float32.")
     return f"{chosen.record.name} in {chosen.precision}, cosine {cosine:.3f} with float32"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from discod.files import require_free, write_atomically, writing_to
+from discod.files import require_replaceable, write_atomically, writing_to
 from discod.inputs.images.packed import is_unchanged
 
 COLOURS = {"red": (215, 35, 35), "yellow": (248, 210, 25), "green": (40, 160, 65), "blue": (35, 85, 215)}
@@ -47,14 +47,14 @@ def drawn_example() -> dict[str, bytes]:
     return files
 
 
-def write_example(folder: Path, overwrite: bool = False, files: dict[str, bytes] | None = None) -> tuple[Path, Path]:
+def write_example(folder: Path, files: dict[str, bytes] | None = None) -> tuple[Path, Path]:
     """The drawn pictures, or these files, in `folder`/a and `folder`/b."""
     files = files or drawn_example()
     # The same pictures may be there already, from a run whose download failed.
     others = [
         name for name, content in files.items() if not is_unchanged(str(folder / name), sha256(content).hexdigest())
     ]
-    require_free(folder, others, overwrite)
+    require_replaceable(folder, others, ours=(), overwrite=False)
     with writing_to(folder):
         for name in others:
             write_atomically(folder / name, files[name])

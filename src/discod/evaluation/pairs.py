@@ -12,7 +12,9 @@ from discod.evaluation.answers import Pair
 from discod.evaluation.ideas import absent_ideas
 from discod.inputs.images.find import find_images
 from discod.progress import Progress
-from discod.records.comparison import LIKELY, Comparison, Concept
+from discod.results.comparison.record import Concept
+from discod.results.comparison.result import Comparison
+from discod.settings import LIKELY
 
 _NULL_SET_SIZE = 10
 _ABSENT_IDEAS = 3  # for each pair
@@ -121,7 +123,7 @@ def null_splits(pairs: Sequence[Pair], trials: int, seed: int) -> Iterator[tuple
 
 
 def files_of(given: Path | Sequence[Path]) -> list[Any]:
-    return list(find_images(given if isinstance(given, Path) else list(given), "pairs").sources)
+    return list(find_images(given if isinstance(given, Path) else list(given), "pairs"))
 
 
 def mean_of(values: Any) -> float | None:

@@ -16,7 +16,7 @@ from discod.stats.logit import Choice
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import WHO, Word
 
-_MOST_IMAGES = 50  # with a phrase, and again without it
+_MAX_IMAGES = 50  # with a phrase, and again without it
 _ABSENT_IDEAS = 10  # things for each source, and as many attributes
 _NO_PEOPLE = 0.05  # a source whose best phrases imply people less than this has no men or women either
 
@@ -40,7 +40,7 @@ def sightings_of(cases: Sequence[Case], namer: Namer) -> list[Sighting]:
             for images, is_shown in zip(case.sets, having, strict=True) if phrase else ():
                 groups[case.pair.source, phrase, is_shown].append(images)
     for source, phrase, _ in [key for key in groups if (*key[:2], False) not in groups]:
-        others = (cases[n] for n in generator.permutation(len(cases))[: 4 * _MOST_IMAGES])
+        others = (cases[n] for n in generator.permutation(len(cases))[: 4 * _MAX_IMAGES])
         unrelated = [case for case in others if set(phrase.split()).isdisjoint(sum(case.pair.accepted, ()))]
         groups[source, phrase, False] = [case.sets[0][:1] for case in unrelated if case.pair.source != source]
     for source in dict.fromkeys(case.pair.source for case in cases):
@@ -49,7 +49,7 @@ def sightings_of(cases: Sequence[Case], namer: Namer) -> list[Sighting]:
             case = own[generator.integers(len(own))]
             for phrase in draw(case.pair, 1, generator):
                 groups[source, phrase, False] += case.sets
-        some = np.vstack([own[n].sets[0][:2] for n in generator.permutation(len(own))[:_MOST_IMAGES]])
+        some = np.vstack([own[n].sets[0][:2] for n in generator.permutation(len(own))[:_MAX_IMAGES]])
         if namer.judge.observer.measures(some, who)["people"].mean() < log_scaled(np.array(_NO_PEOPLE)):
             groups |= {(source, word.label, False): [some] for word in who.words}
 
@@ -58,7 +58,7 @@ def sightings_of(cases: Sequence[Case], namer: Namer) -> list[Sighting]:
         Sighting(
             source,
             phrase,
-            generator.permutation(np.unique(np.vstack(sets), axis=0))[:_MOST_IMAGES],
+            generator.permutation(np.unique(np.vstack(sets), axis=0))[:_MAX_IMAGES],
             is_shown,
             10 / sizes[source] ** 0.5,
         )

@@ -33,7 +33,7 @@ from discod.vocabulary.phrasebook import load_phrasebook
 _SET_SIZE = 10
 _REPEATS = 3
 _BATCH = 8
-_LEAST_COSINE = 0.99  # with float32, for a precision to keep the answers
+_MIN_COSINE = 0.99  # with float32, for a precision to keep the answers
 
 
 def measure_speed(images: str | None, encoder: str, device: str, precision: str, progress: Progress) -> dict[str, Any]:
@@ -72,7 +72,7 @@ def _precisions(model: PretrainedEncoder, pictures: list[Image.Image]) -> dict[s
     for precision in ("float32", "bfloat16", "int8"):
         with suppress(DiscodError):  # not on this device
             candidate = open_encoder(model.files.name, model.device, precision)
-            if (candidate.embed_images(pictures) * exact).sum(1).mean() >= _LEAST_COSINE:
+            if (candidate.embed_images(pictures) * exact).sum(1).mean() >= _MIN_COSINE:
                 (seconds[precision],) = _best_times(partial(_embed, candidate, batch))
     chosen = open_encoder(model.files.name, model.device, "auto").precision
     return {
@@ -185,7 +185,7 @@ def _seconds(job: Callable[[], object]) -> float:
 
 
 def _photos(images: str) -> Iterator[Image.Image]:
-    for source in find_images(images, "photos").sources:
+    for source in find_images(images, "photos"):
         try:
             yield decode(source)
         except UnreadableImage:

@@ -16,7 +16,7 @@ from scipy import stats
 
 from discod.diffusion.denoising_loss import noisy_batches, predict_jointly, predict_separately, real_terms
 from discod.diffusion.model import DiffusionModel
-from discod.diffusion.prompts import SHARED, fill, photo_of, ranked_concepts
+from discod.diffusion.prompts import SHARED, fill, photo_of
 from discod.diffusion.sampling import sample
 from discod.diffusion.stage2 import Stage2Trainer, run_stage2
 from discod.diffusion.text import Vectors
@@ -27,7 +27,8 @@ from discod.evaluation.journal import Journal
 from discod.evaluation.scenes import OUTLINES
 from discod.evaluation.worlds import DrawnPair, World, is_composed, is_discovered
 from discod.progress import Progress
-from discod.records.comparison import Comparison
+from discod.results.comparison.record import ranked_concepts
+from discod.results.comparison.result import Comparison
 from discod.settings import PRESETS, PezSettings, RefineSettings
 
 SET_SIZE = 10
@@ -37,7 +38,7 @@ SETS = ("a", "b")
 BASELINE_RATES = {"ti": 1e-3, "ucd": 1e-3, "ti_from_words": 2e-4}
 PEZ_METHODS = ("paper", "no_regulariser")
 METHODS = ("discod", "no_stage2", "no_anchors", *PEZ_METHODS, *BASELINE_RATES)
-_MOST_ROUNDS, _LEAST_PROGRESS, _UNSEEN = 30, 0.005, 48  # a round is as long as all of stage 2
+_MAX_ROUNDS, _MIN_PROGRESS, _UNSEEN = 30, 0.005, 48  # a round is as long as all of stage 2
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class PairRun:
         model, settings = self.bench.model, self.bench.settings
         if method in ("ti", "ucd"):
             return self._baseline(method, self._neutral_starts()), None
-        settings = PRESETS["paper"][1] if method in PEZ_METHODS else settings
+        settings = PRESETS["paper"] if method in PEZ_METHODS else settings
         settings = replace(settings, anchor=0, shared_anchor=0) if method == "no_anchors" else settings
         pez = replace(self.bench.pez, regulariser=0.0) if method == "no_regulariser" else self.bench.pez
         options = {"method": "pez", "pez": pez} if method in PEZ_METHODS else {}
@@ -142,13 +143,13 @@ class PairRun:
         trainer = Stage2Trainer(model, start, terms, settings, self.seed, predictor)
         unseen = noisy_batches(model, terms, _UNSEEN, np.random.default_rng([self.seed, 0, 1]), settings.noisier)
         best, least = start, math.inf
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(_MAX_ROUNDS):
             for _ in range(settings.steps):
                 trainer.step()
             with torch.no_grad():
                 loss = sum(float(rows.errors(predictor(model, trainer.result(), rows)).sum()) for rows in unseen)
             best = trainer.result() if loss < least else best
-            if loss > least * (1 - _LEAST_PROGRESS):
+            if loss > least * (1 - _MIN_PROGRESS):
                 break
             least = loss
         return best

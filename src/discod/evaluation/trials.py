@@ -13,7 +13,7 @@ from discod.errors import DiscodError
 from discod.evaluation.answers import ROLES, Pair
 from discod.evaluation.ideas import absent_ideas
 from discod.evaluation.pairs import files_of
-from discod.inputs.images.find import find_images
+from discod.inputs.read import table_of
 from discod.naming.namer import Namer
 from discod.naming.ranking import Question, questions, view_of
 from discod.naming.shortlist import words_for
@@ -50,7 +50,7 @@ def embed_pairs(pairs: Sequence[Pair], encoder: Encoder, progress: Progress) -> 
     """A source weighs as the root of its number of pairs, as thousands from one tell less than dozens from many."""
     files = {given: files_of(given) for given in dict.fromkeys(given for pair in pairs for given in pair.sets)}
     embedded = embed_set(
-        find_images(list({file: 0 for listed in files.values() for file in listed}), "pairs"), encoder, progress
+        table_of(list({file: 0 for listed in files.values() for file in listed}), "pairs"), encoder, progress
     )
     rows = {picture.source: row for picture, row in zip(embedded.pictures, np.array(embedded.embeddings), strict=True)}
     sizes = Counter(pair.source for pair in pairs)

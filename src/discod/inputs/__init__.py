@@ -1,1 +1,1 @@
-"""Finding and decoding images, and reading tables, sets and labelled layouts."""
+"""From what the user gave to an `ImageTable`. `read.read_images` is the way in."""

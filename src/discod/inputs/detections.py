@@ -17,10 +17,12 @@ from discod.inputs.formats.coco import CocoFile, Entry
 from discod.inputs.formats.locating import no_such_image
 from discod.inputs.formats.table_files import read_text
 from discod.inputs.images.packed import crop_path
-from discod.inputs.tables import plain, require_few_rows
+from discod.inputs.table import require_few_rows
+from discod.inputs.text import plain
 
-LEAST_OVERLAP = 0.5  # intersection over union, for a match
-_LEAST_SIDE = 8  # pixels of a crop
+MIN_OVERLAP = 0.5  # intersection over union, for a match
+_MIN_SIDE = 8  # pixels of a crop
+_TRIED_PHOTOS, _TIMES_AS_MANY = 200, 2  # to tell that the results number their classes in another way
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,13 @@ class Boxes:
 
     @property
     def crops(self) -> list[Path]:
-        corners = np.clip(self.edges[:, :2], 0, np.maximum(self.sizes - _LEAST_SIDE, 0))
-        sides = np.maximum(self.edges[:, 2:] - corners, _LEAST_SIDE)
+        corners = np.clip(self.edges[:, :2], 0, np.maximum(self.sizes - _MIN_SIDE, 0))
+        sides = np.maximum(self.edges[:, 2:] - corners, _MIN_SIDE)
         boxes = np.hstack([corners, sides]).round().astype(int).tolist()
         return [Path(crop_path(photo.absolute(), tuple(box))) for photo, box in zip(self.photos, boxes, strict=True)]
 
 
-def read_detections(truth: Path, results: Path, image_folder: Path | None, least_score: float) -> Boxes:
+def read_detections(truth: Path, results: Path, image_folder: Path | None, min_score: float) -> Boxes:
     file = CocoFile.read(truth)
     names, files = file.categories, file.file_names
     with reading(truth, "COCO"):
@@ -51,10 +53,12 @@ def read_detections(truth: Path, results: Path, image_folder: Path | None, least
     if not true:
         raise DiscodError(f"{truth} holds no boxes.")
     with reading(results, "COCO's results"):
-        found, notes = _results(json.loads(read_text(results)), results, names, files)
+        content = json.loads(read_text(results))
+        _require_same_class_ids(content, true, names, results, min_score)
+        found, notes = _results(content, results, names, files)
     best = max(entry["score"] for entry in found)
-    if not (found := [entry for entry in found if entry["score"] >= least_score]):
-        raise DiscodError(f"No detection in {results} reaches --min-score {least_score:g}; the best has {best:g}.")
+    if not (found := [entry for entry in found if entry["score"] >= min_score]):
+        raise DiscodError(f"No detection in {results} reaches --min-score {min_score:g}; the best has {best:g}.")
     require_few_rows(len(true) + len(found), results)
 
     hits, false = _matched(true, found)
@@ -96,14 +100,14 @@ def _results(content: Any, path: Path, names: dict[Any, str], files: dict[Any, s
     """A plain list has the truth's ids. A whole COCO file may number its images and classes in its own way."""
     own = content if isinstance(content, dict) else {"annotations": content}
 
-    def translated(key: str, field: str, known: dict[Any, str], form: Callable[[str], str]) -> dict[str, Any]:
+    def translated(key: str, field: str, known: dict[Any, str], match: Callable[[str], Any]) -> dict[str, Any]:
         if not own.get(key):
             return {str(number): number for number in known}
-        numbers = {form(text): number for number, text in known.items()}
-        return {str(entry["id"]): numbers.get(form(str(entry[field]))) for entry in own[key]}
+        return {str(entry["id"]): match(str(entry[field])) for entry in own[key]}
 
-    images = translated("images", "file_name", files, lambda name: name.replace("\\", "/").rpartition("/")[2])
-    categories, found, others = translated("categories", "name", names, plain), [], 0
+    images = translated("images", "file_name", files, _file_matcher(files, path))
+    by_name = {plain(name): number for number, name in names.items()}
+    categories, found, others = translated("categories", "name", names, lambda name: by_name.get(plain(name))), [], 0
     for entry in own["annotations"]:
         if (image := images.get(str(entry["image_id"]))) is None:
             raise DiscodError(f"{path} has a detection in the image {entry['image_id']!r}, which the truth lacks.")
@@ -119,6 +123,60 @@ def _results(content: Any, path: Path, names: dict[Any, str], files: dict[Any, s
             f"The results say nothing of {unseen:,} of the {len(files):,} photos; their boxes count as missed."
         )
     return found, notes
+
+
+def _file_matcher(files: dict[Any, str], path: Path) -> Callable[[str], Any]:
+    """Return a function from a file's name to the id of the true image whose path ends most like it, or None."""
+
+    def endings(name: str) -> list[tuple[str, ...]]:
+        parts = tuple(name.replace("\\", "/").split("/"))
+        return [parts[start:] for start in range(len(parts))]
+
+    by_ending: dict[tuple[str, ...], list[Any]] = {}
+    for number, name in files.items():
+        for ending in endings(name):
+            by_ending.setdefault(ending, []).append(number)
+    by_name = {endings(name)[0]: number for number, name in files.items()}
+
+    def match(name: str) -> Any:
+        ending = next((ending for ending in endings(name) if ending in by_ending), ())
+        first, *others = [by_name[ending]] if ending in by_name else by_ending.get(ending, [None])
+        if others:
+            raise DiscodError(f"{path}: {name} may be {files[first]} or {files[others[0]]}. Give its folder too.")
+        return first
+
+    return match
+
+
+def _require_same_class_ids(
+    content: Any, true: list[Entry], names: dict[Any, str], path: Path, min_score: float
+) -> None:
+    """Raise if results that do not name their classes fit the truth far better when these are counted another way."""
+    entries = content.get("annotations", []) if isinstance(content, dict) and not content.get("categories") else content
+    if not isinstance(entries, list) or not all(isinstance(number, int) for number in names):
+        return
+    images = list({box["image_id"]: None for box in true})[:_TRIED_PHOTOS]
+    some_true = [box for box in true if box["image_id"] in images]
+    some = [entry for entry in entries if entry["image_id"] in images and float(entry["score"]) >= min_score]
+
+    def hits(ids: dict[int, int]) -> int:
+        known = [entry for entry in some if entry["category_id"] in ids]
+        found = [_box(one) | {"category_id": ids[one["category_id"]], "score": float(one["score"])} for one in known]
+        return len(_matched(some_true, found)[0]) if found else 0
+
+    numberings = {
+        "are 1 lower than the truth's": {number - 1: number for number in names},
+        "are 1 higher than the truth's": {number + 1: number for number in names},
+        "count the truth's classes from 0": dict(enumerate(sorted(names))),
+        "count the truth's classes from 1": dict(enumerate(sorted(names), 1)),
+    }
+    as_given = hits({number: number for number in names})
+    best, how = max(((hits(ids), how) for how, ids in numberings.items()), key=lambda pair: pair[0])
+    if best > _TIMES_AS_MANY * max(as_given, 1):
+        raise DiscodError(
+            f"The class ids of {path} seem to be numbered differently: {best} of {len(some_true)} true boxes are found "
+            f"if they {how}, and {as_given} as they stand. Renumber them, or add `categories` with their names."
+        )
 
 
 def _matched(true: list[Entry], found: list[Entry]) -> tuple[set[int], list[Entry]]:
@@ -144,7 +202,7 @@ def _matched(true: list[Entry], found: list[Entry]) -> tuple[set[int], list[Entr
     with redirect_stdout(io.StringIO()):
         evaluation = COCOeval(indexed(true), indexed(found), "bbox")
         settings = evaluation.params
-        settings.iouThrs, settings.areaRng, settings.maxDets = np.array([LEAST_OVERLAP]), [[0, np.inf]], [len(found)]
+        settings.iouThrs, settings.areaRng, settings.maxDets = np.array([MIN_OVERLAP]), [[0, np.inf]], [len(found)]
         evaluation.evaluate()
     hits, false = set(), []
     for result in filter(None, evaluation.evalImgs):

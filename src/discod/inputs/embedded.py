@@ -1,15 +1,15 @@
-"""A set of images together with their embeddings."""
+"""The features of some images: their embeddings and what was measured on their pixels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from discod.arrays import Array
+from discod.arrays import Array, Indices
 from discod.inputs.images.decode import Header
 from discod.inputs.images.find import Source
-from discod.records.comparison import Model, Skipped
+from discod.settings import Model
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,28 +20,40 @@ class Picture:
 
 
 @dataclass(frozen=True)
+class Skipped:
+    """A file that could not be read."""
+
+    path: str | None
+    reason: str
+
+
+@dataclass(frozen=True)
 class EmbeddedSet:
+    """Lists and arrays have an entry for each readable image."""
+
     name: str
     pictures: list[Picture]  # none where the user gave the embeddings, which need not be of unit length
     embeddings: Array  # [images, width], perhaps mapped from disk
-    skipped: list[Skipped]
+    positions: Indices  # in the `ImageTable` that was embedded
+    skipped: list[Skipped] = field(default_factory=list)
     units: Sequence[str] | np.ndarray | None = None
-    rows: np.ndarray | None = None  # where each lies among the rows or images that the user gave
-    pixels: Array | None = None  # [images, PIXELS_WIDTH], where they were measured
+    rows: Indices | None = None  # in the user's data, where that is how the user knows the images
+    pixels: Array | None = None  # [images, CACHED_WIDTH] where they were measured; PIXELS_WIDTH with thumbnails
     model: Model | None = None  # that embedded a saved reference
-    miniatures: np.ndarray | None = None  # records of the type MINIATURE; a saved reference holds no pictures
+    thumbnails: np.ndarray | None = None  # records of the type THUMBNAIL; see `encoders.embed.with_thumbnails`
+
+    @classmethod
+    def of_embeddings(cls, name: str, embeddings: Array) -> "EmbeddedSet":
+        return cls(name, [], embeddings, np.arange(len(embeddings)))
 
     @property
     def hashes(self) -> list[str]:
         return [picture.sha256 for picture in self.pictures]
 
-    def only(self, positions: np.ndarray) -> "EmbeddedSet":
-        arrays = {
-            "embeddings": self.embeddings,
-            "rows": self.rows,
-            "pixels": self.pixels,
-            "miniatures": self.miniatures,
+    def only(self, chosen: Indices) -> "EmbeddedSet":
+        arrays: dict[str, Any] = {
+            name: values[chosen] for name, values in vars(self).items() if isinstance(values, np.ndarray)
         }
-        chosen: dict[str, Any] = {name: values[positions] for name, values in arrays.items() if values is not None}
-        units = None if self.units is None else [self.units[n] for n in positions]
-        return replace(self, pictures=[self.pictures[n] for n in positions if self.pictures], units=units, **chosen)
+        if self.units is not None:
+            arrays["units"] = [self.units[n] for n in chosen]
+        return replace(self, pictures=[self.pictures[n] for n in chosen if self.pictures], **arrays)

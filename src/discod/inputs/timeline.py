@@ -1,100 +1,87 @@
-"""Images with the time of each: from a table's column, from dated folders, or from the files' own tags."""
+"""The period of each image: from a table's column, from dated folders, or from the files' own tags."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from discod.arrays import Indices
+from discod.arrays import Mask, as_objects
 from discod.errors import DiscodError
-from discod.inputs.collection import Collection, collection_of, tables_in
 from discod.inputs.dates import date_in_folders, parse_dates
-from discod.inputs.formats.source import DataSource
 from discod.inputs.images.decode import time_taken
-from discod.inputs.images.find import FoundSet, with_frames
-from discod.inputs.layouts import LayoutOptions
-from discod.inputs.tables import Table
+from discod.inputs.images.packed import is_folder
+from discod.inputs.table import ImageTable
 
 EVERY = ("hour", "day", "week", "month")
 MAX_PERIODS = 2000
-_DATE_NAMES = ("date", "taken", "time", "timestamp", "datetime", "created", "created_at", "date_taken", "day")
+DATE_NAMES = ("date", "taken", "time", "timestamp", "datetime", "created", "created_at", "date_taken", "day")
+UNDATED, MISDATED = "Images with no date", "Images whose date lies far from all the others"
 _LONGEST = {"hour": timedelta(days=3), "day": timedelta(days=100), "week": timedelta(days=731)}  # spans that each suits
+# Distances from the median date. An unusual one has no say in the periods' length, and an unbelievable one is left out.
+_UNUSUAL_DAYS, _UNBELIEVABLE_DAYS = 180, 5 * 365
+_FAR_DEVIATIONS = 20  # median absolute deviations, which either must also pass
+_MAX_MISDATED = 0.2  # of the images; more are a part of the data
 
 
-@dataclass(frozen=True)
-class Timeline:
-    collection: Collection
-    rows: Indices  # those that have a time
-    periods: list[str]  # those that have images, in order
-    period_of: Indices  # for each of `rows`
-    every: str
-    notes: list[str]
-
-    def files(self) -> FoundSet:
-        """With a video's frames in its place. Its `rows` are positions in `rows`."""
-        collection, units = self.collection, self.collection.units
-        sources, own = [collection.sources[row] for row in self.rows], units and [units[row] for row in self.rows]
-        return with_frames(FoundSet(collection.name, collection.name, sources, own, np.arange(len(sources))))
-
-
-def read_timeline(
-    data: Any, by: str | None, every: str | None, day_first: bool | None, options: LayoutOptions
-) -> Timeline:
+def with_periods(
+    table: ImageTable, by: str | None, every: str | None, day_first: bool | None
+) -> tuple[ImageTable, str]:
+    """Return the rows that have a believable date, each with its period, and the periods' length."""
     if every not in (None, *EVERY):
         raise DiscodError(f"--every is one of {', '.join(EVERY)}, not {every!r}.")
-    tables = tables_in(data, replace(options, more_columns=(by,) if by else _DATE_NAMES))
-    collection, source = collection_of(data, tables, options, with_labels=False), DataSource(data, "")
-    times = _in_column(tables, by, day_first, source) if tables else None
-    if times is None:
-        times = _of_files(collection, source, day_first, by)
-    rows = np.flatnonzero([time is not None for time in times])
-    dated, notes = [time for time in times if time], list(collection.notes)
-    if not dated:
-        raise DiscodError(f"No image of {collection.name} has a date: name a column (--by), or use dated folders.")
-    if missing := len(times) - len(dated):
-        first = collection.names[times.index(None)]
-        notes.append(f"Images with no date were left out ({missing:,} in all, such as {os.path.basename(first)}).")
-    every = every or _suiting(dated)
-    periods, period_of = np.unique([_period(time, every) for time in dated], return_inverse=True)
-    if len(periods) > MAX_PERIODS:
-        raise DiscodError(
-            f"There are {len(periods):,} periods, and the limit is {MAX_PERIODS:,}: choose longer ones (--every)."
+    times = as_objects(_times(table, by, day_first))
+    is_undated = np.array([time is None for time in times])
+    if is_undated.all():
+        raise DiscodError(f"No image of {table.name} has a date: name a column (--by), or use dated folders.")
+    example = f", such as {os.path.basename(table.names()[int(is_undated.argmax())])}"
+    table, times = table.without(is_undated, UNDATED, example), times[~is_undated]
+
+    every = every or _suiting(times[~_are_far(times.tolist(), _UNUSUAL_DAYS)].tolist())
+    is_far = _are_far(times.tolist(), _UNBELIEVABLE_DAYS)
+    if is_far.mean() <= _MAX_MISDATED:
+        example = (
+            f", such as {os.path.basename(table.names()[int(is_far.argmax())])} on {times[is_far.argmax()].date()}"
         )
-    return Timeline(collection, rows, periods.tolist(), period_of, every, notes)
+        table, times = table.without(is_far, MISDATED, example), times[~is_far]
+
+    periods = as_objects(_period(time, every) for time in times)
+    if (count := len(set(periods))) > MAX_PERIODS:
+        raise DiscodError(
+            f"There are {count:,} periods, and the limit is {MAX_PERIODS:,}: choose longer ones (--every)."
+        )
+    return replace(table, periods=periods), every
 
 
-def _in_column(
-    tables: list[Table], by: str | None, day_first: bool | None, source: DataSource
-) -> list[datetime | None] | None:
-    """None where there is no such column, and the files may tell."""
-    may_lack = source.is_folder and tables[0].path == source.path and bool(tables[0].held)  # no table of the user's
-    if tables[0].find(None if may_lack else by, [by] if by else _DATE_NAMES, "--by") is None:
-        return None
-    columns = [(table, table.require(by, _DATE_NAMES, "--by")) for table in tables]
-    return [
-        time
-        for table, column in columns
-        for time in parse_dates(table.cells[column].tolist(), day_first, lambda n: table.where(n, column))  # noqa: B023
-    ]
+def _times(table: ImageTable, by: str | None, day_first: bool | None) -> list[datetime | None]:
+    has_own_columns = bool(set(table.columns) - table.made_columns)
+    if column := table.find(by if has_own_columns else None, [by] if by else DATE_NAMES, "--by"):
+        return parse_dates(table.columns[column].tolist(), day_first, lambda position: table.place(position, column))
 
-
-def _of_files(
-    collection: Collection, source: DataSource, day_first: bool | None, by: str | None
-) -> list[datetime | None]:
-    """Dated folders, if most images lie in one and they differ; or else each file's own tag."""
-    names = collection.names
+    # Dated folders, if most images lie in one and they differ; or else each file's own tag.
+    names = table.names()
     folders = [os.path.dirname(name) for name in names]
-    root = source.path if source.is_folder else os.path.commonpath(folders) if all(map(os.path.isabs, names)) else ""
-    in_folder = {
-        folder: date_in_folders(Path(os.path.relpath(folder, root)).as_posix()) for folder in set(folders) if root
-    }
-    texts = [in_folder.get(folder, "") for folder in folders]
+    if not all(map(os.path.isabs, names)):
+        root = None
+    elif table.inputs and is_folder(table.inputs[-1]):
+        root = table.inputs[-1]
+    else:
+        root = Path(os.path.commonpath(folders))
+    dates = {folder: date_in_folders(Path(os.path.relpath(folder, root)).as_posix()) for folder in set(folders) if root}
+    texts = [dates.get(folder, "") for folder in folders]
     if 2 * texts.count("") >= len(texts) or len(set(texts) - {""}) < 2 or (by or "").lower() == "exif":
-        texts = list(map(time_taken, collection.sources)) or [""] * len(names)
+        texts = [""] * len(names) if table.sources is None else list(map(time_taken, table.sources))
     return parse_dates(texts, day_first, names.__getitem__)
+
+
+def _are_far(times: list[datetime], min_days: int) -> Mask:
+    """Return the dates of a clock that was reset, or with a mistyped year: a few days that lie far from the rest."""
+    days = np.array([time.toordinal() for time in times])
+    distances = np.abs(days - np.median(days))
+    is_far = distances > max(min_days, _FAR_DEVIATIONS * float(np.median(distances)))
+    are_few = len(set(days[is_far])) <= max(2, len(set(days)) / 10)
+    return is_far & (are_few and len(set(np.array(times, object)[~is_far])) > 1)
 
 
 def _suiting(times: list[datetime]) -> str:

@@ -12,7 +12,7 @@ from discod.arrays import Array
 from discod.encoders.cache import cache_folder
 from discod.errors import DiscodError
 from discod.files import write_atomically, writing_to
-from discod.records.comparison import Model
+from discod.settings import Model
 from discod.vocabulary.built_in import DATA, shipped_identity
 
 FORMAT = 2

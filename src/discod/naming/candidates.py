@@ -1,11 +1,17 @@
 """Stage 1's answer, whatever the method: labelled directions in the embedding space, with their evidence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from discod.arrays import Array
-from discod.records.comparison import Tokens
 from discod.vocabulary.grammar import stems
 from discod.vocabulary.relations import SYNONYM_COSINE
+
+
+@dataclass(frozen=True)
+class Tokens:
+    ids: list[int]
+    tokenizer: str
+    pieces: list[str] = field(default_factory=list)  # each id's entry in that tokenizer's vocabulary
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,10 +7,10 @@ import numpy as np
 
 from discod.arrays import Array, Indices
 from discod.naming.shows import Tally
-from discod.records.comparison import LIKELY
+from discod.settings import LIKELY
 from discod.stats.auc import separation_along
 from discod.stats.corrections import holm
-from discod.stats.permutation import LEVEL, PERMUTATIONS, permutation_p_value
+from discod.stats.permutation import ALPHA, PERMUTATIONS, permutation_p_value
 from discod.vocabulary.phrasebook import Idea
 
 
@@ -30,7 +30,7 @@ class CheckedIdea:
 
     @property
     def holds(self) -> bool:
-        is_significant = self.adjusted_p_value is not None and self.adjusted_p_value <= LEVEL
+        is_significant = self.adjusted_p_value is not None and self.adjusted_p_value <= ALPHA
         return is_significant and self.seen > LIKELY and self.tally.leads_in(self.strongest_in)
 
 
@@ -44,7 +44,7 @@ def run_checks(
 ) -> list[CheckedIdea]:
     """The test sees `sets`, a sample of independent images that stand at `positions` in each tally."""
     # The least p-value must stay within the level when it is multiplied by the number of checks.
-    count = max(PERMUTATIONS, round(4 * len(ideas) / LEVEL))
+    count = max(PERMUTATIONS, round(4 * len(ideas) / ALPHA))
 
     def p_value(idea: Idea, tally: Tally) -> float | None:
         sampled = zip(sets, tally.chances, positions, strict=True)

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import softmax
 
-from discod.arrays import Array, softmax
+from discod.arrays import Array
 from discod.naming.ranking import Question
 from discod.naming.sighting import Measures
 from discod.vocabulary.relations import same_meaning
@@ -16,7 +17,7 @@ def confidence_features(
 ) -> Measures:
     """For each listed word. `ranked` holds its rivals too."""
     agrees = np.array([[same_meaning(word, rival, vocabulary) for rival in ranked] for word in listed])
-    share = (agrees @ softmax(scores[list(ranked)])).clip(1e-6, 1 - 1e-6)
+    share = (agrees @ softmax(scores[list(ranked)], axis=-1)).clip(1e-6, 1 - 1e-6)
     return {
         "constant": np.ones(len(listed)),
         "rank_score": scores[listed] / 10,

@@ -19,7 +19,7 @@ from discod.vocabulary.relations import same_meaning
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import Word
 
-_MOST_IMAGES = 500  # of a set, for the ranking
+_MAX_IMAGES = 500  # of a set, for the ranking
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Namer:
         units: Sequence[Indices] | None = None,
     ) -> Candidates:
         """With a generator, distinct words get a separation, and a stability from searches on fewer images."""
-        vocabulary, steps = words_for(sets, self.book), [-(-len(images) // _MOST_IMAGES) for images in sets]
+        vocabulary, steps = words_for(sets, self.book), [-(-len(images) // _MAX_IMAGES) for images in sets]
         views = [view_of(images[::step], vocabulary, self.judge) for images, step in zip(sets, steps, strict=True)]
         found, repeats = self._search(views, vocabulary), []
         if generator:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import softmax
 
-from discod.arrays import Array, softmax
+from discod.arrays import Array
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import OBJECT
 
@@ -49,7 +50,7 @@ def subject_choice(scores: Array) -> Array:
 
 def _choice(scores: Array, temperature: float) -> Array:
     with_none = np.pad(scores, ((0, 0), (0, 1)), constant_values=_NONE_OF_THESE)
-    return softmax(with_none / temperature)[:, :-1]
+    return softmax(with_none / temperature, axis=-1)[:, :-1]
 
 
 def _subject(mean: Array, affinity: Array, vocabulary: Vocabulary) -> Array:

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
-from discod.arrays import Array, Indices, Mask, logistic
+from discod.arrays import Array, Indices, Mask
 from discod.naming.profile import profile
 from discod.naming.shortlist import jobs_without_signs
 from discod.naming.shows import Judge
@@ -20,10 +21,10 @@ from discod.vocabulary.table import Vocabulary, most_among
 from discod.vocabulary.words import CAPTIONS, EVERYDAY, OBJECT, USUAL, WHO
 
 _CANDIDATES = 100  # for each question
-_LEAST_EFFECT = 0.1  # Cohen's d; far above what rounding can give to two copies of one set
-_LEAST_SHIFT = 0.05
-_MOST_IMAGES = 20  # more make a wrong word no truer
-_LEAST_VARIANCE = {"score": 0.02, "log_odds": 0.2}  # within a set; one image alone has none
+_MIN_EFFECT = 0.1  # Cohen's d; far above what rounding can give to two copies of one set
+_MIN_SHIFT = 0.05
+_MAX_IMAGES = 20  # more make a wrong word no truer
+_MIN_VARIANCE = {"score": 0.02, "log_odds": 0.2}  # within a set; one image alone has none
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ class SetView:
 
     @cached_property
     def variances(self) -> Measures:
-        return {name: self.of_images[name].var(0) + least for name, least in _LEAST_VARIANCE.items()}
+        return {name: self.of_images[name].var(0) + least for name, least in _MIN_VARIANCE.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +68,8 @@ def view_of(images: Array, vocabulary: Vocabulary, judge: Judge) -> SetView:
     log_odds = judge.log_odds(measures, vocabulary)
     of_images = {name: measures[name] for name in ("score", "centred_score", "lag", "mention")} | {
         "log_odds": log_odds,
-        "chance": logistic(log_odds),
-        "log_chance": log_scaled(logistic(log_odds)),
+        "chance": expit(log_odds),
+        "log_chance": log_scaled(expit(log_odds)),
         "mentioned": np.exp(2 * measures["mention"]),  # undoes `log_scaled`, to take the mean first
         "presence": log_scaled(rivalry.presence),
         "choice": rivalry.choice,
@@ -110,7 +111,7 @@ def _distinct(views: Sequence[SetView], chosen: int, allowed: Mask, vocabulary: 
         return np.min((inside[name] - [other.means[name] for other in others]) / spreads, axis=0)
 
     gap, shift = inside["chance"] - outside["chance"], inside["score"] - outside["score"]
-    shift = shift / (np.abs(shift).max() + _LEAST_SHIFT)  # against the word that moves most, however alike the sets are
+    shift = shift / (np.abs(shift).max() + _MIN_SHIFT)  # against the word that moves most, however alike the sets are
     under_others = most_among(outside["chance"] * ~vocabulary.is_broad, vocabulary.ancestors)
     if vocabulary.users:  # a user's phrase has the wider words of the words in it
         under_others = np.maximum(under_others, vocabulary.is_users * vocabulary.most_of_parts(under_others))
@@ -125,11 +126,11 @@ def _distinct(views: Sequence[SetView], chosen: int, allowed: Mask, vocabulary: 
         "effect": np.tanh(effect("log_odds") / 2),
         "attribute_shift": is_attribute * shift,
     }
-    images = min(_MOST_IMAGES, *(len(each.of_images["score"]) for each in views))
+    images = min(_MAX_IMAGES, *(len(each.of_images["score"]) for each in views))
     support = {name: inside[name] for name in ("chance", "centred_score")}
     support |= {"gap": gap, "significance": np.tanh(effect("score") * images**0.5 / 8)}
     promise = inside["log_odds"].clip(-10, 10) / 4 + shift + 2 * features["effect"]
-    return Question(features, _best(promise, allowed & (effect("score") > _LEAST_EFFECT), vocabulary), support)
+    return Question(features, _best(promise, allowed & (effect("score") > _MIN_EFFECT), vocabulary), support)
 
 
 def _best(promise: Array, allowed: Mask, vocabulary: Vocabulary) -> Mask:

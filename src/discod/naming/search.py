@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
-from discod.arrays import Array, Mask, logistic, unit
+from discod.arrays import Array, Mask, unit
 from discod.naming.calibration import Calibration, Weights, weigh
 from discod.naming.confidence import confidence_features
 from discod.naming.ranking import Question, wording
 from discod.naming.sighting import Measures
-from discod.records.comparison import LIKELY
+from discod.settings import LIKELY
 from discod.vocabulary.built_in import phrase_counts
 from discod.vocabulary.grammar import stems
 from discod.vocabulary.relations import LIST_LENGTH, contains, without_synonyms
@@ -77,7 +78,7 @@ def _rank(scores: Array, eligible: Mask, question: Question, weights: Weights, v
         return Ranking({}, [], {})
     evidence = confidence_features(listed, ranked, scores, question, vocabulary)
     # A fit has no weights for the confidence yet.
-    chances = np.minimum.accumulate(logistic(weigh(evidence, weights))).tolist() if weights else [1.0] * len(listed)
+    chances = np.minimum.accumulate(expit(weigh(evidence, weights))).tolist() if weights else [1.0] * len(listed)
     likely = {word: value for word, value in zip(listed, chances, strict=True) if value >= _WORTH_LISTING}
     return Ranking(likely or {listed[0]: chances[0]}, listed, evidence)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from discod.arrays import Array, Mask, unit
 from discod.naming.profile import subject_choice
-from discod.records.comparison import LIKELY
+from discod.settings import LIKELY
 from discod.vocabulary.phrasebook import Phrasebook, thinned
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import KINDS_WITH_PEOPLE, OBJECT, OF_THINGS, PERSONAL, WHO

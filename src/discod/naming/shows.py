@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import expit
 
-from discod.arrays import Array, Mask, logistic, unit
+from discod.arrays import Array, Mask, unit
 from discod.naming.calibration import Calibration
 from discod.naming.sighting import ATTRIBUTE, PERSON, SUBJECT, UNLISTED, Measures, Observer
-from discod.records.comparison import LIKELY
+from discod.settings import LIKELY
 from discod.vocabulary.phrasebook import Idea
 from discod.vocabulary.table import Vocabulary
 
@@ -23,8 +24,8 @@ MEASURES = {
     PERSON: ("centred_score", "people", "lead"),
 }
 _CHUNK = 512  # images; each is scored against all phrases
-_MOST_DOUBT = 0.25
-_LEAST_LEAD = 0.1
+_MAX_DOUBT = 0.25
+_MIN_LEAD = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +45,11 @@ class Judge:
         senses = [word for idea in ideas for word in idea.words]
         words = Vocabulary(senses, np.vstack([idea.embeddings for idea in ideas]), self.phrases.centres)
         firsts = np.cumsum([0, *(len(idea.words) for idea in ideas[:-1])])
-        return logistic(np.logaddexp.reduceat(self._of_all(images, words), firsts, axis=1))
+        return expit(np.logaddexp.reduceat(self._of_all(images, words), firsts, axis=1))
 
     def chances_of_words(self, images: Array, words: Vocabulary) -> Array:
         """[images, words], each in its one sense."""
-        return logistic(self._of_all(images, words))
+        return expit(self._of_all(images, words))
 
     def _of_all(self, images: Array, words: Vocabulary) -> Array:
         chunks = (unit(images[start : start + _CHUNK].astype(np.float32)) for start in range(0, len(images), _CHUNK))
@@ -86,7 +87,7 @@ class Tally:
     def leads_in(self, position: int) -> bool:
         """Whether a set has clearly more of it than any other."""
         here, elsewhere = self.coverage[position], max(self.coverage[:position] + self.coverage[position + 1 :])
-        return here - elsewhere >= _LEAST_LEAD or here > 2 * elsewhere
+        return here - elsewhere >= _MIN_LEAD or here > 2 * elsewhere
 
     def seen_in(self, position: int) -> float:
         """The chance that a set shows it at all. Some image of a large set always seems to, so it takes several."""
@@ -96,4 +97,4 @@ class Tally:
 
 def can_count(chances: Array) -> Mask:
     """For [images, ...]: whether few of the judgements are expected to be wrong."""
-    return np.minimum(chances, 1 - chances).mean(0) <= _MOST_DOUBT
+    return np.minimum(chances, 1 - chances).mean(0) <= _MAX_DOUBT

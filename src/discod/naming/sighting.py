@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.special import softmax
 
-from discod.arrays import Array, Indices, Mask, softmax, unit
+from discod.arrays import Array, Indices, Mask, unit
 from discod.vocabulary.grammar import runs, stems
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import CAPTIONS, KINDS_WITH_PEOPLE, OBJECT, WHO
@@ -68,7 +69,7 @@ class Observer:
         best = np.argpartition(cosines, -_BEST_PHRASES)[:, -_BEST_PHRASES:]  # [images, best phrases]
         used, columns = np.unique(best, return_inverse=True)
         weights, shares = np.zeros((len(best), len(used)), np.float32), np.take_along_axis(cosines, best, 1)
-        np.put_along_axis(weights, columns.reshape(best.shape), softmax(shares / _TEMPERATURE), 1)
+        np.put_along_axis(weights, columns.reshape(best.shape), softmax(shares / _TEMPERATURE, axis=-1), 1)
         return used, weights, unit(weights @ (self.phrases.embeddings[used] - self.phrases.centres[OBJECT]))
 
     def _lead(self, centred: Array, words: Vocabulary) -> Array:

@@ -10,10 +10,9 @@ import numpy as np
 from discod.arrays import Array, Indices, unit
 from discod.encoders.protocol import TokenEncoder
 from discod.naming.calibration import as_guess
-from discod.naming.candidates import Candidate, Candidates
+from discod.naming.candidates import Candidate, Candidates, Tokens
 from discod.naming.namer import Namer
 from discod.progress import Progress
-from discod.records.comparison import Tokens
 from discod.settings import PezSettings
 from discod.stats.auc import separation_along
 from discod.vocabulary.table import Vocabulary
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("discod")
 
 _HOLDS_OUT_FROM = 8  # images in a set; smaller sets have none to spare
-_LEAST_WORDS = 50
+_MIN_WORDS = 50
 
 
 def candidates_by_pez(
@@ -71,7 +70,7 @@ def _start(
     """
     words = np.flatnonzero(vocabulary.is_allowed & ~vocabulary.is_broad)
     tokens = {int(word): ids[0] for word in words if len(ids := encoder.tokenize(vocabulary.words[word].label)) == 1}
-    if len(tokens) < max(_LEAST_WORDS, count := settings.restarts * settings.tokens):
+    if len(tokens) < max(_MIN_WORDS, count := settings.restarts * settings.tokens):
         return None
     scores = np.stack([images.mean(0) for images in sets]) @ vocabulary.directions[list(tokens)].T  # [sets, words]
     choices = np.array(list(tokens.values()))

@@ -20,7 +20,7 @@ def g_statistic(hits: Array, members: Array, size: Array | float, total: float) 
     return np.where(hits * total > members * size, 2 * (cells - margins), 0)
 
 
-def chance_of_hits(hits: Any, members: Any, size: Any, total: float) -> Any:
+def fisher_p_value(hits: Any, members: Any, size: Any, total: float) -> Any:
     """Fisher's exact test: the chance that `hits` or more of a group's `members` lie in a set of `size`."""
     from scipy.stats import hypergeom  # slow to import, and small sets do without
 

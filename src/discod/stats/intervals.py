@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 
 from discod.arrays import Indices, Mask
-from discod.stats.enrichment import chance_of_hits
+from discod.stats.enrichment import fisher_p_value
 
 _TAIL = 0.025
 
@@ -57,4 +57,4 @@ def chance_of_lead(first: Share, second: Share) -> float:
     """Fisher's exact test that the first share is the larger, on the sizes that related images are worth."""
     sizes = [max(round(share.size), 1) for share in (first, second)]
     hits = [round(share.value * size) for share, size in zip((first, second), sizes, strict=True)]
-    return float(chance_of_hits(hits[0], sum(hits), sizes[0], sum(sizes)))
+    return float(fisher_p_value(hits[0], sum(hits), sizes[0], sum(sizes)))

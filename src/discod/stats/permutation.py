@@ -7,7 +7,7 @@ import numpy as np
 from discod.arrays import Array, Indices
 from discod.stats.design import Design
 
-LEVEL = 0.05
+ALPHA = 0.05
 PERMUTATIONS = 1999
 
 
@@ -25,7 +25,7 @@ def permutation_p_value(
     """
     design = Design.of([len(rows) for rows in scores], units)
     sizes = np.bincount(design.labels)
-    if not can_reach_level(design):
+    if not can_reach_alpha(design):
         return None
     pooled = np.zeros((len(design.labels), scores[0].shape[1]))
     np.add.at(pooled, design.blocks, np.concatenate(scores).astype(np.float64))
@@ -44,5 +44,5 @@ def permutation_p_value(
     return float(np.mean(shuffled >= statistic(design.labels[None])[0] * (1 - 1e-4) - 1e-6))
 
 
-def can_reach_level(design: Design) -> bool:
-    return bool(np.bincount(design.labels).min() >= 2 and design.outcomes(PERMUTATIONS) * LEVEL >= 1)
+def can_reach_alpha(design: Design) -> bool:
+    return bool(np.bincount(design.labels).min() >= 2 and design.outcomes(PERMUTATIONS) * ALPHA >= 1)

@@ -21,7 +21,7 @@ from discod.vocabulary.table import Vocabulary, tidied
 from discod.vocabulary.words import CAPTIONS, EVERYDAY, OBJECT, WHO, Word, key_of
 
 SHORTLIST = 80  # subjects for each set, before their wider words and parts are added
-_MOST_APART = 20
+_MAX_APART = 20
 _IMAGES_SEEN = 200  # of a set, to choose them
 _ANCHORS = 600  # subjects that another encoder embeds at first
 _RIDGE = 0.01
@@ -102,7 +102,7 @@ class Phrasebook:
         """A small thing is seldom among the best phrases for a photo, but it moves the mean of a set."""
         vocabulary = self.vocabulary
         plain = np.flatnonzero(vocabulary.is_subject & (vocabulary.is_core | vocabulary.marked(EVERYDAY)))
-        return plain[np.argsort(-(vocabulary.embeddings @ difference)[plain], kind="stable")[:_MOST_APART]].tolist()
+        return plain[np.argsort(-(vocabulary.embeddings @ difference)[plain], kind="stable")[:_MAX_APART]].tolist()
 
     def _exact(self, positions: list[int]) -> Array:
         embeddings, words = self.vocabulary.embeddings[positions], self.vocabulary.words

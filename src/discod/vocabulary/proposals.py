@@ -7,9 +7,9 @@ from functools import cache
 
 from discod.vocabulary.built_in import DATA
 from discod.vocabulary.grammar import SMALL_WORDS, stems
-from discod.vocabulary.words import MOST_WORDS, OBJECT, Word
+from discod.vocabulary.words import MAX_WORDS, OBJECT, Word
 
-MOST_PROPOSALS = 60  # for a set
+MAX_PROPOSALS = 60  # for a set
 _PEOPLE = frozenset(("person", "people"))
 # No phrase runs across these.
 _BREAKS = re.compile(
@@ -21,7 +21,7 @@ _BREAKS = re.compile(
 def proposed_phrases(sentences: Iterable[str]) -> list[Word]:
     """Every run of a few words that could stand alone, those of most sentences first."""
     counts = Counter(phrase for sentence in sentences for phrase in dict.fromkeys(_runs(sentence)))
-    labels = [label for label, _ in counts.most_common(MOST_PROPOSALS)]
+    labels = [label for label, _ in counts.most_common(MAX_PROPOSALS)]
     return [Word(label, "activity" if label.split()[0].endswith("ing") else OBJECT) for label in labels]
 
 
@@ -33,7 +33,7 @@ def _runs(sentence: str) -> Iterator[str]:
     for clause in _BREAKS.split(sentence.casefold()):
         words = clause.split()
         for start, first in enumerate(words):
-            for end in range(start + 1, min(start + MOST_WORDS, len(words)) + 1):
+            for end in range(start + 1, min(start + MAX_WORDS, len(words)) + 1):
                 # What stands just before a word for a person describes that person.
                 is_personal = any(word in _PEOPLE or is_withheld(word) for word in words[start : end + 1])
                 if not is_personal and SMALL_WORDS.isdisjoint((first, words[end - 1])):

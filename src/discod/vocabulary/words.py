@@ -12,7 +12,7 @@ WHO = "@"  # a person's apparent sex or age, which is judged against the other s
 OF_THINGS = "^"  # would be a judgement if said of a person, so `compare` says it only of sets without people
 BROAD = "~"  # a class too wide to be the first thing said, such as "animal"
 USUAL = "*"  # true of most pictures, so never offered as shared
-MOST_WORDS = 4  # in a built-in or proposed phrase
+MAX_WORDS = 4  # in a built-in or proposed phrase
 
 
 def _captions(pattern: str, *carriers: str) -> tuple[str, ...]:

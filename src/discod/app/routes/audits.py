@@ -8,10 +8,9 @@ from fastapi.responses import Response
 from discod.app.paging import Paging
 from discod.app.routes.pictures import LARGE, SMALL, picture, unchanged
 from discod.app.site import OurSite, at, download, known, page
-from discod.report import audit_sentences
-from discod.report.audit import audit_page
-from discod.report.comparison import is_guess
-from discod.store.reviews import REVIEW
+from discod.results.audit import sentences as audit_sentences
+from discod.results.audit.view import cards
+from discod.results.reviews import REVIEW
 
 router = APIRouter(prefix="/audits/{key}")
 
@@ -21,7 +20,7 @@ def explore(site: OurSite, key: str, focus: str = "", number: int = 1) -> Respon
     view = known(site.audits, key)
     audit = view.audit
     biases = {f"bias-{position}": bias for position, bias in enumerate(audit.biases)}
-    choices = {name: f"{bias.class_name}: {bias.label}{'?' * is_guess(bias)}" for name, bias in biases.items()}
+    choices = {name: f"{bias.class_name}: {bias.worded}" for name, bias in biases.items()}
     choices |= {"suspects": f"Labels to review ({len(audit.suspects):,})"} if audit.suspects else {}
     choices |= {"mistakes": "All mistakes"}
     focus = focus if focus in choices else next(iter(choices))
@@ -34,10 +33,10 @@ def explore(site: OurSite, key: str, focus: str = "", number: int = 1) -> Respon
         key=key,
         audit=audit,
         sentences=audit_sentences,
-        next_steps=audit_sentences.next_steps(audit, str(view.folder)),
+        next_steps=audit_sentences.next_steps(audit, view.folder),
         choices=choices,
         focus=focus,
-        bias=bias,
+        shown=next((card for card in cards(audit) if card.id == focus), None),
         columns=columns,
         decisions=view.review.read(),
         paging=Paging.of(number, len(next(iter(columns.values()), audit.suspects))),
@@ -73,4 +72,4 @@ def review(site: OurSite, key: str) -> Response:
 @router.get("/report.html")
 def report(site: OurSite, key: str) -> Response:
     view = known(site.audits, key)
-    return download(audit_page(view.audit, True, str(view.folder)), "report.html")
+    return download(view.audit._report(True, view.folder), "report.html")

@@ -18,8 +18,7 @@ from discod.app.uploads import MAX_FILE_BYTES
 from discod.errors import DiscodError
 from discod.files import writing_to
 from discod.progress import Progress
-from discod.records.comparison import set_letter
-from discod.settings import MAX_SETS
+from discod.settings import MAX_SETS, set_letter
 
 router = APIRouter()
 
@@ -98,7 +97,7 @@ def start(site: OurSite, sets: Annotated[list[str | None], Body(embed=True, max_
         site.runs[key] = RunView(result, site.folder / key, sets)
         return f"/runs/{key}"
 
-    return {"job": site.jobs.start(work).id}
+    return {"job": site.jobs.start(work, site.cache_for_uploads).id}
 
 
 @router.get("/jobs/{key}")

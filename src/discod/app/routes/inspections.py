@@ -13,11 +13,10 @@ from discod.app.paging import Paging
 from discod.app.routes.pictures import add_listed_pictures
 from discod.app.site import OurSite, at, download, known, page
 from discod.progress import Progress
-from discod.report import inspection as words
-from discod.store.inspection_tables import clean_sheet
-from discod.store.inspections import CLEAN
-from discod.store.records import with_paths
-from discod.store.reviews import REVIEW
+from discod.results.folder import CLEAN
+from discod.results.inspection import view as words
+from discod.results.records import with_paths
+from discod.results.reviews import REVIEW
 
 router = APIRouter(prefix="/inspections")
 add_listed_pictures(router, lambda site, key: known(site.inspections, key).files)
@@ -40,14 +39,14 @@ def start(site: OurSite, uploads: Annotated[str, Body()], name: Annotated[str, B
         site.inspections[key] = InspectionView(found, site.sets[uploads].folder)
         return f"/inspections/{key}"
 
-    return {"job": site.jobs.start(work).id}
+    return {"job": site.jobs.start(work, site.cache_for_uploads).id}
 
 
 @router.get("/{key}")
 def explore(site: OurSite, key: str, focus: int = 0, number: int = 1) -> Response:
     view = known(site.inspections, key)
-    finding = view.findings[focus % len(view.findings)] if view.findings else None
-    groups = view.groups(finding) if finding else []
+    finding = view.cards[focus % len(view.cards)] if view.cards else None
+    groups = finding.galleries[0].groups if finding else []
     return page(
         "inspection_app.html",
         here=f"/inspections/{key}",
@@ -56,7 +55,7 @@ def explore(site: OurSite, key: str, focus: int = 0, number: int = 1) -> Respons
         focus=focus,
         finding=finding,
         groups=groups,
-        is_of_copies=finding is not None and finding.kind in OF_COPIES,
+        is_of_copies=finding is not None and finding.id.startswith(OF_COPIES),
         decisions=view.decisions(),
         dropped={image.path for image in view.found.images if not image.is_kept},
         is_saved=site.folder not in view.folder.parents,
@@ -78,9 +77,9 @@ def review(site: OurSite, key: str) -> Response:
 
 @router.get(f"/{{key}}/{CLEAN}")
 def clean(site: OurSite, key: str) -> Response:
-    return download(clean_sheet(with_paths(known(site.inspections, key).as_decided(), site.tidy)), CLEAN)
+    return download(with_paths(known(site.inspections, key).as_decided(), site.tidy)._clean_sheet(), CLEAN)
 
 
 @router.get("/{key}/report.html")
 def report(site: OurSite, key: str) -> Response:
-    return download(words.inspection_page(known(site.inspections, key).found, True), "report.html")
+    return download(known(site.inspections, key).found._report(True), "report.html")

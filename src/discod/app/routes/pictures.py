@@ -10,7 +10,7 @@ from discod.app.listed_files import ListedFiles
 from discod.app.site import OurSite, Site, at, page
 from discod.inputs.images.find import Source
 from discod.inputs.images.packed import is_unchanged
-from discod.report.page import small_jpeg
+from discod.results.page import small_jpeg
 
 SMALL, LARGE = 256, 1280
 _GONE = "This image is missing, or has changed since the run."

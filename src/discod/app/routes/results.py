@@ -11,7 +11,7 @@ from discod.app.routes.study import QUESTIONS
 from discod.app.site import OurSite, download, known, page
 from discod.app.study import responses, tally
 from discod.app.study_pairs import offered, picture_of, withdraw
-from discod.report.spreadsheet import spreadsheet
+from discod.results.tables import spreadsheet
 
 router = APIRouter(prefix="/results")
 _FIGURES = ("alignment", "agreement")

@@ -14,13 +14,13 @@ from discod.app.routes.compare import sets_form
 from discod.app.routes.pictures import LARGE, SMALL, picture, unchanged
 from discod.app.run_view import Focus, RunView
 from discod.app.site import OurSite, Site, at, download, known, page
-from discod.diffusion.prompts import first_concepts, photo_of
+from discod.diffusion.prompts import photo_of
 from discod.errors import DiscodError
 from discod.inputs.images.photo import read_photo
 from discod.progress import Progress
-from discod.report import comparison as words
-from discod.report.spreadsheet import spreadsheet
-from discod.store.diffusion_records import read_records
+from discod.results.comparison import view as words
+from discod.results.comparison.record import first_concepts
+from discod.results.tables import spreadsheet
 
 router = APIRouter(prefix="/runs/{key}")
 _DRAWN = 4
@@ -83,7 +83,7 @@ def files(site: OurSite, key: str, focus: str = "") -> Response:
     for column in view.columns(chosen, everything=True):
         images, name = view.images[column.set], view.comparison.sets[column.set].name
         shows = view.showing(chosen, column.set) if chosen else None
-        scores = images.scores.get(chosen.entry.id) if chosen else None
+        scores = images.values.get(chosen.entry.id) if chosen else None
         for position in column.positions:
             score = "" if scores is None else round(float(scores[position]), 4)
             file = site.tidy(images.paths[position] or images.name(position))
@@ -95,7 +95,7 @@ def files(site: OurSite, key: str, focus: str = "") -> Response:
 def report(site: OurSite, key: str) -> Response:
     """Made anew: a page in a folder that came from someone else could hold anything."""
     view = known(site.runs, key)
-    return download(words.comparison_page(view.comparison, read_records(view.folder), True), "report.html")
+    return download(view.comparison._report(True, view.folder), "report.html")
 
 
 @router.post("/checks")
@@ -122,7 +122,7 @@ def try_word(
         site.runs[new_key] = view.with_checks_of(RunView(result, site.folder / new_key))
         return f"/runs/{new_key}" + ("" if remove else f"?focus={result.checks[-1].id}#finding")
 
-    return {"job": site.jobs.start(work).id}
+    return {"job": site.jobs.start(work, site.cache_for_uploads if view.uploads else None).id}
 
 
 @router.post("/drawings")

@@ -6,7 +6,7 @@ from fastapi.responses import Response
 from discod.app.paging import Paging
 from discod.app.routes.pictures import add_listed_pictures
 from discod.app.site import OurSite, download, known, page
-from discod.report import trend as words
+from discod.results.trend import view as words
 
 router = APIRouter(prefix="/trends")
 add_listed_pictures(router, lambda site, key: known(site.trends, key)[1])
@@ -31,9 +31,8 @@ def explore(site: OurSite, key: str, focus: int = 0, period: int | None = None, 
         trend=trend,
         files=files,
         words=words,
-        entries=entries,
-        focus=focus,
-        change=change,
+        cards=words.cards(trend),
+        focus=focus % max(len(entries), 1),
         period=period,
         columns=columns,
         paging=Paging.of(number, *map(len, columns.values())),
@@ -42,4 +41,4 @@ def explore(site: OurSite, key: str, focus: int = 0, period: int | None = None, 
 
 @router.get("/{key}/report.html")
 def report(site: OurSite, key: str) -> Response:
-    return download(words.trend_page(known(site.trends, key)[0], True), "report.html")
+    return download(known(site.trends, key)[0]._report(True), "report.html")

@@ -1,68 +1,75 @@
 """Tables with typed columns, which may hold the images themselves: Parquet, pandas, and Hugging Face data sets."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from discod.errors import DiscodError
-from discod.inputs.embedding_files import CHUNK
+from discod.inputs.embedded import EmbeddedSet
+from discod.inputs.formats.vectors import CHUNK, EMBEDDING_NAMES, of_lists, with_text_embeddings
 from discod.inputs.images.find import Source
 from discod.inputs.images.memory import as_numpy, held_images, is_array, is_held
 from discod.inputs.images.packed import open_parquet
-from discod.inputs.tables import PATH_NAMES, SPLIT_COLUMNS, Table, plain, require_few_rows
+from discod.inputs.table import PATH_NAMES, SPLIT_COLUMNS, ImageTable, require_few_rows
+from discod.inputs.text import plain
 
-_EMBEDDING_NAMES = ("embedding", "embeddings", "vector", "features")
+Columns = dict[str, list[Any]]
+
 _IMAGES_AT_A_TIME = 64
 _IMAGE_WORDS = {"image", "img", "bytes", "jpg", "jpeg", "png", "content"}
 
 
-def parquet_table(origin: Path, files: Sequence[Path], splits: Sequence[str] = ()) -> Table:
-    """One table from one file, or from its shards. `splits` has an entry for each, if their names tell of several."""
+def parquet_table(origin: Path, files: Sequence[Path], splits: Sequence[str] = ()) -> ImageTable:
+    """Return one table from one file, or from its shards. `splits` has an entry for each, if they are of several."""
     schema, shards, count = open_parquet(files[0]).schema_arrow, [], 0
     splits = splits if set(map(plain, schema.names)).isdisjoint(SPLIT_COLUMNS) else ()
-    for path in files:
+    for number, path in enumerate(files):
         file = open_parquet(path)
         if not splits and set(file.schema_arrow.names) != set(schema.names):
             raise DiscodError(f"{path} has other columns than {files[0]}.")
-        require_few_rows(count := count + file.metadata.num_rows, origin)
+        require_few_rows(count := count + (rows := file.metadata.num_rows), origin)
         try:
-            shards.append(_parquet_cells(file, path))
+            shards.append((rows, _parquet_cells(file, path) | ({"split": [splits[number]] * rows} if splits else {})))
         except (pa.ArrowException, OSError) as error:
             raise DiscodError(f"{path} is not a readable Parquet file: {error}") from error
-    if not count:
-        raise DiscodError(f"{origin} has no rows.")
-    shards = [cells.assign(split=split) for cells, split in zip(shards, splits, strict=False)] or shards
-    cells = pd.concat(shards, ignore_index=True).fillna("")
-    table = Table(origin, cells.set_axis(cells.index + 1), _image_columns(schema), makes_splits=bool(splits))
-    table = replace(table, class_names=_class_names(schema), list_columns=_list_columns(schema))
-    if (column := _embedding_column(schema, origin)) is None:
-        return table.where_true((cells != "").any(axis=1).to_numpy())
-
-    def chunks() -> Iterator[Any]:
-        return (batch[column] for path in files for batch in open_parquet(path).iter_batches(CHUNK, columns=[column]))
-
-    return replace(table, embeddings=chunks)
-
-
-def _parquet_cells(file: Any, path: Path) -> pd.DataFrame:
-    schema, rows = file.schema_arrow, range(file.metadata.num_rows)
-    cells = _texts(
-        file.read([field.name for field in schema if _is_scalar(field.type)]), _class_names(schema), len(rows)
+    columns = {
+        name: [cell for rows, cells in shards for cell in cells.get(name, [""] * rows)]
+        for name in dict.fromkeys(name for _, cells in shards for name in cells)
+    }
+    table = ImageTable.of_columns(
+        origin,
+        columns,
+        range(1, count + 1),
+        inputs=list(files),
+        made_columns=frozenset(["split"] if splits else []),
+        image_columns=_image_columns(schema),
+        class_names=_class_names(schema),
+        list_columns=_list_columns(schema),
     )
+    if (column := _embedding_column(schema, origin)) is None:
+        return table.select(np.any([np.zeros(count, bool), *(cells != "" for cells in table.columns.values())], axis=0))
+    chunks = (batch[column] for path in files for batch in open_parquet(path).iter_batches(CHUNK, columns=[column]))
+    return replace(table, given=EmbeddedSet.of_embeddings(table.name, of_lists(chunks, origin)))
+
+
+def _parquet_cells(file: Any, path: Path) -> Columns:
+    schema, rows = file.schema_arrow, range(file.metadata.num_rows)
+    cells = _texts(file.read([field.name for field in schema if _is_scalar(field.type)]), _class_names(schema))
     for column in _image_columns(schema):
         has_names = pa.types.is_struct(kind := schema.field(column).type) and kind.get_field_index("path") >= 0
         given = file.read([f"{column}.path"])[0].flatten()[0].to_pylist() if has_names else [None] * len(rows)
         inside = (f"{row}_{PurePath(name).name}" if name else row for row, name in zip(rows, given, strict=True))
         paths = [f"{path.absolute()}/{column}/{name}" for name in inside]
         lacks = _lacks_bytes(file, column) if has_names else [False] * len(rows)
-        cells[column] = [name if is_path else own for name, own, is_path in zip(given, paths, lacks, strict=True)]
-    return cells.fillna("")
+        cells[column] = [
+            (name or "") if is_path else own for name, own, is_path in zip(given, paths, lacks, strict=True)
+        ]
+    return cells
 
 
 def _class_names(schema: Any) -> dict[str, list[str]]:
@@ -82,7 +89,7 @@ def _lacks_bytes(file: Any, column: str) -> list[bool]:
     return [lacks for batch in batches for lacks in batch[0].flatten()[0].is_null().to_pylist()]
 
 
-def dataset_table(dataset: Any, origin: Path) -> Table:
+def dataset_table(dataset: Any, origin: Path) -> ImageTable:
     """A Hugging Face data set. Its images stay where Arrow has them, which is usually a mapped file."""
     batches, count, features = [], 0, dataset.features or {}
     for batch in dataset.with_format("arrow").iter(CHUNK):
@@ -90,8 +97,12 @@ def dataset_table(dataset: Any, origin: Path) -> Table:
         batches.append(batch)
     if not batches:
         raise DiscodError(f"{origin} has no rows.")
-    arrow = pa.concat_tables(batches, promote_options="permissive")
     names = {column: feature.names for column, feature in features.items() if hasattr(feature, "names")}
+    return arrow_table(pa.concat_tables(batches, promote_options="permissive"), origin, names)
+
+
+def arrow_table(arrow: Any, origin: Path, class_names: Mapping[str, list[str]] | None = None) -> ImageTable:
+    names = class_names or _class_names(arrow.schema)
     scalars = arrow.select([field.name for field in arrow.schema if _is_scalar(field.type)])
 
     def source(cell: Any) -> Any:
@@ -102,11 +113,11 @@ def dataset_table(dataset: Any, origin: Path) -> Table:
 
     held = {column: list(map(source, arrow[column])) for column in _image_columns(arrow.schema)}
     column = _embedding_column(arrow.schema, origin)
-    table = _in_memory(origin, _texts(scalars, names, len(arrow)), held, arrow[column] if column else None)
+    table = _in_memory(origin, len(arrow), _texts(scalars, names), held, arrow[column] if column else None)
     return replace(table, class_names=names, list_columns=_list_columns(arrow.schema))
 
 
-def frame_table(frame: pd.DataFrame, origin: Path) -> Table:
+def frame_table(frame: Any, origin: Path) -> ImageTable:
     require_few_rows(len(frame), origin)
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
@@ -130,8 +141,8 @@ def frame_table(frame: pd.DataFrame, origin: Path) -> Table:
     if (chosen := _embedding_column(schema, origin, bool(held))) is not None:
         lists = [as_numpy(cell) if is_array(cell) else cell for cell in vectors[chosen]]
         embeddings = pa.chunked_array([pa.array(lists, from_pandas=True)])
-    table = _in_memory(origin, pd.DataFrame(texts, range(len(frame)), dtype=str), held, embeddings)
-    return replace(table, list_columns=listed)
+    table = _in_memory(origin, len(frame), texts, held, embeddings)
+    return with_text_embeddings(replace(table, list_columns=listed))
 
 
 def _source_of(cell: Any, origin: Path) -> Source | str | None:
@@ -142,17 +153,13 @@ def _source_of(cell: Any, origin: Path) -> Source | str | None:
     return str(cell) if isinstance(cell, str | PurePath) else None
 
 
-def _in_memory(origin: Path, cells: pd.DataFrame, held: Mapping[str, list[Any]], embeddings: Any) -> Table:
-    if not len(cells):
-        raise DiscodError(f"{origin} has no rows.")
-    images = {}
-    for column, values in held.items():
-        cells[column] = [value if isinstance(value, str) else "" for value in values]
-        images[column] = {
-            row: b"" if value is None else value for row, value in enumerate(values) if not isinstance(value, str)
-        }
-    chunks = None if embeddings is None else lambda: (chunk for chunk in embeddings.chunks if len(chunk))
-    return Table(origin, cells, list(held), images, chunks, first_row=0)
+def _in_memory(origin: Path, count: int, texts: Columns, held: Columns, embeddings: Any) -> ImageTable:
+    images = {name: [b"" if cell is None else cell for cell in cells] for name, cells in held.items()}
+    table = ImageTable.of_columns(origin, texts | images, range(count), image_columns=list(held), is_in_memory=True)
+    if embeddings is None:
+        return table
+    rows = of_lists((chunk for chunk in embeddings.chunks if len(chunk)), origin)
+    return replace(table, given=EmbeddedSet.of_embeddings(table.name, rows))
 
 
 def _is_binary(kind: Any) -> bool:
@@ -177,12 +184,13 @@ def _image_columns(schema: Any) -> list[str]:
     ]
 
 
-def _texts(table: Any, class_names: Mapping[str, Any], count: int) -> pd.DataFrame:
-    cells = pd.DataFrame(index=range(count))
+def _texts(table: Any, class_names: Mapping[str, Any]) -> Columns:
+    cells = {}
     for name, column in zip(table.column_names, table.columns, strict=True):
-        cells[name] = column.cast(pa.string()).fill_null("").to_pandas().str.strip()
+        cells[name] = [text.strip() for text in column.cast(pa.string()).fill_null("").to_pylist()]
         if names := class_names.get(name):  # -1 marks a row with no label
-            cells[name] = cells[name].map({str(number): text for number, text in enumerate(names)}).fillna("")
+            by_number = {str(number): text for number, text in enumerate(names)}
+            cells[name] = [by_number.get(number, "") for number in cells[name]]
     return cells
 
 
@@ -193,7 +201,7 @@ def _embedding_column(schema: Any, origin: Path, has_images: bool = False) -> st
     has_images = has_images or bool(
         _image_columns(schema) or set(map(plain, schema.names)) & set(map(plain, PATH_NAMES))
     )
-    chosen = [name for name in lists if plain(name) in _EMBEDDING_NAMES] or ([] if has_images else lists)
+    chosen = [name for name in lists if plain(name) in EMBEDDING_NAMES] or ([] if has_images else lists)
     if len(chosen) > 1:
         raise DiscodError(f"{origin} has lists of numbers in {' and '.join(chosen)}: name just one 'embedding'.")
     return chosen[0] if chosen else None

@@ -12,9 +12,9 @@ from discod.arrays import Array
 from discod.errors import DiscodError
 from discod.inputs.images.decode import UnreadableImage, orientation_of, read_header
 from discod.inputs.images.packed import crop_path
-from discod.inputs.tables import Table, require_few_rows
+from discod.inputs.table import ImageTable, LeftOut, require_few_rows
 
-_LEAST_SIDE = 4  # pixels
+_MIN_SIDE = 4  # pixels
 _UNREADABLE_SIZE = 1000, 1000  # such a photo keeps its rows, which are then named as skipped
 _SAME_SHAPE = 0.02
 # For each EXIF orientation: whether the stored axes swap, and whether the upright x and y then run backwards.
@@ -38,23 +38,39 @@ class Annotated:
         self.edges.append(numbers)
 
 
-def box_table(origin: Path, photos: Sequence[Annotated], notes: Sequence[str]) -> Table:
-    photos = [photo for photo in photos if photo.labels]
-    require_few_rows(count := sum(len(photo.labels) for photo in photos), origin)
+def box_table(origin: Path, photos: Sequence[Annotated], lost: Sequence[LeftOut] = ()) -> ImageTable:
+    """Return a row for each box, and one for each photo that has none. `lost` is what was named and not found."""
+    require_few_rows(sum(len(photo.labels) or 1 for photo in photos), origin)
     upright, frame_notes = upright_edges(photos)
-    rows = [
-        (Path(crop_path(photo.photo, (left, top, right - left, bottom - top))), label, photo.split, str(photo.photo))
-        for photo, edges in zip(photos, upright, strict=True)
+    rows, small = list[tuple[Path, str, str, str]](), []
+    for photo, edges in zip(photos, upright, strict=True):
+        count = len(rows)
         for label, (left, top, right, bottom) in zip(
             photo.labels, edges.round().clip(0, 1e9).astype(int).tolist(), strict=True
-        )
-        if min(right - left, bottom - top) >= _LEAST_SIDE
-    ]
-    if not rows:
+        ):
+            crop = crop_path(photo.photo, (left, top, right - left, bottom - top))
+            if min(right - left, bottom - top) >= _MIN_SIDE:
+                rows.append((Path(crop), label, photo.split, str(photo.photo)))
+            else:
+                small.append(crop)
+        if len(rows) == count:
+            rows.append((photo.photo, "", photo.split, str(photo.photo)))
+    if all(str(source) == whole for source, _, _, whole in rows):
         raise DiscodError(f"{origin} holds no boxes.")
-    small = [f"Boxes under {_LEAST_SIDE} pixels wide or high were left out ({count - len(rows)} in all)."]
-    notes = [*notes, *frame_notes, *small * (count > len(rows))]
-    return Table.of_images(origin, rows, ("label", "split", "photo"), unit="photo", notes=notes)
+
+    left_out = list(lost)
+    notes = [
+        f"{entry.what} were not found ({entry.count:,} in all, such as {entry.files[0]})."
+        if entry.count
+        else f"{entry.what} was not found."
+        for entry in lost
+    ]
+    if small:
+        left_out.append(LeftOut(f"Boxes under {_MIN_SIDE} pixels wide or high", len(small), small))
+        notes.append(f"{left_out[-1].what} were left out ({len(small)} in all).")
+    sources, labels, splits, wholes = zip(*rows, strict=True)
+    columns = {"label": labels, "split": splits, "photo": wholes}
+    return ImageTable.of_images(origin, sources, columns, has_boxes=True, left_out=left_out, notes=notes + frame_notes)
 
 
 def upright_edges(photos: Sequence[Annotated]) -> tuple[list[Array], list[str]]:
@@ -63,7 +79,10 @@ def upright_edges(photos: Sequence[Annotated]) -> tuple[list[Array], list[str]]:
     Some tools draw on a turned photo's stored pixels, and some on the upright ones. The stated size tells which for
     a quarter turn, and the other turns follow those.
     """
-    sizes = [np.array(photo_size(photo.photo) if any(photo.stated_size) else (0, 0), float) for photo in photos]
+    sizes = [
+        np.array(photo_size(photo.photo) if photo.labels and any(photo.stated_size) else (0, 0), float)
+        for photo in photos
+    ]
     turns = [_TURNS.get(orientation_of(p.photo)) if size.all() else None for p, size in zip(photos, sizes, strict=True)]
     votes = [  # 1 for the stored pixels, -1 for the upright ones
         -np.sign(np.subtract(*photo.stated_size) * np.subtract(*size)) if turn and turn[0] else 0

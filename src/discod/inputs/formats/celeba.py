@@ -7,17 +7,17 @@ from discod.errors import DiscodError
 from discod.inputs.formats.source import DataSource
 from discod.inputs.formats.table_files import SUFFIXES, read_table, read_text
 from discod.inputs.images.packed import children, is_file, is_folder
-from discod.inputs.tables import Table
+from discod.inputs.table import ImageTable
 
 _ATTRIBUTES, _PARTITION, _IMAGES = "list_attr_celeba", "list_eval_partition", "img_align_celeba"
-_ROOMS = ("anno", "eval", "img", "data", "celeba")
+_SUBFOLDERS = ("anno", "eval", "img", "data", "celeba")
 
 
 def recognises(source: DataSource) -> bool:
     return _attributes_file(source) is not None
 
 
-def read(source: DataSource) -> Table:
+def read(source: DataSource) -> ImageTable:
     file = _attributes_file(source) or source.path
     table = _table(file, header=True)
     root = file.parent.parent if file.parent.name.lower() == "anno" else file.parent
@@ -34,8 +34,8 @@ def _attributes_file(source: DataSource) -> Path | None:
 
 
 def _named(stem: str, root: Path) -> list[Path]:
-    rooms = [root, *(child for child in children(root) if child.name.lower() in _ROOMS and is_folder(child))]
-    return [child for room in rooms for child in children(room) if child.stem.lower() == stem]
+    folders = [root, *(child for child in children(root) if child.name.lower() in _SUBFOLDERS and is_folder(child))]
+    return [child for folder in folders for child in children(folder) if child.stem.lower() == stem]
 
 
 def _table_named(stem: str, root: Path) -> Path | None:
@@ -48,18 +48,16 @@ def _image_folder(root: Path) -> Path:
     return found / _IMAGES if is_folder(found / _IMAGES) else found
 
 
-def _with_splits(attributes: Table, partition: Table) -> Table:
+def _with_splits(attributes: ImageTable, partition: ImageTable) -> ImageTable:
     image, listed = (table.require(None, ["image_id"], "a header") for table in (attributes, partition))
-    splits = dict(zip(partition.texts(listed), partition.cells.iloc[:, -1], strict=True))
-    for position, name in enumerate(attributes.texts(image)):
+    splits = dict(zip(partition.columns[listed], list(partition.columns.values())[-1], strict=True))
+    for position, name in enumerate(attributes.columns[image]):
         if name not in splits:
-            raise DiscodError(f"{attributes.where(position)}: {partition.path.name} does not list {name}.")
-    return Table(attributes.path, attributes.cells.assign(split=attributes.cells[image].map(splits)))
+            raise DiscodError(f"{attributes.place(position)}: {partition.origin.name} does not list {name}.")
+    return attributes.with_column("split", (splits[name] for name in attributes.columns[image]))
 
 
-def _table(path: Path, header: bool) -> Table:
-    import pandas as pd
-
+def _table(path: Path, header: bool) -> ImageTable:
     if path.suffix.lower() != ".txt":
         return read_table(path, ["image_id"])
     rows = {number: line.split() for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip()}
@@ -70,6 +68,5 @@ def _table(path: Path, header: bool) -> Table:
     for number, row in rows.items():
         if len(row) != 1 + len(names):
             raise DiscodError(f"{path}, row {number} has {len(row)} values, not {1 + len(names)}.")
-    if not rows:
-        raise DiscodError(f"{path} has no rows.")
-    return Table(path, pd.DataFrame(list(rows.values()), list(rows), ["image_id", *names], dtype=str))
+    columns = dict(zip(["image_id", *names], zip(*rows.values(), strict=True), strict=False))
+    return ImageTable.of_columns(path, columns, list(rows))

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from discod.errors import DiscodError
-from discod.inputs.dataset import split_of
 from discod.inputs.formats.boxes import Annotated, box_table, reading
-from discod.inputs.formats.locating import locate, missing_notes
+from discod.inputs.formats.locating import locate, not_found
 from discod.inputs.formats.source import DataSource
 from discod.inputs.formats.table_files import read_text
 from discod.inputs.images.packed import open_file
-from discod.inputs.tables import Table
+from discod.inputs.splits import split_of
+from discod.inputs.table import ImageTable, LeftOut
 
-_MOST_FILES = 20  # in one folder; more are notes beside each photo
+_MAX_FILES = 20  # in one folder; more are notes beside each photo
 
 Entry = dict[str, Any]
 
@@ -54,7 +54,7 @@ class CocoFile:
     def split(self) -> str:
         return split_of(self.path.stem) or split_of(self.path.parent.name)
 
-    def photos(self, keys: list[Any], image_folder: Path | None) -> tuple[dict[Any, Annotated], list[str]]:
+    def photos(self, keys: list[Any], image_folder: Path | None) -> tuple[dict[Any, Annotated], list[LeftOut]]:
         """Those that are found, with no boxes yet. The official tree has annotations/*_val2017.json and val2017/."""
         home, part = self.path.absolute().parent, self.path.stem.rpartition("_")[2]
         root = image_folder or (home.parent if "annotation" in home.name.lower() else home)
@@ -67,37 +67,38 @@ class CocoFile:
             for key, name in zip(keys, names, strict=True)
             if name in found
         }
-        return photos, missing_notes(names, found, self.path)
+        return photos, not_found(names, found, self.path, self.split)
 
 
 def recognises(source: DataSource) -> bool:
     return source.suffix == ".json" or bool(_files(source))
 
 
-def read(source: DataSource) -> Table:
-    photos, notes = list[Annotated](), list[str]()
+def read(source: DataSource) -> ImageTable:
+    photos, lost = list[Annotated](), list[LeftOut]()
     files = _files(source) if source.is_folder else [source.path]
     splits = Counter(split_of(file.stem) or split_of(file.parent.name) for file in files)
     if max(splits.values()) > 1:
         raise DiscodError(f"{source.path} holds {', '.join(file.name for file in files)}: give the one to read.")
     for file in map(CocoFile.read, files):
         entries = [entry for entry in file.annotations if not entry.get("iscrowd")]
-        found, of_file = file.photos(list(dict.fromkeys(entry["image_id"] for entry in entries)), source.image_folder)
+        boxed = (entry["image_id"] for entry in entries)
+        found, of_file = file.photos(list(dict.fromkeys([*boxed, *file.file_names])), source.options.root)
         with reading(file.path, "COCO"):
             for entry in (entry for entry in entries if entry["image_id"] in found):
                 left, top, width, height = map(float, entry["bbox"])
                 found[entry["image_id"]].add(
                     file.categories[entry["category_id"]], left, top, left + width, top + height
                 )
-        photos, notes = photos + list(found.values()), notes + of_file
-    return box_table(source.path, photos, notes)
+        photos, lost = photos + list(found.values()), lost + of_file
+    return box_table(source.path, photos, lost)
 
 
 def _files(source: DataSource) -> list[Path]:
     """The official download also has captions and keypoints, beside its instances."""
     files = source.files(".json")
     counts = Counter(file.parent for file in files)
-    files = [file for file in files if counts[file.parent] <= _MOST_FILES]
+    files = [file for file in files if counts[file.parent] <= _MAX_FILES]
     return list(filter(_has_boxes, [file for file in files if file.name.lower().startswith("instances")] or files))
 
 

@@ -9,9 +9,10 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from discod.errors import DiscodError
-from discod.inputs.dataset import split_in
 from discod.inputs.images.find import is_mask_name, walk
 from discod.inputs.images.packed import is_file
+from discod.inputs.splits import split_in
+from discod.inputs.table import LeftOut
 
 _ADVICE = "If the images are elsewhere, give their folder with --image-folder."
 
@@ -20,7 +21,8 @@ def locate(names: Iterable[str], folders: Sequence[Path], root: Path, origin: Pa
     """Those that are found: in the format's own `folders`, or else anywhere under `root`."""
     found, missing = {}, []
     for name in dict.fromkeys(names):
-        tried = (Path(os.path.normpath(folder / name.replace("\\", "/"))) for folder in folders)
+        forms = dict.fromkeys((written := name.replace("\\", "/"), written.removeprefix("data/")))  # as CVAT lists them
+        tried = (Path(os.path.normpath(folder / form)) for form in forms for folder in folders)
         if image := next(filter(is_file, tried), None):
             found[name] = image
         else:
@@ -49,13 +51,12 @@ def locate(names: Iterable[str], folders: Sequence[Path], root: Path, origin: Pa
     return found
 
 
-def missing_notes(names: Sequence[str], found: dict[str, Path], origin: Path) -> list[str]:
-    """A part of a data set often comes with the annotations of the whole."""
-    if missing := [name for name in dict.fromkeys(names) if name not in found]:
-        if not found:
-            raise no_such_image(missing[0], origin)
-        return [f"Images that {origin.name} names were not found ({len(missing):,} in all, such as {missing[0]})."]
-    return []
+def not_found(names: Sequence[str], found: dict[str, Path], origin: Path, split: str) -> list[LeftOut]:
+    """Return the names that `locate` did not find. A part of a data set often comes with the whole's annotations."""
+    missing = [name for name in dict.fromkeys(names) if name not in found]
+    if missing and not found:
+        raise no_such_image(missing[0], origin)
+    return [LeftOut(f"Images that {origin.name} names", len(missing), missing, split or None)] if missing else []
 
 
 def no_such_image(name: str, origin: Path) -> DiscodError:

@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from discod.errors import DiscodError
-from discod.inputs.dataset import is_unlabelled, split_of
 from discod.inputs.formats.source import DataSource
 from discod.inputs.images.archives import PARQUET_SUFFIXES
 from discod.inputs.images.find import folders_in, has_images, in_order, name_of, shards, visible
-from discod.inputs.tables import Table
+from discod.inputs.labels import is_unlabelled
+from discod.inputs.splits import split_of
+from discod.inputs.table import ImageTable
 
 
 def recognises(source: DataSource) -> bool:
     return bool(source.text and _files(source))
 
 
-def read(source: DataSource) -> Table:
+def read(source: DataSource) -> ImageTable:
     from discod.inputs.formats.arrow import parquet_table
 
     files = _files(source)

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from discod.inputs.dataset import split_in
 from discod.inputs.formats.source import DataSource
 from discod.inputs.images.find import find_images, folders_in, has_images, is_mask_name
-from discod.inputs.tables import Table
+from discod.inputs.splits import split_in
+from discod.inputs.table import ImageTable
 
 _PHOTOS = ("images", "image", "imgs", "img", "jpegimages", "photos")
 
@@ -14,12 +14,10 @@ def recognises(source: DataSource) -> bool:
     return bool(_pairs(source))
 
 
-def read(source: DataSource) -> Table:
-    pairs = _pairs(source)
-    photos = find_images([photos for photos, _ in pairs], source.name).sources
-    rows = [(photo, split_in(Path(str(photo)), source.path)) for photo in photos]
-    masks = ", ".join(masks.relative_to(source.path).as_posix() for _, masks in pairs)
-    return Table.of_images(source.path, rows, ["split"], notes=[f"The masks in {masks} were left out."])
+def read(source: DataSource) -> ImageTable:
+    photos = find_images([photos for photos, _ in _pairs(source)], source.name)
+    splits = [split_in(Path(str(photo)), source.path) for photo in photos]
+    return ImageTable.of_images(source.path, photos, {"split": splits})
 
 
 def _pairs(source: DataSource) -> list[tuple[Path, Path]]:

@@ -1,23 +1,27 @@
 """What the user gave as data, with what the readers need to know of the options."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from discod.inputs.images.find import files_in, folders_in, visible
 from discod.inputs.images.packed import is_archive, is_folder
+from discod.inputs.table import LABEL_NAMES, PATH_NAMES, SPLIT_COLUMNS
+from discod.settings import DataOptions
 
 
 @dataclass(frozen=True)
 class DataSource:
     given: Any
     name: str  # for data in memory
-    known_names: Sequence[str] = ()  # of columns, by which a header is found
-    image_folder: Path | None = None
-    classes: Sequence[str] = ()
+    options: DataOptions = field(default_factory=DataOptions)
+
+    @property
+    def known_names(self) -> list[str]:
+        """The columns by which a table's header is found."""
+        return [*self.options.named_columns, *self.options.header_names, *PATH_NAMES, *LABEL_NAMES, *SPLIT_COLUMNS]
 
     @cached_property
     def text(self) -> str:

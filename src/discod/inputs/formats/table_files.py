@@ -8,16 +8,14 @@ import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from discod.errors import DiscodError
 from discod.inputs.formats.source import DataSource
+from discod.inputs.formats.vectors import EMBEDDING_NAMES, with_text_embeddings
 from discod.inputs.images.archives import PARQUET_SUFFIXES
-from discod.inputs.images.packed import open_file
-from discod.inputs.tables import Table, plain, require_few_rows
-
-if TYPE_CHECKING:
-    import pandas as pd
+from discod.inputs.images.packed import is_file, open_file
+from discod.inputs.table import ImageTable, require_few_rows, unique_headings
+from discod.inputs.text import plain, unescape_formula
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".jsonl", *PARQUET_SUFFIXES)
 MAX_BYTES = 1_000_000_000
@@ -32,50 +30,50 @@ def recognises(source: DataSource) -> bool:
     return source.suffix in SUFFIXES
 
 
-def read(source: DataSource) -> Table:
+def read(source: DataSource) -> ImageTable:
     return read_table(source.path, source.known_names)
 
 
-def read_table(path: Path, known_names: Iterable[str]) -> Table:
+def read_table(path: Path, known_names: Iterable[str]) -> ImageTable:
     """The header is the early row that holds most of `known_names`; titles above it and empty rows are dropped."""
-    from discod.inputs.formats.arrow import parquet_table
-
-    known, suffix = set(map(plain, known_names)), path.suffix.lower()
+    known, suffix = set(map(plain, [*known_names, *EMBEDDING_NAMES])), path.suffix.lower()
     if suffix not in SUFFIXES:
         raise DiscodError(f"{path} is not a table that can be read: save it as .csv, .tsv, .xlsx or .parquet.")
     if suffix in PARQUET_SUFFIXES:
+        from discod.inputs.formats.arrow import parquet_table
+
         return parquet_table(path, [path])
     if suffix == ".jsonl":
-        return _json_lines(path)
+        return with_text_embeddings(_json_lines(path))
     try:
-        cells = _cells(_sheets(path) if suffix == ".xlsx" else _splittings(read_text(path)), known, path)
+        table = _best_reading(_sheets(path) if suffix == ".xlsx" else _splittings(read_text(path)), known, path)
     except csv.Error as error:
         raise DiscodError(f"{path} is not a readable table: {error}.") from error
-    if cells.empty:
-        raise DiscodError(f"{path} has no rows.")
-    return Table(path, cells)
+    return with_text_embeddings(table)
 
 
-def _json_lines(path: Path) -> Table:
-    import pandas as pd
-
+def _json_lines(path: Path) -> ImageTable:
     rows, lists = {}, set[str]()
-    for number, line in ((number, line) for number, line in enumerate(read_text(path).split("\n"), 1) if line.strip()):
+    for number, line in (
+        (number, line) for number, line in enumerate(re.split(r"\r\n?|\n", read_text(path)), 1) if line.strip()
+    ):
         try:
             fields = json.loads(line).items()
         except (ValueError, AttributeError, RecursionError) as error:
             raise DiscodError(f"{path}, line {number} is not a JSON object.") from error
-        rows[number] = {name: str(value).strip() for name, value in fields if isinstance(value, str | int | float)}
+        rows[number] = {
+            name: str(value).strip()
+            for name, value in fields
+            if isinstance(value, str | int | float) or (isinstance(value, list) and plain(name) in EMBEDDING_NAMES)
+        }
         lists.update(name for name, value in fields if isinstance(value, list))
         require_few_rows(len(rows), path)
-    if not rows:
-        raise DiscodError(f"{path} has no rows.")
-    return Table(path, pd.DataFrame(list(rows.values()), list(rows), dtype=str).fillna(""), list_columns=sorted(lists))
+    return ImageTable.of_rows(path, rows, list_columns=sorted(lists), inputs=[path])
 
 
 def read_text(path: Path) -> str:
     try:
-        text = io.TextIOWrapper(_content(path), encoding="utf-8-sig").read()
+        text = io.TextIOWrapper(_content(path), encoding="utf-8-sig", newline="").read()
     except UnicodeDecodeError as error:
         raise DiscodError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
     if "\0" in text:
@@ -104,8 +102,8 @@ def _splittings(text: str) -> dict[str, Callable[[], Rows]]:
 
     def rows_by(separator: str) -> Callable[[], Rows]:
         def rows() -> Rows:
-            reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-            return ((number, [cell.strip() for cell in row]) for number, row in enumerate(reader, 1))
+            reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+            return ((number, [unescape_formula(cell.strip()) for cell in row]) for number, row in enumerate(reader, 1))
 
         return rows
 
@@ -128,27 +126,33 @@ def _sheets(path: Path) -> dict[str, Callable[[], Rows]]:
     return {name: rows_of(sheet) for name, sheet in sheets.items()}
 
 
-def _cells(readings: dict[str, Callable[[], Rows]], known: set[str], path: Path) -> "pd.DataFrame":
-    """From the reading, a separator or a sheet, that has the best header."""
-    import pandas as pd
-
+def _best_reading(readings: dict[str, Callable[[], Rows]], known: set[str], path: Path) -> ImageTable:
+    """Return the table by the separator, or from the sheet, that has the best header."""
     early = [(key, *row) for key, rows in readings.items() for row in itertools.islice(rows(), _HEADER_WITHIN)]
-    if not early:
-        return pd.DataFrame()
+    if not any(any(row) for _, _, row in early):
+        raise DiscodError(f"{path} has no rows.")
+    # pandas leaves the heading of its first column empty.
     key, start, header = max(
-        early, key=lambda entry: (len(known.intersection(map(plain, entry[2]))), sum(map(bool, entry[2])))
+        (entry for entry in early if any(entry[2])),
+        key=lambda entry: (len(known.intersection(map(plain, entry[2]))), sum(map(bool, entry[2][1:]))),
     )
     body = {}
     for number, row in itertools.islice(readings[key](), start, None):
         if any(row[len(header) :]):
             raise DiscodError(f"{path}, row {number} has more cells than the header: is a {key!r} unquoted?")
-        if key in _SEPARATORS and any(_holds_rows(cell, key, len(header)) for cell in row if "\n" in cell):
+        if key in _SEPARATORS and any(
+            _holds_rows(cell, key, len(header), path.parent) for cell in row if not cell.isprintable()
+        ):
             raise DiscodError(f"{path}, line {number}: a quotation mark is not closed, and swallows the rows below it.")
         if any(row) and row != header:  # files joined end to end repeat their header
             body[number] = row[: len(header)] + [""] * (len(header) - len(row))
             require_few_rows(len(body), path)
-    return pd.DataFrame(list(body.values()), index=list(body), columns=header, dtype=str)
+    columns = zip(unique_headings(header), header, zip(*body.values(), strict=True), strict=False)
+    kept = {name: cells for name, heading, cells in columns if heading or any(cells)}
+    return ImageTable.of_columns(path, kept, list(body), inputs=[path])
 
 
-def _holds_rows(cell: str, separator: str, width: int) -> bool:
-    return any((width == 1 or separator in line) and _IMAGE_NAME.search(line) for line in cell.split("\n")[1:])
+def _holds_rows(cell: str, separator: str, width: int, folder: Path) -> bool:
+    """Return whether a cell's later lines are rows of the table. A file's name may have a line break too."""
+    are_rows = any((width == 1 or separator in line) and _IMAGE_NAME.search(line) for line in cell.splitlines()[1:])
+    return are_rows and not is_file(folder / cell)

@@ -3,17 +3,16 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
-from discod.inputs.dataset import split_in, split_of
 from discod.inputs.formats.boxes import Annotated, box_table, reading
-from discod.inputs.formats.locating import locate, missing_notes
+from discod.inputs.formats.locating import locate, not_found
 from discod.inputs.formats.source import DataSource
 from discod.inputs.formats.table_files import read_text
 from discod.inputs.images.find import files_in, folders_in
 from discod.inputs.images.packed import open_file
-from discod.inputs.tables import Table
+from discod.inputs.splits import TRAIN, VALIDATION, is_split_name, split_in, split_of
+from discod.inputs.table import ImageTable, LeftOut
 
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
-_LISTS = ("trainval", "train", "val", "valid", "test")  # a later one overrules an earlier one
 _TRIED = 20  # files, to recognise the format
 
 
@@ -21,29 +20,29 @@ def recognises(source: DataSource) -> bool:
     return any(b"bndbox" in _content(file) for file in _files(source)[:_TRIED])
 
 
-def read(source: DataSource) -> Table:
+def read(source: DataSource) -> ImageTable:
     files = _files(source)
     root = source.path.parent if source.path.name.lower() == "annotations" else source.path
     trees = {}
     for file in files:
         with reading(file, "Pascal VOC"):
             trees[file] = ElementTree.fromstring(_content(file))
-    photos, notes = [], list[str]()
+    photos, lost = [], list[LeftOut]()
     for home in dict.fromkeys(file.parent for file in files):
         here = [file for file in files if file.parent == home]
-        where, listed = source.image_folder or root, _listed_splits(home.parent if home != root else root)
-        folders = [where] if source.image_folder else [home, home.parent / "JPEGImages", home.parent / "images"]
+        where, listed = source.options.root or root, _listed_splits(home.parent if home != root else root)
+        folders = [where] if source.options.root else [home, home.parent / "JPEGImages", home.parent / "images"]
         stated = {file: (trees[file].findtext("filename") or "").strip() or file.stem for file in here}
         # A photo has its XML file's name. The name inside goes stale when both are renamed, so it comes second.
         own = {file: file.stem + (Path(name).suffix or ".jpg") for file, name in stated.items()}
         found = locate(own.values(), folders, where, home, split_in(home / "_", root))
         names = {file: own[file] if own[file] in found else stated[file] for file in here}
         found |= locate(set(names.values()) - set(found), folders, where, home)
-        notes += missing_notes(list(names.values()), found, home)
+        lost += not_found(list(names.values()), found, home, split_in(home / "_", root))
         for file in (file for file in here if names[file] in found):
-            split = listed.get(file.stem.casefold(), "") if listed else split_in(file, root)
-            photos.append(_annotated(file, trees[file], found[names[file]].absolute(), split))
-    return box_table(source.path, photos, notes)
+            splits = listed.get(file.stem.casefold(), [""]) if listed else [split_in(file, root)]
+            photos += [_annotated(file, trees[file], found[names[file]].absolute(), split) for split in splits]
+    return box_table(source.path, photos, lost)
 
 
 def _annotated(file: Path, tree: ElementTree.Element, image: Path, split: str) -> Annotated:
@@ -72,9 +71,17 @@ def _content(file: Path) -> bytes:
         return opened.read()
 
 
-def _listed_splits(root: Path) -> dict[str, str]:
+def _listed_splits(root: Path) -> dict[str, list[str]]:
+    """Return the splits that list each photo, by its stem."""
     sets = [folder for folder in folders_in(root) if folder.name.lower() == "imagesets"]
     mains = [inner for folder in sets for inner in folders_in(folder) if inner.name.lower() == "main"]
-    lists = {file.stem.lower(): file for folder in mains for file in files_in(folder)}
-    lines = ((name, line) for name in _LISTS if name in lists for line in read_text(lists[name]).splitlines())
-    return {line.strip().casefold(): split_of(name) for name, line in lines}
+    lists = [file for folder in mains for file in files_in(folder) if is_split_name(file.stem)]
+    splits: dict[str, list[str]] = {}
+    for file in sorted(lists, key=lambda file: file.stem.lower() == "trainval"):
+        split = split_of(file.stem)
+        for line in read_text(file).splitlines():
+            own = splits.setdefault(line.strip().casefold(), [])
+            # "trainval" is the two others together, and adds only what neither lists.
+            if split not in own and not (file.stem.lower() == "trainval" and {TRAIN, VALIDATION} & set(own)):
+                own.append(split)
+    return splits

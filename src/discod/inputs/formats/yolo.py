@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from discod.errors import DiscodError
-from discod.inputs.dataset import SPLIT_NAMES, split_in
 from discod.inputs.formats.boxes import Annotated, box_table, photo_size, reading
-from discod.inputs.formats.locating import locate, missing_notes
+from discod.inputs.formats.locating import locate, not_found
 from discod.inputs.formats.source import DataSource
 from discod.inputs.formats.table_files import read_text
 from discod.inputs.images.find import walk
 from discod.inputs.images.packed import is_file, is_folder, open_file
-from discod.inputs.tables import Table
+from discod.inputs.splits import in_split_order, is_split_name, split_in, split_of
+from discod.inputs.table import ImageTable, LeftOut
 
 _YAML, _NAME_FILES = (".yaml", ".yml"), ("classes.txt", ".names", "_darknet.labels")
 _TRIED = 50  # photos, to recognise Darknet's layout
@@ -31,35 +31,37 @@ def recognises(source: DataSource) -> bool:
 
 def _darknet_files(source: DataSource) -> Iterator[tuple[Path, Path | None]]:
     """Each photo with its labels. CVAT exports the labels alone, unless it is asked for the photos too."""
-    by_stem = {file.stem: file for file in source.files(".txt")} if source.image_folder else {}
-    photos = walk([source.image_folder or source.path], set())
+    by_stem = {file.stem: file for file in source.files(".txt")} if source.options.root else {}
+    photos = walk([source.options.root or source.path], set())
     return ((photo, by_stem.get(photo.stem) or _label_file(photo)) for photo in photos)
 
 
-def read(source: DataSource) -> Table:
-    file, notes = _settings_file(source) if source.is_folder else source.path, list[str]()
+def read(source: DataSource) -> ImageTable:
+    file = _settings_file(source) if source.is_folder else source.path
     if file is None:
         names = dict(enumerate(read_text(source.files(*_NAME_FILES)[0]).strip().splitlines()))
-        pairs = ((photo, labels) for photo, labels in _darknet_files(source) if labels)
-        found = [_annotated(photo, labels, split_in(labels, source.path), names, False) for photo, labels in pairs]
-        return box_table(source.path, found, notes)
+        found = [
+            _annotated(photo, labels, split_in(labels or photo, source.path), names, False)
+            for photo, labels in _darknet_files(source)
+            if labels or not source.options.root  # a folder of images may hold those of other exports too
+        ]
+        return box_table(source.path, found)
     with reading(file, "YOLO"):
         settings = _parsed(file)
         listed = settings.get("names") or range(int(settings["nc"]))
         names = {
             int(key): str(name) for key, name in (listed.items() if isinstance(listed, dict) else enumerate(listed))
         }
-        photos = _photos(settings, file, source.image_folder, notes)
-    pairs = ((photo, labels) for photo in photos if (labels := _label_file(photo)))  # others show background alone
-    found = [_annotated(photo, labels, photos[photo], names, "kpt_shape" in settings) for photo, labels in pairs]
-    return box_table(source.path, found, notes)
+        photos, lost = _photos(settings, file, source.options.root)
+    found = [_annotated(photo, _label_file(photo), split, names, "kpt_shape" in settings) for photo, split in photos]
+    return box_table(source.path, found, lost)
 
 
 def _settings_file(source: DataSource) -> Path | None:
     for file in (file for file in source.files(*_YAML) if file.parent == source.path):
         with open_file(file) as opened:
             content = opened.read()
-        if all(re.search(rb"^\W*(%b)\W*:" % keys, content, re.MULTILINE) for keys in (b"names|nc", b"train|val|test")):
+        if all(re.search(rb"(?im)^\W*(%b)\W*:" % keys, content) for keys in (b"names|nc", rb"(train|val|test)\w*")):
             return file
     return None
 
@@ -73,25 +75,29 @@ def _parsed(file: Path) -> dict[str, Any]:
         raise ValueError(error) from error
 
 
-def _photos(settings: Mapping[str, Any], file: Path, image_folder: Path | None, notes: list[str]) -> dict[Path, str]:
-    """Each photo's split. One that several splits list has the first."""
+def _photos(
+    settings: Mapping[str, Any], file: Path, image_folder: Path | None
+) -> tuple[list[tuple[Path, str]], list[LeftOut]]:
+    """Return each photo with its split, once for each split that lists it; and what was not found."""
     roots = [image_folder] if image_folder else [file.parent / (settings.get("path") or ""), file.parent]
-    photos, missing = dict[Path, str](), []
-    for key, split in SPLIT_NAMES.items():
-        for entry in [entries] if isinstance(entries := settings.get(key) or [], str) else entries:
+    photos, lost, missing = list[tuple[Path, str]](), list[LeftOut](), []
+    keys = [key for key in settings if is_split_name(str(key))]
+    for key in sorted(keys, key=lambda key: in_split_order(map(split_of, keys)).index(split_of(key))):
+        split, entries = split_of(key), settings[key] or []
+        for entry in [entries] if isinstance(entries, str) else entries:
             if (place := _place(entry, roots)) is None:
                 missing.append(entry)
+                lost.append(LeftOut(f"{entry}, which {file.name} names,", 0, [], split))
             elif is_folder(place):
-                photos = photos | {photo: split for photo in walk([place], set()) if photo not in photos}
+                photos += [(photo, split) for photo in walk([place], set())]
             else:
                 lines = list(filter(None, map(str.strip, read_text(place).splitlines())))
                 found = locate(lines, [place.parent, *roots, *roots[-1].parents[:1]], roots[-1], place, split)
-                notes += missing_notes(lines, found, place)
-                photos = photos | {found[line]: split for line in lines if line in found and found[line] not in photos}
+                photos += [(found[line], split) for line in lines if line in found]
+                lost += not_found(lines, found, place, split)
     if missing and not photos:
         raise DiscodError(f"{file}: no such folder: {missing[0]}. If the images are elsewhere, give --image-folder.")
-    notes += [f"{file.name} names {entry}, which was not found." for entry in missing]
-    return photos
+    return list(dict.fromkeys(photos)), lost
 
 
 def _place(entry: str, roots: list[Path]) -> Path | None:
@@ -112,8 +118,10 @@ def _label_file(photo: Path) -> Path | None:
     )
 
 
-def _annotated(image: Path, file: Path, split: str, names: Mapping[int, Any], has_poses: bool) -> Annotated:
+def _annotated(image: Path, file: Path | None, split: str, names: Mapping[int, Any], has_poses: bool) -> Annotated:
     photo = Annotated(image.absolute(), split)
+    if file is None:  # it shows background alone
+        return photo
     size = np.array(photo_size(image))
     with reading(file, "YOLO"):
         for label, *fields in filter(None, map(str.split, read_text(file).splitlines())):

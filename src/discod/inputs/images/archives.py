@@ -3,7 +3,6 @@
 import bz2
 import gzip
 import lzma
-import os
 import tarfile
 import tempfile
 import threading
@@ -126,8 +125,9 @@ class ParquetImages:
         with self._lock:
             if parts[0] not in self._columns:
                 self._columns[parts[0]] = self._copy(parts[0])
-        (copy, ends), row = self._columns[parts[0]], int(parts[1].partition("_")[0])
-        return os.pread(copy.fileno(), ends[row + 1] - ends[row], ends[row])
+            (copy, ends), row = self._columns[parts[0]], int(parts[1].partition("_")[0])
+            copy.seek(ends[row])
+            return copy.read(ends[row + 1] - ends[row])
 
     def _copy(self, column: str) -> tuple[IO[bytes], list[int]]:
         """One row cannot be read without its whole row group, so the column is streamed to a temporary file once."""

@@ -13,11 +13,10 @@ from typing import Any, BinaryIO
 import pillow_heif
 from PIL import ExifTags, Image, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
-from discod.errors import DiscodError
 from discod.inputs.images.depth import eight_bit_colour, eight_bit_grey, is_deep_colour, is_deep_grey
-from discod.inputs.images.find import FoundSet, Source
+from discod.inputs.images.find import Source
 from discod.inputs.images.packed import Box, open_file, split_crop, split_frame
-from discod.inputs.images.scientific import has_deep_planes, open_scientific
+from discod.inputs.images.scientific import needs_tifffile, open_scientific
 from discod.inputs.images.video import is_video, read_frame, time_recorded
 
 pillow_heif.register_heif_opener()
@@ -36,6 +35,8 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 _QUARTER_TURNS = {5, 6, 7, 8}
+# The best first. The last is that of the latest edit.
+_TIME_TAGS = ExifTags.Base.DateTimeOriginal, ExifTags.Base.DateTimeDigitized, ExifTags.Base.DateTime
 # What Pillow raises on damaged data and oddly typed tags.
 _DAMAGE = (
     OSError,
@@ -105,9 +106,10 @@ def jpeg_step(source: Source) -> float | None:
     """The mean quantisation step of a JPEG's brightness, which rises as its quality falls."""
     if isinstance(source, Path) and split_frame(source):
         return None
-    with _opened(_whole_and_box(source)[0]) as image:
-        table = getattr(image, "quantization", {}).get(0)
-    return sum(table) / len(table) if table else None
+    with suppress(UnreadableImage), _opened(_whole_and_box(source)[0]) as image:
+        if table := getattr(image, "quantization", {}).get(0):
+            return sum(table) / len(table)
+    return None
 
 
 def orientation_of(source: Source) -> int:
@@ -118,18 +120,24 @@ def orientation_of(source: Source) -> int:
 
 
 def time_taken(source: Source) -> str:
-    """As the file states it, or nothing. A camera whose clock was never set writes zeros or blanks."""
+    """Return the local time at which a photo or a video was taken, as its file states it, or nothing."""
     source = _whole_and_box(source)[0]
     with suppress(UnreadableImage, *_DAMAGE):
         if isinstance(source, Path) and is_video(video := (split_frame(source) or [source])[0]):
             return time_recorded(video)
         with _opened(source) as image:
-            tags = image.getexif()
-            original = tags.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal)
-            text = str(original or tags.get(ExifTags.Base.DateTime, ""))[:19]
-            datetime.fromisoformat(text.replace(":", "-", 2) if text[4:5] == ":" else text)
-            return text
+            exif = image.getexif()
+            tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
+            return next(filter(_is_time, (str(tags.get(tag, ""))[:19] for tag in _TIME_TAGS)), "")
     return ""
+
+
+def _is_time(text: str) -> bool:
+    """A camera whose clock was never set writes zeros or blanks."""
+    try:
+        return bool(datetime.fromisoformat(text.replace(":", "-", 2) if text[4:5] == ":" else text))
+    except ValueError:
+        return False
 
 
 def _whole_and_box(source: Source) -> tuple[Source, Box | None]:
@@ -176,7 +184,7 @@ def _image_in(file: BinaryIO) -> Image.Image:
     with suppress(UnidentifiedImageError):
         # Pillow hands EPS to Ghostscript, which would run the file as a program. The usual formats go first.
         image = Image.open(file, formats=["JPEG", "PNG", *(name for name in Image.ID if name != "EPS")])
-        if not has_deep_planes(image):
+        if not needs_tifffile(image):
             return image
     return open_scientific(file, MAX_PIXELS)
 
@@ -187,17 +195,6 @@ def _within_limit(image: Image.Image) -> Image.Image:
     if not image.width * image.height:
         raise UnreadableImage("it has no pixels")
     return image
-
-
-def require_readable(found: FoundSet) -> None:
-    """Fail now, before a model is fetched, if not one image of the set decodes."""
-    for source in found.sources:
-        try:
-            decode(source, at_least=64)
-            return
-        except UnreadableImage as error:
-            last = f"{describe_source(source)}: {error}"
-    raise DiscodError(f"No readable image in {found.origin} ({last}).")
 
 
 def describe_source(source: Source) -> str:

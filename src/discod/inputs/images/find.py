@@ -4,13 +4,13 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from braceexpand import braceexpand
 
+from discod.arrays import Indices
 from discod.errors import DiscodError
 from discod.inputs.images.archives import ARCHIVE_SUFFIXES, PARQUET_SUFFIXES
 from discod.inputs.images.memory import Held, held_images, is_held
@@ -28,26 +28,18 @@ _COMPANION_SUFFIXES = {
     *(".txt", ".caption", ".md", ".json", ".jsonl", ".csv", ".tsv", ".parquet", ".xml", ".yaml", ".yml", ".toml"),
     *(".db", ".ini", ".xmp", ".aae", ".npy", ".npz", ".html", ".py", ".ipynb", ".log", ".cls"),
     *(".xlsx", ".pq", ".cache", ".idx", ".index", ".names", ".labels", ".data", ".ndjson"),
+    *(".srt", ".vtt", ".ass", ".sub", ".thm", ".lrv", ".lrf", ".moi", ".modd", ".cpi", ".nfo"),  # beside videos
 }
 _COMPANION_NAMES = {"__macosx", "@eadir", "license", "readme", "_success"}
 _BRACES = re.compile(r"\{[^{}]*(,|\.\.)[^{}]*\}")  # as WebDataset names its shards: {000..015} or {000,001}
 _MASK_WORDS = re.compile(r"(masks?|labels?|seg|segmentation\w*|annotations?|gt|trimaps?|depth)")
 
 
-@dataclass(frozen=True)
-class FoundSet:
-    name: str
-    origin: str  # as the user gave it, for messages
-    sources: list[Source]
-    units: Sequence[str] | np.ndarray | None = None  # for each source, where a table names them
-    rows: np.ndarray | None = None  # where each lies in the user's table, if that is in memory
-
-
-def find_images(given: SetInput, fallback_name: str) -> FoundSet:
-    """List a set's images, each file once, or raise an error that names what is missing."""
-    origin, name, entries = f"set {fallback_name}", fallback_name, given
+def find_images(given: SetInput, fallback_name: str) -> list[Source]:
+    """Return a set's images, each file once, or raise an error that names what is missing."""
+    origin, entries = f"set {fallback_name}", given
     if isinstance(given, str | os.PathLike):
-        origin, name, entries = os.fspath(given), name_of(os.fspath(given)) or fallback_name, [given]
+        origin, entries = os.fspath(given), [given]
     elif is_held(given) and not (isinstance(given, np.ndarray) and given.dtype.kind in "OU"):
         entries = [given]
     if not isinstance(entries, Iterable):
@@ -65,19 +57,21 @@ def find_images(given: SetInput, fallback_name: str) -> FoundSet:
                 raise DiscodError(f"{origin} holds more than {MAX_IMAGES:,} files, the limit for one set.")
     if not sources:
         raise DiscodError(f"No images in {origin}.")
-    return with_frames(FoundSet(name, origin, sources))
+    return frames_in(sources, origin)[0]
 
 
-def with_frames(found: FoundSet) -> FoundSet:
-    """A set of videos is their frames. A video among photos, as a phone leaves them, is named as skipped."""
-    if not all(map(is_video, found.sources)):
-        return found
-    frames = [frames_of(Path(str(video))) for video in found.sources]
-    if len(owners := np.repeat(range(len(frames)), list(map(len, frames)))) > MAX_IMAGES:
-        raise DiscodError(f"{found.origin} holds more than {MAX_IMAGES:,} seconds of video, the limit for one set.")
-    units = None if found.units is None else [found.units[owner] for owner in owners]
-    rows = None if found.rows is None else found.rows[owners]
-    return FoundSet(found.name, found.origin, [frame for own in frames for frame in own], units, rows)
+def frames_in(sources: list[Source], origin: str) -> tuple[list[Source], Indices]:
+    """Return the sources with each video's frames in its place, and for each the position that it came from.
+
+    Videos that are no more than the other files are left as they are, and so are named as skipped: a phone keeps a
+    clip beside each live photo.
+    """
+    if 2 * sum(map(is_video, sources)) <= len(sources):
+        return sources, np.arange(len(sources))
+    frames: list[Sequence[Source]] = [frames_of(Path(str(one))) if is_video(one) else [one] for one in sources]
+    if sum(map(len, frames)) > MAX_IMAGES:
+        raise DiscodError(f"{origin} holds more than {MAX_IMAGES:,} seconds of video, the limit for one set.")
+    return [frame for own in frames for frame in own], np.repeat(range(len(frames)), list(map(len, frames)))
 
 
 def has_images(folder: Path) -> bool:

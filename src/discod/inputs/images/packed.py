@@ -108,8 +108,9 @@ def _digest_of(path: Path, _modified: int, _size: int) -> str:
 
 
 def is_unchanged(path: str | None, sha256: str) -> bool:
+    """Return whether the file still has this hash. A crop may have its own, or its photo's."""
     try:
-        return path is not None and digest(Path(path)) == sha256
+        return path is not None and any(digest(Path(name)) == sha256 for name in dict.fromkeys((path, photo_of(path))))
     except (OSError, DiscodError):
         return False
 

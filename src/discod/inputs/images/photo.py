@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from discod.errors import DiscodError
-from discod.files import require_free, write_atomically, writing_to
+from discod.files import require_free_file, write_atomically, writing_to
 from discod.inputs.images.decode import UnreadableImage, decode
 
 MAX_SIDE = 2048  # twice the largest diffusion model's; a larger picture would hold no more detail
@@ -27,11 +27,11 @@ def read_photo(photo: str | os.PathLike[str] | Image.Image, side: int | None = M
     return picture, name
 
 
-def free_image_file(output: str | os.PathLike[str], overwrite: bool) -> Path:
+def free_image_file(output: str | os.PathLike[str], overwrite: bool, photo: object) -> Path:
     path = Path(output).expanduser()
     if path.suffix.lower() not in (".png", ".jpg", ".jpeg", ".webp"):
         raise DiscodError(f"The output must be a .png, .jpg or .webp file, not {path}.")
-    require_free(path.parent, [path.name], overwrite)
+    require_free_file(path, overwrite, [photo])
     return path
 
 

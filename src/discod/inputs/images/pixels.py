@@ -11,30 +11,52 @@ MEASURES = (
     *("blur", "noise", "speckle", "blocks", "jpeg_step", "border"),
 )
 _LEVELS = 5  # of each channel, in the colour histogram
-_THUMBNAIL = 8
-PIXELS_WIDTH = len(MEASURES) + _LEVELS**3 + _THUMBNAIL**2
+_LAYOUT = 8  # cells on a side
+CACHED_WIDTH = len(MEASURES) + _LEVELS**3  # the layout is a tiny picture, so it is never cached
+PIXELS_WIDTH = CACHED_WIDTH + _LAYOUT**2
 _SIDE = 192  # at most; blur is judged at about the size at which an encoder sees the picture
 _TILE = 8  # JPEG's
-_MINIATURE = 48
+_THUMBNAIL_SIDE = 48
 # A small square copy, by which near copies are found. Its colour is YCbCr's two channels of chroma.
-MINIATURE = np.dtype([("grey", np.uint8, (_MINIATURE,) * 2), ("colour", np.uint8, (2, *(_MINIATURE // 3,) * 2))])
-MEASURED = np.dtype([("pixels", np.float32, PIXELS_WIDTH), ("miniature", MINIATURE)])
+THUMBNAIL = np.dtype(
+    [
+        ("grey", np.uint8, (_THUMBNAIL_SIDE,) * 2),
+        ("colour", np.uint8, (2, *(_THUMBNAIL_SIDE // 3,) * 2)),
+        ("layout", np.uint8, _LAYOUT**2),
+        ("is_read", np.bool_),
+    ]
+)
 
 
-def measure(picture: Image.Image, jpeg_step: float | None) -> bytes:
-    """One record of the type `MEASURED`."""
-    small = picture.resize([max(2 * _TILE, side * _SIDE // max(min(picture.size), _SIDE)) for side in picture.size])
-    tiny = small.resize((_MINIATURE,) * 2, Image.Resampling.BILINEAR).convert("YCbCr")
-    miniature = np.asarray(tiny)[..., 0], _planes(tiny.reduce(3))[1:]
-    if max(small.size) > 3 * _SIDE:
-        small = ImageOps.fit(small, (min(small.width, 3 * _SIDE), min(small.height, 3 * _SIDE)))
-    return np.array((_measures(small, _middle(picture), jpeg_step), miniature), MEASURED).tobytes()
+def measure(picture: Image.Image, jpeg_step: float | None) -> tuple[bytes, bytes]:
+    """Return the CACHED_WIDTH measures as float32, and a record of the type THUMBNAIL."""
+    small = _small(picture)
+    return _measures(_centre(small), _middle(picture), jpeg_step).tobytes(), _thumbnail(small)
+
+
+def thumbnail_of(picture: Image.Image) -> bytes:
+    return _thumbnail(_small(picture))
+
+
+def _small(picture: Image.Image) -> Image.Image:
+    return picture.resize([max(2 * _TILE, side * _SIDE // max(min(picture.size), _SIDE)) for side in picture.size])
+
+
+def _centre(small: Image.Image) -> Image.Image:
+    if max(small.size) <= 3 * _SIDE:
+        return small
+    return ImageOps.fit(small, (min(small.width, 3 * _SIDE), min(small.height, 3 * _SIDE)))
+
+
+def _thumbnail(small: Image.Image) -> bytes:
+    tiny = small.resize((_THUMBNAIL_SIDE,) * 2, Image.Resampling.BILINEAR).convert("YCbCr")
+    layout = np.asarray(_centre(small).convert("L").resize((_LAYOUT,) * 2, Image.Resampling.BOX)).ravel()
+    return np.array((np.asarray(tiny)[..., 0], _planes(tiny.reduce(3))[1:], layout, True), THUMBNAIL).tobytes()
 
 
 def _measures(small: Image.Image, middle: Array, jpeg_step: float | None) -> Array:
-    """[PIXELS_WIDTH]: the measures, NaN where one does not apply, then the colour histogram and a thumbnail."""
-    in_grey = small.convert("L")
-    grey, middle_grey = np.asarray(in_grey, np.float32), middle.mean(0)
+    """Return [CACHED_WIDTH]: the measures, NaN where one does not apply, and then the colour histogram."""
+    grey, middle_grey = np.asarray(small.convert("L"), np.float32), middle.mean(0)
     border, inside = border_of(grey)
     colours = _planes(small)[:, *inside][:, ::2, ::2].astype(np.float32, order="C")
     values = {
@@ -49,8 +71,7 @@ def _measures(small: Image.Image, middle: Array, jpeg_step: float | None) -> Arr
     }
     red, green, blue = (colours.reshape(3, -1) * (_LEVELS / 256)).astype(np.intp)
     histogram = np.sqrt(np.bincount(red + _LEVELS * (green + _LEVELS * blue), minlength=_LEVELS**3) / len(red))
-    thumbnail = np.asarray(in_grey.resize((_THUMBNAIL,) * 2, Image.Resampling.BOX)).ravel()
-    return np.concatenate([[values[name] for name in MEASURES], histogram, thumbnail], dtype=np.float32)
+    return np.concatenate([[values[name] for name in MEASURES], histogram], dtype=np.float32)
 
 
 def _planes(picture: Image.Image) -> np.ndarray:
@@ -70,11 +91,12 @@ def column(pixels: Array, name: str) -> Array:
 
 def histograms(pixels: Array) -> Array:
     """Rows of unit length: the square roots of each colour's share."""
-    return pixels[:, len(MEASURES) : -(_THUMBNAIL**2)]
+    return pixels[:, len(MEASURES) : CACHED_WIDTH]
 
 
-def thumbnails(pixels: Array) -> Array:
-    return pixels[:, -(_THUMBNAIL**2) :]
+def layouts(pixels: Array) -> Array:
+    """Return the mean brightness of each cell of a coarse grid."""
+    return pixels[:, CACHED_WIDTH:]
 
 
 def _tones(grey: Array) -> dict[str, float]:

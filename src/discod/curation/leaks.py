@@ -1,0 +1,59 @@
+"""Which images leak between splits, and which of a group of copies is kept. Splits are numbered, with -1 for none."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from discod.arrays import Array, Indices, Mask
+
+TRAIN = 0  # the number of the training split
+
+
+def members_of(groups: Indices, splits: Indices) -> list[list[int]]:
+    """Return the groups of two or more, each with its training images first. The group -1 is none."""
+    members: dict[int, list[int]] = {}
+    for image in np.flatnonzero(groups >= 0).tolist():
+        members.setdefault(int(groups[image]), []).append(image)
+    return [sorted(group, key=lambda image: splits[image] != TRAIN) for group in members.values() if len(group) > 1]
+
+
+def twins_by_copy(groups: Sequence[Sequence[int]], links: Indices, splits: Indices) -> dict[int, int]:
+    """Return a copy in another split for each image outside train that has one.
+
+    It is a training image if there is one, and one that was matched directly if there is one.
+    """
+    linked: dict[int, list[int]] = {}
+    for first, second in links.tolist():
+        linked.setdefault(first, []).append(second)
+        linked.setdefault(second, []).append(first)
+    twins = {}
+    for group in groups:
+        first_of_split = {splits[image]: image for image in reversed(group)}
+        for image in (image for image in group if splits[image] > TRAIN):
+            near = (*linked.get(image, ()), *first_of_split.values())
+            if others := [other for other in near if splits[other] not in (-1, splits[image])]:
+                twins[image] = min(others, key=lambda other: splits[other] != TRAIN)
+    return twins
+
+
+def twins_by_unit(units: Sequence[str], splits: Indices) -> dict[int, int]:
+    """Return an image of the same unit in an earlier split, for each image that has one."""
+    firsts: dict[str, int] = {}
+    ordered = [image for image in np.argsort(splits, kind="stable").tolist() if splits[image] >= 0]
+    twins = {image: firsts.setdefault(units[image], image) for image in ordered}
+    return {image: twin for image, twin in twins.items() if splits[twin] != splits[image]}
+
+
+def keepers(groups: Sequence[Sequence[int]], leaks: Mask, splits: Indices, labels: Indices, sides: Array) -> Mask:
+    """Return the images to keep: those that do not leak, and one of each group of copies.
+
+    That one is from the earliest split, then has the group's commonest label, and then is the largest.
+    """
+    is_kept = ~leaks
+    for group in groups:
+        votes = Counter(labels[image] for image in group if labels[image] >= 0)
+        best = max(group, key=lambda n: (splits[n] >= 0, -splits[n], votes[labels[n]], sides[n]))
+        is_kept[list(group)] = False
+        is_kept[best] = True
+    return is_kept

@@ -1,1 +1,0 @@
-"""Results as plain data, with the fields of their stored forms."""

@@ -1,0 +1,97 @@
+"""The card that shows a finding. `card_lines` prints it, and the macro `card` draws it in reports and in the app."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from rich.console import RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from discod.results.finding import Finding
+from discod.results.text import p_text, printable
+
+_BARS, _MAX_BARS = "▁▂▃▄▅▆▇█", 60
+
+
+@dataclass(frozen=True)
+class Shot:
+    """One picture of a card."""
+
+    path: str | None
+    sha256: str
+    name: str
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Gallery:
+    caption: str
+    groups: Sequence[Sequence[Shot]]  # of pictures that stand together
+    across: int | None = None  # how many fit in a strip; None gives each picture its name and its caption
+
+
+@dataclass(frozen=True)
+class Meter:
+    name: str
+    share: float
+    tone: str  # a colour of the style sheet
+    text: str = ""  # in place of the percentage
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A share over time, in the units of its picture."""
+
+    shares: list[float]
+    band: str
+    line: str
+    dots: list[tuple[float, float, str]]
+    since: float | None
+    levels: list[tuple[float, str]]
+    ticks: list[tuple[float, str]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    id: str
+    title: str = ""  # without one, the sentence leads
+    sentence: str
+    details: Sequence[str] = ()
+    meters: Sequence[Meter] = ()
+    galleries: Sequence[Gallery] = field(default=(), repr=False)
+    files: Sequence[str] = field(default=(), repr=False)
+    chart: Chart | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, finding: Finding, details: Sequence[str] = (), **fields: Any) -> "Card":
+        """Return a finding's card, whose details end with what every finding has."""
+        evidence = [] if finding.p_value is None else [p_text(finding.p_value)]
+        if finding.confidence is not None:
+            evidence.append(f"confidence in the word: {finding.confidence_text}")
+        lines = list(details)
+        if evidence:
+            text = "; ".join(evidence)
+            lines.append(f"{text if finding.p_value is not None else text.capitalize()}.")
+        if finding.also:
+            lines.append(f"Other words for it: {', '.join(finding.also[:3])}.")
+        fields.setdefault("files", finding.files)
+        return cls(details=lines, **fields)
+
+
+def card_lines(card: Card, name_of: Callable[[str], str]) -> Iterator[RenderableType]:
+    yield Text(printable(card.sentence), "bold")
+    if card.chart:
+        yield Text(f"  {_sparkline(card.chart.shares)}")
+    details = [*(f"{meter.name}: {meter.text}." for meter in card.meters if meter.text), *card.details]
+    if card.files:
+        details.append(f"Files: {len(card.files):,}, such as {name_of(card.files[0])}")
+    if details:
+        yield Padding(Text(printable(" ".join(details)), "dim"), (0, 0, 0, 2), expand=False)
+
+
+def _sparkline(shares: list[float]) -> str:
+    """Where periods share a bar, it has the highest, so that one bad day still shows."""
+    values = np.array([part.max() for part in np.array_split(shares, min(len(shares), _MAX_BARS))])
+    return "".join(_BARS[int(value)] for value in values / max(values.max(), 0.05) * (len(_BARS) - 0.01))

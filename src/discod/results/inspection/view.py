@@ -1,0 +1,172 @@
+"""An inspection in words and cards, the most harmful first."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from discod.arrays import at_most
+from discod.inputs.images.packed import photo_of
+from discod.results.cards import Card, Gallery, Meter, Shot
+from discod.results.finding import Shortcut
+from discod.results.inspection.record import Duplicates, InspectionRecord, Split
+from discod.results.text import capitalised, counted, p_text
+from discod.stats.permutation import ALPHA
+
+SHOWN_GROUPS = 6  # of pictures on a card of copies; a card of single pictures shows `_SHOWN`
+_SHOWN, _IN_A_GROUP, _MAX_SHORTCUTS = 8, 4, 12
+
+
+def cards(found: InspectionRecord, in_full: bool = False) -> list[Card]:
+    """Return a card for each finding. Its id starts with the kind. `in_full`, it has all its pictures."""
+    return list(_Cards(found, in_full).all())
+
+
+class _Cards:
+    def __init__(self, found: InspectionRecord, in_full: bool) -> None:
+        self.found, self.in_full = found, in_full
+
+    def all(self) -> Iterator[Card]:
+        found = self.found
+        for split in reversed(found.splits):
+            yield from self._leaks(split)
+        if groups := found.conflicts:
+            sentence = f"{counted(len(groups), 'picture', 'has', 'have')} copies with different labels."
+            yield self._copies("conflicts", sentence, "At least one of each picture's labels is wrong.", groups)
+        yield from (self._shortcut(n, shortcut) for n, shortcut in enumerate(found.shortcuts[:_MAX_SHORTCUTS]))
+        yield from self._suspects()
+        for number, split in enumerate(found.splits):
+            yield from self._differences(number, split)
+        yield from self._faults()
+        yield from self._outliers()
+        if groups := found.duplicates:
+            files = sum(len(group.files) for group in groups)
+            sentence = f"{counted(len(groups), 'picture', 'is', 'are')} there more than once, in {files:,} files."
+            groups = sorted(groups, key=lambda group: group.labels_conflict)
+            yield self._copies("duplicates", sentence, "clean.csv keeps one file of each.", groups)
+
+    def _singles(self, key: str, sentence: str, advice: str, shots: list[Shot], some: Sequence[Shot]) -> Card:
+        gallery = Gallery("", [[shot] for shot in (shots if self.in_full else some)])
+        files = [str(shot.path) for shot in shots]
+        return Card(id=key, sentence=sentence, details=[advice], galleries=[gallery], files=files)
+
+    def _leaks(self, split: Split) -> Iterator[Card]:
+        found = self.found
+        for by_unit in (False, True):
+            leaks = [leak for leak in found.leaks if leak.split == split.name and bool(leak.unit) == by_unit]
+            if not leaks:
+                continue
+            paths = [image.path for image in found.images if image.split == split.name]
+            total = len(set(map(photo_of, paths))) if any(photo_of(path) != path for path in paths) else len(paths)
+            others = " or ".join(dict.fromkeys(leak.twin_split for leak in leaks))
+            verbs = ("shares a unit with", "share a unit with") if by_unit else ("is also in", "are also in")
+            shown = leaks if self.in_full else at_most(SHOWN_GROUPS, leaks)
+            pairs = [[found._shot(one.path, one.split), found._shot(one.twin, one.twin_split)] for one in shown]
+            yield Card(
+                id=f"leaks-{found.splits.index(split)}-{int(by_unit)}",
+                sentence=f"{len(leaks):,} of {total:,} {split.name} images {verbs[len(leaks) > 1]} {others}.",
+                details=[f"Scores on {split.name} flatter a model. clean.csv leaves these out."],
+                galleries=[Gallery("", pairs)],
+                files=[leak.path for leak in leaks],
+            )
+
+    def _copies(self, key: str, sentence: str, advice: str, groups: Sequence[Duplicates]) -> Card:
+        def shots(group: Duplicates) -> list[Shot]:
+            captions = (", ".join(filter(None, pair)) for pair in zip(group.labels, group.splits, strict=True))
+            every = [self.found._shot(*pair) for pair in zip(group.files, captions, strict=True)]
+            of_each_label = dict(zip(group.labels, every, strict=True)).values() if group.labels_conflict else ()
+            return every if self.in_full else list(dict.fromkeys([*of_each_label, *every]))[:_IN_A_GROUP]
+
+        gallery = Gallery("", list(map(shots, groups if self.in_full else groups[:SHOWN_GROUPS])))
+        files = [file for group in groups for file in group.files]
+        return Card(id=key, sentence=sentence, details=[advice], galleries=[gallery], files=files)
+
+    def _shortcut(self, number: int, shortcut: Shortcut) -> Card:
+        advice = (
+            f"Alone it tells the class from the rest with a balanced accuracy of {shortcut.accuracy:.0%}, "
+            "so a model may learn it instead."
+        )
+        return Card.of(
+            shortcut,
+            [advice],
+            id=f"shortcuts-{number}",
+            sentence=f"{capitalised(shortcut.label)} predicts {shortcut.class_name}: it is in {shortcut.share:.0%} of "
+            f"that class and {shortcut.other_share:.0%} of the others.",
+            galleries=[self.found._gallery(shortcut.files if self.in_full else at_most(_SHOWN, shortcut.files))],
+        )
+
+    def _differences(self, number: int, split: Split) -> Iterator[Card]:
+        if split.p_value is None or split.p_value > ALPHA:
+            return
+        named = [entry for entry in split.differences if not entry.is_guess][:3]
+        parts = [f"{entry.label} ({entry.share:.0%} against {entry.other_share:.0%})" for entry in named]
+        shots = [[self.found._shot(file, entry.label) for file in entry.files] for entry in named]
+        yield self._singles(
+            f"splits-{number}",
+            f"The {split.name} split differs from train: {', '.join(parts) or 'no word for it is sure'}.",
+            f"Chance seldom makes splits so unlike ({p_text(split.p_value)}). Were they drawn from the same source?",
+            [shot for own in shots for shot in own],
+            [shot for own in shots for shot in at_most(_SHOWN // len(named), own)],
+        )
+
+    def _suspects(self) -> Iterator[Card]:
+        found = self.found
+        if shots := [
+            found._shot(one.path, f"Labelled {one.label}, looks like {one.suggested}") for one in found.suspects
+        ]:
+            sentence = f"{counted(len(shots), 'label')} may be wrong."
+            yield self._singles("suspects", sentence, "Look at each before you change it.", shots, shots[: 2 * _SHOWN])
+
+    def _faults(self) -> Iterator[Card]:
+        if faults := self.found.faults:
+            counts = Counter(fault.kind for fault in faults)
+            shots = [self.found._shot(one.path, ": ".join(filter(None, (one.kind, one.detail)))) for one in faults]
+            by_kind = [[shot for shot, one in zip(shots, faults, strict=True) if one.kind == kind] for kind in counts]
+            yield self._singles(
+                "faults",
+                f"{counted(len(faults), 'file', 'has', 'have')} a fault: "
+                f"{', '.join(f'{count:,} {kind}' for kind, count in counts.items())}.",
+                "Each is judged against the rest of this set.",
+                shots,
+                [shot for own in by_kind for shot in own[: _SHOWN // 2]],
+            )
+
+    def _outliers(self) -> Iterator[Card]:
+        if outliers := self.found.counted("outliers"):
+            words = ", ".join(list(dict.fromkeys(outlier.label for outlier in outliers if outlier.label))[:3])
+            shots = [self.found._shot(outlier.path, outlier.label or "") for outlier in outliers]
+            advice = "Such images may not belong." + (f" The model sees: {words}." if words else "")
+            sentence = f"{counted(len(outliers), 'image', 'is', 'are')} unlike the rest."
+            yield self._singles("outliers", sentence, advice, shots, shots[: 2 * _SHOWN])
+
+
+def content_cards(found: InspectionRecord) -> list[Card]:
+    return [
+        Card(
+            id=f"contents-{number}",
+            title=content.label,
+            sentence=f"It is in {content.share:.0%} of the images.",
+            meters=[Meter("", content.share, "set0")],
+            galleries=[Gallery("", [list(map(found._shot, content.files[:6]))], 6)],
+        )
+        for number, content in enumerate(found.contents)
+    ]
+
+
+def summary(found: InspectionRecord) -> str:
+    boxes = sum(photo_of(image.path) != image.path for image in found.images)
+    if boxes:
+        photos = Counter(split for _, split in {(photo_of(image.path), image.split) for image in found.images})
+        parts = [counted(photos.total(), "photo"), counted(boxes, "box")]
+    else:
+        photos = Counter(image.split for image in found.images)
+        parts = [counted(len(found.images), "image")]
+    if len(found.classes) > 1:
+        parts.append(f"{len(found.classes):,} classes")
+    if any(photos):
+        noun = " photos" if boxes else ""
+        parts += [f"{photos[split.name]:,}{noun} in {split.name or 'no split'}" for split in found.splits]
+    return ", ".join(parts) + "."
+
+
+def verdict(found: InspectionRecord) -> str:
+    """For an inspection with no findings."""
+    return "Nothing wrong was found." if found.model else "The pixels show nothing wrong. No model has seen the images."

@@ -1,1 +1,0 @@
-"""Run and audit folders on disk."""
