@@ -13,10 +13,10 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from discod.inputs.formats.choose import open_table
 
-from discod.inputs.formats.source import DataSource
 from discod.inputs.images.packed import split_crop
+from discod.inputs.read import read_images
+from discod.settings import DataOptions
 
 READ = """import json, sys, supervision as sv
 from pathlib import Path
@@ -33,8 +33,8 @@ TOLERANCE, MIN_SIDE = 1.5, 4  # pixels: rounding, and whether VOC's right edge i
 
 
 def check(python: str, export: Path) -> None:
-    table, ours = open_table(DataSource(export, "")), defaultdict(list)
-    for path, label in zip(table.cells["path"], table.cells["label"], strict=True):
+    table, ours = read_images(export, DataOptions()).only_boxes(), defaultdict(list)
+    for path, label in zip(table.names(), table.columns["label"], strict=True):
         photo, (left, top, width, height) = split_crop(Path(path))
         ours[photo, label].append([left, top, left + width, top + height])
     theirs = [
@@ -44,7 +44,7 @@ def check(python: str, export: Path) -> None:
     ]
     theirs = [entry for entry in theirs if min(entry[2][2:] - entry[2][:2]) >= MIN_SIDE - 0.5]
     same = sum(any(np.abs(box - own).max() <= TOLERANCE for own in ours[photo, label]) for photo, label, box in theirs)
-    print(f"{export}: {same} of supervision's {len(theirs)} boxes are among our {len(table.cells)}.", *table.notes)
+    print(f"{export}: {same} of supervision's {len(theirs)} boxes are among our {len(table)}.", *table.notes)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from discod.inputs.layouts import LayoutOptions, read_dataset
 from make_labelled_pairs import caption_ideas, some
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.model_selection import cross_val_predict
@@ -30,17 +29,18 @@ from sklearn.model_selection import cross_val_predict
 import discod
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
+from discod.inputs.predictions import AuditColumns, read_for_audit
 from discod.inputs.read import table_of
+from discod.settings import DataOptions
 
 TRIALS = 100
 FLIPPED = 0.1
 EMBED = """import sys
-from discod.inputs.layouts import LayoutOptions, read_dataset
+from discod.inputs.predictions import AuditColumns, read_for_audit
+from discod.settings import DataOptions
 from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
-from discod.inputs.read import table_of
-from discod.inputs.images.find import find_images
-embed_set(table_of(read_dataset(sys.argv[1], LayoutOptions()).paths, "images"), open_encoder())"""
+embed_set(read_for_audit(sys.argv[1], DataOptions(), AuditColumns()), open_encoder())"""
 
 
 def accuracy(folder: Path) -> None:
@@ -57,14 +57,14 @@ def accuracy(folder: Path) -> None:
 
 def chance(folder: Path) -> None:
     """300 photos with no test split. Every image is as likely to be wrong, so that is also the worst group's truth."""
-    dataset = read_dataset(folder, LayoutOptions())
+    dataset = read_for_audit(folder, DataOptions(), AuditColumns())
     generator, claims, covered, classes = np.random.default_rng(0), 0, 0, len(dataset.classes)
     for trial in range(TRIALS):
         pair = generator.choice(classes, 3, replace=False)
         rows = generator.choice(np.flatnonzero(np.isin(dataset.labels, pair)), 300, replace=False)
         truth, rate = np.searchsorted(np.sort(pair), dataset.labels[rows]), generator.uniform(0.05, 0.4)
         answers = (truth + (generator.random(300) < rate) * generator.integers(1, 3, 300)) % 3
-        table = pd.DataFrame({"path": [dataset.paths[row] for row in rows], "label": truth, "prediction": answers})
+        table = pd.DataFrame({"path": [dataset.images[row] for row in rows], "label": truth, "prediction": answers})
         audit = discod.audit(table, classes=[dataset.classes[label] for label in np.sort(pair)], seed=trial, crop=False)
         low, high = audit.methods["model"].intervals["worst"]
         claims, covered = claims + bool(audit.biases), covered + (low <= 1 - rate <= high)
@@ -89,9 +89,9 @@ def overlap(folder: Path) -> None:
 
 def labels(folder: Path) -> None:
     """On all the photos, and on every second one: the half that the method was not tuned on."""
-    dataset = read_dataset(folder, LayoutOptions())
+    dataset = read_for_audit(folder, DataOptions(), AuditColumns())
     for name, rows in (("all", slice(None)), ("frozen", slice(1, None, 2))):
-        paths, truth, classes = dataset.paths[rows], dataset.labels[rows], len(dataset.classes)
+        paths, truth, classes = dataset.images[rows].tolist(), dataset.labels[rows], len(dataset.classes)
         embeddings = embed_set(table_of(paths, name), open_encoder()).embeddings
         for seed in range(100, 105):
             generator, given = np.random.default_rng(seed), truth.copy()

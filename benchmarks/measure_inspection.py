@@ -22,7 +22,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from discod.inputs.layouts import LayoutOptions, read_dataset
 from make_labelled_pairs import caption_ideas, some
 from make_pairs import TUX_PAINT
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
@@ -33,8 +32,9 @@ from discod.encoders.embed import embed_set
 from discod.encoders.pretrained import open_encoder
 from discod.evaluation.effects import HELD_OUT_EFFECTS, TUNING_EFFECTS
 from discod.inputs.images.decode import decode
+from discod.inputs.predictions import AuditColumns, read_for_audit
 from discod.inputs.read import table_of
-from discod.settings import DEFAULT_MODEL
+from discod.settings import DEFAULT_MODEL, DataOptions
 from discod.vocabulary.grammar import stems
 
 BASE, COPIES, CLASSES, CLASS_SIZE, STRAYS = 800, 200, 3, 60, 6
@@ -63,8 +63,8 @@ def by_peers(python: str | None, job: str, source: Path) -> dict:
 
 @cache
 def labelled(folder: Path) -> pd.DataFrame:
-    dataset = read_dataset(folder, LayoutOptions())
-    return pd.DataFrame({"path": dataset.paths, "label": np.array(dataset.classes)[dataset.labels]})
+    dataset = read_for_audit(folder, DataOptions(), AuditColumns())
+    return pd.DataFrame({"path": dataset.images, "label": np.array(dataset.classes)[dataset.labels]})
 
 
 def few_classes(folder: Path) -> pd.DataFrame:

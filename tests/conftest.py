@@ -13,9 +13,8 @@ from discod.evaluation.examples import draw_shape
 SHARED = (Path(__file__).parents[2] / "shared").resolve()  # a saved run gives its images' real paths
 LONGEST = (
     "test_audit_photos.py",
-    "test_claims.py",
     "test_examples.py",
-    "test_pairs.py",
+    "test_failing_closed.py",
     "test_cluster.py",
     "test_audit.py",
     "test_browser.py",
@@ -125,9 +124,9 @@ def command(monkeypatch, capsys):
     """Runs `discod` in this process, where the model is already loaded."""
     from discod.cli import main
 
-    def run(*arguments):
+    def run(*arguments, columns=200):
         monkeypatch.setattr(sys, "argv", ["discod", *map(str, arguments)])
-        monkeypatch.setenv("COLUMNS", "200")
+        monkeypatch.setenv("COLUMNS", str(columns))
         with pytest.raises(SystemExit) as stop:
             main()
         return subprocess.CompletedProcess(arguments, stop.value.code, *capsys.readouterr())

@@ -1,6 +1,5 @@
 """Everyday phrases, and saying so when no word is known."""
 
-import io
 import json
 import random
 from dataclasses import replace
@@ -9,10 +8,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rich.console import Console
 
 import discod
-from discod.results.comparison.view import check_sentence, comparison_table, headlines
 from discod.settings import DEFAULT_MODEL
 from discod.stats.auc import separation
 from discod.vocabulary.built_in import all_words
@@ -154,24 +151,18 @@ def test_a_describer_adds_phrases_that_are_judged_like_any_others(shapes, monkey
     assert [concept.label.split()[-1] for concept in firsts(result)] == ["red", "star", "circle"]
 
 
-def test_the_table_fits_a_terminal_and_an_unlikely_word_is_no_headline(shapes):
-    result = discod.compare(
-        {"training set": shapes("red", "star"), "production": shapes("red", "circle")}, check="star"
-    )
-    (console := Console(width=80, file=io.StringIO())).print(comparison_table(result))
-    rows = console.file.getvalue().splitlines()[3:6]
-    assert [row.split()[0] for row in rows] == ["Shared", "Only", "Only"] and rows[2].split()[-6:] == [
-        "5",
-        "of",
-        "5",
-        "0",
-        "of",
-        "5",
-    ]
+def test_the_table_fits_a_terminal(folder_of, command):
+    sets = folder_of("training set", "red", "star"), folder_of("production", "red", "circle")
+    rows = command("compare", *sets, columns=80).stdout.splitlines()[3:6]
+    assert [row.split()[0] for row in rows] == ["Shared", "Only", "Only"]
+    assert " ".join(rows[2].split()[-6:]) == "5 of 5 0 of 5"
 
+
+def test_an_unlikely_word_is_no_headline_and_a_check_says_what_outnumbered_it(shapes):
+    result = discod.compare(shapes("red", "star"), shapes("red", "circle"), check="star")
     first = replace(result.sets[0], distinct=[replace(result.sets[0].distinct[0], confidence=0.01)])
-    assert headlines(replace(result, sets=[first, result.sets[1]]))[1].label == "no good word"
+    assert "no good word" not in result._repr_html_()
+    assert "no good word" in replace(result, sets=[first, result.sets[1]])._repr_html_()
     outnumbered = replace(result.checks[0], p_value=0.02, adjusted_p_value=0.06, holds=False)
-    assert "Alone its difference would count (p = 0.020), but 3 words" in check_sentence(
-        outnumbered, replace(result, checks=[outnumbered] * 3)
-    )
+    page = replace(result, checks=[outnumbered] * 3)._repr_html_()
+    assert "Alone its difference would count (p = 0.020), but 3 words" in page

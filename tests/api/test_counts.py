@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 import discod
 from discod.app.run_view import RunView
 from discod.results.comparison.record import ideas_of
-from discod.results.comparison.view import check_sentence, headlines
+from discod.results.comparison.view import headlines
 from discod.settings import DEFAULT_MODEL
 
 
@@ -76,7 +76,7 @@ def test_a_few_images_outside_the_sample_are_counted(scenes, siglip, monkeypatch
     forests, streets = (siglip.embed_images([Image.open(path) for path in paths[:4]]) for paths in scenes)
     first, second = np.vstack([np.tile(streets, (150, 1)), forests[:3]]), np.tile(forests, (150, 1))
     result = discod.compare(first, second, encoder=DEFAULT_MODEL, related="off", check="forest")
-    assert "in 600 of 600 photos of B and 3 of 603 of A" in check_sentence(result.checks[0], result)
+    assert "in 600 of 600 photos of B and 3 of 603 of A" in result._repr_html_()
     assert result.to_pandas().query("set == 'A' and `shows check-1: forest`").row.tolist() == [600, 601, 602]
 
 
@@ -106,7 +106,7 @@ def test_every_count_is_the_length_of_its_list(scenes, tmp_path_factory, data):
         assert sheet.file[sheet.id == idea.id].tolist() == printed
         if focus := view.choices.get(idea.id):
             assert lit(view, idea) == sorted(printed)
-            if said := re.search(r"in (\d+) of (?:all )?\d+ photos", view.sentence(focus)):
+            if said := re.search(r"in (\d+) of (?:all )?\d+ photos", view.card(focus).sentence):
                 assert int(said[1]) == (
                     counts[focus.home or 0] if focus.home is not None or not sets[2:] else sum(counts)
                 )

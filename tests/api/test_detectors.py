@@ -1,5 +1,6 @@
 import json
 import random
+import shutil
 
 import pytest
 from PIL import Image
@@ -83,3 +84,24 @@ def test_unusable_results_are_refused(coco, change, cause):
     truth, results = written(*coco[:2], [coco[2][0] | change])
     with pytest.raises(discod.DiscodError, match=cause):
         discod.audit(truth, detections=results)
+
+
+def test_photos_of_one_name_in_two_folders_are_told_apart(coco):
+    folder, truth, results = coco
+    for image in truth["images"][:2]:
+        (folder / f"seq{image['id']}").mkdir()
+        shutil.copy(folder / image["file_name"], folder / f"seq{image['id']}/001.png")
+    images = [{"id": number, "file_name": f"seq{number}/001.png"} for number in range(2)]
+    truth = truth | {"images": images, "annotations": truth["annotations"][1:3]}
+    perfect = truth | {"annotations": [entry | {"score": 0.9} for entry in truth["annotations"]]}
+    boxes = read_detections(*written(folder, truth, perfect), None, 0.5)
+    assert (boxes.is_true.tolist(), boxes.is_detected.tolist()) == ([True, True], [True, True])
+
+
+def test_class_ids_that_start_one_lower_are_named(coco):
+    folder, truth, _ = coco
+    boxes = [entry | {"category_id": 1 + entry["id"] % 2} for entry in truth["annotations"]]
+    truth = truth | {"categories": [{"id": 1, "name": "star"}, {"id": 2, "name": "spark"}], "annotations": boxes}
+    results = [entry | {"category_id": entry["category_id"] - 1, "score": 0.9} for entry in boxes]
+    with pytest.raises(discod.DiscodError, match="start at 0"):
+        discod.audit(written(folder, truth, results)[0], detections=folder / "results.json")

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from discod.inputs.layouts import LayoutOptions, read_dataset
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
@@ -93,10 +92,10 @@ def test_the_saved_folder(found, messy, tmp_path):
     assert names(issues.path[issues.issue == "leak"]) == sorted(WAYS)
     assert found.to_pandas().is_leak.sum() == 5 and "data:image" in found._repr_html_()
 
-    clean = read_dataset(tmp_path / "report/clean.csv", LayoutOptions())
-    dropped = set(names(image.path for image in found.images)) - set(names(clean.paths))
+    clean = discod.inspect(tmp_path / "report/clean.csv", sample=0)
+    dropped = set(names(image.path for image in found.images)) - set(names(image.path for image in clean.images))
     assert dropped - {"again", "forest10"} == {*WAYS, "=twice", "<b>unreadable"} and len(dropped) == 8
-    assert not discod.inspect(tmp_path / "report/clean.csv", sample=0).duplicates
+    assert not clean.duplicates
 
 
 def test_the_gate(messy, command):
@@ -152,16 +151,6 @@ def test_labels_dealt_at_random_have_no_shortcut_in_the_pixels(shared):
     table = pd.DataFrame({"path": sorted(shared.glob("scenes/*/[01]?.jpg"))})
     labels = (random.Random(seed).choices("abc", k=len(table)) for seed in range(10))
     assert not any(discod.inspect(table.assign(label=dealt), sample=0).shortcuts for dealt in labels)
-
-
-@pytest.mark.slow
-def test_the_backgrounds_of_birds_are_shortcuts(shared):
-    birds = pd.read_csv(shared / "birds/metadata.csv")
-    skewed = pd.concat([birds[birds.y == birds.place], birds[birds.y != birds.place].sample(20, random_state=0)])
-    shortcuts = discod.inspect(skewed, image_folder=shared / "birds").shortcuts
-    firsts = {shortcut.class_name: shortcut for shortcut in reversed(shortcuts)}
-    assert firsts["waterbird"].label in ("water", "sea", "ocean") and firsts["waterbird"].accuracy > 0.85
-    assert firsts["landbird"].label in ("forest", "trees", "woods")
 
 
 def test_images_in_memory_embeddings_and_missing_files(shared, tmp_path):

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from discod.inputs.layouts import LayoutOptions
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image
@@ -19,11 +18,15 @@ from discod.encoders.embed import embed_set
 from discod.inputs.dates import parse_dates
 from discod.inputs.images.decode import decode
 from discod.inputs.images.find import find_images
-from discod.inputs.read import table_of
-from discod.inputs.timeline import read_timeline
-from discod.settings import DEFAULT_MODEL
+from discod.inputs.read import read_images, table_of
+from discod.inputs.timeline import with_periods
+from discod.settings import DEFAULT_MODEL, DataOptions
 
 DAYS = [str(date(2026, 1, 10) + timedelta(days)) for days in range(10)]
+
+
+def dated(data, by=None, every=None):
+    return with_periods(read_images(data, DataOptions()), by, every, None)[0]
 
 
 def scenes(shared, name):
@@ -140,9 +143,9 @@ def test_dated_folders_and_exif(tmp_path, form):
         tags.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = day.strftime("%Y:%m:%d 00:00:00")
         Image.new("RGB", (8, 8)).save(folder / f"{number}.jpg", exif=tags if form == "EXIF" else b"")
     Image.new("RGB", (8, 8)).save(tmp_path / "undated.jpg")
-    timeline = read_timeline(tmp_path, "taken", None, None, LayoutOptions())
-    assert timeline.periods == DAYS[:3] and "undated.jpg" in timeline.notes[0]
-    assert read_timeline(tmp_path, None, "week", None, LayoutOptions()).periods == ["2026-01-05", "2026-01-12"]
+    days = dated(tmp_path, "taken")
+    assert sorted(days.periods) == DAYS[:3] and "undated.jpg" in days.notes[0]
+    assert sorted(set(dated(tmp_path, every="week").periods)) == ["2026-01-05", "2026-01-12"]
 
 
 def test_mistakes_are_named(month, command):

@@ -65,7 +65,7 @@ def test_uploads_are_compared_explored_drawn_and_downloaded(page, folder_of, che
 
     page.get_by_label("Try your own word").fill("<i>a star</i>")
     page.keyboard.press("Enter")
-    expect(page.locator("#finding")).to_contain_text("“<i>a star</i>” holds. It is seen in 5 of 5 photos of A")
+    expect(page.locator("#finding")).to_contain_text('Check "<i>a star</i>": holds. It is seen in 5 of 5 photos of A')
     expect(page.locator("#finding")).to_be_in_viewport()
     press(page, "Draw the concepts")
     expect(page.locator("#drawn img")).to_have_count(12)
@@ -203,16 +203,6 @@ def test_folders_zips_and_more_files_are_added_to_three_sets(page, folder_of, tm
     expect(headlines(page).last).to_have_text("square")
 
 
-def test_a_set_against_itself_has_no_distinct_concept(page, folder_of):
-    files = sorted(folder_of("stars", "yellow", "star", 6).iterdir())
-    for name in "AB":
-        upload(page, name, files, 6)
-    press(page, "Compare")
-    expect(headlines(page).nth(1)).to_have_text("nothing found")
-    expect(page.locator("#summary")).to_contain_text("No difference found")
-    assert "Only" not in page.locator("#concepts").inner_text()
-
-
 def test_a_phone_sees_its_uploads_and_the_progress(page, folder_of):
     page.set_viewport_size({"width": 390, "height": 700})
     for name, shape in zip("AB", ("star", "circle"), strict=True):
@@ -277,20 +267,6 @@ def test_the_study(page, visit, server, serving, folder_of, tmp_path, check_layo
     expect(page.locator(".pair h3")).to_contain_text("no longer offered")
     second.reload()
     expect(second.locator("h1")).to_have_text("The study has not begun")
-
-
-def test_only_the_apps_own_pages_work_it(page, server):
-    assert page.request.post(f"{server.url}/sets", headers={"Origin": server.url}).ok
-    origins = ({"Origin": origin} for origin in ("http://elsewhere.example", "http://127.0.0.1:1", "null"))
-    for headers in ({"Host": "elsewhere.example"}, {"Sec-Fetch-Site": "cross-site"}, *origins):
-        assert page.request.post(f"{server.url}/sets", headers=headers).status == 403
-    assert page.request.get(f"{server.url}/static/..%2fserver.py").status == 404
-
-
-def test_no_error_is_raw_json(page, server):
-    for address, cause in (("runs/old", "gone"), ("nowhere", "no such page"), ("trends/x?number=one", "number")):
-        page.goto(f"{server.url}/{address}")
-        expect(page.locator("#error")).to_contain_text(cause)
 
 
 def test_a_port_in_use_is_named(server):

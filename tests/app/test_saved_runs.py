@@ -73,7 +73,7 @@ def test_a_change_shows_only_its_images_and_all_can_be_paged(drift, serving, vis
         expect(page.locator(".pager span")).to_have_text("Page 4 of 4")
         page.get_by_label("Try your own word").fill("a forest")
         page.keyboard.press("Enter")
-        expect(page.locator("#finding")).to_contain_text("“a forest” does not hold")
+        expect(page.locator("#finding")).to_contain_text('Check "a forest": does not hold')
         assert page.locator(".map .lit").count() > 30 and not discod.load(drift).checks
 
 
@@ -133,16 +133,6 @@ def test_an_audits_biases_and_suspects(audit, serving, visit, tmp_path, check_la
         ("forest", "sea", "reject"),
     ]
     assert (audit.parent / "table.csv").read_bytes() == table and (audit / rows[0]["path"]).is_file()
-
-
-@pytest.mark.parametrize(
-    ("name", "heading"), [("run", "all 12, by score"), ("large-run", "120"), ("audit", "Called square")]
-)
-def test_what_the_first_release_saved_opens(serving, visit, tmp_path, name, heading):
-    with serving(tmp_path, shutil.copytree(RELEASED, tmp_path / "stored") / name) as server:
-        page = visit(server.url)
-        expect(page.locator("#images h2").first).to_contain_text(heading)
-        assert page.request.get(f"{page.url}/report.html").ok
 
 
 @pytest.fixture(params=["comparison", "audit", "diffusion"])

@@ -95,3 +95,12 @@ def test_a_missing_image_is_named(run, tiny):
     next((run / "images").iterdir()).unlink()
     with pytest.raises(discod.DiscodError, match="Missing or changed"):
         train(run, tiny["sd1"])
+
+
+@pytest.mark.slow
+def test_the_benchmark_captions_the_background_and_scores_both_methods(command, shapes_folder):
+    """With this seed the subject is seen on black only. Whether the captions help is for the benchmark to say."""
+    options = ("--seeds", 1, "--seed", 7, "--steps", 1, "--pez-steps", 0, "--json")
+    figures = json.loads(command("bench", "personalize", "--diffusion", shapes_folder, *options).stdout)
+    assert figures["captions"] and all("black background" in caption for caption in figures["captions"])
+    assert all(0 <= figures["methods"][method]["success"] <= 1 for method in ("discod", "plain"))

@@ -14,13 +14,11 @@ import pyarrow.parquet as pq
 import pytest
 import tifffile
 import yaml
-from discod.inputs.layouts import LayoutOptions, read_dataset
 from PIL import Image, ImageOps
 
 from discod import DiscodError
 from discod.inputs.images.decode import decode
-from discod.inputs.sets import open_sets
-from discod.settings import TableOptions
+from tests.inputs.reading import as_one_set, audited
 
 COLOURS = ("blue", "red")
 SIZE, BOX = (80, 40), (10, 4, 30, 16)  # left, top, right, bottom
@@ -54,12 +52,12 @@ def photos(pattern):
 
 
 def assert_crops(data, splits=None, folder=None):
-    dataset = read_dataset(data, LayoutOptions(image_folder=folder))
-    assert len(dataset.paths) == 2 * len(splits or [""])
-    for path, label in zip(dataset.paths, dataset.labels, strict=True):
+    dataset = audited(data, image_folder=folder)
+    assert len(dataset.images) == 2 * len(splits or [""])
+    for path, label in zip(dataset.images, dataset.labels, strict=True):
         crop, expected = decode(path), Image.new("RGB", (1, 1), COLOURS[label]).getpixel((0, 0))
         assert (sorted(crop.size), crop.getcolors()) == ([12, 20], [(240, expected)])
-    assert sorted(set(dataset.splits or ())) == sorted(splits or ())
+    assert sorted(set(dataset.split_names) - {""}) == sorted(splits or ())
     return dataset
 
 
@@ -142,9 +140,9 @@ def test_coco_splits_whose_files_have_the_same_names(tmp_path):
     both = photos("train2017/{}.png") | photos("val2017/{}.png")
     files = {f"annotations/{name}.json": coco() for name in ("instances_train", "instances_val", "captions_val")}
     dataset = assert_crops(write(tmp_path / "a", both | files), ["train", "validation"])
-    assert [path.parent.name for path in dataset.paths] == ["train2017"] * 2 + ["val2017"] * 2
+    assert [path.parent.name for path in dataset.images] == ["train2017"] * 2 + ["val2017"] * 2
     with pytest.raises(DiscodError, match=r"blue.png may be .*--image-folder"):
-        read_dataset(write(tmp_path / "b", both | {"annotations/mine.json": coco()}), LayoutOptions())
+        audited(write(tmp_path / "b", both | {"annotations/mine.json": coco()}))
     roboflow = {f"{split}/_annotations.coco.json": coco() for split in ("train2017", "val2017")}
     assert_crops(write(tmp_path / "c", both | roboflow), ["train", "validation"])
 
@@ -152,7 +150,7 @@ def test_coco_splits_whose_files_have_the_same_names(tmp_path):
 def test_a_results_file_is_named(tmp_path):
     write(tmp_path, {"results.json": [{"image_id": 1, "category_id": 1, "bbox": [0, 0, 9, 9], "score": 0.5}]})
     with pytest.raises(DiscodError, match=r"detector's results.*--detections"):
-        read_dataset(tmp_path / "results.json", LayoutOptions())
+        audited(tmp_path / "results.json")
 
 
 @pytest.mark.parametrize("orientation", [5, 6, 7, 8])
@@ -179,15 +177,15 @@ def test_voc_lists_and_stale_names(tmp_path, name):
     files |= {"ImageSets/Main/test.txt": "blue2\nred2\n"} | photos("SegmentationClass/{}.png")
     for end in ("", "2", "3"):
         files |= photos(f"JPEGImages/{{}}{end}.png") | voc(f"Annotations/{{}}{end}.xml", name)
-    assert "(2 in all: no list names them)" in assert_crops(write(tmp_path, files), ["train", "test"]).notes[0]
-    (first, _), notes = open_sets([tmp_path, tmp_path], TableOptions())
-    assert [decode(crop).size for crop in first.sources] == [(20, 12)] * 6 and "count as one set" in notes[0]
+    assert "(2 in all: no split is given)" in " ".join(assert_crops(write(tmp_path, files), ["train", "test"]).notes)
+    whole = as_one_set(tmp_path)
+    assert [decode(crop).size for crop in whole.images] == [(20, 12)] * 6 and "count as one set" in whole.notes[-1]
 
 
 def labels_of(data):
-    dataset = read_dataset(data, LayoutOptions())
-    splits = dataset.splits or [""] * len(dataset.labels)
-    rows = zip(dataset.paths, dataset.labels, splits, strict=True)
+    dataset = audited(data)
+    splits = dataset.split_names
+    rows = zip(dataset.images, dataset.labels, splits, strict=True)
     return sorted(f"{split} {Path(str(path)).name} {dataset.classes[label]}".strip() for path, label, split in rows)
 
 
@@ -197,14 +195,14 @@ def test_metadata_corrects_and_completes_class_folders(tmp_path):
     assert labels_of(fixed) == ["a.png dog", "blue.png cat", "red.png dog"]
     captioned = write(tmp_path / "b", files | {"metadata.csv": "file_name,text\ncat/red.png,x\ndog/a.png,y\n"})
     assert labels_of(captioned) == ["a.png dog", "red.png cat"]
-    assert len(open_sets([captioned, fixed], TableOptions())[0][0].sources) == 2
+    assert len(as_one_set(captioned)) == 2
     rows = "".join(json.dumps({"file_name": f"{colour}.png", "label": colour}) + "\n" for colour in COLOURS)
     splits = (
         photos("train/{}.png") | photos("test/{}.png") | {"train/metadata.jsonl": rows, "test/metadata.jsonl": rows}
     )
     assert labels_of(write(tmp_path / "c", splits)) == [f"{s} {c}.png {c}" for s in ("test", "train") for c in COLOURS]
-    (first, _), notes = open_sets([write(tmp_path / "d", files | {"metadata.csv": "a,b\n1,2"}), fixed], TableOptions())
-    assert len(first.sources) == 3 and "was not used" in notes[0]
+    with pytest.raises(DiscodError, match=r"metadata\.csv"):
+        as_one_set(write(tmp_path / "d", files | {"metadata.csv": "a,b\n1,2"}))
 
 
 def test_masks_are_no_photos(tmp_path):
@@ -217,8 +215,8 @@ def test_masks_are_no_photos(tmp_path):
     for data in (tmp_path, f"{tmp_path}/s-{{000,001}}.tar"):
         assert labels_of(data) == ["k0.png blue", "k1.png red"]
     pair = write(tmp_path / "pair", photos("train/images/{}.png") | photos("train/masks/{}.png"))
-    (first, _), notes = open_sets([pair, pair], TableOptions())
-    assert [path.parent.name for path in first.sources] == ["images"] * 2 and "train/masks" in notes[0]
+    whole = as_one_set(pair)
+    assert [path.parent.name for path in whole.images] == ["images"] * 2 and "train/masks" in whole.notes[0]
 
 
 def test_a_zip_from_macos(tmp_path):
@@ -238,9 +236,9 @@ def images_table(kind=None, first_path=None):
 
 
 def assert_photos(data, splits=None):
-    dataset = read_dataset(data, LayoutOptions())
-    assert dataset.splits == splits and len(dataset.paths) == len(splits or COLOURS)
-    for path, label in zip(dataset.paths, dataset.labels, strict=True):
+    dataset = audited(data)
+    assert dataset.split_names.tolist() == (splits or ["", ""]) and len(dataset.images) == len(splits or COLOURS)
+    for path, label in zip(dataset.images, dataset.labels, strict=True):
         assert np.array_equal(decode(path), photo(dataset.classes[label]))
     return dataset
 
@@ -251,7 +249,7 @@ def test_parquet_as_the_hub_has_it(tmp_path):
         pq.write_table(images_table(), root / f"data/{split}-00000-of-00001.parquet")
     for data in (root, root / "data", shutil.make_archive(tmp_path / "hub", "zip", root)):
         assert "extra" in assert_photos(data, ["test", "test", "train", "train"]).notes[0]
-    assert "count as one set" in open_sets([root, root], TableOptions())[1][0]
+    assert "count as one set" in as_one_set(root).notes[0]
 
     root = write(tmp_path / "folder", photos("{}.png"))
     for table in (images_table(first_path="blue.png"), images_table(pa.binary_view())):

@@ -1,5 +1,7 @@
 import pytest
+from PIL import Image
 
+import discod
 from discod import DiscodError
 from discod.inputs.images.find import find_images
 
@@ -7,7 +9,7 @@ from discod.inputs.images.find import find_images
 def make(root, *names):
     for name in names:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(b"x")
+        Image.new("RGB", (8, 8)).save(root / name, "PNG")
 
 
 def found(given, root):
@@ -30,7 +32,7 @@ def test_odd_names_and_link_loops_give_each_file_once(tmp_path):
 def test_globs_and_lists(tmp_path):
     make(tmp_path, "cats/1.jpg", "cats/2.png", "cats/._1.jpg")
     assert found(f"{tmp_path}/cats/*.jpg", tmp_path) == ["cats/1.jpg"]
-    assert find_images(f"{tmp_path}/cats/*.jpg", "A").name == "cats"
+    assert discod.inspect(f"{tmp_path}/cats/*.jpg", sample=0).name == "cats"
     assert found([tmp_path / "cats/2.png", tmp_path / "cats"], tmp_path) == ["cats/2.png", "cats/1.jpg"]
 
 

@@ -6,14 +6,13 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from discod.inputs.dataset import Columns
-from discod.inputs.layouts import LayoutOptions, read_dataset
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from discod import DiscodError
-from discod.inputs import tables
 from discod.results.tables import spreadsheet
+from tests.inputs.reading import audited, inspected, rows_of
 
 CLEAN = """path,label,split,group,prediction,score_cat,score_dog
 a/0.png,cat,validation,sofa,cat,0.75,0.25
@@ -29,10 +28,10 @@ def read(tmp_path):
     for number in range(4):
         (tmp_path / f"a/{number}.png").touch()
 
-    def read(content, name="table.csv", classes=(), group_names=(), folder=None, **columns):
+    def read(content, name="table.csv", classes=(), **options):
         if content is not None:
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_dataset(tmp_path / name, LayoutOptions(classes, group_names, Columns(**columns), folder))
+        return audited(tmp_path / name, classes, **options)
 
     return read
 
@@ -40,9 +39,9 @@ def read(tmp_path):
 def meaning(dataset):
     return (
         [name.lower() for name in dataset.classes],
-        [path.name for path in dataset.paths],
+        [path.name for path in dataset.images],
         dataset.labels.tolist(),
-        dataset.splits,
+        dataset.splits.tolist(),
         [group.lower() for group in dataset.groups],
         dataset.predictions.tolist(),
         dataset.scores.tolist(),
@@ -106,7 +105,7 @@ def test_score_columns_follow_their_names_and_not_their_order(read):
 
 
 def test_training_rows_need_no_answers(read):
-    dataset = read(CLEAN + "a/0.png,cat,train,,,,\n")
+    dataset = read(CLEAN + "a/0.png,cat,train,,,,\na/1.png,dog,train,,,,\n")
     assert dataset.predictions[-1] == -1 and np.isnan(dataset.scores[-1]).all()
 
 
@@ -131,7 +130,7 @@ def test_training_rows_need_no_answers(read):
         (CLEAN.replace("score_dog", "other"), {}, "no column 'score_dog'"),
         (CLEAN.replace("0.5,0.5", "0.5,#VALUE!"), {}, "row 3, column 'score_dog'"),
         (CLEAN.replace("0.5,0.5", "0,5,0,5"), {}, "row 3 has more cells"),
-        (CLEAN.replace("dog,test", "dog,later"), {}, "row 5.*'later'"),
+        (CLEAN.replace("test", "later").replace("validation", "now"), {}, "the splits later, now; expected"),
         (CLEAN.encode("utf-16"), {}, "UTF-8"),
         (CLEAN.splitlines()[0], {}, "no rows"),
         ("", {}, "no rows"),
@@ -145,19 +144,19 @@ def test_errors_name_the_row_or_column(read, content, options, cause):
 
 
 def test_the_row_limit(read, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_IMAGES", 3)
+    monkeypatch.setattr("discod.inputs.table.MAX_IMAGES", 3)
     with pytest.raises(DiscodError, match="more than 3 rows"):
         read(CLEAN)
 
 
 @pytest.mark.parametrize("classes", [(), ("landbird", "waterbird"), ("Waterbird", "land bird")])
 def test_waterbirds(read, classes):
-    rows = "".join(f"{n},a/{n}.png,{n % 2},{min(n, 2)},{n // 2},/o/ocean/1.jpg\n" for n in range(4))
+    rows = "".join(f"{n},a/{n}.png,{n % 2},{n // 2 * 2},{n // 2},/o/ocean/1.jpg\n" for n in range(4))
     read("img_id,img_filename,y,split,place,place_filename\n" + rows, "metadata.csv")
     dataset = read(None, ".", classes)
     assert [dataset.classes[label] for label in dataset.labels] == ["landbird", "waterbird"] * 2
-    assert dataset.groups == ["land", "land", "water", "water"]
-    assert (dataset.splits, dataset.published) == (["train", "validation", "test", "test"], "waterbirds")
+    assert dataset.groups.tolist() == ["land", "land", "water", "water"]
+    assert (dataset.splits.tolist(), dataset.published) == (["train", "train", "test", "test"], "waterbirds")
 
 
 @pytest.mark.parametrize(
@@ -187,28 +186,23 @@ def test_celeba(tmp_path, kaggle, attributes, partition, images):
     parts = "".join(f"{name}{mark}{split}\n" for split, name in enumerate(reversed(values)))
     (tmp_path / partition / f"list_eval_partition.{suffix}").write_text("image_id,partition\n" * kaggle + parts)
 
-    dataset = read_dataset(tmp_path, LayoutOptions())
-    assert (dataset.labels.tolist(), dataset.groups) == ([0, 1, 0], ["male", "female", "female"])
-    assert (dataset.splits, dataset.published) == (["test", "validation", "train"], "celeba")
-    swapped = read_dataset(tmp_path / attributes / f"list_attr_celeba.{suffix}", LayoutOptions(["blond", "not blond"]))
+    dataset = audited(tmp_path)
+    assert (dataset.labels.tolist(), dataset.groups.tolist()) == ([0, 1, 0], ["male", "female", "female"])
+    assert (dataset.splits.tolist(), dataset.published) == (["test", "validation", "train"], "celeba")
+    swapped = audited(tmp_path / attributes / f"list_attr_celeba.{suffix}", ["blond", "not blond"])
     assert swapped.classes[swapped.labels[1]] == "blond"
 
 
 def test_class_folders(tmp_path):
     for name in ("val/Cat/1.png", "val/dog/deep/2.png", "test/cat/3.png", "test/fox/4.png", "test/.hidden/5.png"):
         (tmp_path / name).parent.mkdir(parents=True)
-        (tmp_path / name).touch()
-    dataset = read_dataset(tmp_path, LayoutOptions(["dog=hound", "cat"]))
-    rows = zip(dataset.paths, dataset.labels, dataset.splits, strict=True)
-    assert sorted((path.name, dataset.classes[label], split) for path, label, split in rows) == [
-        ("1.png", "cat", "validation"),
-        ("2.png", "hound", "validation"),
-        ("3.png", "cat", "test"),
-    ]
-    assert "fox" in dataset.notes[0]
-    assert read_dataset(tmp_path / "val", LayoutOptions()).splits is None
+        Image.new("RGB", (8, 8)).save(tmp_path / name)
+    found = inspected(tmp_path, classes=["dog=hound", "cat"])
+    assert rows_of(found) == ["test cat 3.png", "validation cat 1.png", "validation hound 2.png"]
+    assert "fox" in found.notes[0]
+    assert audited(tmp_path / "val").splits is None
     with pytest.raises(DiscodError, match="no folder for the class 'cow'"):
-        read_dataset(tmp_path, LayoutOptions(["cat", "cow"]))
+        audited(tmp_path, ["cat", "cow"])
 
 
 @pytest.mark.parametrize(
@@ -217,7 +211,7 @@ def test_class_folders(tmp_path):
         ("cat dog unlabeled", "cat dog", "unlabeled"),
         ("cat dog Unlabelled_images train test", "cat dog", "test"),
         ("car train", "car train", None),
-        ("train/cat train/dog test/cat unlabeled", "test:cat train:cat train:dog", "unlabeled"),
+        ("train/cat train/dog test/cat test/dog unlabeled", "test:cat test:dog train:cat train:dog", "unlabeled"),
         ("train/cat train/dog train/unlabeled test", "train:cat train:dog", "train/unlabeled"),
         ("cat dog extras test/cat test/dog", "test:cat test:dog train:cat train:dog", "extras"),
         ("seg_train/seg_train/cat seg_test/seg_test/dog seg_pred/seg_pred", "test:dog train:cat", "seg_pred"),
@@ -227,8 +221,8 @@ def test_folders_that_are_no_classes(tmp_path, folders, expected, left_out):
     for folder in folders.split():
         (tmp_path / folder).mkdir(parents=True)
         (tmp_path / folder / "1.png").touch()
-    dataset = read_dataset(tmp_path, LayoutOptions())
-    splits = [f"{split}:" for split in dataset.splits] if dataset.splits else [""] * len(dataset.labels)
+    dataset = audited(tmp_path)
+    splits = [f"{split}:" for split in dataset.splits] if dataset.splits is not None else [""] * len(dataset.labels)
     rows = [split + dataset.classes[label] for split, label in zip(splits, dataset.labels, strict=True)]
     assert sorted(rows) == expected.split()
     assert left_out in dataset.notes[0] if left_out else not dataset.notes
@@ -246,10 +240,11 @@ def test_numbered_predictions_beside_named_labels(read, dog, cat):
 
 @pytest.mark.parametrize("gap", ["NA", "n/a", "NaN", "#N/A", "null", ""])
 def test_missing_groups_and_answers(read, gap):
-    dataset = read(CLEAN.replace("sofa,cat", f"{gap},cat").replace("lawn,dog", f"lawn,{gap}"))
-    assert (dataset.groups, dataset.predictions.tolist()) == (["", "lawn", "sofa"], [0, 0, 1])
+    table = CLEAN.replace("test", "validation")
+    dataset = read(table.replace("sofa,cat", f"{gap},cat").replace("lawn,dog", f"lawn,{gap}"))
+    assert (dataset.groups.tolist(), dataset.predictions.tolist()) == (["", "lawn", "sofa"], [0, 0, 1])
     assert "no answer" in dataset.notes[0] and "row 4" in dataset.notes[0]
-    assert len(read(CLEAN.replace("0.125", gap)).labels) == 3
+    assert len(read(table.replace("0.125", gap)).labels) == 3
 
 
 @pytest.mark.parametrize("gap", ["NA", "n/a", "NaN", "", "-1", "-1.0"])
@@ -284,19 +279,20 @@ def test_a_class_label_keeps_its_order_and_unlabelled_splits_go(read, tmp_path, 
         return file if as_parquet else rows
 
     splits = {"train": split([0, 2, 2], [0, 1, 2]), "validation": split([2], [0]), "test": split([-1, -1], [0, 0])}
-    dataset = read_dataset(splits, LayoutOptions()).without_lone_splits().without_empty_classes()
-    assert (dataset.classes, dataset.splits) == (["zebra", "ant"], ["train"] * 3)
+    dataset = audited(splits)
+    assert (dataset.classes, dataset.splits.tolist()) == (["zebra", "ant"], ["train"] * 3)
     assert [dataset.answers[answer] for answer in dataset.predictions] == ["zebra", "unused", "ant"]
-    assert all(part in " ".join(dataset.notes) for part in ("no label", "validation split has only one", "unused"))
+    parts = "no label", "only one class were left out (1 in all: validation", "unused"
+    assert all(part in " ".join(dataset.notes) for part in parts)
     with pytest.raises(DiscodError, match="lists of labels"):
-        read_dataset(pd.DataFrame({"path": ["x.png"], "labels": [["cat", "dog"]]}), LayoutOptions())
+        audited(pd.DataFrame({"path": ["x.png"], "labels": [["cat", "dog"]]}))
 
 
 def test_an_empty_class_folder_is_left_out(tmp_path):
     for name in ("cat/1.png", "dog/1.png", "fox/.DS_Store"):
         (tmp_path / name).parent.mkdir()
         (tmp_path / name).touch()
-    dataset = read_dataset(tmp_path, LayoutOptions())
+    dataset = audited(tmp_path)
     assert dataset.classes == ["cat", "dog"] and "fox" in dataset.notes[0]
 
 

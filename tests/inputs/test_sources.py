@@ -11,12 +11,12 @@ import pandas as pd
 import pytest
 import torch
 import yaml
-from discod.inputs.layouts import LayoutOptions, read_dataset
 from PIL import Image
 
 import discod
 from discod.inputs.images.decode import decode
 from discod.settings import DEFAULT_MODEL
+from tests.inputs.reading import audited
 
 SHAPES = ("star", "triangle")
 
@@ -180,11 +180,12 @@ def test_tables_for_compare_and_audit(table, expected, form, tmp_path, caplog):
     assert ([found.name for found in result.sets], answer(result)) == (list(SHAPES), expected)
     result.save(tmp_path / "run")
     discod.load(tmp_path / "run")
-    assert "Missing or changed" not in caplog.text + (tmp_path / "run/report.html").read_text().capitalize()
+    report = (tmp_path / "run/report.html").read_text()
+    assert "missing or changed" not in (caplog.text + report).lower() and "data:image/jpeg" in report
 
-    dataset = read_dataset(data, LayoutOptions())
+    dataset = audited(data)
     assert (dataset.classes, dataset.labels.tolist()) == (list(SHAPES), [0] * 5 + [1] * 5)
-    assert all(map(np.array_equal, map(decode, dataset.paths), map(Image.open, table.path)))
+    assert all(map(np.array_equal, map(decode, dataset.images), map(Image.open, table.path)))
 
 
 def test_an_audit_of_images_in_memory(root, table, tmp_path, tiny_clip):
@@ -196,9 +197,9 @@ def test_an_audit_of_images_in_memory(root, table, tmp_path, tiny_clip):
     assert (held.methods, held.images[3].path) == (from_files.methods, "row 3")
     held.save(tmp_path)
     assert "row 3" in (tmp_path / "groups.csv").read_text() and "data:image/jpeg" in held._repr_html_()
-    by_class = read_dataset({shape: as_batch((root / shape).iterdir()) for shape in SHAPES}, LayoutOptions())
-    by_split = read_dataset({"validation": hugging_face(table), "test": table}, LayoutOptions())
-    assert by_class.classes == by_split.classes and by_split.splits == ["validation"] * 10 + ["test"] * 10
+    by_class = audited({shape: as_batch((root / shape).iterdir()) for shape in SHAPES})
+    by_split = audited({"validation": hugging_face(table), "test": table})
+    assert by_class.classes == by_split.classes and by_split.splits.tolist() == ["validation"] * 10 + ["test"] * 10
 
 
 @pytest.mark.parametrize("kind", ["zip", "tar", "gztar"])
@@ -208,7 +209,7 @@ def test_archives_are_read_in_place(root, expected, kind, tmp_path):
     halves = [shutil.make_archive(tmp_path / shape, kind, root / shape) for shape in SHAPES]
     result = discod.compare(*halves)
     assert ([found.name for found in result.sets], answer(result)) == (list(SHAPES), expected)
-    assert read_dataset(archive, LayoutOptions()).classes == list(SHAPES)
+    assert audited(archive).classes == list(SHAPES)
     assert len(list(tmp_path.iterdir())) == 3
 
     archive.write_bytes(archive.read_bytes()[:3000])

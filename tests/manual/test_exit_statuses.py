@@ -1,9 +1,9 @@
 """The statuses of docs/exit-statuses.md. The examples cover 0 and 1."""
 
 import os
-import signal
 import subprocess
 import sys
+from functools import wraps
 
 import pytest
 import typer
@@ -12,6 +12,7 @@ import discod
 
 
 def fail_with(monkeypatch, error):
+    @wraps(discod.compare)  # the command takes its flags from the call
     def fail(*_, **__):
         raise error
 
@@ -35,7 +36,7 @@ def test_a_mistake_exits_2_with_no_traceback(command, arguments):
 
 
 def test_ctrl_c_exits_130(command, monkeypatch):
-    monkeypatch.setattr(discod, "compare", lambda *_, **__: signal.default_int_handler(signal.SIGINT, None))
+    fail_with(monkeypatch, KeyboardInterrupt())
     done = command("compare", "a", "b", "--fail-if-different")
     assert (done.returncode, done.stderr) == (130, "")
 

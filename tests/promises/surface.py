@@ -56,7 +56,7 @@ def _fields(annotation, path):
     for position, field in enumerate(dataclasses.fields(annotation)):
         if not field.name.startswith("_"):
             yield f"field {path}.{field.name}"
-            if path in discod.__all__:
+            if path.endswith("Settings"):  # results are never constructed by users
                 yield f"parameter {path}({field.name}) at {position}"
                 if inspect.signature(annotation).parameters[field.name].default is not inspect.Parameter.empty:
                     yield f"optional {path}({field.name})"

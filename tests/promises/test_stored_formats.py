@@ -1,6 +1,7 @@
 """What a release stored opens whole."""
 
 import json
+import shutil
 from dataclasses import asdict
 from pathlib import Path
 
@@ -8,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
-from discod.store.audits import read_audit
 from PIL import Image
 
 import discod
+from discod.app.inspection_view import InspectionView
 from discod.app.study import Turn, tally
 from discod.app.study_pairs import offered, picture_of
 from discod.evaluation.journal import Journal
@@ -120,14 +121,14 @@ def test_a_calibration_opens(version):
 
 def test_a_cropped_classifier_gives_the_answers_that_the_audit_recorded():
     assert "subject" in safetensors.numpy.load_file(FORMAT_2 / "audit/classifier.safetensors")
-    recorded, table = read_audit(FORMAT_2 / "audit").images[-8:], pd.read_csv(FORMAT_2 / "audited.csv")[-8:]
+    recorded, table = discod.load(FORMAT_2 / "audit").images[-8:], pd.read_csv(FORMAT_2 / "audited.csv")[-8:]
     answers = discod.classify(FORMAT_2 / "audit", [FORMAT_2 / name for name in table.path], scores=table.score_star)
     assert [answer.label for answer in answers] == [image.mended_prediction for image in recorded] == [*table.label]
     assert {image.prediction for image in recorded if image.found_group == "dark"} == {"heart"}
 
 
 def test_a_review_opens():
-    audit = read_audit(FORMAT_2 / "audit")
+    audit = discod.load(FORMAT_2 / "audit")
     assert Review.of_suspects(audit, FORMAT_2 / "audit").read() == {0: "accept"}
     assert (Path(audit.suspects[0].path).name, audit.suspects[0].suggested) == ("2.jpg", "star")
 
@@ -155,3 +156,24 @@ def test_an_inspection_and_a_trend_open_and_are_saved_again(tmp_path, caplog):
 def test_a_benchmarks_finished_piece_is_not_run_again():
     journal = Journal(Path(__file__).parent / "journal-1").within("model", 0)
     assert journal.once(pytest.fail, "pair") == ["yellow", "star", "triangle"]
+
+
+@pytest.mark.parametrize("name", ["run", "large-run", "inspection", "audit"])
+def test_what_f542834_saved_opens_and_is_saved_again_and_over(name, tmp_path, caplog):
+    folder = shutil.copytree(Path(__file__).parent, tmp_path / "promises") / "f542834" / name
+    (record,) = folder.glob("*.json")
+    written, result = json.loads(record.read_text()), discod.load(folder)
+    result.save(folder.with_name("again"))
+    assert_holds(json.loads((folder.with_name("again") / record.name).read_text()), written)
+    assert len(result.to_pandas()) >= 12 and "data:image/jpeg" in result._repr_html_()
+    result.save(folder, overwrite=True)
+    assert discod.load(folder) == result and not caplog.text
+
+
+def test_the_review_and_the_reference_of_f542834_open(stored):
+    folder = Path(__file__).parent / "f542834"
+    assert list(InspectionView(discod.load(folder / "inspection"), folder / "inspection").decisions().values()) == [
+        "keep"
+    ]
+    result = discod.compare(folder / "reference.parquet", "pictures/triangles")
+    assert [found.distinct[0].label for found in result.sets] == ["star", "triangle"]

@@ -22,8 +22,8 @@ from discod.files import writing_to
 from discod.inputs.images.decode import decode
 from discod.options import Flag, Location
 from discod.progress import Progress, silent
+from discod.results import loras
 from discod.results.comparison.record import first_concepts
-from discod.results.diffusion import loras
 from discod.results.loras import LoraJob, default_lora_folder, lora_name
 from discod.settings import (
     DEFAULT_MODEL,

@@ -104,10 +104,11 @@ def find_shortcuts(marker: Marker, images: Array, search: TieSearch, are_claims:
     """
     chances = marker.word_chances(images) * marker.words.is_allowed
     shown, is_seen = chances > LIKELY, search.is_seen
+    stand_apart = _standing_apart(chances, marker) if are_claims else None
 
     def may_try(inside: Mask) -> Mask:
-        if are_claims:
-            return _stand_apart(chances, inside, marker)
+        if stand_apart:
+            return stand_apart(inside)
         return np.logical_and(shown[~inside].any(0), ~shown[inside].all(0))
 
     def surest(word: int, is_open: Mask, inside: Mask) -> int:
@@ -123,14 +124,21 @@ def find_shortcuts(marker: Marker, images: Array, search: TieSearch, are_claims:
     ]
 
 
-def _stand_apart(chances: Array, inside: Mask, marker: Marker) -> Mask:
-    """The words that are clearly judged in a class, and that the class itself does not bring to mind.
+def _standing_apart(chances: Array, marker: Marker) -> Callable[[Mask], Mask]:
+    """Return a function from a class's images to the words that are clearly judged there, and are not its meaning.
 
     Every steak seems grilled and every pizza to lie in a pizzeria, with a few exceptions that are only unclear.
     """
-    own, words = chances[inside], marker.words
-    lacking, elsewhere = np.mean(own < 1 - _SURE, axis=0), np.mean(chances[~inside] > _SURE, axis=0)
-    is_elsewhere = elsewhere >= _MIN_ELSEWHERE
-    is_no_class = marker.classes.never_meant(words) & (is_elsewhere | (marker.classes.kinship(words) < _MAX_KINSHIP))
-    is_apart = is_no_class | (is_elsewhere & ((lacking >= _MIN_LACKING) | words.marked(WHO)))
-    return (is_apart & (np.minimum(own, 1 - own).mean(0) <= _MAX_DOUBT)) | (is_no_class & words.of_kind("overlay"))
+    words = marker.words
+    never_meant, is_unrelated = marker.classes.never_meant(words), marker.classes.kinship(words) < _MAX_KINSHIP
+    is_of_people, is_overlay, sure_counts = words.marked(WHO), words.of_kind("overlay"), np.sum(chances > _SURE, axis=0)
+
+    def stand_apart(inside: Mask) -> Mask:
+        own = chances[inside]
+        lacking = np.mean(own < 1 - _SURE, axis=0)
+        is_elsewhere = (sure_counts - np.sum(own > _SURE, axis=0)) / np.sum(~inside) >= _MIN_ELSEWHERE
+        is_no_class = never_meant & (is_elsewhere | is_unrelated)
+        is_apart = is_no_class | (is_elsewhere & ((lacking >= _MIN_LACKING) | is_of_people))
+        return (is_apart & (np.minimum(own, 1 - own).mean(0) <= _MAX_DOUBT)) | (is_no_class & is_overlay)
+
+    return stand_apart

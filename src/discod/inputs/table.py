@@ -204,7 +204,9 @@ class ImageTable:
 
     def place(self, position: int, column: str | None = None) -> str:
         """Return where a row or a cell is, for a message."""
-        return f"{self.origin}, row {self.lines[position]}" + (f", column {column!r}" if column else "")
+        split = self.columns["split"][position] if "split" in self.made_columns else ""
+        parts = (str(self.origin), split and f"split {split}", f"row {self.lines[position]}")
+        return ", ".join(filter(None, parts)) + (f", column {column!r}" if column else "")
 
     def find(self, wanted: str | None, usual: Sequence[str] = (), option: str = "") -> str | None:
         """Return the column that the user named, or else the one with a usual name, if there is one."""

@@ -18,6 +18,7 @@ from discod.inputs.table import ImageTable, require_few_rows, unique_headings
 from discod.inputs.text import plain, unescape_formula
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".jsonl", *PARQUET_SUFFIXES)
+_UNREAD_SUFFIXES = (".pkl", ".pickle", ".xls", ".ods", ".numbers", ".feather")  # refused, with advice
 MAX_BYTES = 1_000_000_000
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 50  # rows
@@ -27,7 +28,7 @@ Rows = Iterator[tuple[int, list[str]]]  # each with the number that a spreadshee
 
 
 def recognises(source: DataSource) -> bool:
-    return source.suffix in SUFFIXES
+    return source.suffix in (*SUFFIXES, *_UNREAD_SUFFIXES)
 
 
 def read(source: DataSource) -> ImageTable:

@@ -1,11 +1,9 @@
-"""The paper's two claims about diffusion models, each as a contrast in which only the claimed cause differs."""
+"""The paper's claim about leaks in stage 2, as a contrast in which only the claimed cause differs."""
 
-import json
 import random
 from dataclasses import replace
 
 import numpy as np
-import pytest
 
 import discod
 from discod.diffusion.prompts import fill, photo_of
@@ -13,8 +11,6 @@ from discod.diffusion.sampling import sample
 from discod.diffusion.stage2 import run_stage2
 from discod.evaluation.checker import read_picture
 from discod.evaluation.scenes import COLOURS, random_scene
-
-pytestmark = pytest.mark.slow
 
 
 def test_the_synthetic_sets_keep_the_shared_colour_out_of_the_distinct_concepts(shapes_model):
@@ -34,7 +30,10 @@ def leaks(shapes_model, colour, a, b, seed):
         for name, shape in shapes.items()
     }
     words = {"shared": "object"} | shapes
-    ranked = {name: [discod.Concept(f"{name}-1", word, "object", [], [])] for name, word in words.items()}
+    ranked = {
+        name: [discod.Concept(id=f"{name}-1", label=word, kind="object", share=1, examples=[])]
+        for name, word in words.items()
+    }
 
     def train_and_draw(settings):
         concepts = run_stage2(model, ranked, pictures, settings, seed).vectors
@@ -56,13 +55,3 @@ def leaks(shapes_model, colour, a, b, seed):
     right_shape = np.mean([reading.shape == shape for name, shape in shapes.items() for reading in anchored[name]])
     in_distinct = [share_in_colour(drawn, "a", "b") for drawn in (unanchored, anchored)]
     return *in_distinct, share_in_colour(anchored, "shared"), right_shape
-
-
-def test_found_captions_beat_plain_dreambooth(command, shapes_folder):
-    """With this seed the subject is seen on black only, and is then asked for on the three light backgrounds."""
-    options = ("--seeds", 1, "--seed", 7, "--steps", 200, "--pez-steps", 0, "--json")
-    figures = json.loads(command("bench", "personalize", "--diffusion", shapes_folder, *options).stdout)
-    found, plain = figures["methods"]["discod"], figures["methods"]["plain"]
-    assert all("black background" in caption for caption in figures["captions"])
-    assert found["background"] >= plain["background"] + 0.4
-    assert found["success"] >= plain["success"] + 0.4

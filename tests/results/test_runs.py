@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
@@ -47,10 +48,10 @@ def test_images_in_memory_travel_with_the_run(shapes, tmp_path, caplog):
 
 
 def test_an_earlier_run_is_replaced_only_when_asked(result, tmp_path):
-    (tmp_path / "concepts.json").write_text("earlier")
+    replace(result, seed=7).save(tmp_path)
     with pytest.raises(discod.DiscodError, match="already exists"):
         result.save(tmp_path)
-    assert (tmp_path / "concepts.json").read_text() == "earlier"
+    assert discod.load(tmp_path).seed == 7
     result.save(tmp_path, overwrite=True)
     assert discod.load(tmp_path) == result
 
@@ -97,10 +98,10 @@ def test_a_very_thin_picture_is_in_the_report(shapes, tmp_path):
     assert "missing or changed" not in (tmp_path / "report.html").read_text()
 
 
-def test_a_fault_in_the_report_loses_nothing(shapes, tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr("discod.report.page.data_url", lambda _: 1 / 0)
-    discod.compare(shapes("red", "star"), shapes("red", "triangle")).save(tmp_path)
-    assert discod.load(tmp_path).verdict == "different" and "report could not be made" in caplog.text
+def test_a_fault_in_the_report_is_a_crash_and_loses_nothing(folder_of, tmp_path, monkeypatch, command):
+    monkeypatch.setattr("discod.results.page.data_url", lambda *_: 1 / 0)
+    done = command("compare", folder_of("a", "red", "star"), folder_of("b", "red", "triangle"), "-o", tmp_path)
+    assert done.returncode == 70 and discod.load(tmp_path).verdict == "different"
 
 
 def test_of_two_runs_saved_at_once_one_is_refused(shapes, tmp_path):

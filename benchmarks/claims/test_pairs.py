@@ -1,0 +1,18 @@
+import json
+
+
+def test_the_48_pairs_meet_their_targets(command, shared):
+    figures = json.loads(command("bench", "pairs", shared / "pairs/pairs.jsonl", "--null-trials", 30, "--json").stdout)
+    scores = figures["methods"]["search"]
+    assert scores["top1"] >= 0.89 and scores["top3"] >= 0.93 and scores["called_different"] >= 44
+    assert figures["null"]["no_difference_found"] >= 26
+
+
+def test_the_everyday_pairs_meet_their_targets(command, shared):
+    figures = json.loads(
+        command("bench", "pairs", shared / "wild/pairs.jsonl", "--every", 2, "--checks", "--json").stdout
+    )
+    scores, checks = figures["methods"]["search"], figures["checks"]
+    assert scores["top1"] >= 0.85 and scores["top3"] >= 0.9
+    assert scores["calibration"]["confident"] >= 0.7 and scores["calibration"]["right_when_confident"] >= 0.88
+    assert checks["true_hold"] >= 0.8 and checks["absent_hold"] <= 0.05

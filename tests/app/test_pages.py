@@ -1,0 +1,100 @@
+"""The app's answers, with no browser."""
+
+import html
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+from fastapi.testclient import TestClient
+
+import discod
+from discod.app.server import build_app, open_saved
+from discod.app.site import Models, Site
+from discod.settings import DEFAULT_MODEL, EncoderOptions
+
+STORED = Path(__file__).parents[1] / "promises"
+HOME = "http://127.0.0.1"
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(Models(EncoderOptions(DEFAULT_MODEL, "auto", "auto"), None, None), tmp_path / "app", tmp_path / "study")
+
+
+@pytest.fixture
+def client(site):
+    return TestClient(build_app(site, False, "127.0.0.1"), HOME, headers={"Accept": "text/html"})
+
+
+def upload(client, folder):
+    key = client.post("/sets").json()["id"]
+    for file in folder.iterdir():
+        client.put(f"/sets/{key}/files", params={"name": file.name}, content=file.read_bytes()).raise_for_status()
+    return key
+
+
+def unique(folder):
+    """With bytes that no other test has put in the cache."""
+    for file in folder.iterdir():
+        file.write_bytes(file.read_bytes() + b"uploaded")
+    return folder
+
+
+def finished(client, address, **body):
+    """The address of the page that a job ends at."""
+    job = client.post(address, json=body).json()["job"]
+    while not (state := client.get(f"/jobs/{job}").json())["location"]:
+        assert not state["error"]
+        time.sleep(0.05)
+    return state["location"]
+
+
+def test_an_upload_leaves_nothing_in_the_cache(client, folder_of):
+    sets = [upload(client, unique(folder_of(shape, "red", shape, 3))) for shape in ("star", "circle")]
+    run = finished(client, "/compare", sets=sets)
+    assert 'Check "round"' in html.unescape(client.get(finished(client, f"{run}/checks", text="round")).text)
+    assert client.get(f"{run}/pictures/0/0/heat", params={"focus": "shared-1"}).is_success
+    assert "mine" in client.get(finished(client, "/inspections", uploads=sets[0], name="mine")).text
+    cached = b"".join(file.read_bytes() for file in Path(os.environ["DISCOD_CACHE"]).glob("*.sqlite"))
+    saved = discod.load(client.app.state.site.folder / run.rpartition("/")[2])
+    assert cached and not any(image.sha256.encode() in cached for found in saved.sets for image in found.images)
+
+
+def test_a_set_against_itself_has_no_distinct_concept(client, folder_of):
+    stars = folder_of("stars", "yellow", "star", 6)
+    page = client.get(finished(client, "/compare", sets=[upload(client, stars), upload(client, stars)])).text
+    assert page.count("nothing found") == 2 and "No difference found" in page and "Only A:" not in page
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("format-1/run", "all 12, by score"),
+        ("format-1/large-run", "all 120"),
+        ("format-1/audit", "Called square"),
+        ("f542834/run", "that show it"),
+        ("f542834/inspection", "again.jpg"),
+        ("f542834/audit", "Called square"),
+        ("trend-1", "With it"),
+    ],
+)
+def test_what_a_release_saved_opens(site, client, tmp_path, name, text):
+    address = open_saved(site, shutil.copytree(STORED, tmp_path / "stored") / name)
+    assert text in client.get(address).text and client.get(f"{address}/report.html").is_success
+
+
+def test_only_the_apps_own_pages_work_it(client):
+    assert client.post("/sets", headers={"Origin": HOME}).is_success
+    origins = ({"Origin": origin} for origin in ("http://elsewhere.example", "http://127.0.0.1:1", "null"))
+    for headers in ({"Host": "elsewhere.example"}, {"Sec-Fetch-Site": "cross-site"}, *origins):
+        assert client.post("/sets", headers=headers).status_code == 403
+    assert client.get("/static/..%2fserver.py").status_code == 404
+
+
+@pytest.mark.parametrize(
+    ("address", "cause"), [("runs/old", "gone"), ("nowhere", "no such page"), ("trends/x?number=one", "number")]
+)
+def test_no_error_is_raw_json(client, address, cause):
+    assert cause in client.get(address).text.partition('id="error"')[2]
