@@ -48,6 +48,16 @@ def session_cache(tmp_path_factory, worker_id):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def few_templates():
+    """A tenth of an audit's templates: its prompts cost far more than its images here."""
+    from discod.bias import prompts
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(prompts, "TEMPLATES", prompts.TEMPLATES[:8])
+        yield
+
+
 @pytest.fixture
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("DISCOD_CACHE", str(tmp_path / "cache"))

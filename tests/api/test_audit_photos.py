@@ -6,19 +6,11 @@ import pandas as pd
 import pytest
 
 import discod
-from discod.bias import prompts
 from discod.encoders.pretrained import PretrainedEncoder
 
 pytestmark = pytest.mark.slow
 
 WATER, FOREST = {"water", "sea", "ocean", "waves"}, {"forest", "woods", "trees", "jungle"}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def few_templates():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(prompts, "TEMPLATES", prompts.TEMPLATES[:8])
-        yield
 
 
 @pytest.fixture(scope="module")

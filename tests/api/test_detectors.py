@@ -87,7 +87,7 @@ def test_unusable_results_are_refused(coco, change, cause):
 
 
 def test_photos_of_one_name_in_two_folders_are_told_apart(coco):
-    folder, truth, results = coco
+    folder, truth, _ = coco
     for image in truth["images"][:2]:
         (folder / f"seq{image['id']}").mkdir()
         shutil.copy(folder / image["file_name"], folder / f"seq{image['id']}/001.png")
@@ -103,5 +103,5 @@ def test_class_ids_that_start_one_lower_are_named(coco):
     boxes = [entry | {"category_id": 1 + entry["id"] % 2} for entry in truth["annotations"]]
     truth = truth | {"categories": [{"id": 1, "name": "star"}, {"id": 2, "name": "spark"}], "annotations": boxes}
     results = [entry | {"category_id": entry["category_id"] - 1, "score": 0.9} for entry in boxes]
-    with pytest.raises(discod.DiscodError, match="start at 0"):
+    with pytest.raises(discod.DiscodError, match="40 of 40 true boxes are found if they are 1 lower"):
         discod.audit(written(folder, truth, results)[0], detections=folder / "results.json")

@@ -76,7 +76,7 @@ def test_a_set_against_itself_has_no_distinct_concept(client, folder_of):
         ("format-1/audit", "Called square"),
         ("f542834/run", "that show it"),
         ("f542834/inspection", "again.jpg"),
-        ("f542834/audit", "Called square"),
+        ("f542834/audit", "Called heart"),
         ("trend-1", "With it"),
     ],
 )

@@ -154,7 +154,7 @@ def test_the_folder_for_kohya(awkward_photos, tmp_path):
     caption(awkward_photos, trainer="kohya", output=tmp_path / "out")
     (awkward_photos / "a.png").unlink()
     copies = caption(awkward_photos, trainer="kohya", output=tmp_path / "out", overwrite=True).captions
-    (folder,) = (tmp_path / "out").iterdir()
+    (folder,) = (tmp_path / "out").glob("[!.]*")
     assert folder.name == "34_sks toy"
     assert (
         sorted(path.suffix for path in folder.iterdir()) == [".caption"] * 3 + [".jpg", ".png", ".png"] + [".txt"] * 3

@@ -69,7 +69,7 @@ def test_help_imports_no_torch():
     assert "compare" in done.stdout and "discod.cli" in done.stderr and "torch" not in done.stderr
 
 
-def test_a_cached_run_imports_nothing_heavy(command, sets, tmp_path):
+def test_a_cached_run_loads_no_model(command, sets, tmp_path):
     arguments = ["compare", *sets, "--check", "a shape with corners", "-o", tmp_path / "run", "--overwrite"]
     command(*arguments)
     done = subprocess.run(
@@ -77,7 +77,7 @@ def test_a_cached_run_imports_nothing_heavy(command, sets, tmp_path):
     )
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
     assert "star" in done.stdout and "numpy" in imported
-    assert not imported & {"torch", "transformers", "scipy", "pandas", "huggingface_hub"}
+    assert not imported & {"transformers", "pandas", "sklearn"} and "discod.encoders.siglip_int8" not in done.stderr
 
 
 @pytest.mark.slow

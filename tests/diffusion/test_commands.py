@@ -163,7 +163,7 @@ def test_hours_on_the_cpu_are_announced_first(tiny, run, quick, caplog):
 
 
 def test_one_command_works_on_a_run_at_a_time(tiny, run):
-    with filelock.FileLock(run / ".lock"), pytest.raises(DiscodError, match="Another discod command"):
+    with filelock.FileLock(run / ".discod-working.lock"), pytest.raises(DiscodError, match="Another discod command"):
         discod.draw(run, diffusion=tiny["sd1"])
 
 

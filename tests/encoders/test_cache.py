@@ -83,7 +83,7 @@ def test_two_runs_at_once_lose_nothing():
 
 
 def test_a_cache_that_cannot_be_written_is_still_read(embed, folder_of, monkeypatch, caplog):
-    def refuse(_):
+    def refuse(*_, **__):
         raise OSError(30, "Read-only file system")
 
     folder = folder_of("a", "red", "star")

@@ -23,8 +23,7 @@ from tests.inputs.test_exports import photo, write
 from tests.inputs.test_splits import noise
 
 
-def test_a_name_that_is_not_utf_8(tmp_path, command, monkeypatch):
-    monkeypatch.setattr("discod.bias.prompts.TEMPLATES", ("a photo of a {}.",))
+def test_a_name_that_is_not_utf_8(tmp_path, command):
     for number in range(12):
         folder = f"data/{'ab'[number % 2]}x/2026-01-0{number % 3 + 1}"
         write(tmp_path, {folder + os.fsdecode(b"/caf\xe9%d.png" % number): noise(number)})

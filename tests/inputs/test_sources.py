@@ -256,7 +256,7 @@ def test_values_as_spreadsheets_leave_them(table, tmp_path):
     assert [(found.name, found.image_count) for found in result.sets] == [("1", 5), ("2", 5)]
     assert result.p_value == pytest.approx(1 / 126 / 0.9)  # 4 units against 5
     notes = " ".join(result.notes)
-    assert all(text in notes for text in ("no label were left out (3 in all", "row 15 was left out", "no unit count"))
+    assert all(text in notes for text in ("no label were left out (3 in all", "row 15)", "no unit count"))
 
 
 @pytest.mark.parametrize("later", ["ok", '"ok"', '5"'])

@@ -4,7 +4,6 @@ from functools import wraps
 import pytest
 
 import discod
-from discod.bias import prompts
 
 
 @pytest.fixture
@@ -12,12 +11,6 @@ def working_folder(tmp_path, monkeypatch):
     """An empty one, a level down, as some examples read from `../shared`."""
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
-
-
-@pytest.fixture
-def templates(monkeypatch):
-    """A tenth of an audit's templates: its prompts cost far more than its images here."""
-    monkeypatch.setattr(prompts, "TEMPLATES", prompts.TEMPLATES[:8])
 
 
 @pytest.fixture

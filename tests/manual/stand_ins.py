@@ -34,7 +34,8 @@ class StandIns:
         makers = {
             "peppers": lambda path: self.real_photos(path, "yellow_pepper"),
             "bananas": lambda path: self.real_photos(path, "banana"),
-            **dict.fromkeys(("birds", "DATA", "data"), self.class_folders),
+            **dict.fromkeys(("birds", "data"), self.class_folders),
+            "DATA": self.split_folders,
             "new_photos": self.new_birds,
             "audit": self.audit,
             "new_table.csv": self.table_of_scores,
@@ -70,6 +71,11 @@ class StandIns:
     def class_folders(self, folder):
         for label, rows in self.birds(1, BIRDS_IN_A_GROUP).groupby("y"):
             _link(rows.path, folder / BIRDS[label])
+
+    def split_folders(self, folder):
+        for split in ("train", "test"):
+            for colour, shape in (("red", "star"), ("red", "circle")) if split == "train" else (("blue", "square"),):
+                self.drawn(folder / split / shape, colour, shape)
 
     def new_birds(self, folder):
         _link(self.birds(2, 2).path, folder)

@@ -15,7 +15,7 @@ from tests.manual.pages import EXAMPLES, ROOT, commands_in, read_examples
 from tests.manual.running import run_python, run_shell
 from tests.manual.stand_ins import BIRDS, StandIns
 
-pytestmark = pytest.mark.usefixtures("working_folder", "short_training", "templates")
+pytestmark = pytest.mark.usefixtures("working_folder", "short_training")
 
 
 def example_with(text):

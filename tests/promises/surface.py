@@ -5,6 +5,7 @@ import inspect
 import json
 import typing
 
+import pandas as pd
 import typer
 
 import discod
@@ -43,7 +44,7 @@ def _parameters(function, name):
         yield f"parameter {name}({parameter.name}){place}"
         if parameter.default is not parameter.empty:
             yield f"optional {name}({parameter.name})"
-    yield from _fields(typing.get_type_hints(function).get("return"), f"{name}()")
+    yield from _fields(typing.get_type_hints(function, localns={"pd": pd}).get("return"), f"{name}()")
 
 
 def _fields(annotation, path):

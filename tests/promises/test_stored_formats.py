@@ -158,14 +158,14 @@ def test_a_benchmarks_finished_piece_is_not_run_again():
     assert journal.once(pytest.fail, "pair") == ["yellow", "star", "triangle"]
 
 
-@pytest.mark.parametrize("name", ["run", "large-run", "inspection", "audit"])
-def test_what_f542834_saved_opens_and_is_saved_again_and_over(name, tmp_path, caplog):
+@pytest.mark.parametrize(("name", "count"), [("run", 18), ("large-run", 126), ("inspection", 8), ("audit", 64)])
+def test_what_f542834_saved_opens_and_is_saved_again_and_over(name, count, tmp_path, caplog):
     folder = shutil.copytree(Path(__file__).parent, tmp_path / "promises") / "f542834" / name
     (record,) = folder.glob("*.json")
     written, result = json.loads(record.read_text()), discod.load(folder)
     result.save(folder.with_name("again"))
     assert_holds(json.loads((folder.with_name("again") / record.name).read_text()), written)
-    assert len(result.to_pandas()) >= 12 and "data:image/jpeg" in result._repr_html_()
+    assert len(result.to_pandas()) == count and "data:image/jpeg" in result._repr_html_()
     result.save(folder, overwrite=True)
     assert discod.load(folder) == result and not caplog.text
 
@@ -177,3 +177,11 @@ def test_the_review_and_the_reference_of_f542834_open(stored):
     ]
     result = discod.compare(folder / "reference.parquet", "pictures/triangles")
     assert [found.distinct[0].label for found in result.sets] == ["star", "triangle"]
+
+
+def test_a_training_folders_record_says_what_may_be_replaced(stored, tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "training-folder-1", tmp_path / "training")
+    for name in ("0001-photoold.png", "metadata.jsonl", "0002-photomine.png"):
+        (folder / name).touch()
+    discod.personalize("pictures/triangles", subject="sks", trainer="diffusers", output=folder, overwrite=True)
+    assert ((folder / "0001-photoold.png").exists(), (folder / "0002-photomine.png").exists()) == (False, True)

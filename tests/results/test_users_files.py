@@ -71,9 +71,9 @@ def test_a_result_of_another_kind_replaces_the_whole_earlier_one(data, tmp_path)
 
 
 @pytest.mark.parametrize("trainer", ["diffusers", "kohya"])
-def test_a_trainers_folder_keeps_the_users_photos(data, command, tmp_path, trainer):
+def test_a_trainers_folder_keeps_the_users_photos(data, folder_of, command, tmp_path, trainer):
     mine = write_mine(out := tmp_path / "out", "2024-photo-wedding.jpg", "20_sks/0009-photo1.jpg")
-    for photos in (data / "star", data / "circle/[01].png"):
+    for photos in (data / "star", folder_of("fewer", "red", "circle", 2)):
         done = command("personalize", photos, "--subject", "sks", "--for", trainer, "-o", out, "--overwrite")
         assert done.returncode == 0, done.stderr
     assert mine.items() <= contents(out).items() and len(list(out.rglob("*.png"))) == 2

@@ -49,7 +49,7 @@ def test_a_kill_at_each_step(tmp_path, old):
 
 
 def test_a_file_system_with_no_links(tmp_path, monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise PermissionError
 
     write_together(tmp_path, OLD)
