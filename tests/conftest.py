@@ -18,10 +18,9 @@ LONGEST = (
     "test_cluster.py",
     "test_audit.py",
     "test_browser.py",
-    "test_synthetic.py",
+    "test_collections.py",
     "test_changes.py",
     "test_editing.py",
-    "test_shapes_model.py",
     "test_surface.py",
     "test_saved_runs.py",
 )

@@ -52,7 +52,8 @@ def test_neither_groups_nor_row_order_change_anything(birds, bird_table, audit_o
     monkeypatch.delattr(PretrainedEncoder, "embed_with_patches")
     monkeypatch.delattr(PretrainedEncoder, "embed_texts")
     blind = audit_of(bird_table.drop(columns="place")[::-1])
-    assert (labels(blind), blind.images[::-1], blind.scored_by) == (labels(birds), birds.images, "found_groups")
+    assert (labels(blind), blind.scored_by) == (labels(birds), "found_groups")
+    assert blind.to_pandas()[::-1].reset_index(drop=True).equals(birds.to_pandas().drop(columns="place"))
 
 
 def test_test_labels_are_only_reported(birds, bird_table, audit_of):

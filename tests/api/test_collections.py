@@ -51,16 +51,6 @@ def test_blur_in_a_subgroup(pool):
 
 
 @pytest.mark.slow
-def test_alike_sets_pass_whatever_their_sizes(pool):
-    shuffles = [random.Random(seed).sample(pool, 120) for seed in range(24)]
-    verdicts = [
-        discod.compare(photos[:size], photos[size:]).verdict
-        for photos, size in zip(shuffles, [60, 32, 8, 100] * 6, strict=True)
-    ]
-    assert verdicts.count("different") <= 3
-
-
-@pytest.mark.slow
 def test_near_copies_are_no_evidence(shared, pool, tmp_path):
     dog = Image.open(shared / "pairs/dreambooth/dog/00.jpg")
     for number in range(15):

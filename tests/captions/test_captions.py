@@ -166,7 +166,7 @@ def test_the_folder_for_kohya(awkward_photos, tmp_path):
 def test_a_describers_phrases_are_checked(shared, tmp_path, monkeypatch):
     said = "A brown teddy bear with a blue hat, a brick wall, a purple elephant."
     monkeypatch.setattr(
-        "discod.store.subject.Describer", lambda *_: Mock(describe=lambda photos, _: [said] * len(photos))
+        "discod.api.subject.Describer", lambda *_: Mock(describe=lambda photos, _: [said] * len(photos))
     )
     monkeypatch.setattr("discod.captions.companions.load_questions", lambda *_: [])
     texts = list(caption(shared / "pairs/dreambooth/bear_plushie", output=tmp_path, describe="any").captions.values())

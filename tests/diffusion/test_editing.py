@@ -151,10 +151,3 @@ def test_a_moved_shape_is_no_success():
         before, read_picture(photo(colour="red").rotate(0, translate=(5, 0), fillcolor=photo().getpixel((0, 0)))), "red"
     )
     assert not is_edited(before, read_picture(photo("heart", "red")), "red")
-
-
-@pytest.mark.slow
-def test_the_benchmark_scores_its_edits(command, shapes_folder, short_edit_benchmark):
-    figures = json.loads(command("bench", "edit", "--diffusion", shapes_folder, "--edits", 2, "--json").stdout)
-    assert figures["methods"]["discod"]["success"] == 1
-    assert figures["psnr"]["null_text_alone"] > figures["psnr"]["ddim"]

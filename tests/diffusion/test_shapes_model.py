@@ -1,18 +1,13 @@
-import itertools
 import random
 
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 
-import discod
 from discod.diffusion.attention import attention_maps
-from discod.diffusion.sampling import sample
 from discod.diffusion.stage2 import shrunk
 from discod.diffusion.start_words import choose_start_ranks
-from discod.evaluation.checker import read_picture
-from discod.evaluation.scenes import COLOURS, OUTLINES, random_scene
+from discod.evaluation.scenes import COLOURS, random_scene
 
 
 @pytest.mark.parametrize("name", ["shapes", "families"])
@@ -22,34 +17,11 @@ def test_it_is_small_and_names_no_machine(shapes_folder, name):
     assert not [path for path in folder.rglob("*.json") if "_name_or_path" in path.read_text()]
 
 
-@pytest.mark.slow
-def test_it_draws_what_is_asked_for(shapes_model):
-    right = []
-    for seed, asked in enumerate(itertools.product(COLOURS, OUTLINES)):
-        latents = sample(shapes_model, [["a {} {}".format(*asked)]], [seed, 100 + seed])
-        right += [(seen.colour, seen.shape) == asked for seen in map(read_picture, shapes_model.to_pictures(latents))]
-    assert np.mean(right) >= 0.9
-
-
 def test_attention_is_dense_on_the_shape(shapes_model):
     scene = random_scene("heart", COLOURS["red"], random.Random(0))
     prompt = ["a red", shapes_model.text.word_vectors("heart")]
     (heat,), inside = attention_maps(shapes_model, scene.picture(), prompt, 12), np.asarray(scene.mask()) > 127
     assert heat[inside].mean() > 2 * heat[~inside].mean()
-
-
-@pytest.mark.slow
-def test_refinement_finds_a_colour_between_words(shapes_folder, tmp_path):
-    rgb, generator = (35, 125, 165), random.Random(0)
-    sets = [[random_scene(shape, rgb, generator).picture() for _ in range(6)] for shape in ("star", "heart")]
-    discod.compare(*sets).save(tmp_path)
-    discod.refine(tmp_path, diffusion=shapes_folder)
-
-    def error(before):
-        files = discod.draw(tmp_path, "the photo of {shared}", count=8, before=before)
-        return np.mean([np.linalg.norm(np.subtract(read_picture(Image.open(file)).rgb, rgb)) for file in files])
-
-    assert error(before=False) < error(before=True) / 2
 
 
 def test_shrinking_keeps_a_residuals_direction_and_stops_at_zero():

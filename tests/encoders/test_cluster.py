@@ -78,7 +78,7 @@ def test_workers_choose_their_own_precision(head, siglip, folder_of, empty_cache
     laptop = "bfloat16" if siglip.precision == "float32" else "float32"
     with monkeypatch.context() as patch:
         patch.setattr(
-            "discod.encoders.pretrained._hardware", lambda _, asked, **__: ["cpu", asked.replace("auto", laptop)]
+            "discod.encoders.hardware.choose_precision", lambda asked, *_, **__: asked.replace("auto", laptop)
         )
         patch.delattr(PretrainedEncoder, "embed_images")
         result = discod.compare(folder_of("a", "red", "star"), folder_of("b", "red", "triangle"), ray=head[0])

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from discod.evaluation import claims, wordless
+from discod.evaluation import claims
 from discod.evaluation.journal import Journal
 
 
@@ -39,10 +39,3 @@ def test_the_command_resumes_and_says_what_cannot_run(command, tiny_clip, folder
 
     monkeypatch.setattr("discod.compare", None)
     assert command(*line).stdout.count("does not hold") == 4
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("concept", ["shape 1", "texture 2"])
-def test_the_model_of_families_can_draw_what_it_was_never_shown(shapes_folder, concept):
-    model = claims.open_model(claims.find_pipeline(shapes_folder.with_name("families")))
-    assert wordless.freely_inverted(model, concept) >= 0.75

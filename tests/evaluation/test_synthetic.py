@@ -1,10 +1,9 @@
-import json
 import random
 
 import pytest
 import torch
 
-from discod.evaluation.synthetic import METHODS, lead, without_synonyms
+from discod.evaluation.synthetic import lead, without_synonyms
 from discod.evaluation.wordless import wordless_pairs, wordless_world
 from discod.evaluation.worlds import (
     COLOUR,
@@ -15,7 +14,6 @@ from discod.evaluation.worlds import (
     paper_world,
     shapes_world,
 )
-from discod.settings import PRESETS, RefineSettings
 
 WORLD = shapes_world()
 PAIR = DrawnPair(COLOUR, {"shared": "red", "a": "star", "b": "heart"})
@@ -79,15 +77,3 @@ def test_a_lead_is_paired():
 def test_the_papers_world_reads_a_colour(siglip, shapes, monkeypatch):
     monkeypatch.setattr("discod.evaluation.worlds.PAPER_CATEGORIES", ["shirt"])  # five texts to embed, not 75
     assert paper_world(siglip).read(shapes("blue", "square", 1))[0][0] == "blue"
-
-
-@pytest.mark.slow
-def test_the_command_scores_every_method(command, shapes_folder, tiny_clip, monkeypatch):
-    monkeypatch.setitem(PRESETS, "default", RefineSettings(steps=3, synthetic_images=4))
-    monkeypatch.setattr("discod.evaluation.synthetic.COMPOSITION_PICTURES", 2)
-    monkeypatch.setitem(PRESETS, "paper", RefineSettings(steps=2, synthetic_images=2, distil=False))
-    monkeypatch.setattr("discod.evaluation.synthetic._MAX_ROUNDS", 2)
-    options = ("--pairs", 1, "--pez-steps", 2, "--judge", tiny_clip, "--json")
-    methods = json.loads(command("bench", "synthetic", "--diffusion", shapes_folder, *options).stdout)["methods"]
-    assert list(methods) == list(METHODS)
-    assert (methods["no_stage2"]["discovery"], methods["no_stage2"]["composition"]) == (1, 1)

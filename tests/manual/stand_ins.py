@@ -35,7 +35,7 @@ class StandIns:
             "peppers": lambda path: self.real_photos(path, "yellow_pepper"),
             "bananas": lambda path: self.real_photos(path, "banana"),
             **dict.fromkeys(("birds", "data"), self.class_folders),
-            "DATA": self.split_folders,
+            "DATA": self.split_folders if "--fail-on" in self.code else self.class_folders,
             "new_photos": self.new_birds,
             "audit": self.audit,
             "new_table.csv": self.table_of_scores,

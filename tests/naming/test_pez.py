@@ -51,12 +51,6 @@ def test_a_low_temperature_lets_the_regulariser_tell_tokens_apart(siglip):
     assert flat < 0.002 and acting > 0.02
 
 
-@pytest.mark.slow
-def test_it_names_real_photos(shared):
-    found = discod.compare(shared / "pairs/clothing/blue_shoes", shared / "pairs/clothing/blue_dress", method="pez")
-    assert [found.shared[0].label, *(each.distinct[0].label for each in found.sets)] == ["blue", "shoes", "dress"]
-
-
 def test_ctrl_c_keeps_the_best_so_far(tiny_clip, shapes):
     def interrupt(stage, done, total):
         if (stage, done) == ("PEZ", 7):

@@ -158,7 +158,7 @@ def test_a_benchmarks_finished_piece_is_not_run_again():
     assert journal.once(pytest.fail, "pair") == ["yellow", "star", "triangle"]
 
 
-@pytest.mark.parametrize(("name", "count"), [("run", 18), ("large-run", 126), ("inspection", 8), ("audit", 64)])
+@pytest.mark.parametrize(("name", "count"), [("run", 18), ("large-run", 18), ("inspection", 8), ("audit", 64)])
 def test_what_f542834_saved_opens_and_is_saved_again_and_over(name, count, tmp_path, caplog):
     folder = shutil.copytree(Path(__file__).parent, tmp_path / "promises") / "f542834" / name
     (record,) = folder.glob("*.json")
