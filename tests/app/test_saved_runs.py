@@ -164,7 +164,7 @@ def test_a_report_on_a_phone_enlarged_and_in_print(report, visit, check_layout, 
     page.set_viewport_size({"width": 718, "height": 1000})  # A4, within its margins
     drawn = page.locator(".meter i, .track > *")
     assert set(drawn.evaluate_all("bars => bars.map(bar => getComputedStyle(bar).printColorAdjust)")) == {"exact"}
-    assert page.locator("table, details:not(.files) p").evaluate_all(
+    assert page.locator("table, details p:not(.files p)").evaluate_all(
         "parts => parts.every(part => part.checkVisibility() && part.getBoundingClientRect().right <= 718)"
     )
     assert set(page.locator("h2, h3").evaluate_all("all => all.map(one => getComputedStyle(one).breakAfter)")) == {

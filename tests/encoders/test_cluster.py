@@ -10,6 +10,9 @@ import pytest
 import discod
 from discod.encoders.pretrained import PretrainedEncoder
 
+# Ray reads this when it is imported. Without it, a client looks for a head on loopback at the machine's other address.
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+
 
 def workers():
     lines = subprocess.check_output(["ps", "-eo", "pid=,ppid=,args="], text=True).splitlines()

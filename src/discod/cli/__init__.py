@@ -1,5 +1,6 @@
 """The `discod` command. A command imports the library only when it is chosen, so that `--help` is instant."""
 
+import atexit
 import gc
 import logging
 import sys
@@ -91,6 +92,7 @@ def _options(
 
 def main() -> None:
     gc.set_threshold(_COLLECT_AFTER)
+    atexit.register(gc.freeze)  # or Python spends half a second at exit searching torch's objects for garbage
     logging.getLogger("discod").handlers = [WarningHandler()]
     # The hub client logs every retry, and discod already reports a failed download in one line.
     logging.getLogger("huggingface_hub.utils._http").setLevel(logging.ERROR)
