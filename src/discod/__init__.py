@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from discod.api.compare import compare
     from discod.api.draw import draw
     from discod.api.edit import edit
+    from discod.api.find import find
     from discod.api.inspect import inspect
     from discod.api.load import load
     from discod.api.locate import locate
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from discod.results.comparison.record import Concept
     from discod.results.comparison.result import Comparison
     from discod.results.inspection.result import Inspection
+    from discod.results.matches.result import Matches
     from discod.results.trend.result import Trend
 
 __all__ = [
@@ -35,6 +37,7 @@ __all__ = [
     "EditSettings",
     "Inspection",
     "LoraSettings",
+    "Matches",
     "PezSettings",
     "RefineSettings",
     "Refinement",
@@ -45,6 +48,7 @@ __all__ = [
     "compare",
     "draw",
     "edit",
+    "find",
     "inspect",
     "load",
     "locate",
@@ -59,6 +63,7 @@ _MODULES = {
     "Comparison": "results.comparison.result",
     "Concept": "results.comparison.record",
     "Inspection": "results.inspection.result",
+    "Matches": "results.matches.result",
     "Refinement": "results.comparison.diffusion_record",
     "Trend": "results.trend.result",
     "save_reference": "api.reference",

@@ -4,7 +4,7 @@ import pytest
 from discod.bias.prompts import TEMPLATES, name_vectors
 from discod.curation.class_words import Classes
 from discod.naming.calibration import default_calibration
-from discod.naming.shows import Judge
+from discod.naming.presence import PresenceClassifier
 from discod.progress import silent
 from discod.vocabulary.phrasebook import load_phrasebook
 
@@ -33,7 +33,7 @@ def test_a_class_and_its_kinds_are_no_bias(vocabulary, siglip, names, banned, al
 
 def test_a_class_without_a_name_is_known_by_its_images(vocabulary, siglip, shapes):
     embeddings = siglip.embed_images([*shapes("red", "star", 2), *shapes("red", "triangle", 2)])
-    judge = Judge(load_phrasebook(siglip).vocabulary, default_calibration())
+    judge = PresenceClassifier(load_phrasebook(siglip).vocabulary, default_calibration())
     found = labels_of(Classes.of(["0", "1"], None, embeddings, np.array([0, 0, 1, 1]), judge, vocabulary), vocabulary)
     assert {"star", "triangle"} <= found and "red" not in found
 

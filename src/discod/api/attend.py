@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
+
 from discod import options
 from discod.api.workspace import Run
 from discod.diffusion.prompts import SHARED, fill, photo_of
@@ -59,7 +61,8 @@ def attend(
             picture = model.fitted(decode(Path(str(image.path)), 2 * model.side))
             maps = attention_maps(model, picture, fill(photo_of(*names), concepts), steps)
             for name, heat in zip(names, maps, strict=True):
-                with_heat_map = overlay(picture, heat, heat.min())  # full colour needs twice the minimum
+                # Full colour needs twice the least attention.
+                with_heat_map = overlay(picture, (heat - heat.min()) / max(np.ptp(heat), heat.min()))
                 file = workspace.save_picture(with_heat_map, f"attention/{set_letter(position)}{row}-{name}")
                 entries.append(Attention(position, row, name, refined, file))
             report(done)

@@ -27,7 +27,7 @@ from discod.naming.calibration import calibration_for
 from discod.naming.namer import Namer
 from discod.progress import Progress
 from discod.results.finding import Finding, Shortcut, Suspect
-from discod.results.inspection.record import Difference, Outlier, Split
+from discod.results.inspection.record import SURE_OUTLIER, Difference, Outlier, Split
 from discod.results.inspection.result import Inspection
 from discod.results.text import capitalised
 from discod.settings import LIKELY
@@ -124,32 +124,35 @@ class ContentInspection:
         image = np.array([position])
         word = (
             word_for(self._vectors(image), self._vectors(at_most(100, usual)), self._namer)
-            if rank < _MAX_NAMED
+            if rank < _MAX_NAMED and score >= SURE_OUTLIER
             else None
         )
         return Outlier(self._files(image)[0], round(float(score), 2), word)
 
     def _contents(self, positions: Indices) -> list[Finding]:
         some = self._some(positions)
+        regions = None if self.images.regions is None else self.images.regions[some]
         return [
             Finding(label=label, share=round(len(members) / len(some), 4), files=self._files(some[members]))
-            for label, members in find_contents(self._vectors(some), self._namer)
+            for label, members in find_contents(self._vectors(some), regions, self._namer)
         ]
 
     def _with_words(self, by_pixels: list[Shortcut], labelled: Indices) -> list[Shortcut]:
         """A word for the images of a stronger shortcut is only another name for it."""
         some, table = self._some(labelled), self.pixels.table
         vectors, labels, rows = self._vectors(some), self._labels[some], self.rows[some]
-        classes = Classes.of(table.classes, self._class_vectors, vectors, labels, self._namer.judge, self._words)
+        classes = Classes.of(table.classes, self._class_vectors, vectors, labels, self._namer.presence, self._words)
         marker = Marker(self._namer, self._words, classes)
-        ties = find_shortcuts(marker, vectors, self.pixels.search(rows, self.generator), are_claims=True)
-        if len(some) < len(labelled):  # the files and the shares are of all
-            chances = marker.chances([tie.mark for tie in ties], self.images.embeddings)[labelled]
-            search = replace(self.pixels.search(rows, self.generator), labels=self._labels[labelled])
+        search = self.pixels.search(rows, self.generator)
+        ties = find_shortcuts(marker, vectors, search, are_claims=True)
+        if ties:  # the search saw a sample's whole embeddings, and the files and the shares are of all, with regions
+            chances = marker.chances([tie.mark for tie in ties], self.images.embeddings, self.images.regions)[labelled]
+            recount = replace(search, labels=self._labels[labelled])
             ties = [
-                search.tie(tie.label, tie.mark, has > LIKELY, tie.p_value)
+                recount.tie(tie.label, tie.mark, has > LIKELY, tie.p_value)
                 for tie, has in zip(ties, chances.T, strict=True)
             ]
+            ties = [tie for tie in ties if tie.share - tie.other_share >= search.least_lead]
         named = [self.pixels.shortcut(tie, self.rows[labelled]) for tie in ties if tie.mark.confidence >= LIKELY]
         names, kept = self._files(some), list[Shortcut]()
 

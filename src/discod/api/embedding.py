@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from discod.encoders.cluster import embed_on_cluster, workers_precision
 from discod.encoders.embed import embed_set, given_features
 from discod.encoders.pretrained import PretrainedEncoder, open_encoder
+from discod.encoders.regions import region_model
 from discod.errors import DiscodError
 from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.table import ImageTable
@@ -50,8 +52,13 @@ def require_width(tables: Sequence[ImageTable], words: Vocabulary, model: Pretra
 def embed_tables(
     tables: Sequence[ImageTable], model: PretrainedEncoder, ray: str | None, progress: Progress
 ) -> list[EmbeddedSet]:
+    """Return each table's features. Unless all have regions none has, or the two ways to count would pass for drift."""
     if ray is not None:
         embed_on_cluster([table for table in tables if not table.given], model, ray, progress)
-    return [
+    sets = [
         given_features(table) if table.given else embed_set(table, model, progress, measure=True) for table in tables
     ]
+    regions = region_model(model.fingerprint)
+    if regions and all(images.regions_version == regions.version for images in sets):
+        return sets
+    return [replace(images, regions=None, regions_version="") for images in sets]

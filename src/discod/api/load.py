@@ -10,16 +10,17 @@ from discod.results.audit.result import Audit
 from discod.results.comparison.result import Comparison
 from discod.results.folder import RECORDS
 from discod.results.inspection.result import Inspection
+from discod.results.matches.result import Matches
 from discod.results.result import Result
 from discod.results.trend.result import Trend
 
 log = logging.getLogger("discod")
 
-_KINDS: dict[str, type[Result]] = {RECORDS[kind.KIND]: kind for kind in (Comparison, Inspection, Trend, Audit)}
+_KINDS: dict[str, type[Result]] = {RECORDS[kind.KIND]: kind for kind in (Comparison, Inspection, Trend, Audit, Matches)}
 
 
 def load(folder: Location, *, verify: bool = True) -> Comparison | Any:  # Any, so that no caller needs a cast
-    """Return the comparison, inspection, trend or audit that is saved in a folder, or in this file of it.
+    """Return the comparison, inspection, trend, audit or search that is saved in a folder, or in this file of it.
 
     With `verify`, warn of images that are missing or have changed.
     """

@@ -15,6 +15,7 @@ from discod.results.comparison.record import MAP_AXES, Change, Check, Concept
 from discod.results.comparison.result import Comparison
 from discod.results.comparison.scores import Scores, shows_column
 from discod.results.comparison.view import changes_to_show, concepts_to_show
+from discod.vocabulary.grammar import starts_with_negation
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,9 @@ class Focus:
 
     @property
     def has_heat_map(self) -> bool:
-        """Not for what is measured on the pixels, such as blur."""
+        """Not for what is measured on the pixels, such as blur, nor for what an image lacks."""
+        if isinstance(self.entry, Check):
+            return not starts_with_negation(self.entry.label)
         return not (isinstance(self.entry, Change) and self.entry.confidence is None)
 
 

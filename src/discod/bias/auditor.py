@@ -91,14 +91,20 @@ class Auditor:
         hashes, embeddings = [picture.sha256 for picture in embedded.pictures], embedded.embeddings
         units = joined(hashes, related_images(embedded, dataset.class_numbers))
         images = Classified(embeddings, dataset.class_numbers, predictions, scores, units, embeddings[:, :0])
-        return Audited(dataset, hashes, embedded.skipped, images, original, by_classifier.embeddings, subject)
+        return Audited(
+            dataset, hashes, embedded.skipped, images, original, by_classifier.embeddings, embedded.regions, subject
+        )
 
     def diagnoser(self, audited: Audited, split: DataSplit) -> Diagnoser:
         dataset, known = audited.dataset, audited.images[at_most(MAX_IMAGES, split.rows(TRAIN, VALIDATION))]
         names = self._names(dataset) if dataset.has_named_classes else None
-        classes = Classes.of(dataset.classes, names, known.embeddings, known.labels, self.namer.judge, self.vocabulary)
+        classes = Classes.of(
+            dataset.classes, names, known.embeddings, known.labels, self.namer.presence, self.vocabulary
+        )
         around = at_most(MAX_IMAGES, split.rows(TRAIN, VALIDATION, TEST))
-        return Diagnoser(Marker(self.namer, self.vocabulary, classes), audited.images, around, self.generator)
+        return Diagnoser(
+            Marker(self.namer, self.vocabulary, classes), audited.images, audited.regions, around, self.generator
+        )
 
     def diagnose(self, diagnoser: Diagnoser, trusted: Indices, labelled: Indices, spare: Indices) -> Diagnosis:
         """Mistakes are looked at in the `trusted` rows, and shortcuts in the `labelled` ones."""

@@ -41,7 +41,7 @@ def show_both(audited: Audited, rows: Indices, namer: Namer) -> Mask:
     To the encoder every burger may look a little like a burrito.
     """
     images, answers, both = audited.images, audited.dataset.answers, np.zeros(len(audited.hashes), bool)
-    if not audited.dataset.has_named_classes or not namer.judge.calibration.is_fitted:
+    if not audited.dataset.has_named_classes or not namer.presence.calibration.is_fitted:
         return both
     mistakes, correct = rows[images.wrong[rows]], rows[~images.wrong[rows]]
 
@@ -50,7 +50,7 @@ def show_both(audited: Audited, rows: Indices, namer: Namer) -> Mask:
         return namer.book.ideas([spoken(answers[name].partition(",")[0]) or answers[name]])[0]
 
     def chances(of: Indices, names: Sequence[int]) -> Array:
-        return namer.judge.chances(images.embeddings[of], list(map(idea, names)))
+        return namer.presence.chances(images.embeddings[of], list(map(idea, names)))
 
     def of_correct(label: int, name: int) -> Array:
         """An answer that is no class has no correct images."""

@@ -8,7 +8,7 @@ import numpy as np
 from discod.arrays import Array, Indices, Mask
 from discod.bias.ensemble import Ensemble
 from discod.bias.original import UserScores, ZeroShot
-from discod.inputs.embedded import Skipped
+from discod.inputs.embedded import Regions, Skipped
 from discod.inputs.predictions import AuditTable
 
 
@@ -49,4 +49,5 @@ class Audited:
     images: Classified
     original: ZeroShot | UserScores | None  # None if the table has predictions but no scores
     classifier_embeddings: Array  # [images, width], by the zero-shot model, which may not be the encoder
+    regions: Regions | None  # by the encoder
     subject: Array | None  # the direction to crop the images by, if they may be cropped

@@ -11,6 +11,7 @@ from discod.bias.classified import Classified
 from discod.bias.groups import ConceptSplit, are_alike, split_like
 from discod.curation.marks import NEARLY_AS_STRONG, Mark, Marker
 from discod.curation.shortcuts import Tie
+from discod.inputs.embedded import Regions
 from discod.settings import LIKELY
 from discod.stats.corrections import holm
 from discod.stats.enrichment import g_statistics, strongest_group
@@ -61,6 +62,7 @@ class Diagnosis:
 class Diagnoser:
     marker: Marker
     images: Classified  # all of them; labels and answers are read only in the rows that `diagnose` is given
+    regions: Regions | None  # of the same images
     around: Indices  # images whose embeddings alone serve to name a mark, and to learn its split
     generator: np.random.Generator
     _by_word: dict[str, Array] = field(default_factory=dict)  # the chances of all the images
@@ -147,7 +149,7 @@ class Diagnoser:
     def _chances(self, mark: Mark) -> Array:
         if mark.word not in self._by_word:
             present = mark.reversed() if mark.absent else mark
-            self._by_word[mark.word] = self.marker.chances([present], self.images.embeddings)[:, 0]
+            self._by_word[mark.word] = self.marker.chances([present], self.images.embeddings, self.regions)[:, 0]
         return 1 - self._by_word[mark.word] if mark.absent else self._by_word[mark.word]
 
     def _statistic(self, found: Finding, rows: Indices) -> float:

@@ -14,7 +14,7 @@ from discod.curation.traits import TRAITS
 from discod.inputs.embedded import EmbeddedSet
 from discod.naming.candidates import Candidate
 from discod.naming.namer import Namer
-from discod.naming.shows import Tally
+from discod.naming.presence import Tally
 from discod.vocabulary.grammar import stems
 
 _KINDS_ON_THE_PIXELS = ("quality", "lighting", "style")
@@ -48,7 +48,7 @@ def count(
         *findings.changes,
     ]
     labels = list(dict.fromkeys(label.casefold() for label in (*(entry.label for entry in named), *checks)))
-    tallies = dict(zip(labels, namer.tallies([images.embeddings for images in sets], labels), strict=True))
+    tallies = dict(zip(labels, namer.tallies(sets, labels), strict=True))
 
     def counted(change: NamedGroup) -> CountedChange:
         group, twin = change.group, _twin(change, findings)

@@ -59,7 +59,7 @@ def discover(
     whole = permutation_p_value([rows @ directions.T for rows in sets], generator, units and [units[n] for n in order])
     found = method(left.samples, left.namer)
     # Without a calibration, confidences are halved.
-    least = LIKELY if namer.judge.calibration.is_fitted else LIKELY / 2
+    least = LIKELY if namer.presence.calibration.is_fitted else LIKELY / 2
     if whole and left.needs_a_word and all(ranked[0].confidence < least for ranked in found.distinct if ranked):
         whole = 1.0
     sampled, scanned = (

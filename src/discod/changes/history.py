@@ -87,7 +87,7 @@ class History:
             by_level = np.array([members[rows] for _, members in seeds], bool).reshape(-1, len(rows))
             by_cluster = (features(images, self.levels[rows]) @ weights.T > cuts).T
             return sparse.csr_array(
-                np.vstack([by_level, by_cluster, namer.judge.chances_of_words(images, words).T > LIKELY])
+                np.vstack([by_level, by_cluster, namer.presence.chances_of_words(images, words).T > LIKELY])
             )
 
         parts = [shown(rows) for rows in counted(list(self._chunks()), "Looking at every image", progress)]
@@ -96,7 +96,7 @@ class History:
 
     def showing(self, labels: Sequence[str], namer: Namer) -> Mask:
         """[labels, images]"""
-        tallies = namer.tallies([images.embeddings for images in self.sets], labels)
+        tallies = namer.tallies(self.sets, labels)
         return np.array([np.concatenate(tally.shown) for tally in tallies], bool).reshape(-1, len(self.periods))
 
     def named(self, members: Mask, is_rich: Mask, expected: int | None, namer: Namer) -> NamedGroup:

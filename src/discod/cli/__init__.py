@@ -20,7 +20,8 @@ _COLLECT_AFTER = 50_000
 _PLAIN: dict[str, Any] = {"add_completion": False, "pretty_exceptions_enable": False, "rich_markup_mode": None}
 
 _BY_JOB: dict[str, list[Callable[..., None]]] = {
-    "Compare sets and watch for drift": [analysis.compare, analysis.trend, tools.reference, tools.locate],
+    "Compare sets and watch for drift": [analysis.compare, analysis.trend, tools.reference],
+    "Search": [analysis.find, tools.locate],
     "Check a data set or a classifier": [analysis.inspect, analysis.audit, tools.classify],
     "Draw with a diffusion model": [
         diffusion.refine,

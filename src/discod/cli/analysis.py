@@ -1,4 +1,4 @@
-"""The commands that give a result: `compare`, `inspect`, `trend` and `audit`."""
+"""The commands that give a result: `compare`, `inspect`, `find`, `trend` and `audit`."""
 
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
@@ -63,6 +63,16 @@ def _tell_pixels(found: "Inspection") -> None:
     for card in cards(found):
         tell(f"From the pixels: {card.sentence}")
     tell("The model is now looking at the images. --sample N makes that shorter, and --sample 0 leaves it out.")
+
+
+def find(
+    data: Annotated[str, Argument(help="One data set, in any form that inspect reads.")],
+    output: Output,
+    call: Annotated[Call, "find"],
+    text: Annotated[str | None, Argument(help='What to look for, such as "hard hat".')] = None,
+) -> None:
+    """List the images that show something, by a phrase or by examples."""
+    output.deliver("matches", [data], partial(call, data, text))
 
 
 def trend(

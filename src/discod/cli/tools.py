@@ -13,6 +13,7 @@ from discod.cli.console import show, show_json, tell
 from discod.cli.output import Json, Output
 from discod.files import require_free_file, write_atomically, writing_to
 from discod.options import Flag, OverwriteFile
+from discod.settings import LIKELY
 
 
 def reference(
@@ -39,10 +40,13 @@ def locate(
     """Show where in a photo a concept is."""
     heat = call(photo, text, output=output)
     y, x = divmod(int(heat.argmax()), heat.shape[1])
+    peak = {"x": x, "y": y, "probability": round(float(heat.max()), 4)}
     if json:
-        show_json({"file": str(output), "width": heat.shape[1], "height": heat.shape[0], "peak": {"x": x, "y": y}})
+        show_json({"file": str(output), "width": heat.shape[1], "height": heat.shape[0], "peak": peak})
+    elif heat.max() > LIKELY:
+        show(f"{text} is strongest at x = {x}, y = {y} ({heat.max():.0%}): {output}")
     else:
-        show(f"{text} is strongest at x = {x}, y = {y}: {output}")
+        show(f"{text} is not likely to be in the photo ({heat.max():.0%}): {output}")
 
 
 def classify(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from discod.arrays import Array, Indices, Mask, unit
-from discod.naming.shows import Judge
+from discod.naming.presence import PresenceClassifier
 from discod.settings import LIKELY
 from discod.vocabulary.table import Key, Vocabulary
 from discod.vocabulary.words import WHO
@@ -46,11 +46,11 @@ class Classes:
         vectors: Array | None,
         images: Array,
         labels: Indices,
-        judge: Judge,
+        presence: PresenceClassifier,
         words: Vocabulary,
     ) -> "Classes":
         """Names such as "0" have no `vectors`. The word that best tells each class from the others stands in."""
-        shown = judge.chances_of_words(images, words) > LIKELY
+        shown = presence.chances_of_words(images, words) > LIKELY
         shown &= ~_of_kinds(words, *_SURROUNDINGS, *_OF_THE_PICTURE)
         is_object = words.is_subject & ~words.is_broad & ~words.marked(WHO)
         names, stand_ins, seen = list(names), np.zeros((len(names), images.shape[1]), np.float32), {}

@@ -3,7 +3,9 @@
 import numpy as np
 
 from discod.arrays import Array, Indices
+from discod.inputs.embedded import Regions
 from discod.naming.namer import Namer
+from discod.naming.presence import can_count
 from discod.naming.shortlist import words_for
 from discod.settings import LIKELY
 from discod.vocabulary.phrasebook import thinned
@@ -12,17 +14,26 @@ _MAX_WORDS, _MIN_SHARE, _MIN_IMAGES = 12, 0.02, 2
 _CLEARLY_SHOWN = 0.75  # the mean chance of the images that are counted
 
 
-def find_contents(images: Array, namer: Namer) -> list[tuple[str, Indices]]:
-    """Each word with its images, the clearest first. A word is taken for the images that it adds."""
+def find_contents(images: Array, regions: Regions | None, namer: Namer) -> list[tuple[str, Indices]]:
+    """Each word with its images, the clearest first. A word is taken for the images that it adds.
+
+    Words are chosen by what the images are about, and then counted wherever they are seen.
+    """
     words = words_for([thinned(images)], namer.book)
     words = words.only(np.flatnonzero(words.is_allowed & words.is_subject & ~words.is_broad).tolist())
-    chances = namer.judge.chances_of_words(images, words)
-    shown, left, found = chances > LIKELY, np.ones(len(images), bool), list[tuple[str, Indices]]()
+    chances = namer.presence.chances_of_words(images, words)
+    shown, left, labels = chances > LIKELY, np.ones(len(images), bool), list[str]()
     is_clear = (chances * shown).sum(0) >= _CLEARLY_SHOWN * shown.sum(0)
-    while len(found) < _MAX_WORDS:
+    while len(labels) < _MAX_WORDS:
         word = int((np.square(chances * shown)[left].sum(0) * is_clear).argmax())
         if not is_clear[word] or shown[left, word].sum() < max(_MIN_IMAGES, _MIN_SHARE * len(images)):
             break
-        found.append((words.words[word].label, np.argsort(-chances[:, word], kind="stable")[: shown[:, word].sum()]))
+        labels.append(words.words[word].label)
         left &= ~shown[:, word]
+    counted = zip(labels, namer.presence.chances(images, namer.book.ideas(labels), regions).T, strict=True)
+    found = [
+        (label, np.argsort(-own, kind="stable")[: np.sum(own > LIKELY)])
+        for label, own in counted
+        if can_count(own) and own.max() > LIKELY
+    ]
     return sorted(found, key=lambda entry: -len(entry[1]))

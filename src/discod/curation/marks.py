@@ -8,10 +8,11 @@ import numpy as np
 
 from discod.arrays import Array, Indices, Mask, at_most, unit
 from discod.curation.class_words import Classes
+from discod.inputs.embedded import Regions
 from discod.naming.namer import Namer
+from discod.naming.presence import can_count
 from discod.naming.search import Ranking
 from discod.naming.shortlist import jobs_without_signs, shows_people, under
-from discod.naming.shows import can_count
 from discod.settings import LIKELY
 from discod.stats.enrichment import g_statistics, strongest_group
 from discod.vocabulary.built_in import phrase_counts
@@ -23,6 +24,7 @@ from discod.vocabulary.words import OF_THINGS, PERSONAL, SUBJECT_CAPTIONS, USUAL
 
 _NOUN_KINDS = (*SUBJECT_CAPTIONS, "place", "style", "overlay")
 ALIKE, _SAME_IMAGES = 0.5, 0.8  # correlations between the images that two words are true of
+_MAX_DOUBT = 0.25  # of a word that is searched; the one that is found is then counted on its regions too
 _CLEARLY_SHOWN = 0.7  # the mean chance of the images that are counted
 NEARLY_AS_STRONG = 0.7  # of the best word's statistic
 _MAX_IMAGES = 600  # to name a word by
@@ -65,14 +67,14 @@ class Marker:
 
     def word_chances(self, images: Array) -> Array:
         """[images, words]; 0 for a word that cannot be counted surely. Any word is faintly seen in a few images."""
-        chances = self.namer.judge.chances_of_words(images, self.words)
+        chances = self.namer.presence.chances_of_words(images, self.words)
         shown = chances > LIKELY
         is_clear = (chances * shown).sum(0) >= _CLEARLY_SHOWN * shown.sum(0)
-        return chances * (is_clear & can_count(chances) & ~jobs_without_signs(chances.mean(0), self.words))
+        return chances * (is_clear & can_count(chances, _MAX_DOUBT) & ~jobs_without_signs(chances.mean(0), self.words))
 
-    def chances(self, marks: Sequence[Mark], images: Array) -> Array:
+    def chances(self, marks: Sequence[Mark], images: Array, regions: Regions | None = None) -> Array:
         """[images, marks]"""
-        chances = self.namer.judge.chances(images, self.namer.book.ideas([mark.word for mark in marks]))
+        chances = self.namer.presence.chances(images, self.namer.book.ideas([mark.word for mark in marks]), regions)
         return np.where([mark.absent for mark in marks], 1 - chances, chances)
 
     def marking_word(
@@ -94,7 +96,7 @@ class Marker:
 
     @cached_property
     def _doubts(self) -> Array:
-        chances = self.namer.judge.chances_of_words(thinned(self.classes.images), self.words)
+        chances = self.namer.presence.chances_of_words(thinned(self.classes.images), self.words)
         return np.minimum(chances, 1 - chances).mean(0)
 
     def named(self, word: int, absent: bool, images: Array) -> Mark:
@@ -125,13 +127,13 @@ class Marker:
         return Mark(best.word, best.kind, best.absent, confidence, tuple(a for a in also if a != best.label), opposite)
 
     def _marks(self, ranking: Ranking, vocabulary: Vocabulary) -> list[Mark]:
-        words, trust = vocabulary.words, self.namer.judge.calibration.believed
+        words, trust = vocabulary.words, self.namer.presence.calibration.believed
         return [Mark(words[n].label, words[n].kind, False, trust(value)) for n, value in ranking.confidences.items()]
 
     def _confidence(self, mark: Mark, ranking: Ranking, vocabulary: Vocabulary) -> float:
         senses = vocabulary.worded_like(mark.word)
         alike = [n for n in ranking.words if any(same_meaning(n, sense, vocabulary) for sense in senses)]
-        return self.namer.judge.calibration.believed(ranking.confidences[alike[0]]) if alike else 0.0
+        return self.namer.presence.calibration.believed(ranking.confidences[alike[0]]) if alike else 0.0
 
     def _sayable(self, vocabulary: Vocabulary) -> Vocabulary:
         """Apparent sex, age and skin tone, which are core words, are what an audit must find. It judges no body."""

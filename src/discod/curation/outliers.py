@@ -22,7 +22,7 @@ def find_outliers(
     def features(rows: Indices) -> Array:
         """What an image is of counts beside how it looks, or an odd view would outrank another kind of thing."""
         images = unit(embeddings[rows].astype(np.float32))
-        return unit(np.hstack([images, _GIST_WEIGHT * namer.judge.observer.gists(images)]))
+        return unit(np.hstack([images, _GIST_WEIGHT * namer.presence.observer.gists(images)]))
 
     different = among[np.unique(copies[among], return_index=True)[1]]
     if len(different) < _MIN_IMAGES:

@@ -13,9 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from unittest.mock import patch
 
-import numpy as np
-
-from discod.encoders.embed import image_cache, load_for, pixel_cache, remember
+from discod.encoders.embed import embed_records, image_cache, load_for, pixel_cache
 from discod.errors import DiscodError
 from discod.inputs.images.decode import UnreadableImage, jpeg_step
 from discod.inputs.images.packed import digest
@@ -58,8 +56,8 @@ class Worker:
             if pictures := {path: image for path, image in loaded.items() if not isinstance(image, UnreadableImage)}:
                 digests += map(digest, pictures)
                 measures += [measure(image, jpeg_step(path))[0] for path, image in pictures.items()]
-                rows += [row.tolist() for row in self.encoder.embed_images(list(pictures.values()))]
-        return {"sha256": digests, "embedding": rows, "pixels": measures}
+                rows += [row.tobytes() for row in embed_records(self.encoder, list(pictures.values()))]
+        return {"sha256": digests, "record": rows, "pixels": measures}
 
 
 def workers_precision(name: str, address: str) -> str:
@@ -115,7 +113,7 @@ def embed_on_cluster(
         for batch in embedded.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
             if batch.num_rows:
                 digests = batch["sha256"].to_pylist()
-                remember(cache, digests, np.array(batch["embedding"].to_pylist()))
+                cache.put(dict(zip(digests, batch["record"].to_pylist(), strict=True)))
                 pixel_cache(encoder.input_size).put(dict(zip(digests, batch["pixels"].to_pylist(), strict=True)))
                 done.update(digests)
                 report(len(done))

@@ -9,8 +9,9 @@ from scipy import ndimage
 
 from discod.arrays import Array
 from discod.encoders.cache import Cache
-from discod.encoders.embed import Pass, embed_set, image_cache, remember
+from discod.encoders.embed import Pass, embed_set, image_cache, records_of, remember
 from discod.encoders.pretrained import PretrainedEncoder
+from discod.encoders.regions import region_model
 from discod.errors import DiscodError
 from discod.inputs.table import ImageTable
 from discod.progress import Progress
@@ -29,7 +30,7 @@ class Cropper:
         whole = image_cache(encoder)
         name = f"{_VERSION}/{hashlib.sha256(self.direction.tobytes()).hexdigest()[:16]}"
         self._boxes = Cache(f"{whole.namespace}/boxes/{name}", is_of_images=True)
-        self.whole = Pass("Embedding", whole, self._embed_and_find_boxes)
+        self.whole = Pass("Embedding", whole, self._embed_and_find_boxes, region_model(encoder.fingerprint))
         self.crops = Pass("Cropping", Cache(f"{whole.namespace}/crops/{name}", is_of_images=True), self._embed_crops)
 
     def embed_crops(self, readable: ImageTable, progress: Progress) -> Array:
@@ -38,14 +39,15 @@ class Cropper:
             raise DiscodError(f"{crops.skipped[0].path} changed while it was being read.")
         return crops.embeddings
 
-    def _embed_and_find_boxes(self, pictures: Mapping[str, Image.Image]) -> Array:
-        embeddings, boxes = self._locate(pictures)
+    def _embed_and_find_boxes(self, pictures: Mapping[str, Image.Image]) -> np.ndarray:
+        records, boxes = self._locate(pictures)
         remember(self._boxes, list(pictures), boxes)
-        return embeddings
+        return records
 
-    def _locate(self, pictures: Mapping[str, Image.Image]) -> tuple[Array, Array]:
+    def _locate(self, pictures: Mapping[str, Image.Image]) -> tuple[np.ndarray, Array]:
         embeddings, patches = self.encoder.embed_with_patches(list(pictures.values()))
-        return embeddings, np.array([subject_box(heat) for heat in patches @ self.direction], np.float32)
+        boxes = np.array([subject_box(heat) for heat in patches @ self.direction], np.float32)
+        return records_of(self.encoder, embeddings, patches), boxes
 
     def _embed_crops(self, pictures: Mapping[str, Image.Image]) -> Array:
         boxes = {key: np.frombuffer(box, np.float32) for key, box in self._boxes.get(list(pictures)).items()}

@@ -17,9 +17,10 @@ from PIL import Image
 from discod.arrays import Array
 from discod.encoders.cache import Cache
 from discod.encoders.protocol import Encoder
+from discod.encoders.regions import RegionModel, region_model
 from discod.errors import DiscodError
 from discod.inputs.disk_array import DiskArray
-from discod.inputs.embedded import EmbeddedSet, Picture, Skipped
+from discod.inputs.embedded import REGIONS, EmbeddedSet, Picture, Skipped
 from discod.inputs.formats.vectors import rows_of
 from discod.inputs.images import pixels
 from discod.inputs.images.decode import UnreadableImage, decode, describe_source, jpeg_step, path_of, read_header
@@ -53,11 +54,27 @@ class Pass:
 
     stage: str
     cache: Cache
-    embed: Callable[[Mapping[str, Image.Image]], Array]
+    embed: Callable[[Mapping[str, Image.Image]], np.ndarray]  # gives a row for each, as `records_of` does
+    regions: RegionModel | None = None  # if each row ends with the picture's regions
 
 
 def image_cache(encoder: Encoder) -> Cache:
-    return Cache(f"images/{encoder.fingerprint}/{encoder.precision}/{_DECODER_VERSION}", is_of_images=True)
+    regions = region_model(encoder.fingerprint)
+    namespace = f"images/{encoder.fingerprint}/{encoder.precision}/{_DECODER_VERSION}"
+    return Cache(f"{namespace}/{regions.version}" if regions else namespace, is_of_images=True)
+
+
+def records_of(encoder: Encoder, embeddings: Array, patches: Array) -> np.ndarray:
+    """Return the rows that `image_cache` keeps: each embedding, and then its regions if the encoder has any."""
+    if (model := region_model(encoder.fingerprint)) is None:
+        return embeddings
+    return np.hstack([embeddings.view(np.int8), model.compress(patches).reshape(len(patches), -1)])
+
+
+def embed_records(encoder: Encoder, pictures: Sequence[Image.Image]) -> np.ndarray:
+    if region_model(encoder.fingerprint) is None:
+        return encoder.embed_images(pictures)
+    return records_of(encoder, *encoder.embed_with_patches(pictures))
 
 
 def pixel_cache(input_size: int) -> Cache:
@@ -79,7 +96,12 @@ def embed_set(
 
     With `measure`, the pixels are measured too.
     """
-    way = way or Pass("Embedding", image_cache(encoder), lambda decoded: encoder.embed_images(list(decoded.values())))
+    way = way or Pass(
+        "Embedding",
+        image_cache(encoder),
+        lambda decoded: embed_records(encoder, list(decoded.values())),
+        region_model(encoder.fingerprint),
+    )
     reader = _Reader(encoder.input_size, encoder.batch_size, way, pixel_cache(encoder.input_size) if measure else None)
     return reader.read(table, progress)
 
@@ -88,11 +110,12 @@ def given_features(table: ImageTable) -> EmbeddedSet:
     """Return the embeddings that came with the table's rows, and all else that a saved reference holds."""
     assert table.given
     stored, rows = table.given, table.rows
-    images = replace(stored, embeddings=stored.embeddings[:, :0]).only(rows)
+    images = replace(stored, embeddings=stored.embeddings[:, :0], regions=None).only(rows)
     return replace(
         images,
         name=table.name,
         embeddings=rows_of(stored.embeddings, rows),
+        regions=None if stored.regions is None else rows_of(stored.regions, rows),
         positions=np.arange(len(table)),
         units=table.units,
         rows=rows if images.rows is None else images.rows,
@@ -141,7 +164,8 @@ class _Reader:
                 with suppress(UnreadableImage, OSError, ValueError):  # named below
                     read_header(source)
                     source.load()  # two threads must not read one lazy file
-        way, vectors, measured, thumbnails = self.way, DiskArray(), DiskArray(), DiskArray()
+        vectors, regions, measured, thumbnails = DiskArray(), DiskArray(), DiskArray(), DiskArray()
+        way, model = self.way, self.way.regions if self.way else None
         pictures, skipped, positions = list[Picture](), list[Skipped](), []
         report = counting(progress, f"{way.stage if way else 'Measuring'} {table.name}", len(sources))
         for batch in self._prepared(sources):
@@ -153,7 +177,10 @@ class _Reader:
                 if isinstance(outcome, Picture):
                     pictures.append(outcome)
                     positions.append(position)
-                    vectors.add(known[outcome.sha256], 1)
+                    record = known[outcome.sha256]
+                    end = len(record) - (REGIONS.itemsize if model else 0)
+                    vectors.add(record[:end], 1)
+                    regions.add(record[end:], 1)
                     if self.measures:
                         measured.add(batch.measured[outcome.sha256], 1)
                         thumbnails.add(batch.thumbnails.get(outcome.sha256, _UNREAD), 1)
@@ -173,6 +200,8 @@ class _Reader:
             units=None if table.units is None else table.units[positions],
             rows=table.rows[positions] if table.is_in_memory else None,
             pixels=measured.rows() if self.measures else None,
+            regions=regions.rows(REGIONS) if model else None,
+            regions_version=model.version if model else "",
             thumbnails=thumbnails.rows(pixels.THUMBNAIL) if self.measures else None,
         )
 
@@ -217,13 +246,13 @@ def embed_texts(texts: Sequence[str], encoder: Encoder, progress: Progress = sil
     new = [text for text in dict.fromkeys(texts) if text not in known]
     size = 2 * encoder.batch_size
     for number, batch in enumerate(_batches(new, size)):
-        known |= remember(cache, batch, encoder.embed_texts(batch))
+        known |= remember(cache, batch, encoder.embed_texts(batch).astype(np.float32))
         progress("Embedding words", number * size + len(batch), len(new))
     return np.stack([np.frombuffer(known[text], np.float32) for text in texts])
 
 
-def remember(cache: Cache, keys: Sequence[str], embeddings: Array) -> dict[str, bytes]:
-    values = {key: row.astype(np.float32).tobytes() for key, row in zip(keys, embeddings, strict=True)}
+def remember(cache: Cache, keys: Sequence[str], rows: np.ndarray) -> dict[str, bytes]:
+    values = {key: row.tobytes() for key, row in zip(keys, rows, strict=True)}
     cache.put(values)
     return values
 

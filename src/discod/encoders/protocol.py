@@ -32,6 +32,9 @@ class Encoder(Protocol):
 
     def embed_images(self, pictures: Sequence[Image.Image]) -> Array: ...
 
+    def embed_with_patches(self, pictures: Sequence[Image.Image]) -> tuple[Array, Array]:
+        """The same, and unit vectors of the part that the model sees: [pictures, rows, columns, width]."""
+
     def embed_texts(self, texts: Sequence[str]) -> Array: ...
 
 

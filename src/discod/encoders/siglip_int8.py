@@ -37,15 +37,18 @@ class Int8Siglip:
 
     @torch.no_grad()
     def embed_pixels(self, pixels: torch.Tensor) -> Array:
-        # A float product rounds differently with the number of rows, so the cache would remember each image's batch.
-        return unit(torch.cat(list(map(self._images.pool, self._images.patches(pixels).split(1)))).numpy())
+        return self._pooled(self._images.patches(pixels))
 
     @torch.no_grad()
     def embed_with_patches(self, pictures: Sequence[Image.Image]) -> tuple[Array, Array]:
         patches = self._images.patches(self.pixels(pictures))
-        whole, side = self._images.pool(patches), round(patches.shape[1] ** 0.5)
+        whole, side = self._pooled(patches), round(patches.shape[1] ** 0.5)  # first: int8 layers overwrite their input
         alone = self._images.pool_each(patches.flatten(0, 1)).view(len(pictures), side, side, -1)
-        return unit(whole.numpy()), functional.normalize(alone, dim=-1).numpy()
+        return whole, functional.normalize(alone, dim=-1).numpy()
+
+    def _pooled(self, patches: torch.Tensor) -> Array:
+        # A float product rounds differently with the number of rows, so the cache would remember each image's batch.
+        return unit(torch.cat(list(map(self._images.pool, patches.split(1)))).numpy())
 
     @torch.no_grad()
     def embed_texts(self, texts: Sequence[str]) -> Array:

@@ -42,7 +42,7 @@ def calibrate(
 
     namer = Namer.of(book, fit_judgement(cases, book, prior, progress))
     trials = [trial for n in counted(range(len(cases)), "Searching", progress) for trial in trials_of(n, cases, namer)]
-    return fit_naming(trials, namer.judge.calibration)
+    return fit_naming(trials, namer.presence.calibration)
 
 
 def fit_judgement(cases: Sequence[Case], book: Phrasebook, prior: Calibration, progress: Progress) -> Calibration:
@@ -54,7 +54,7 @@ def fit_judgement(cases: Sequence[Case], book: Phrasebook, prior: Calibration, p
         for seen in counted(sightings_of(cases, namer), "Judging", progress)
         for choice in choices_of(seen, namer)
     ]
-    return replace(namer.judge.calibration, seen=fit_choices(choices, _SEEN_PENALTY, prior.seen))
+    return replace(namer.presence.calibration, seen=fit_choices(choices, _SEEN_PENALTY, prior.seen))
 
 
 def fit_naming(trials: Sequence[Trial], prior: Calibration) -> Calibration:

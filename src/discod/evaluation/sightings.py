@@ -9,9 +9,9 @@ import numpy as np
 from discod.arrays import Array
 from discod.evaluation.ideas import absent_attributes, absent_ideas
 from discod.evaluation.trials import Case
+from discod.naming.features import PERSON, UNLISTED, log_scaled
 from discod.naming.namer import Namer
-from discod.naming.shows import MEASURES
-from discod.naming.sighting import PERSON, UNLISTED, log_scaled
+from discod.naming.presence import MEASURES
 from discod.stats.logit import Choice
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import WHO, Word
@@ -32,7 +32,7 @@ class Sighting:
 
 def sightings_of(cases: Sequence[Case], namer: Namer) -> list[Sighting]:
     """A set's phrase is taken to be absent from the other set. A shared phrase is absent from unrelated pairs."""
-    generator, phrases = np.random.default_rng(0), namer.judge.phrases
+    generator, phrases = np.random.default_rng(0), namer.presence.phrases
     who = phrases.only(np.flatnonzero(phrases.marked(WHO)).tolist())
     groups: dict[tuple[str, str, bool], list[Array]] = defaultdict(list)
     for case in cases:
@@ -50,7 +50,7 @@ def sightings_of(cases: Sequence[Case], namer: Namer) -> list[Sighting]:
             for phrase in draw(case.pair, 1, generator):
                 groups[source, phrase, False] += case.sets
         some = np.vstack([own[n].sets[0][:2] for n in generator.permutation(len(own))[:_MAX_IMAGES]])
-        if namer.judge.observer.measures(some, who)["people"].mean() < log_scaled(np.array(_NO_PEOPLE)):
+        if namer.presence.observer.measures(some, who)["people"].mean() < log_scaled(np.array(_NO_PEOPLE)):
             groups |= {(source, word.label, False): [some] for word in who.words}
 
     sizes = Counter(source for source, _, _ in groups)
@@ -72,7 +72,7 @@ def choices_of(sighting: Sighting, namer: Namer) -> Iterator[Choice]:
 
     Users' phrases are often not built in, so a built-in one counts a second time as if it were not.
     """
-    observer, (idea,) = namer.judge.observer, namer.book.ideas([sighting.phrase])
+    observer, (idea,) = namer.presence.observer, namer.book.ideas([sighting.phrase])
     free = Word(sighting.phrase)
     words = Vocabulary(
         [*idea.words, free], np.vstack([idea.embeddings, namer.book.embed_free([free])]), observer.phrases.centres

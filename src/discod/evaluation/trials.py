@@ -98,7 +98,7 @@ def trials_of(number: int, cases: Sequence[Case], namer: Namer) -> Iterator[Tria
 def _trial(case: Case, sets: Sequence[Array], roles: Sequence[int], namer: Namer) -> Trial:
     """Only the words that can be an answer are kept, or thousands of trials would not fit in memory."""
     vocabulary = words_for(sets, namer.book)
-    asked = questions([view_of(images, vocabulary, namer.judge) for images in sets], vocabulary)
+    asked = questions([view_of(images, vocabulary, namer.presence) for images in sets], vocabulary)
     eligible = np.flatnonzero(np.any([question.eligible for question in asked], axis=0)).tolist()
     kept = sorted({word for position in eligible for word in (position, *vocabulary.ancestors[position])})
     return Trial(case, vocabulary.only(kept), [question.only(kept) for question in asked], roles, case.weight)

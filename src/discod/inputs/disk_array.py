@@ -4,11 +4,10 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
-from discod.arrays import Array
 from discod.errors import DiscodError
 
 
@@ -27,7 +26,7 @@ class DiskArray:
                 self._file.write(values)
         self.count += count
 
-    def rows(self, kind: np.dtype | None = None) -> Array:
+    def rows(self, kind: np.dtype | None = None) -> Any:
         """[rows, width] of float32, or a record of this kind for each row."""
         with _on_disk(), self._file:
             self._file.flush()

@@ -5,11 +5,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from discod.arrays import Array, Indices
 from discod.inputs.images.decode import Header
 from discod.inputs.images.find import Source
 from discod.settings import Model
+
+GRID, REGION_WIDTH = 7, 256  # regions on a side; and bytes for each
+REGIONS = np.dtype((np.int8, (GRID * GRID, REGION_WIDTH)))
+Regions = NDArray[np.int8]  # [images, GRID * GRID, REGION_WIDTH]; see `encoders.regions`
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +45,8 @@ class EmbeddedSet:
     rows: Indices | None = None  # in the user's data, where that is how the user knows the images
     pixels: Array | None = None  # [images, CACHED_WIDTH] where they were measured; PIXELS_WIDTH with thumbnails
     model: Model | None = None  # that embedded a saved reference
+    regions: Regions | None = None  # perhaps mapped from disk
+    regions_version: str = ""  # of the model that made them
     thumbnails: np.ndarray | None = None  # records of the type THUMBNAIL; see `encoders.embed.with_thumbnails`
 
     @classmethod

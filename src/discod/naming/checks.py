@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discod.arrays import Array, Indices
-from discod.naming.shows import Tally
+from discod.naming.presence import Tally
 from discod.settings import LIKELY
 from discod.stats.auc import separation_along
 from discod.stats.corrections import holm

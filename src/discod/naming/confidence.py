@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import softmax
 
 from discod.arrays import Array
+from discod.naming.features import Measures
 from discod.naming.ranking import Question
-from discod.naming.sighting import Measures
 from discod.vocabulary.relations import same_meaning
 from discod.vocabulary.table import Vocabulary
 

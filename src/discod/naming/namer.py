@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discod.arrays import Array, Indices, unit
+from discod.encoders.regions import region_model
+from discod.inputs.embedded import EmbeddedSet
 from discod.naming.calibration import Calibration
 from discod.naming.candidates import Candidate, Candidates
+from discod.naming.presence import PresenceClassifier, Tally
 from discod.naming.ranking import SetView, questions, view_of
 from discod.naming.search import NOTABLE, Ranking, search
 from discod.naming.shortlist import words_for
-from discod.naming.shows import Judge, Tally
 from discod.stats.auc import separation_along
 from discod.stats.folds import folds
 from discod.vocabulary.phrasebook import Phrasebook
@@ -25,14 +27,15 @@ _MAX_IMAGES = 500  # of a set, for the ranking
 @dataclass(frozen=True, eq=False)
 class Namer:
     book: Phrasebook  # the words that it may answer with
-    judge: Judge
+    presence: PresenceClassifier
 
     @classmethod
     def of(
         cls, built_in: Phrasebook, calibration: Calibration, words: Sequence[Word] = (), only: bool = False
     ) -> "Namer":
         """`words` are the user's, to search as well or, with `only`, alone."""
-        return cls(built_in.with_users_words(words, only), Judge(built_in.vocabulary, calibration))
+        presence = PresenceClassifier(built_in.vocabulary, calibration, region_model(built_in.encoder.fingerprint))
+        return cls(built_in.with_users_words(words, only), presence)
 
     def name(
         self,
@@ -42,7 +45,7 @@ class Namer:
     ) -> Candidates:
         """With a generator, distinct words get a separation, and a stability from searches on fewer images."""
         vocabulary, steps = words_for(sets, self.book), [-(-len(images) // _MAX_IMAGES) for images in sets]
-        views = [view_of(images[::step], vocabulary, self.judge) for images, step in zip(sets, steps, strict=True)]
+        views = [view_of(images[::step], vocabulary, self.presence) for images, step in zip(sets, steps, strict=True)]
         found, repeats = self._search(views, vocabulary), []
         if generator:
             rows = [np.arange(len(view.of_images["score"])) for view in views]
@@ -52,7 +55,7 @@ class Namer:
 
         def candidate(question: int, position: int, confidence: float) -> Candidate:
             word, direction = vocabulary.words[position], unit(vocabulary.directions[position])
-            entry = Candidate(word.label, word.kind, direction, self.judge.calibration.believed(confidence))
+            entry = Candidate(word.label, word.kind, direction, self.presence.calibration.believed(confidence))
             if question and repeats:  # a single image or unit always separates
                 lists = [repeat[question].words for repeat in repeats]
                 stability = np.mean([any(same_meaning(position, n, vocabulary) for n in words) for words in lists])
@@ -69,14 +72,19 @@ class Namer:
 
     def rankings(self, sets: Sequence[Array], vocabulary: Vocabulary) -> list[Ranking]:
         """Among the caller's own choice of words: the shared ones, then each set's."""
-        return self._search([view_of(images, vocabulary, self.judge) for images in sets], vocabulary)
+        return self._search([view_of(images, vocabulary, self.presence) for images in sets], vocabulary)
 
-    def tallies(self, sets: Sequence[Array], labels: Sequence[str]) -> list[Tally]:
-        """For each label, which images show it."""
+    def tallies(self, sets: Sequence[Array | EmbeddedSet], labels: Sequence[str]) -> list[Tally]:
+        """For each label, which images show it. Bare embeddings have no regions."""
         ideas = self.book.ideas(labels)
-        chances = [self.judge.chances(images, ideas) for images in sets]
-        is_trusted = self.judge.calibration.is_fitted
+        chances = [
+            self.presence.chances(images.embeddings, ideas, images.regions)
+            if isinstance(images, EmbeddedSet)
+            else self.presence.chances(images, ideas)
+            for images in sets
+        ]
+        is_trusted = self.presence.calibration.is_fitted
         return [Tally([of_set[:, column] for of_set in chances], is_trusted) for column in range(len(labels))]
 
     def _search(self, views: Sequence[SetView], vocabulary: Vocabulary) -> list[Ranking]:
-        return search(questions(views, vocabulary), vocabulary, self.judge.calibration)
+        return search(questions(views, vocabulary), vocabulary, self.presence.calibration)

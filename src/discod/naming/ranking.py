@@ -11,10 +11,10 @@ import numpy as np
 from scipy.special import expit
 
 from discod.arrays import Array, Indices, Mask
+from discod.naming.features import COSINE_SCALE, Measures, log_scaled
+from discod.naming.presence import PresenceClassifier
 from discod.naming.profile import profile
 from discod.naming.shortlist import jobs_without_signs
-from discod.naming.shows import Judge
-from discod.naming.sighting import COSINE_SCALE, Measures, log_scaled
 from discod.vocabulary.built_in import all_words, phrase_counts
 from discod.vocabulary.grammar import stems
 from discod.vocabulary.table import Vocabulary, most_among
@@ -63,9 +63,9 @@ class Question:
         return Question(features, self.eligible[words], support)
 
 
-def view_of(images: Array, vocabulary: Vocabulary, judge: Judge) -> SetView:
-    measures, rivalry = judge.observer.measures(images, vocabulary), profile(images, vocabulary)
-    log_odds = judge.log_odds(measures, vocabulary)
+def view_of(images: Array, vocabulary: Vocabulary, presence: PresenceClassifier) -> SetView:
+    measures, rivalry = presence.observer.measures(images, vocabulary), profile(images, vocabulary)
+    log_odds = presence.log_odds(measures, vocabulary)
     of_images = {name: measures[name] for name in ("score", "centred_score", "lag", "mention")} | {
         "log_odds": log_odds,
         "chance": expit(log_odds),

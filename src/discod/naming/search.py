@@ -9,8 +9,8 @@ from scipy.special import expit
 from discod.arrays import Array, Mask, unit
 from discod.naming.calibration import Calibration, Weights, weigh
 from discod.naming.confidence import confidence_features
+from discod.naming.features import Measures
 from discod.naming.ranking import Question, wording
-from discod.naming.sighting import Measures
 from discod.settings import LIKELY
 from discod.vocabulary.built_in import phrase_counts
 from discod.vocabulary.grammar import stems

@@ -23,6 +23,7 @@ class Shot:
     sha256: str
     name: str
     caption: str = ""
+    heat: tuple[float, ...] = ()  # to lay over it: a square of probabilities, row by row
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,17 @@ from typing import Any
 from discod.files import own_record, require_replaceable
 from discod.settings import set_letter
 
-RECORDS = {"comparison": "concepts.json", "inspection": "inspection.json", "trend": "trend.json", "audit": "audit.json"}
+RECORDS = {"comparison": "concepts.json"} | {
+    kind: f"{kind}.json" for kind in ("inspection", "trend", "audit", "matches")
+}
 REPORT, CHANGES, CONCEPTS, SHARES = "report.html", "changes.csv", "concepts.csv", "shares.csv"
-ISSUES, CLEAN = "issues.csv", "clean.csv"
+ISSUES, CLEAN, MATCHES = "issues.csv", "clean.csv", "matches.csv"
 GROUPS, SUSPECTS, CLASSIFIER = "groups.csv", "suspects.csv", "classifier.safetensors"
 _BESIDE = {
     "comparison": (CHANGES, CONCEPTS),
     "inspection": (ISSUES, CLEAN),
     "trend": (SHARES, CHANGES),
+    "matches": (MATCHES,),
     "audit": (GROUPS, SUSPECTS, CLASSIFIER),
 }
 

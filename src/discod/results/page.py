@@ -3,16 +3,20 @@
 import base64
 import html
 import io
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from discod.inputs.images.decode import UnreadableImage, decode
 from discod.inputs.images.find import Source
 from discod.inputs.images.packed import is_unchanged
 from discod.results.cards import Shot
+from discod.results.heat_map import overlay
 
 _THUMBNAIL_SIDE, SMALL_SIDE, _MIN_SIDE = 400, 256, 200
 
@@ -51,12 +55,12 @@ def picture_urls(held: Mapping[str, Any], side: int) -> Callable[[Shot], str | N
     """
 
     @cache
-    def url(path: str | None, sha256: str) -> str | None:
+    def url(path: str | None, sha256: str, heat: tuple[float, ...]) -> str | None:
         if sha256 in held:
-            return data_url(held[sha256], side)
-        return data_url(Path(path), side) if path and is_unchanged(path, sha256) else None
+            return data_url(held[sha256], side, heat)
+        return data_url(Path(path), side, heat) if path and is_unchanged(path, sha256) else None
 
-    return lambda shot: url(shot.path, shot.sha256)
+    return lambda shot: url(shot.path, shot.sha256, shot.heat)
 
 
 def framed(page: bytes) -> str:
@@ -65,18 +69,20 @@ def framed(page: bytes) -> str:
     return f'<iframe sandbox title="discod report" style="{style}" srcdoc="{html.escape(page.decode())}"></iframe>'
 
 
-def data_url(source: Source, side: int = _THUMBNAIL_SIDE) -> str | None:
-    content = small_jpeg(source, side)
+def data_url(source: Source, side: int = _THUMBNAIL_SIDE, heat: Sequence[float] = ()) -> str | None:
+    content = small_jpeg(source, side, heat)
     return None if content is None else "data:image/jpeg;base64," + base64.b64encode(content).decode()
 
 
-def small_jpeg(source: Source, side: int) -> bytes | None:
-    """A small copy of the image, or None if it cannot be read."""
+def small_jpeg(source: Source, side: int, heat: Sequence[float] = ()) -> bytes | None:
+    """Return a small copy of the image, under a square heat map if one is given, or None if it cannot be read."""
     try:
         picture = decode(source, side)
     except UnreadableImage:
         return None
     picture.thumbnail((side, side))
+    if heat:
+        picture = overlay(picture, np.reshape(heat, (math.isqrt(len(heat)), -1)))
     file = io.BytesIO()
     picture.info.clear()  # a report gets passed around; the photo's comments and location stay out of it
     picture.save(file, "JPEG", quality=78)

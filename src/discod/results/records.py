@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_PATH_FIELDS = ("path", "twin", "files", "other_files")
+_PATH_FIELDS = ("path", "twin", "files", "other_files", "like", "unlike")
 _ROW = re.compile(r"row \d+")
 
 

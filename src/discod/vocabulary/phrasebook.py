@@ -17,6 +17,7 @@ from discod.vocabulary.built_in import (
     has_shipped_table,
     shipped_table,
 )
+from discod.vocabulary.grammar import denied_in
 from discod.vocabulary.table import Vocabulary, tidied
 from discod.vocabulary.words import CAPTIONS, EVERYDAY, OBJECT, WHO, Word, key_of
 
@@ -37,6 +38,7 @@ class Idea:
     words: list[Word]
     embeddings: Array  # [words, width]
     direction: Array
+    is_negated: bool = False  # then `words` are what it denies
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +115,10 @@ class Phrasebook:
 
     def _idea(self, text: str) -> Idea:
         vocabulary, label = self.vocabulary, tidied(text)
+        is_listed = any(vocabulary.words[n].label.casefold() == label for n in vocabulary.worded_like(label))
+        if not is_listed and (denied := denied_in(label)):
+            idea = self._idea(denied)
+            return replace(idea, text=text, direction=-idea.direction, is_negated=not idea.is_negated)
         if positions := vocabulary.worded_like(label):
             words, embeddings = [vocabulary.words[n] for n in positions], self._exact(positions)
         else:

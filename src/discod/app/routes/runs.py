@@ -20,6 +20,7 @@ from discod.inputs.images.photo import read_photo
 from discod.progress import Progress
 from discod.results.comparison import view as words
 from discod.results.comparison.record import first_concepts
+from discod.results.heat_map import overlay
 from discod.results.tables import spreadsheet
 
 router = APIRouter(prefix="/runs/{key}")
@@ -67,13 +68,11 @@ def image(site: OurSite, key: str, set_number: int, position: int, large: bool =
 
 @router.get("/pictures/{set_number}/{position}/heat")
 def heat(site: OurSite, key: str, set_number: int, position: int, focus: str) -> Response:
-    from discod.api.locate import with_heat_map
-
     view, options = known(site.runs, key), site.models.encoder
     photo, label = read_photo(_file(view, set_number, position), LARGE // 2)[0], known(view.choices, focus).entry.label
     with site.jobs.models_lock:
         found = discod.locate(photo, label, encoder=options.name, device=options.device, precision=options.precision)
-    return picture(with_heat_map(photo, found), LARGE)
+    return picture(overlay(photo, found), LARGE)
 
 
 @router.get("/files.csv")

@@ -10,7 +10,8 @@ import numpy as np
 
 from discod.errors import DiscodError
 from discod.files import replacing, writing_to
-from discod.inputs.embedded import EmbeddedSet, Picture
+from discod.inputs.disk_array import DiskArray
+from discod.inputs.embedded import REGIONS, EmbeddedSet, Picture
 from discod.inputs.formats.vectors import CHUNK, of_lists
 from discod.inputs.images import pixels
 from discod.inputs.images.archives import PARQUET_SUFFIXES
@@ -19,7 +20,7 @@ from discod.inputs.images.find import name_of
 from discod.inputs.images.packed import open_parquet
 from discod.settings import Model
 
-FORMAT = 1
+FORMAT = 2  # format 1 has no regions
 _KEY = b"discod"
 _HEADER = ("width", "height", "file_type")
 
@@ -41,6 +42,7 @@ def write_reference(images: EmbeddedSet, model: Model, path: Path) -> None:
     if images.units is not None:
         columns["unit"] = list(images.units)
     about = {"format": FORMAT, "kind": "reference", "model": asdict(model), "pixels": pixels.VERSION}
+    about["regions"] = images.regions_version
     table = pa.table(columns, metadata={_KEY: json.dumps(about)})
     arrays = {"embedding": images.embeddings} | ({} if images.pixels is None else {"pixels": images.pixels})
 
@@ -48,6 +50,9 @@ def write_reference(images: EmbeddedSet, model: Model, path: Path) -> None:
         rows = table.slice(start, CHUNK)
         for name, values in arrays.items():
             rows = rows.append_column(name, lists(values[start : start + CHUNK]))
+        if images.regions is not None:
+            cells = [regions.tobytes() for regions in images.regions[start : start + CHUNK]]
+            rows = rows.append_column("regions", pa.array(cells, pa.binary(REGIONS.itemsize)))
         return rows
 
     with (
@@ -67,8 +72,8 @@ def is_reference(path: Path) -> bool:
 def read_reference(path: Path) -> EmbeddedSet:
     stored = (file := open_parquet(path)).schema_arrow.metadata[_KEY]
     try:
-        if (version := (about := json.loads(stored))["format"]) != FORMAT:
-            raise DiscodError(f"{path} is in format {version!r}; this discod reads format {FORMAT}.")
+        if (version := (about := json.loads(stored))["format"]) not in (1, FORMAT):
+            raise DiscodError(f"{path} is in format {version!r}; this discod reads formats 1 and {FORMAT}.")
         return _read(file, about, path)
     except (ValueError, KeyError, TypeError, IndexError, OSError) as error:
         raise DiscodError(f"The reference {path} is damaged: {error}") from error
@@ -76,7 +81,7 @@ def read_reference(path: Path) -> EmbeddedSet:
 
 def _read(file: Any, about: dict[str, Any], path: Path) -> EmbeddedSet:
     names, count, home = file.schema_arrow.names, file.metadata.num_rows, path.absolute().parent
-    cells = file.read([name for name in names if name not in ("embedding", "pixels")]).to_pydict()
+    cells = file.read([name for name in names if name not in ("embedding", "pixels", "regions")]).to_pydict()
 
     def chunks(name: str) -> Any:
         return (batch[name] for batch in file.iter_batches(CHUNK, columns=[name]))
@@ -89,6 +94,9 @@ def _read(file: Any, about: dict[str, Any], path: Path) -> EmbeddedSet:
     measures = None
     if "pixels" in names and about["pixels"] == pixels.VERSION:
         measures = np.concatenate([chunk.flatten().to_numpy() for chunk in chunks("pixels")]).reshape(count, -1)
+    regions = DiskArray()
+    for chunk in chunks("regions") if "regions" in names else ():
+        regions.add(b"".join(chunk.to_pylist()), len(chunk))
     embeddings = of_lists(chunks("embedding"), path)
     # A file of release 5ad59fe has no checksums, but what an encoder gives is of unit length.
     if "sha256" in names and np.abs(np.einsum("ij,ij->i", embeddings, embeddings) - 1).max() > 0.05:
@@ -101,5 +109,7 @@ def _read(file: Any, about: dict[str, Any], path: Path) -> EmbeddedSet:
         units=cells.get("unit"),
         rows=np.array(cells["row"]),
         pixels=measures,
+        regions=regions.rows(REGIONS) if regions.count else None,
+        regions_version=about["regions"] if regions.count else "",
         model=Model(**about["model"]),
     )

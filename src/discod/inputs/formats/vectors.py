@@ -112,15 +112,15 @@ def _of_texts(texts: Iterable[str], place: Callable[[int], str]) -> Array:
     return checked(joined.rows(), place(0))
 
 
-def rows_of(embeddings: Array, chosen: Indices) -> Array:
+def rows_of(array: np.ndarray, chosen: Indices) -> np.ndarray:
     """Return the chosen rows. They are copied a chunk at a time, since both they and the rest may lie on disk."""
-    if np.array_equal(chosen, np.arange(len(embeddings))):
-        return embeddings
+    if np.array_equal(chosen, np.arange(len(array))):
+        return array
     kept = DiskArray()
     for start in range(0, len(chosen), CHUNK):
-        rows = embeddings[chosen[start : start + CHUNK]]
-        kept.add(rows.astype(np.float32).tobytes(), len(rows))
-    return kept.rows()
+        rows = array[chosen[start : start + CHUNK]]
+        kept.add(rows.tobytes(), len(rows))
+    return kept.rows(np.dtype((array.dtype, array.shape[1:])))
 
 
 def _require_directions(rows: Array, start: int, origin: object) -> None:

@@ -10,7 +10,7 @@ from discod.settings import Model
 
 FINDINGS = ("leaks", "conflicts", "shortcuts", "suspects", "faults", "outliers", "duplicates")  # the worst first
 NEED_A_MODEL = ("suspects", "outliers")
-_SURE_OUTLIER = 3.5
+SURE_OUTLIER = 3.5
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Outlier:
     @property
     def is_sure(self) -> bool:
         """A clean set's oddest images reach the lower scores too."""
-        return self.score >= _SURE_OUTLIER
+        return self.score >= SURE_OUTLIER
 
 
 @dataclass(frozen=True)

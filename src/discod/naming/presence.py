@@ -1,0 +1,154 @@
+"""The presence classifier: does this image show this phrase? Every count, list of files and check comes from it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import expit
+
+from discod.arrays import Array, Mask, unit
+from discod.encoders.regions import RegionModel
+from discod.inputs.embedded import Regions
+from discod.naming.calibration import Calibration, weigh
+from discod.naming.features import ATTRIBUTE, PERSON, SUBJECT, UNLISTED, Measures, Observer
+from discod.settings import LIKELY
+from discod.vocabulary.phrasebook import Idea
+from discod.vocabulary.table import Vocabulary
+from discod.vocabulary.words import OBJECT, WHO
+
+_OF_ANY = ("centred_score", "kind_lag", "lag", "likeness")
+# The measures that count for each sort of word. A weight is named "SORT MEASURE", and a sort's offset "SORT".
+MEASURES = {
+    SUBJECT: (*_OF_ANY, "mention"),
+    ATTRIBUTE: (*_OF_ANY, "mention", "score"),
+    UNLISTED: (*_OF_ANY, "score"),
+    PERSON: ("centred_score", "people", "lead"),
+}
+BEST_REGION, REGION_SCALE = "best_region", 10  # the scale brings cosines to about 1, as the other features are
+_USUAL_REGION_WEIGHT = 2.0  # for the heat maps of an encoder that has none of its own
+# What can be in one part of a picture. What people do, who they seem to be, and how the picture looks are judged on the
+# whole, which cross-validates better: see benchmarks/fit_presence.py.
+_LOCAL_KINDS = (OBJECT, "occupation", "scene", "detail", "place", "background", "appearance")
+_CHUNK = 512  # images; each is scored against all phrases
+MAX_DOUBT = 0.16  # at which nine in ten counts of held-out sources are within 0.15 of the true share
+_MIN_LEAD = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class PresenceClassifier:
+    phrases: Vocabulary  # the built-in ones
+    calibration: Calibration
+    region_model: RegionModel | None = None
+
+    @cached_property
+    def observer(self) -> Observer:
+        typical = self.calibration.typical_image or [0.0] * self.phrases.embeddings.shape[1]
+        return Observer(self.phrases, np.array(typical, np.float32))
+
+    def chances(self, images: Array, ideas: Sequence[Idea], regions: Regions | None = None) -> Array:
+        """Return the probabilities [images, ideas], for arrays that may lie on disk."""
+        return expit(self.logits(images, ideas, regions))
+
+    def logits(self, images: Array, ideas: Sequence[Idea], regions: Regions | None = None) -> Array:
+        """Return their logits. An idea is shown if any of its senses is."""
+        if not ideas:
+            return np.zeros((len(images), 0), np.float32)
+        firsts = np.cumsum([0, *(len(idea.words) for idea in ideas[:-1])])
+        of_any = np.logaddexp.reduceat(self._of_all(images, self.senses(ideas), regions), firsts, axis=1)
+        return np.where([idea.is_negated for idea in ideas], -of_any, of_any)
+
+    def senses(self, ideas: Sequence[Idea]) -> Vocabulary:
+        words = [word for idea in ideas for word in idea.words]
+        return Vocabulary(words, np.vstack([idea.embeddings for idea in ideas]), self.phrases.centres)
+
+    def directions_of(self, idea: Idea) -> Array:
+        """Return [senses, width], of unit length."""
+        return unit(self.senses([idea]).directions)
+
+    def chances_of_words(self, images: Array, words: Vocabulary, regions: Regions | None = None) -> Array:
+        """Return [images, words], each in its one sense."""
+        return expit(self._of_all(images, words, regions))
+
+    def _of_all(self, images: Array, words: Vocabulary, regions: Regions | None) -> Array:
+        chunks = []
+        for start in range(0, len(images), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            measures = self.observer.measures(unit(images[rows].astype(np.float32)), words)
+            logits = self.log_odds(measures, words)
+            if regions is not None and self.region_model:
+                features = self.region_features(regions[rows], words, measures)
+                logits = np.where(is_local(words), weigh(features, self.region_model.weights), logits)
+            chunks.append(logits)
+        return np.concatenate(chunks)
+
+    def region_features(self, regions: Regions, words: Vocabulary, measures: Measures) -> Measures:
+        """Return the features of the classifier that sees regions, each [images, words]."""
+        assert self.region_model
+        directions = unit(words.directions)
+        cosines, ones = self.region_model.cosines(regions, directions), np.ones_like(measures["mention"])
+        return {
+            "constant": ones,
+            BEST_REGION: cosines.max(1) * REGION_SCALE,
+            "mean_region": cosines.mean(1) * REGION_SCALE,
+            "mention": measures["mention"],
+            "commonness": ones * (directions @ self.region_model.commonness),
+        }
+
+    def heat(self, logits: Array, cosines: Array) -> Array:
+        """Return probabilities [images, places] from each image's logit and its places' cosines with the word.
+
+        A place gets the probability that its image would have if that place were its best. So an image's peak is the
+        image's own probability, and an image that lacks the word stays cold.
+        """
+        weight = self.region_model.weights[BEST_REGION] if self.region_model else _USUAL_REGION_WEIGHT
+        return expit(logits[:, None] - weight * REGION_SCALE * (cosines.max(1, keepdims=True) - cosines))
+
+    def log_odds(self, measures: Measures, words: Vocabulary) -> Array:
+        """[images, words]"""
+        sorts, weights = self.observer.sorts(words), self.calibration.seen
+        total = np.zeros(measures["score"].shape, np.float32)
+        for sort, names in MEASURES.items():
+            columns = np.flatnonzero(sorts == sort)
+            total[:, columns] = weights[sort] + sum(weights[f"{sort} {n}"] * measures[n][:, columns] for n in names)
+        return total
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """Which images of each set show one idea."""
+
+    chances: Sequence[Array]  # for each set, [images]
+    is_trusted: bool  # whether anyone has measured how good such chances are
+
+    @cached_property
+    def shown(self) -> list[Mask]:
+        return [chances > LIKELY for chances in self.chances]
+
+    @cached_property
+    def coverage(self) -> list[float]:
+        return [float(shown.mean()) for shown in self.shown]
+
+    @property
+    def is_sure(self) -> bool:
+        return self.is_trusted and all(map(can_count, self.chances))
+
+    def leads_in(self, position: int) -> bool:
+        """Whether a set has clearly more of it than any other."""
+        here, elsewhere = self.coverage[position], max(self.coverage[:position] + self.coverage[position + 1 :])
+        return here - elsewhere >= _MIN_LEAD or here > 2 * elsewhere
+
+    def seen_in(self, position: int) -> float:
+        """The chance that a set shows it at all. Some image of a large set always seems to, so it takes several."""
+        chances = self.chances[position]
+        return float(np.sort(chances)[-math.ceil(len(chances) ** 0.5 / 2)])
+
+
+def is_local(words: Vocabulary) -> Mask:
+    return np.array([word.kind in _LOCAL_KINDS for word in words.words]) & ~words.marked(WHO)
+
+
+def can_count(chances: Array, max_doubt: float = MAX_DOUBT) -> Mask:
+    """For [images, ...]: whether few of the judgements are expected to be wrong."""
+    return np.minimum(chances, 1 - chances).mean(0) <= max_doubt
