@@ -16,7 +16,7 @@ import pandas as pd
 import safetensors.numpy
 from measure_presence import f1, read_labels
 from scipy.optimize import minimize
-from scipy.special import expit, logsumexp, softmax
+from scipy.special import expit
 from sklearn.linear_model import Ridge
 
 from discod.arrays import unit
@@ -63,7 +63,7 @@ def fit_space(patches: np.ndarray, directions: np.ndarray) -> RegionModel:
 
 @dataclass(frozen=True)
 class Design:
-    """A row for each label. A word has up to a few senses, and is shown if any is."""
+    """A row for each label. A word has up to a few senses, and has the logit of the likeliest."""
 
     labels: pd.DataFrame
     features: np.ndarray  # [labels, senses, features]; 0 for a sense that is judged on the whole picture
@@ -73,7 +73,7 @@ class Design:
         return Design(self.labels[rows], self.features[rows], self.offsets[rows])
 
     def probabilities(self, weights: np.ndarray) -> np.ndarray:
-        return expit(logsumexp(self.features @ weights + self.offsets, axis=1))
+        return expit(np.max(self.features @ weights + self.offsets, axis=1))
 
     def fit(self) -> np.ndarray:
         """Logistic regression, in which each kind of label of each source weighs the same."""
@@ -82,8 +82,8 @@ class Design:
 
         def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
             senses = self.features @ weights + self.offsets
-            logits = logsumexp(senses, axis=1)
-            slopes = np.einsum("n,ns,nsf->f", counts * (expit(logits) - truth), softmax(senses, axis=1), self.features)
+            logits, chosen = senses.max(1), self.features[np.arange(len(senses)), senses.argmax(1)]
+            slopes = counts * (expit(logits) - truth) @ chosen
             value = counts @ np.logaddexp(0, np.where(truth, -logits, logits))
             return value + PENALTY * weights @ weights, slopes + 2 * PENALTY * weights
 
@@ -127,7 +127,7 @@ def main() -> None:
     design = Design(labels, values, np.where(is_fitted, 0, whole_logits))
 
     sources, by_word = labels.source.to_numpy(), np.random.default_rng(0).permutation(len(texts))[words] % WORD_FOLDS
-    found = {"whole vector": expit(logsumexp(whole_logits, axis=1))}
+    found = {"whole vector": expit(whole_logits.max(1))}
     found |= {"other sources": design.held_out(sources), "other words": design.held_out(by_word)}
     for position, name in enumerate(features if arguments.ablate else ()):
         found[f"without {name}"] = replace(design, features=np.delete(values, position, axis=-1)).held_out(sources)

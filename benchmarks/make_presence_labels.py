@@ -107,8 +107,6 @@ LOOKS = {
         "Wearing_Earrings": "earrings",
         "Mustache": "moustache",
         "Brown_Hair": "brown hair",
-    },
-    "frozen": {
         "Black_Hair": "black hair",
         "Gray_Hair": "grey hair",
         "Eyeglasses": "glasses",
@@ -117,6 +115,16 @@ LOOKS = {
         "Wearing_Lipstick": "lipstick",
         "Goatee": "goatee",
         "Wavy_Hair": "wavy hair",
+    },
+    "frozen": {
+        "Female": "woman",
+        "Beard": "beard",
+        "Heavy_Makeup": "make-up",
+        "Sideburns": "sideburns",
+        "Wearing_Necklace": "necklace",
+        "Straight_Hair": "straight hair",
+        "Mouth_Slightly_Open": "open mouth",
+        "Receding_Hairline": "receding hairline",
     },
 }
 
@@ -205,10 +213,11 @@ def from_areas(areas: Areas) -> Iterator[tuple[Path, set[str], set[str]]]:
 
 
 def portraits(clones: Path, part: str) -> Iterator[tuple[Path, set[str], set[str]]]:
-    """The two parts share neither a portrait nor a word. Each has 140 at random, and ten more with each look."""
+    """The two parts share neither a portrait nor a word. Each has some at random, and more with each look."""
     table = pd.read_csv(clones / PORTRAITS[1], sep=r"\s+", skiprows=1, nrows=USABLE_PORTRAITS)
-    table, looks = table[int(part == "frozen") :: 2], LOOKS[part]
-    chosen = {*table.index[:140], *(name for look in looks for name in table.index[table[look] == 1][-10:])}
+    table, looks = table.assign(Female=-table.Male, Beard=-table.No_Beard), LOOKS[part]
+    table, count = (table[6000:], 140) if part == "frozen" else (table[:6000], 280)
+    chosen = {*table.index[:count], *(name for look in looks for name in table.index[table[look] == 1][:16])}
     for name, row in table.loc[sorted(chosen)].iterrows():
         has = {word for look, word in looks.items() if row[look] == 1}
         yield clones / PORTRAITS[0] / name, has, set(looks.values()) - has
@@ -260,7 +269,7 @@ def main() -> None:
         "frozen": [
             ("indoor", "things", from_areas(indoor_boxes(indoor / "input"))),
             ("sites", "things", from_areas(building_sites(sites))),
-            ("birds", "surroundings", birds(shared)),
+            ("birds", "surroundings", birds(shared)),  # no weight is fitted on them, but a feature was chosen by them
         ],
     }
     arguments.out.mkdir(parents=True, exist_ok=True)

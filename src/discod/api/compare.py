@@ -11,7 +11,7 @@ import numpy as np
 from discod import options
 from discod.api.comparison_record import assemble
 from discod.api.embedding import embed_tables, open_encoder_for, require_width
-from discod.changes.counts import count
+from discod.changes.counts import count, true_of_all
 from discod.changes.findings import discover
 from discod.changes.notes import notes_on
 from discod.changes.samples import Samples, draw_samples
@@ -124,6 +124,7 @@ def compare(
         namer = replace(namer, book=with_descriptions(namer.book, samples.embeddings, pictures, describer))
     found = discover(embedded, samples, namer, steering, partial(_find_words, model, stage1, generator), generator)
     counts = count(embedded, samples, found, wording.checks, namer)
+    found = replace(found, candidates=true_of_all(found.candidates, counts))
     checks = run_checks(ideas, list(map(counts.of, wording.checks)), samples.embeddings, positions, samples.units, seed)
     notes = [note for table in tables for note in table.notes] + (
         _pez_notes(stage1, found.candidates) or calibration_notes

@@ -21,6 +21,10 @@ class InspectionView:
         self.questions = {path: position for position, path in enumerate(dict.fromkeys(copies))}
         self.review = Review.of_copies(found, list(self.questions), folder)
 
+    def searchable_files(self) -> list[str]:
+        """Return the readable images, and for a detection set its whole photos."""
+        return list(dict.fromkeys(photo_of(image.path) for image in self.found.images if image.sha256))
+
     def decisions(self) -> dict[str, str]:
         """By path."""
         made = self.review.read()

@@ -23,12 +23,13 @@ class Focus:
     """Something to click on."""
 
     entry: Concept | Change | Check
-    heading: str  # such as "Only A"
+    heading: str  # such as "Only in A"
     home: int | None  # the set that it is said of
 
     @property
     def title(self) -> str:
-        return f"{self.heading}: {self.entry.worded}"
+        is_unnamed = isinstance(self.entry, Change) and self.entry.is_unnamed
+        return f"{self.heading}: {'no good word' if is_unnamed else self.entry.worded}"
 
     @property
     def has_heat_map(self) -> bool:
@@ -88,9 +89,12 @@ class RunView:
     def choices(self) -> dict[str, Focus]:
         """By id. Only findings are offered: no distinct word, if the sets do not differ."""
         result, names = self.comparison, [found.name for found in self.comparison.sets]
-        listed = [Focus(concept, "Shared", None) for concept in result.shared if result.shared_is_notable]
+        listed = [
+            Focus(concept, "Shared", None) for concept in words.printed(result.shared) if result.shared_is_notable
+        ]
         for position, found in enumerate(result.sets if result.verdict != "no_difference_found" else ()):
-            listed += [Focus(concept, f"Only {found.name}", position) for concept in concepts_to_show(position, result)]
+            for concept in words.printed(concepts_to_show(position, result)):
+                listed.append(Focus(concept, f"{words.heading_of(concept, position)} {found.name}", position))
         listed += [
             Focus(change, f"More in {change.set}", names.index(change.set)) for change in changes_to_show(result)
         ]

@@ -23,8 +23,9 @@ from discod.api.load import load
 from discod.app.audit_view import AuditView
 from discod.app.inspection_view import InspectionView
 from discod.app.listed_files import ListedFiles
-from discod.app.routes import audits, compare, inspections, results, runs, study, trends
+from discod.app.routes import audits, compare, inspections, results, runs, searches, study, trends
 from discod.app.run_view import RunView
+from discod.app.search_view import SearchView
 from discod.app.site import Models, Site, page
 from discod.diffusion.pipeline_files import find_pipeline
 from discod.encoders.encoder_files import find_encoder_files
@@ -32,6 +33,7 @@ from discod.errors import DiscodError
 from discod.files import require_writable
 from discod.results.audit.result import Audit
 from discod.results.inspection.result import Inspection
+from discod.results.matches.result import Matches
 from discod.results.trend.result import Trend
 from discod.settings import DEFAULT_MODEL
 
@@ -84,7 +86,7 @@ def build_app(site: Site, study_only: bool, private_host: str | None) -> FastAPI
     app = FastAPI(openapi_url=None)
     app.state.site = site
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
-    for screen in (study,) if study_only else (compare, runs, audits, inspections, trends, study, results):
+    for screen in (study,) if study_only else (compare, runs, audits, inspections, searches, trends, study, results):
         app.include_router(screen.router)
     if study_only:
         app.get("/")(lambda: RedirectResponse("/study"))
@@ -143,6 +145,9 @@ def open_saved(site: Site, run: Path) -> str:
     if isinstance(found, Inspection):
         site.inspections[key] = InspectionView(found, folder)
         return f"/inspections/{key}"
+    if isinstance(found, Matches):
+        site.searches[key] = SearchView(found, ListedFiles(found))
+        return f"/searches/{key}"
     if isinstance(found, Trend):
         site.trends[key] = found, ListedFiles(found)
         return f"/trends/{key}"

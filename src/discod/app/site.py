@@ -15,6 +15,7 @@ from discod.app.inspection_view import InspectionView
 from discod.app.jobs import Jobs
 from discod.app.listed_files import ListedFiles
 from discod.app.run_view import RunView
+from discod.app.search_view import SearchView
 from discod.app.uploads import UploadedSet
 from discod.options import Location
 from discod.results.page import render
@@ -41,6 +42,7 @@ class Site:
     runs: dict[str, RunView] = field(default_factory=dict)
     audits: dict[str, AuditView] = field(default_factory=dict)
     inspections: dict[str, InspectionView] = field(default_factory=dict)
+    searches: dict[str, SearchView] = field(default_factory=dict)
     trends: dict[str, tuple[Trend, ListedFiles]] = field(default_factory=dict)
     study_port: int = 0  # where the participants' page is served, and nothing else
 

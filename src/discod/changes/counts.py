@@ -1,7 +1,7 @@
 """One list of images for each label of a comparison, and which change is which concept over again."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,12 +12,15 @@ from discod.changes.names import NamedGroup, subgroup_of
 from discod.changes.samples import Samples
 from discod.curation.traits import TRAITS
 from discod.inputs.embedded import EmbeddedSet
-from discod.naming.candidates import Candidate
+from discod.naming.candidates import Candidate, Candidates
 from discod.naming.namer import Namer
 from discod.naming.presence import Tally
+from discod.naming.search import NOTABLE
 from discod.vocabulary.grammar import stems
 
 _KINDS_ON_THE_PIXELS = ("quality", "lighting", "style")
+_MIN_OVERLAP = 0.5  # the Jaccard index of a group and its word
+_MIN_SHARED = 0.5  # of a shared word's largest share of a set, that it must have of every other
 _MAX_UNEXPLAINED = 0.25  # of a word's separation: where its scores part the sets, its counts must differ by half
 
 
@@ -50,21 +53,51 @@ def count(
     labels = list(dict.fromkeys(label.casefold() for label in (*(entry.label for entry in named), *checks)))
     tallies = dict(zip(labels, namer.tallies(sets, labels), strict=True))
 
-    def counted(change: NamedGroup) -> CountedChange:
-        group, twin = change.group, _twin(change, findings)
+    def settle(change: NamedGroup) -> Candidate | None:
+        """Give the label one list of files, the word's or else the group's, and return the change's twin."""
+        group, twin, label = change.group, _twin(change, findings), change.label.casefold()
+        masks = [group.members_of(n, sets[n], samples.sets[n], pool) for n in range(len(sets))]
+        # A group that fills its set may be only the word's own scores, cut in half.
+        is_trusted = group.trait is not None or group.shares(pool)[0] <= MAX_PARTIAL
+        by_group = Tally([mask.astype(np.float32) for mask in masks], is_trusted)
         if group.trait is not None:
-            masks = [group.members_of(n, sets[n], samples.sets[n], pool) for n in range(len(sets))]
-            tally = Tally([mask.astype(np.float32) for mask in masks], is_trusted=True)
-            tallies.update((entry.label.casefold(), tally) for entry in (change, twin or change))
-        else:
-            tally = tallies[change.label.casefold()]
-            if group.shares(pool)[0] <= MAX_PARTIAL or not is_counted(tally, group.set, separation=1):
-                members = group.members_of(group.set, sets[group.set], samples.sets[group.set], pool)
-                return CountedChange(members, group.shares(pool)[1], twin)
-        others = [shown for position, shown in enumerate(tally.shown) if position != group.set]
-        return CountedChange(tally.shown[group.set], float(np.concatenate(others).mean()), twin)
+            tallies.update((entry.label.casefold(), by_group) for entry in (change, twin or change))
+        elif not _stands_for(tallies[label], masks[group.set], group.set):
+            tallies[label] = by_group
+        return twin
 
-    return Counts(tallies, list(map(counted, findings.changes)))
+    twins = list(map(settle, findings.changes))
+    changes = []
+    for change, twin in zip(findings.changes, twins, strict=True):
+        shown, home = tallies[change.label.casefold()].shown, change.group.set
+        changes.append(CountedChange(shown[home], float(np.concatenate(shown[:home] + shown[home + 1 :]).mean()), twin))
+    return Counts(tallies, changes)
+
+
+def _stands_for(tally: Tally, members: Mask, home: int) -> bool:
+    """Return whether a word's images are about those of the group that it names, and are counted surely."""
+    both, either = np.sum(tally.shown[home] & members), np.sum(tally.shown[home] | members)
+    return is_counted(tally, home, separation=1 if members.mean() > MAX_PARTIAL else None) and bool(both >= _MIN_OVERLAP * either)
+
+
+def true_of_all(found: Candidates, counts: Counts) -> Candidates:
+    """Return the lists with no word both shared and distinct, and no trust in a shared word that a set lacks."""
+    firsts = {stems(ranked[0].label) for ranked in found.distinct if ranked}
+
+    def is_true(word: Candidate) -> bool:
+        tally = counts.of(word.label)
+        is_seen_alike = not tally.is_trusted or min(tally.coverage) >= _MIN_SHARED * max(tally.coverage)
+        return is_seen_alike and stems(word.label) not in firsts
+
+    # A diffusion model needs some shared word to start from, so the best one stays if none is true.
+    shared = list(filter(is_true, found.shared))
+    is_likely = (
+        found.shared_is_likely and bool(shared) and (shared[0] is found.shared[0] or shared[0].confidence >= NOTABLE)
+    )
+    shared = shared or [replace(word, confidence=0.0) for word in found.shared[:1]]
+    taken = {stems(word.label) for word in shared} - firsts
+    distinct = [[word for word in ranked if stems(word.label) not in taken] for ranked in found.distinct]
+    return replace(found, shared=shared, distinct=distinct, shared_is_likely=is_likely)
 
 
 def is_counted(tally: Tally, home: int, separation: float | None, is_guess: bool = False) -> bool:

@@ -14,7 +14,7 @@ from discod.settings import DEFAULT_MODEL, EncoderOptions
 
 def app(
     run: Annotated[
-        Path | None, Argument(help="A saved comparison, inspection, trend or audit to look through.")
+        Path | None, Argument(help="A saved comparison, inspection, trend, audit or search to look through.")
     ] = None,
     port: Annotated[int, Option(min=1, max=65535, help="The port to listen on.")] = 7860,
     host: Annotated[str, Option(help="The address to listen on. The app has no log-in.")] = "127.0.0.1",

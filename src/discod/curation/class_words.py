@@ -10,9 +10,8 @@ from discod.arrays import Array, Indices, Mask, unit
 from discod.naming.presence import PresenceClassifier
 from discod.settings import LIKELY
 from discod.vocabulary.table import Key, Vocabulary
-from discod.vocabulary.words import WHO
+from discod.vocabulary.words import SURROUNDINGS, WHO
 
-_SURROUNDINGS = ("place", "background", "scene")  # a "water bird" is not water
 _OF_THE_PICTURE = ("quality", "overlay", "style", "lighting")
 _SHORTEST_ENDING = 4  # letters; "landbird" ends in a word, but "carpet" is no "pet"
 _SEEN_IN, _MIN_LEAD = 0.8, 0.5  # shares of a class's images, for a word to stand in for its name
@@ -51,7 +50,7 @@ class Classes:
     ) -> "Classes":
         """Names such as "0" have no `vectors`. The word that best tells each class from the others stands in."""
         shown = presence.chances_of_words(images, words) > LIKELY
-        shown &= ~_of_kinds(words, *_SURROUNDINGS, *_OF_THE_PICTURE)
+        shown &= ~_of_kinds(words, *SURROUNDINGS, *_OF_THE_PICTURE)
         is_object = words.is_subject & ~words.is_broad & ~words.marked(WHO)
         names, stand_ins, seen = list(names), np.zeros((len(names), images.shape[1]), np.float32), {}
         for label in np.unique(labels).tolist():
@@ -75,11 +74,11 @@ class Classes:
     def meaning_in(self, vocabulary: Vocabulary) -> Mask:
         """The words that name the classes or only restate them. What lies around a thing is no part of it."""
         found = self.words_in(vocabulary)
-        return found.named | self._restating(vocabulary) & ~(found.are_things & _of_kinds(vocabulary, *_SURROUNDINGS))
+        return found.named | self._restating(vocabulary) & ~(found.are_things & _of_kinds(vocabulary, *SURROUNDINGS))
 
     def never_meant(self, vocabulary: Vocabulary) -> Mask:
         """How a picture was taken, and what lies around a thing."""
-        around = self.words_in(vocabulary).are_things & _of_kinds(vocabulary, *_SURROUNDINGS)
+        around = self.words_in(vocabulary).are_things & _of_kinds(vocabulary, *SURROUNDINGS)
         return around | _of_kinds(vocabulary, "quality", "overlay", "lighting")
 
     def kinship(self, vocabulary: Vocabulary) -> Array:
@@ -99,7 +98,7 @@ class Classes:
             seen = [vocabulary.positions[key] for key in self.seen.get(label, ()) if key in vocabulary.positions]
             things = heads or ([] if traits else seen)
             subjects.update(word for word in heads if vocabulary.is_subject[word])
-            is_thing.append(bool(things) and not any(vocabulary.words[word].kind in _SURROUNDINGS for word in things))
+            is_thing.append(bool(things) and not any(vocabulary.words[word].kind in SURROUNDINGS for word in things))
             if traits:  # "blond person": the hair makes the class, so the kinds of person remain possible biases
                 roots.update(traits)
                 wider.update(heads)
@@ -138,7 +137,7 @@ class Classes:
             for word in vocabulary.words
         ]
         is_rival = _of_kinds(vocabulary, *{word.kind for word in answers}) & (moves >= _RIVAL_MOVES_WITH)
-        return restates | ((is_rival | is_worded_alike) & ~may_move & ~_of_kinds(vocabulary, *_SURROUNDINGS))
+        return restates | ((is_rival | is_worded_alike) & ~may_move & ~_of_kinds(vocabulary, *SURROUNDINGS))
 
 
 def _of_kinds(vocabulary: Vocabulary, *kinds: str) -> Mask:
@@ -156,7 +155,7 @@ def _traits(terms: list[str], spellings: list[list[str]], vocabulary: Vocabulary
         if spelling
         and set(spelling) <= set(terms)
         and not vocabulary.is_subject[word]
-        and vocabulary.words[word].kind not in _SURROUNDINGS
+        and vocabulary.words[word].kind not in SURROUNDINGS
     ]
 
 

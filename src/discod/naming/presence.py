@@ -12,11 +12,11 @@ from discod.arrays import Array, Mask, unit
 from discod.encoders.regions import RegionModel
 from discod.inputs.embedded import Regions
 from discod.naming.calibration import Calibration, weigh
-from discod.naming.features import ATTRIBUTE, PERSON, SUBJECT, UNLISTED, Measures, Observer
+from discod.naming.features import ATTRIBUTE, PERSON, SUBJECT, UNLISTED, Measures, Observer, log_scaled
 from discod.settings import LIKELY
 from discod.vocabulary.phrasebook import Idea
 from discod.vocabulary.table import Vocabulary
-from discod.vocabulary.words import OBJECT, WHO
+from discod.vocabulary.words import OBJECT, SURROUNDINGS, WHO
 
 _OF_ANY = ("centred_score", "kind_lag", "lag", "likeness")
 # The measures that count for each sort of word. A weight is named "SORT MEASURE", and a sort's offset "SORT".
@@ -30,7 +30,7 @@ BEST_REGION, REGION_SCALE = "best_region", 10  # the scale brings cosines to abo
 _USUAL_REGION_WEIGHT = 2.0  # for the heat maps of an encoder that has none of its own
 # What can be in one part of a picture. What people do, who they seem to be, and how the picture looks are judged on the
 # whole, which cross-validates better: see benchmarks/fit_presence.py.
-_LOCAL_KINDS = (OBJECT, "occupation", "scene", "detail", "place", "background", "appearance")
+_LOCAL_KINDS = (OBJECT, "occupation", "detail", "appearance", *SURROUNDINGS)
 _CHUNK = 512  # images; each is scored against all phrases
 MAX_DOUBT = 0.16  # at which nine in ten counts of held-out sources are within 0.15 of the true share
 _MIN_LEAD = 0.1
@@ -52,11 +52,11 @@ class PresenceClassifier:
         return expit(self.logits(images, ideas, regions))
 
     def logits(self, images: Array, ideas: Sequence[Idea], regions: Regions | None = None) -> Array:
-        """Return their logits. An idea is shown if any of its senses is."""
+        """Return their logits. An idea has that of its likeliest sense."""
         if not ideas:
             return np.zeros((len(images), 0), np.float32)
         firsts = np.cumsum([0, *(len(idea.words) for idea in ideas[:-1])])
-        of_any = np.logaddexp.reduceat(self._of_all(images, self.senses(ideas), regions), firsts, axis=1)
+        of_any = np.maximum.reduceat(self._of_all(images, self.senses(ideas), regions), firsts, axis=1)
         return np.where([idea.is_negated for idea in ideas], -of_any, of_any)
 
     def senses(self, ideas: Sequence[Idea]) -> Vocabulary:
@@ -88,11 +88,13 @@ class PresenceClassifier:
         assert self.region_model
         directions = unit(words.directions)
         cosines, ones = self.region_model.cosines(regions, directions), np.ones_like(measures["mention"])
+        # "Water bird" names the water too, which must not count around a duck on dry land.
+        is_around = np.array([word.kind in SURROUNDINGS for word in words.words])
         return {
             "constant": ones,
             BEST_REGION: cosines.max(1) * REGION_SCALE,
             "mean_region": cosines.mean(1) * REGION_SCALE,
-            "mention": measures["mention"],
+            "mention": (measures["mention"] - log_scaled(np.zeros(1))) * ~is_around,
             "commonness": ones * (directions @ self.region_model.commonness),
         }
 

@@ -69,13 +69,13 @@ class Card:
     def of(cls, finding: Finding, details: Sequence[str] = (), **fields: Any) -> "Card":
         """Return a finding's card, whose details end with what every finding has."""
         evidence = [] if finding.p_value is None else [p_text(finding.p_value)]
-        if finding.confidence is not None:
+        if finding.confidence is not None and not finding.is_unnamed:
             evidence.append(f"confidence in the word: {finding.confidence_text}")
         lines = list(details)
         if evidence:
             text = "; ".join(evidence)
             lines.append(f"{text if finding.p_value is not None else text.capitalize()}.")
-        if finding.also:
+        if finding.also and not finding.is_unnamed:
             lines.append(f"Other words for it: {', '.join(finding.also[:3])}.")
         fields.setdefault("files", finding.files)
         return cls(details=lines, **fields)

@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 from discod.settings import LIKELY
 
+MIN_CONFIDENCE = 0.2
+UNNAMED = "something that no word fits"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Row:
@@ -29,6 +32,11 @@ class Finding:
     @property
     def is_guess(self) -> bool:
         return self.confidence is not None and self.confidence < LIKELY
+
+    @property
+    def is_unnamed(self) -> bool:
+        """Whether the label is so unlikely that no report prints it."""
+        return self.confidence is not None and self.confidence < MIN_CONFIDENCE
 
     @property
     def worded(self) -> str:

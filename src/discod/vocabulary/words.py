@@ -29,6 +29,7 @@ SUBJECT_CAPTIONS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys((OBJECT, "occupation", "scene", "picture"), ("a photo of a {}",)),
     **dict.fromkeys(("activity", "sport", "event", "detail"), ("a photo of {}",)),
 }
+SURROUNDINGS = ("place", "background", "scene")  # what lies around a subject: a "water bird" is not water
 KINDS_WITH_PEOPLE = ("activity", "sport", "occupation", "event")
 # A word is embedded as the mean of its kind's captions. Said of several unlike things, "orange" is a colour and
 # no longer a fruit, and what is left in common is the attribute.

@@ -19,7 +19,7 @@ from discod.results.records import with_paths
 from discod.results.reviews import REVIEW
 
 router = APIRouter(prefix="/inspections")
-add_listed_pictures(router, lambda site, key: known(site.inspections, key).files)
+add_listed_pictures(router, lambda site, key: known(site.inspections, key).files, lambda _, key: key)
 
 
 @router.get("")

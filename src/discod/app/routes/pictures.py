@@ -7,6 +7,7 @@ from fastapi import APIRouter, HTTPException
 from fastapi.responses import Response
 
 from discod.app.listed_files import ListedFiles
+from discod.app.search_view import Query
 from discod.app.site import OurSite, Site, at, page
 from discod.inputs.images.find import Source
 from discod.inputs.images.packed import is_unchanged
@@ -28,13 +29,19 @@ def unchanged(path: str | None, sha256: str) -> Path:
     return Path(path)
 
 
-def add_listed_pictures(router: APIRouter, files_of: Callable[[Site, str], ListedFiles]) -> None:
+def add_listed_pictures(
+    router: APIRouter,
+    files_of: Callable[[Site, str], ListedFiles],
+    inspection_of: Callable[[Site, str], str | None] = lambda *_: None,
+) -> None:
+    """`inspection_of` gives the key of the inspection in which to search for more pictures like one."""
+
     @router.get("/{key}/images/{position}")
     def enlarged(site: OurSite, key: str, position: int) -> Response:
         files, source = files_of(site, key), f"{router.prefix}/{key}/pictures/{position}?large=1"
-        return page(
-            "enlarged.html", name=files.name_of(at(files.paths, position)), caption="", source=source, heat=None
-        )
+        name, inspection = files.name_of(at(files.paths, position)), inspection_of(site, key)
+        alike = Query(inspection, "", (position,)) if inspection else None
+        return page("enlarged.html", name=name, caption="", source=source, heat=None, alike=alike)
 
     @router.get("/{key}/pictures/{position}")
     def image(site: OurSite, key: str, position: int, large: bool = False) -> Response:

@@ -107,6 +107,7 @@ document.addEventListener("submit", (event) => {
   const form = event.target;
   if (!form.dataset.job) return;
   event.preventDefault();
+  dialog.close();
   const values = [...form.querySelectorAll("input")].map((input) => [
     input.name,
     input.type === "checkbox" ? input.checked : input.value,

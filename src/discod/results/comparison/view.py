@@ -13,11 +13,11 @@ from rich.text import Text
 from discod.changes.groups import MAX_PARTIAL
 from discod.results.cards import Card, Gallery, Meter, Shot
 from discod.results.comparison.record import Change, Check, ComparisonRecord, Concept, Idea, ImageSet
-from discod.results.text import p_text, printable
+from discod.results.finding import UNNAMED
+from discod.results.text import capitalised, p_text, printable
 from discod.settings import LIKELY
 from discod.stats.permutation import ALPHA
 
-_MIN_CONFIDENCE = 0.05  # for a headline
 _UNSURE = "its photos cannot be counted surely"
 
 
@@ -31,19 +31,30 @@ class Headline:
     evidence: str = ""
     also: str = ""
     counts: tuple[str, str] = ("", "")  # the evidence, for a narrow table
+    heading: str = "More in"  # or "Only in", where that is known
+
+
+def printed(ranked: Sequence[Concept]) -> list[Concept]:
+    """Return the concepts but for the unlikely guesses. PEZ's confidence is not calibrated, so it hides none."""
+    return [concept for concept in ranked if concept.tokens or not concept.is_unnamed]
+
+
+def heading_of(concept: Concept, home: int) -> str:
+    """Return "Only in" if the other sets are known to lack it, and otherwise "More in"."""
+    is_elsewhere = any(share for position, share in enumerate(concept.coverage) if position != home)
+    return "Only in" if concept.is_counted and not is_elsewhere else "More in"
 
 
 def headlines(comparison: ComparisonRecord) -> list[Headline]:
     """Return the shared concept's, then each set's."""
 
     def headline(ranked: list[Concept], home: int | None, if_none: str | None) -> Headline:
-        if if_none is None and ranked[0].tokens is None and (ranked[0].confidence or 0) < _MIN_CONFIDENCE:
-            if_none = None if ranked[0].confidence is None else "no good word"
-        if if_none:
-            return Headline(if_none, True, also=_listed(ranked[:3]))
+        if if_none or not printed(ranked[:1]):
+            return Headline(if_none or "no good word", True, also=_listed(ranked[:3]))
         first, *others = ranked
         evidence, counts = evidence_sentence(first, home, comparison), _evidence_cells(first, home, comparison)
-        return Headline(first.worded, first.is_guess, first.confidence_text, evidence, _listed(others), counts)
+        heading = "More in" if home is None else heading_of(first, home)
+        return Headline(first.worded, first.is_guess, first.confidence_text, evidence, _listed(others), counts, heading)
 
     lines = [headline(comparison.shared, None, None if comparison.shared_is_notable else "nothing notable")]
     for position in range(len(comparison.sets)):
@@ -54,7 +65,7 @@ def headlines(comparison: ComparisonRecord) -> list[Headline]:
 
 
 def _listed(concepts: Sequence[Concept]) -> str:
-    return ", ".join(concept.worded for concept in concepts)
+    return ", ".join(concept.worded for concept in printed(concepts))
 
 
 def has_no_good_word(comparison: ComparisonRecord) -> bool:
@@ -62,6 +73,13 @@ def has_no_good_word(comparison: ComparisonRecord) -> bool:
     is_calibrated = comparison.settings.get("calibrated", False)  # or else every label is a guess, good or not
     are_guesses = all(finding.is_guess for finding in (*firsts, *comparison.changes))
     return comparison.verdict == "different" and is_calibrated and are_guesses
+
+
+def without_good_words(comparison: ComparisonRecord) -> list[ImageSet]:
+    """Return the sets that differ by something which no likely word names, so that their pictures must say it."""
+    if comparison.verdict != "different":
+        return []
+    return [found for found in comparison.sets if has_no_good_word(comparison) or not printed(found.distinct[:1])]
 
 
 def verdict_sentence(comparison: ComparisonRecord) -> str:
@@ -126,6 +144,8 @@ def _check_sentence(check: Check, comparison: ComparisonRecord) -> str:
         return f"{f'stronger in {name}' if scores_differ else 'no difference found'} ({test})"
     if check.seen <= LIKELY and not (check.is_counted and any(check.coverage)):
         higher = f"though its scores are higher in {name}" if scores_differ else "and does not set them apart"
+        if not check.is_counted:
+            return f"cannot tell. It may or may not be in the images, {higher}"
         return f"does not hold. It is not seen in the images, {higher}"
     seen = f"It is seen {evidence_sentence(check, check.strongest_in, comparison)}"
     if not check.is_counted:
@@ -152,7 +172,7 @@ def concepts_to_show(position: int, comparison: ComparisonRecord) -> list[Concep
     """Return a set's distinct concepts, less the runners-up that are shown as changes."""
     changes, ranked = changes_to_show(comparison), comparison.sets[position].distinct
     said = {name for change in changes for name in (change.concept, change.label)}
-    return ranked[:1] + [concept for concept in ranked[1:] if said.isdisjoint((concept.id, concept.label))]
+    return ranked[:1] + [concept for concept in printed(ranked[1:]) if said.isdisjoint((concept.id, concept.label))]
 
 
 def strip(found: ImageSet, positions: Sequence[int], caption: str, across: int) -> Gallery:
@@ -167,12 +187,13 @@ def card_of(finding: Concept | Change | Check, home: int | None, comparison: Com
     if isinstance(finding, Change):
         (found,) = (found for found in sets if found.name == finding.set)
         elsewhere = f"{finding.other_share:.0%} of {others_of(found.name, comparison)}"
+        name = capitalised(UNNAMED) if finding.is_unnamed else f"“{finding.worded}”"
         return Card.of(
             finding,
             ["It is measured on the pixels."] if finding.confidence is None else [],
             id=finding.id,
-            title=finding.worded,
-            sentence=f"“{finding.worded}” is in {finding.share:.0%} of {found.name}, against {elsewhere}.",
+            title="No good word" if finding.is_unnamed else finding.worded,
+            sentence=f"{name} is in {finding.share:.0%} of {found.name}, against {elsewhere}.",
             galleries=[strip(found, finding.examples, "The most typical of them", 6)],
             files=finding.files or [f"row {row}" for row in finding.rows],
         )
@@ -200,15 +221,16 @@ def card_of(finding: Concept | Change | Check, home: int | None, comparison: Com
 
 def terminal(comparison: ComparisonRecord) -> Iterator[Card | RenderableType]:
     table = Table("", "Concept", "Confidence", "Photos", "In the others", box=box.SIMPLE_HEAD, pad_edge=False)
-    titles = ["Shared", *(f"Only {found.name} ({found.image_count})" for found in comparison.sets)]
-    lines = headlines(comparison)
+    lines, titles = headlines(comparison), ["Shared"]
+    for found, line in zip(comparison.sets, lines[1:], strict=True):
+        titles.append(f"{line.heading} {found.name} ({found.image_count})")
     for title, line in zip(titles, lines, strict=True):
         label = Text(printable(line.label), "italic" if line.is_doubtful else "bold")
         table.add_row(Text(printable(title)), label, line.confidence, *line.counts)
     yield table
     yield from (card_of(change, None, comparison) for change in changes_to_show(comparison))
     yield verdict_sentence(comparison)
-    for found in comparison.sets if has_no_good_word(comparison) else ():
+    for found in without_good_words(comparison):
         if names := [shot.name for shot in strip(found, found.telling, "", 3).groups[0]]:
             yield f"Most distinctive in {found.name}: {', '.join(names)}."
     yield from (card_of(check, check.strongest_in, comparison) for check in comparison.checks)

@@ -22,7 +22,9 @@ def sentence(matches: MatchesRecord) -> str:
     if matches.like or matches.unlike:
         return f"The {total} are ranked by {wanted(matches).removesuffix(',')}. Examples give no sure count."
     if not matches.is_counted:
-        return f"Cannot tell how many of the {total} show {wanted(matches)}: some are in doubt. The likeliest come first."
+        return (
+            f"Cannot tell how many of the {total} show {wanted(matches)}: some are in doubt. The likeliest come first."
+        )
     if not count:
         return f"{capitalised(wanted(matches))} was not seen in the {total}."
     return f"{capitalised(wanted(matches))} is in {count:,} of {total}."

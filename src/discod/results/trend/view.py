@@ -6,6 +6,7 @@ import numpy as np
 
 from discod.arrays import at_most
 from discod.results.cards import Card, Chart
+from discod.results.finding import UNNAMED
 from discod.results.text import capitalised, counted
 from discod.results.trend.record import TrendChange, TrendRecord
 
@@ -13,7 +14,11 @@ _WIDTH, _HEIGHT, _SHOWN, _TICKS = 600, 150, 6, 5
 
 
 def sentence(change: TrendChange, trend: TrendRecord) -> str:
-    label, usual, reached = capitalised(change.worded), f"{change.usual_share:.0%}", f"{change.reached_share:.0%}"
+    label, usual, reached = (
+        capitalised(UNNAMED if change.is_unnamed else change.worded),
+        f"{change.usual_share:.0%}",
+        f"{change.reached_share:.0%}",
+    )
     if not change.holds:
         return f"{label} shows no change: it is in {len(change.files) / len(trend.images):.0%} of the images."
     when = {"hour": "at", "day": "on", "week": "in the week of", "month": "in"}[trend.every]
