@@ -116,7 +116,7 @@ def main() -> None:
     senses = presence.senses(ideas)
     measures = presence.observer.measures(wholes, senses)
     by_whole = presence.log_odds(measures, senses)
-    features = presence.region_features(model.compress(patches), senses, measures)
+    features = presence.region_features(model.compress(patches), senses, measures, by_whole)
 
     sizes = np.array([len(idea.words) for idea in ideas])
     is_sense = (np.arange(sizes.max()) < sizes[:, None])[words]

@@ -37,7 +37,7 @@ def test_a_thing_in_a_subgroup_is_named_counted_and_listed(shared, pool, command
     table = pd.DataFrame({"path": map(str, [*dogs, *pool[:116]]), "stage": ["live"] * 70 + ["train"] * 60})
     table.to_csv(tmp_path / "table.csv")
     done = command("compare", tmp_path / "table.csv", "--by", "stage", "--fail-if-different", "-o", tmp_path / "run")
-    assert done.returncode == 1 and re.search(r"Only live .* 14 of 70 +0 of 60", done.stdout)
+    assert done.returncode == 1 and re.search(r"Only in live .* 14 of 70 +0 of 60", done.stdout)
     subgroup = discod.load(tmp_path / "run").sets[0].distinct[0].part
     assert (subgroup.rows, subgroup.share) == (list(range(14)), 0.2)
     assert "Only part of the set" in (tmp_path / "run/report.html").read_text()

@@ -105,7 +105,8 @@ def test_a_difference_that_no_word_fits(command, tmp_path, folder_of):
     sets = folder_of("a", "red", "star"), folder_of("b", "red", "circle")
     arguments = "compare", *sets, "--words", tmp_path / "words.txt", "--only-words", "-o", tmp_path / "run"
     shown = command(*arguments).stdout
-    assert all(text in shown for text in ("I have no good word for it", "a guess", "Most distinctive in a"))
+    assert all(text in shown for text in ("I have no good word for it", "Most distinctive in a"))
+    assert not any(word in shown for word in ("pizza", "horse", "airplane", "violin", "teapot"))  # all under 20%
     assert "I have no good word" in (tmp_path / "run/report.html").read_text()
     assert not discod.load(tmp_path / "run").shared_is_notable
 

@@ -35,7 +35,8 @@ def test_guitars_and_violins_are_counted_once_and_alike_everywhere(command, shar
     for folder, found, label in zip(folders, result.sets, ("guitar", "violin"), strict=True):
         concept = found.distinct[0]
         own = [file for file in concept.files if Path(file).parent == folder]
-        assert concept.label == label and len(own) >= 18 and len(concept.files) - len(own) <= 2
+        # One violinist has a guitar at the edge of his photo, and one guitarist stands beside a violinist.
+        assert concept.label == label and len(own) >= 18 and len(concept.files) - len(own) <= 1 + 2
         assert re.search(rf"{folder.name} .* {len(own)} of 20 ", shown) and f"in {len(own)} of 20 photos" in report
         assert sorted(concept.files) == sorted(sheet.file[sheet.id == concept.id]) == lit(view, concept)
         assert [change.files for change in result.changes if change.concept == concept.id] == [own]
@@ -121,3 +122,19 @@ def test_images_in_memory_get_their_files_when_they_are_saved(shapes, tmp_path):
     saved = discod.load(tmp_path)
     assert result.sets[0].distinct[0].files == []
     assert saved.sets[0].distinct[0].files == [image.path for image in saved.sets[0].images]
+
+
+def test_a_label_has_one_list_of_files_and_is_not_both_shared_and_distinct(shared):
+    result = discod.compare(*(shared / "wild/sports" / name for name in ("swimming", "water_polo")))
+    distinct = {concept.label: concept for found in result.sets for concept in found.distinct}
+    assert "swimming" in distinct and distinct.keys().isdisjoint(concept.label for concept in result.shared)
+    assert result.changes
+    for change in result.changes:
+        assert change.files == [file for file in distinct[change.label].files if Path(file).parent.name == change.set]
+
+
+def test_a_thing_that_both_sets_have_is_more_in_one_and_not_only_in_it(folder_of, command):
+    stars, mixed = folder_of("stars", "red", "star", 8), folder_of("mixed", "red", "circle", 8)
+    folder_of("mixed/more", "blue", "star", 1)
+    shown = command("compare", stars, mixed).stdout
+    assert re.search(r"More in stars .* 8 of 8 +1 of 9", shown) and "Only in mixed" in shown

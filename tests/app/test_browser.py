@@ -56,7 +56,7 @@ def test_uploads_are_compared_explored_drawn_and_downloaded(page, folder_of, che
     expect(headlines(page)).to_have_text(["red", "star", "triangle"])
     expect(page.locator("#summary")).to_contain_text("In 5 of 5 photos of A and none of B")
 
-    page.get_by_role("link", name="Only B: triangle").click()
+    page.get_by_role("link", name="Only in B: triangle").click()
     expect(page.locator("#images h2")).to_have_text(["B: the 5 of 5 that show it", "A, to compare: all 5, by score"])
     assert (page.locator(".map circle").count(), page.locator(".map .lit").count()) == (10, 5)
     listed = list(csv.DictReader(io.StringIO(downloaded(page, "Download the list of files"))))

@@ -2,6 +2,7 @@
 
 import html
 import os
+import re
 import shutil
 import time
 from pathlib import Path
@@ -65,7 +66,7 @@ def test_an_upload_leaves_nothing_in_the_cache(client, folder_of):
 def test_a_set_against_itself_has_no_distinct_concept(client, folder_of):
     stars = folder_of("stars", "yellow", "star", 6)
     page = client.get(finished(client, "/compare", sets=[upload(client, stars), upload(client, stars)])).text
-    assert page.count("nothing found") == 2 and "No difference found" in page and "Only A:" not in page
+    assert page.count("nothing found") == 2 and "No difference found" in page and "in A:" not in page
 
 
 @pytest.mark.parametrize(
@@ -78,6 +79,7 @@ def test_a_set_against_itself_has_no_distinct_concept(client, folder_of):
         ("f542834/inspection", "again.jpg"),
         ("f542834/audit", "Called heart"),
         ("trend-1", "With it"),
+        ("matches-1", "Search of pictures"),
     ],
 )
 def test_what_a_release_saved_opens(site, client, tmp_path, name, text):
@@ -98,3 +100,21 @@ def test_only_the_apps_own_pages_work_it(client):
 )
 def test_no_error_is_raw_json(client, address, cause):
     assert cause in client.get(address).text.partition('id="error"')[2]
+
+
+def test_an_inspection_is_searched_and_marks_rank_it_again(site, client, folder_of, tmp_path):
+    for colour, shape in (("red", "star"), ("red", "circle")):
+        folder_of(f"data/{shape}", colour, shape, 3)
+    discod.inspect(tmp_path / "data", sample=0).save(tmp_path / "saved")
+    home = open_saved(site, tmp_path / "saved")
+
+    def ranked(**query):
+        page = client.get(finished(client, f"{home}/searches", **query)).text
+        return re.findall(r'title="(\w+)/(\d)\.png"', page)
+
+    assert "Search the images" in client.get(home).text and "More like this" in client.get(f"{home}/images/0").text
+    assert [shape for shape, _ in ranked(text="star")] == ["star"] * 3 + ["circle"] * 3
+    assert ranked(text="star", unlike="3")[-1] == ("star", "0")
+    assert [shape for shape, _ in ranked(like="0")[:3]] == ["circle"] * 3
+    for like in ("99", "x"):
+        assert client.post(f"{home}/searches", json={"like": like}).is_client_error

@@ -49,7 +49,7 @@ def audit(shared, tmp_path_factory):
 def test_a_change_shows_only_its_images_and_all_can_be_paged(drift, serving, visit, tmp_path, check_layout):
     with serving(tmp_path, drift) as server:
         page = visit(server.url)
-        page.get_by_role("link", name="Only today: blurry").click()
+        page.get_by_role("link", name="Only in today: blurry").click()
         expect(page.locator("#images h2").first).to_have_text("today: the 10 of 40 that show it")
         names = page.locator("#images section").first.locator(".tile")
         assert sorted(names.all_inner_texts()) == sorted(f"soft{number}.jpg" for number in range(0, 40, 4))
@@ -77,7 +77,9 @@ def test_a_change_shows_only_its_images_and_all_can_be_paged(drift, serving, vis
         assert page.locator(".map .lit").count() > 30 and not discod.load(drift).checks
 
 
-def test_an_inspections_copies_are_kept_or_dropped(serving, visit, folder_of, tmp_path, check_layout):
+def test_an_inspections_copies_are_kept_or_dropped_and_it_is_searched(
+    serving, visit, folder_of, tmp_path, check_layout
+):
     star, folder = folder_of("data/train/star", "red", "star", 1) / "0.png", tmp_path / "inspection"
     shutil.copy(star, folder_of("data/test/star", "blue", "square", 1) / "again.png")
     discod.inspect(tmp_path / "data", sample=0).save(folder)
@@ -92,6 +94,17 @@ def test_an_inspections_copies_are_kept_or_dropped(serving, visit, folder_of, tm
         expect(page.locator("[aria-pressed=true]")).to_have_text("Keep")
         check_layout(page, "inspection")
         assert Path(leak.path).name in page.request.get(f"{page.url}/clean.csv").text()
+
+        page.get_by_label("Search the images").fill("square")
+        page.keyboard.press("Enter")
+        expect(page.locator("#images .tile").first).to_have_text("test/star/0.png")
+        page.get_by_role("button", name="Wrong").first.click()
+        expect(page.locator("#images .tile").last).to_have_text("test/star/0.png")
+        expect(page.locator("[aria-pressed=true]")).to_have_text("Wrong")
+        check_layout(page, "search")
+        page.locator("#images .tile").last.click()
+        page.get_by_role("button", name="More like this").click()
+        expect(page.locator("#images .tile").first).to_have_text("test/star/0.png")
     (row,) = pd.read_csv(folder / "review.csv").itertuples()
     assert ((folder / row.path).resolve(), row.decision) == (Path(leak.path).resolve(), "keep")
 

@@ -38,7 +38,7 @@ def test_a_killed_worker_loses_nothing(folder_of, empty_cache, monkeypatch, tmp_
                 os.kill(killed[0], signal.SIGKILL)
 
     with monkeypatch.context() as patch:
-        patch.delattr(PretrainedEncoder, "embed_images")  # so the workers must do it all
+        patch.delattr(PretrainedEncoder, "embed_with_patches")  # so the workers must do it all
         patch.setattr("discod.encoders.cluster._TASK_IMAGES", 2)
         spread = discod.compare(*sets, ray="local", progress=kill_one)
     assert len(killed) >= 2
@@ -83,7 +83,7 @@ def test_workers_choose_their_own_precision(head, siglip, folder_of, empty_cache
         patch.setattr(
             "discod.encoders.hardware.choose_precision", lambda asked, *_, **__: asked.replace("auto", laptop)
         )
-        patch.delattr(PretrainedEncoder, "embed_images")
+        patch.delattr(PretrainedEncoder, "embed_with_patches")
         result = discod.compare(folder_of("a", "red", "star"), folder_of("b", "red", "triangle"), ray=head[0])
     assert (result.model.precision, result.shared[0].label) == (siglip.precision, "red")
 

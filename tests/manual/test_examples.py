@@ -54,7 +54,7 @@ def test_an_example_runs(example, request):
 
 def test_the_first_command_finds_the_words_that_the_readme_shows(request):
     def first_words(table):
-        return re.findall(r"^ ?(Shared|Only \w \(\d+\)) +(\w+)", table, re.MULTILINE)
+        return re.findall(r"^ ?(Shared|\w+ in \w \(\d+\)) +(\w+)", table, re.MULTILINE)
 
     printed, _ = run(FIRST_COMMAND, request)
     assert len(first_words(printed)) == 3

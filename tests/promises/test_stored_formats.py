@@ -185,3 +185,11 @@ def test_a_training_folders_record_says_what_may_be_replaced(stored, tmp_path):
         (folder / name).touch()
     discod.personalize("pictures/triangles", subject="sks", trainer="diffusers", output=folder, overwrite=True)
     assert ((folder / "0001-photoold.png").exists(), (folder / "0002-photomine.png").exists()) == (False, True)
+
+
+def test_a_search_and_a_reference_with_regions_open(tmp_path, caplog):
+    matches = discod.load(Path(__file__).parent / "matches-1")
+    matches.save(tmp_path)
+    assert discod.load(tmp_path) == matches and (len(matches.files), len(matches.images[0].heat)) == (32, 49)
+    again = discod.find(Path(__file__).parent / "reference-2.parquet", "triangle")
+    assert (len(again.files), len(again.images[0].heat), again.notes) == (6, 49, []) and not caplog.text

@@ -61,6 +61,7 @@ def assemble(
     def evidence(key: str, home: int | None) -> dict[str, Any]:
         return {
             **shares_of(counts.of(ideas[key].label).coverage, sizes, home),
+            "is_counted": is_label_counted[ideas[key].label.casefold()],
             "examples": [listing.examples[key] for listing in listings],
             "coverage": counts.of(ideas[key].label).coverage,
             "files": [file for listing in listings for file in listing.files(listing.shown[key])],
@@ -75,9 +76,16 @@ def assemble(
             members = group.members_of(group.set, sets[group.set], samples.sets[group.set], pool)
         return Part(round(float(members.mean()), 4), group.p_value, listings[group.set].rows[members].tolist())
 
+    # A check with a concept's label has that concept's files, so it is counted just when the concept is.
+    is_label_counted = {found.label.casefold(): counts.of(found.label).is_sure() for found in ideas.values()}
+    for home, ranked in enumerate(distinct):
+        for found in ranked.values():
+            is_label_counted[found.label.casefold()] = is_counted(
+                counts.of(found.label), home, found.separation, found.confidence < LIKELY
+            )
+
     def concept(key: str, home: int | None) -> Concept:
-        found, tally = ideas[key], counts.of(ideas[key].label)
-        is_guess = found.confidence < LIKELY
+        found = ideas[key]
         return Concept(
             id=key,
             label=found.label,
@@ -87,7 +95,6 @@ def assemble(
             tokens=found.tokens,
             part=part_of(found),
             confidence=_rounded(found.confidence),
-            is_counted=tally.is_sure if home is None else is_counted(tally, home, found.separation, is_guess),
             **evidence(key, home),
         )
 
@@ -170,7 +177,6 @@ def _check(key: str, checked: CheckedIdea, evidence: dict[str, Any]) -> Check:
         holds=checked.holds,
         seen=round(checked.seen, 4),
         adjusted_p_value=checked.adjusted_p_value,
-        is_counted=checked.tally.is_sure,
         **evidence,
     )
 

@@ -14,7 +14,7 @@ from discod.curation.traits import TRAITS
 from discod.inputs.embedded import EmbeddedSet
 from discod.naming.candidates import Candidate, Candidates
 from discod.naming.namer import Namer
-from discod.naming.presence import Tally
+from discod.naming.presence import MAX_DOUBT, MAX_DOUBT_IF_FOUND, Tally
 from discod.naming.search import NOTABLE
 from discod.vocabulary.grammar import stems
 
@@ -77,7 +77,9 @@ def count(
 def _stands_for(tally: Tally, members: Mask, home: int) -> bool:
     """Return whether a word's images are about those of the group that it names, and are counted surely."""
     both, either = np.sum(tally.shown[home] & members), np.sum(tally.shown[home] | members)
-    return is_counted(tally, home, separation=1 if members.mean() > MAX_PARTIAL else None) and bool(both >= _MIN_OVERLAP * either)
+    return is_counted(tally, home, separation=1 if members.mean() > MAX_PARTIAL else None) and bool(
+        both >= _MIN_OVERLAP * either
+    )
 
 
 def true_of_all(found: Candidates, counts: Counts) -> Candidates:
@@ -102,7 +104,7 @@ def true_of_all(found: Candidates, counts: Counts) -> Candidates:
 
 def is_counted(tally: Tally, home: int, separation: float | None, is_guess: bool = False) -> bool:
     """For a distinct concept. Near twins score apart, though the word is seen in both or in neither."""
-    if not tally.is_sure or not tally.leads_in(home):
+    if not tally.is_sure(MAX_DOUBT if is_guess else MAX_DOUBT_IF_FOUND) or not tally.leads_in(home):
         return False
     others = np.concatenate([shown for position, shown in enumerate(tally.shown) if position != home])
     if is_guess and others.mean() > 0.5:

@@ -10,7 +10,7 @@ from discod.arrays import Array, Indices, Mask, at_most, unit
 from discod.curation.class_words import Classes
 from discod.inputs.embedded import Regions
 from discod.naming.namer import Namer
-from discod.naming.presence import can_count
+from discod.naming.presence import MAX_DOUBT_IF_FOUND, can_count
 from discod.naming.search import Ranking
 from discod.naming.shortlist import jobs_without_signs, shows_people, under
 from discod.settings import LIKELY
@@ -24,7 +24,6 @@ from discod.vocabulary.words import OF_THINGS, PERSONAL, SUBJECT_CAPTIONS, USUAL
 
 _NOUN_KINDS = (*SUBJECT_CAPTIONS, "place", "style", "overlay")
 ALIKE, _SAME_IMAGES = 0.5, 0.8  # correlations between the images that two words are true of
-_MAX_DOUBT = 0.25  # of a word that is searched; the one that is found is then counted on its regions too
 _CLEARLY_SHOWN = 0.7  # the mean chance of the images that are counted
 NEARLY_AS_STRONG = 0.7  # of the best word's statistic
 _MAX_IMAGES = 600  # to name a word by
@@ -70,7 +69,9 @@ class Marker:
         chances = self.namer.presence.chances_of_words(images, self.words)
         shown = chances > LIKELY
         is_clear = (chances * shown).sum(0) >= _CLEARLY_SHOWN * shown.sum(0)
-        return chances * (is_clear & can_count(chances, _MAX_DOUBT) & ~jobs_without_signs(chances.mean(0), self.words))
+        return chances * (
+            is_clear & can_count(chances, MAX_DOUBT_IF_FOUND) & ~jobs_without_signs(chances.mean(0), self.words)
+        )
 
     def chances(self, marks: Sequence[Mark], images: Array, regions: Regions | None = None) -> Array:
         """[images, marks]"""

@@ -30,9 +30,12 @@ BEST_REGION, REGION_SCALE = "best_region", 10  # the scale brings cosines to abo
 _USUAL_REGION_WEIGHT = 2.0  # for the heat maps of an encoder that has none of its own
 # What can be in one part of a picture. What people do, who they seem to be, and how the picture looks are judged on the
 # whole, which cross-validates better: see benchmarks/fit_presence.py.
-_LOCAL_KINDS = (OBJECT, "occupation", "detail", "appearance", *SURROUNDINGS)
-_CHUNK = 512  # images; each is scored against all phrases
+_LOCAL_KINDS = (OBJECT, "occupation", "detail", "appearance", "place", "scene")
+_ALL_AROUND = ("indoors", "outdoors", "landscape", "room", "workplace", "weather")  # places that no one region is
+_AKIN, _AKIN_SPREAD = 0.6, 0.15  # of the feature `likeness`, from which a word is akin to the photo's subject
+_CHUNK = 256  # images; each is scored against all phrases, and each of its regions against the common things
 MAX_DOUBT = 0.16  # at which nine in ten counts of held-out sources are within 0.15 of the true share
+MAX_DOUBT_IF_FOUND = 0.25  # for a word that a search chose for these images, which is evidence too
 _MIN_LEAD = 0.1
 
 
@@ -46,6 +49,11 @@ class PresenceClassifier:
     def observer(self) -> Observer:
         typical = self.calibration.typical_image or [0.0] * self.phrases.embeddings.shape[1]
         return Observer(self.phrases, np.array(typical, np.float32))
+
+    @cached_property
+    def _common_things(self) -> Array:
+        common = np.flatnonzero(self.phrases.is_core & self.phrases.is_subject).tolist()
+        return unit(self.phrases.only(common).directions)
 
     def chances(self, images: Array, ideas: Sequence[Idea], regions: Regions | None = None) -> Array:
         """Return the probabilities [images, ideas], for arrays that may lie on disk."""
@@ -78,23 +86,30 @@ class PresenceClassifier:
             measures = self.observer.measures(unit(images[rows].astype(np.float32)), words)
             logits = self.log_odds(measures, words)
             if regions is not None and self.region_model:
-                features = self.region_features(regions[rows], words, measures)
+                features = self.region_features(regions[rows], words, measures, logits)
                 logits = np.where(is_local(words), weigh(features, self.region_model.weights), logits)
             chunks.append(logits)
         return np.concatenate(chunks)
 
-    def region_features(self, regions: Regions, words: Vocabulary, measures: Measures) -> Measures:
+    def region_features(self, regions: Regions, words: Vocabulary, measures: Measures, whole_logits: Array) -> Measures:
         """Return the features of the classifier that sees regions, each [images, words]."""
         assert self.region_model
         directions = unit(words.directions)
         cosines, ones = self.region_model.cosines(regions, directions), np.ones_like(measures["mention"])
         # "Water bird" names the water too, which must not count around a duck on dry land.
         is_around = np.array([word.kind in SURROUNDINGS for word in words.words])
+        # A violin's region is near "guitar" too, and is told by the common thing that fits it still better.
+        rivals = self.region_model.cosines(regions, self._common_things).max(2)  # [images, regions]
+        margins = cosines.max(1) - np.take_along_axis(rivals, cosines.argmax(1), axis=1)
+        # The whole vector is right about what a photo is of, and what that is not; it is blind to all else in the photo.
+        is_of_subject = expit((measures["likeness"] - _AKIN) / _AKIN_SPREAD)
         return {
             "constant": ones,
             BEST_REGION: cosines.max(1) * REGION_SCALE,
+            "margin": margins * REGION_SCALE,
             "mean_region": cosines.mean(1) * REGION_SCALE,
             "mention": (measures["mention"] - log_scaled(np.zeros(1))) * ~is_around,
+            "whole": is_of_subject * ~is_around * whole_logits / 4,
             "commonness": ones * (directions @ self.region_model.commonness),
         }
 
@@ -132,9 +147,8 @@ class Tally:
     def coverage(self) -> list[float]:
         return [float(shown.mean()) for shown in self.shown]
 
-    @property
-    def is_sure(self) -> bool:
-        return self.is_trusted and all(map(can_count, self.chances))
+    def is_sure(self, max_doubt: float = MAX_DOUBT) -> bool:
+        return self.is_trusted and all(can_count(chances, max_doubt) for chances in self.chances)
 
     def leads_in(self, position: int) -> bool:
         """Whether a set has clearly more of it than any other."""
@@ -148,7 +162,14 @@ class Tally:
 
 
 def is_local(words: Vocabulary) -> Mask:
-    return np.array([word.kind in _LOCAL_KINDS for word in words.words]) & ~words.marked(WHO)
+    """Return the words that regions are asked about. The commonest sports are listed as objects, and are none."""
+    is_in_part = [
+        word.kind in _LOCAL_KINDS
+        and word.label not in _ALL_AROUND
+        and not any(parent.split()[-1] == "sport" for parent in word.parents)
+        for word in words.words
+    ]
+    return np.array(is_in_part) & ~words.marked(WHO)
 
 
 def can_count(chances: Array, max_doubt: float = MAX_DOUBT) -> Mask:

@@ -21,6 +21,7 @@ from discod.vocabulary.words import WHO
 NOTABLE = 0.25  # the least confidence of a shared concept that is worth a headline
 _RIVALS = 30
 _NEARLY = 1.0  # in the logarithm of odds
+_LARGE_EFFECT = np.tanh(0.8 / 2)  # Cohen's d of 0.8, on the scale of the feature
 _SAME_IDEA_COSINE = 0.75
 _WORTH_LISTING = 0.05  # the least confidence of a word after the first
 
@@ -48,12 +49,11 @@ def search(asked: Sequence[Question], vocabulary: Vocabulary, calibration: Calib
         scores = weigh(question.features | plainness, weights[0])
         return _rank(scores, question.eligible & vocabulary.is_allowed & ~barred, question, weights[1], vocabulary)
 
-    shared = rank(0, np.zeros(len(vocabulary.words), bool))
-    notable = next((word for word in shared.words[:1] if shared.confidences[word] >= NOTABLE), None)
-    is_leak, is_who = _says_no_more_than(notable, vocabulary), vocabulary.marked(WHO)
+    is_who = vocabulary.marked(WHO)
 
-    def rank_distinct(position: int) -> Ranking:
+    def rank_distinct(position: int, notable: int | None) -> Ranking:
         """Where the sets are two kinds of one thing, those kinds go before who takes part: "beam" before "woman"."""
+        is_leak = _says_no_more_than(notable, vocabulary)
         found = rank(position, is_leak)
         if found.words and is_who[who := found.words[0]] and (other := rank(position, is_leak | is_who)).words:
             (first, confidence), *rest = other.confidences.items()
@@ -63,12 +63,35 @@ def search(asked: Sequence[Question], vocabulary: Vocabulary, calibration: Calib
                 return replace(other, confidences=dict([(first, confidence), (who, second), *rest]))
         return found
 
-    distinct = list(map(rank_distinct, range(1, len(asked))))
-    firsts = [word for ranking in distinct for word in ranking.words[:1]]
-    if shared.words and shared.words[0] in firsts:
-        shared = rank(0, np.isin(range(len(vocabulary.words)), firsts))
+    def rank_all(not_shared: Mask) -> tuple[Ranking, int | None, list[Ranking]]:
+        shared = rank(0, not_shared)
+        notable = next((word for word in shared.words[:1] if shared.confidences[word] >= NOTABLE), None)
+        return shared, notable, [rank_distinct(position, notable) for position in range(1, len(asked))]
+
+    shared, notable, distinct = rank_all(np.zeros(len(vocabulary.words), bool))
+    not_shared = _rivals_of_own_words(distinct, asked[1:], vocabulary)
+    if notable is not None and not_shared[notable]:  # it names one of the sets, and is now free to be that set's word
+        shared, notable, distinct = rank_all(not_shared)
+    not_shared[[word for ranking in distinct for word in ranking.words[:1]]] = True
+    if not_shared[shared.words].any():
+        shared = rank(0, not_shared)
     _drop_runners_up_of_other_lists(shared, distinct, notable is not None)
     return [shared, *distinct]
+
+
+def _rivals_of_own_words(distinct: Sequence[Ranking], asked: Sequence[Question], vocabulary: Vocabulary) -> Mask:
+    """Return the words that are untrue of a set: its own word is another kind of the same thing, and they fit it worse.
+
+    The encoder sees "tennis" in every photo of table tennis too, so a word's probabilities do not show that.
+    """
+    is_rival = np.zeros(len(vocabulary.words), bool)
+    for ranking, question in zip(distinct, asked, strict=True):
+        for own in (word for word in ranking.words[:1] if ranking.confidences[word] >= NOTABLE):
+            parents = {word for word in vocabulary.parents_of(own) if not vocabulary.is_broad[word]}
+            is_lower = vocabulary.is_subject & (question.features["effect"] < -_LARGE_EFFECT)
+            for word in np.setdiff1d(np.flatnonzero(is_lower), vocabulary.ancestors[own]).tolist():
+                is_rival[word] |= not parents.isdisjoint(vocabulary.parents_of(word))
+    return is_rival
 
 
 def _rank(scores: Array, eligible: Mask, question: Question, weights: Weights, vocabulary: Vocabulary) -> Ranking:
