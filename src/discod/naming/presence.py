@@ -101,7 +101,7 @@ class PresenceClassifier:
         # A violin's region is near "guitar" too, and is told by the common thing that fits it still better.
         rivals = self.region_model.cosines(regions, self._common_things).max(2)  # [images, regions]
         margins = cosines.max(1) - np.take_along_axis(rivals, cosines.argmax(1), axis=1)
-        # The whole vector is right about what a photo is of, and what that is not; it is blind to all else in the photo.
+        # The whole vector tells a photo's subject from its look-alikes, and is blind to all else in the photo.
         is_of_subject = expit((measures["likeness"] - _AKIN) / _AKIN_SPREAD)
         return {
             "constant": ones,
