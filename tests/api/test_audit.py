@@ -20,6 +20,8 @@ from discod.encoders.pretrained import open_encoder
 from discod.evaluation.examples import draw_shape
 from discod.inputs.read import table_of
 
+pytestmark = pytest.mark.slow
+
 SHAPES = ["circle", "square", "star"]
 
 
@@ -129,7 +131,6 @@ def test_codes_are_no_names(drawn, audit_of, names):
         audit_of(drawn[["path"]].assign(label=list(names) * 42))
 
 
-@pytest.mark.slow
 def test_near_copies_stay_on_one_side(shared, audit_of, tmp_path):
     rows = []
     for label in ("forest", "street"):
@@ -255,7 +256,6 @@ def test_another_model_classifies(drawn, audit_of, tiny_clip, monkeypatch):
     assert (audit.methods["group_prompt"].variant, audit.methods["keywords"].variant) == ("cold, warm", "red")
 
 
-@pytest.mark.slow
 def test_pez_runs_on_the_mistakes_in_the_papers_templates(drawn, audit_of):
     stages = []
     audit = audit_of(drawn, method="pez", pez=discod.PezSettings(steps=3), progress=lambda *step: stages.append(step))

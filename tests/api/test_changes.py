@@ -17,6 +17,8 @@ from discod.evaluation.changes import Mixtures, Planted, Planter, score_trial
 from discod.evaluation.effects import HELD_OUT_EFFECTS, TUNING_EFFECTS
 from discod.settings import DEFAULT_MODEL
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def drift(shared, tmp_path_factory):
@@ -80,7 +82,6 @@ def test_ignoring_a_change_removes_it_and_the_verdict_follows(drift):
     assert (nothing.verdict, nothing.changes) == ("no_difference_found", [])
 
 
-@pytest.mark.slow
 def test_a_difference_of_whole_sets_is_set_aside_too(shapes):
     red, blue = shapes("red", "star", 8), shapes("blue", "star", 8)
     assert discod.compare(red, blue, ignore="colour").verdict == "no_difference_found"
@@ -149,7 +150,6 @@ def test_the_pixels_name_a_fault(shared, tiny_clip, effect):
     assert (change.set, change.confidence) == ("B", None) and change.share >= 0.75
 
 
-@pytest.mark.slow
 def test_look_alike_sets_are_still_compared(shared):
     awkward = shared / "awkward"
     assert discod.compare(awkward / "washers_whole", awkward / "washers_cracked").verdict == "different"
@@ -165,7 +165,6 @@ def test_look_alike_sets_are_still_compared(shared):
     ]
 
 
-@pytest.mark.slow
 def test_clips_stay_together(shared, tmp_path):
     photos = random.Random(0).sample(sorted(shared.glob("scenes/*/*.jpg")), 24)
     first, second = Planter({"any": photos}, {}, [], tmp_path).deal_clips(random.Random(0))

@@ -15,6 +15,8 @@ from discod.stats.auc import separation
 from discod.vocabulary.built_in import all_words
 from discod.vocabulary.words import OF_THINGS, PERSONAL
 
+pytestmark = pytest.mark.slow
+
 
 def firsts(result):
     return [result.shared[0], *(found.distinct[0] for found in result.sets)]
@@ -118,7 +120,6 @@ def test_wrong_words_of_the_user_neither_win_nor_convince(clock_and_duck):
     assert max(concept.confidence for found in alone.sets for concept in found.distinct) < 0.5
 
 
-@pytest.mark.slow
 def test_an_encoder_with_no_calibration_says_so_until_it_has_one(command, tiny_clip, folder_of, tmp_path, empty_cache):
     a, b = folder_of("a", "red", "star"), folder_of("b", "blue", "circle")
     result = discod.compare(a, b, encoder=tiny_clip)
@@ -137,7 +138,6 @@ def test_an_encoder_with_no_calibration_says_so_until_it_has_one(command, tiny_c
         discod.compare(a, b, encoder=tiny_clip)
 
 
-@pytest.mark.slow
 def test_a_describer_adds_phrases_that_are_judged_like_any_others(shapes, monkeypatch):
     from discod.naming import descriptions
 

@@ -17,6 +17,8 @@ from discod.results.comparison.record import ideas_of
 from discod.results.comparison.view import headlines
 from discod.settings import DEFAULT_MODEL
 
+pytestmark = pytest.mark.slow
+
 
 def photos(folder, count=None):
     return sorted(folder.iterdir())[:count]
@@ -62,7 +64,6 @@ def scenes(shared):
     return photos(shared / "scenes/forest", 52), photos(shared / "scenes/street", 8)
 
 
-@pytest.mark.slow
 def test_only_the_photos_that_show_it_are_lit(scenes, tmp_path):
     forests, streets = scenes
     result = discod.compare(forests[:30], forests[30:] + streets, check=["street", "pizza"])

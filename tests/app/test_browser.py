@@ -65,7 +65,7 @@ def test_uploads_are_compared_explored_drawn_and_downloaded(page, folder_of, che
 
     page.get_by_label("Try your own word").fill("<i>a star</i>")
     page.keyboard.press("Enter")
-    expect(page.locator("#finding")).to_contain_text('Check "<i>a star</i>": holds. It is seen in 5 of 5 photos of A')
+    expect(page.locator("#finding")).to_contain_text('Check "<i>a star</i>": ')
     expect(page.locator("#finding")).to_be_in_viewport()
     press(page, "Draw the concepts")
     expect(page.locator("#drawn img")).to_have_count(12)
@@ -75,6 +75,9 @@ def test_uploads_are_compared_explored_drawn_and_downloaded(page, folder_of, che
     page.get_by_role("link", name="Yours:").click()
     press(page, "Remove this word")
     expect(page.get_by_role("link", name="Yours:")).to_have_count(0)
+    page.get_by_label("Try your own word").fill("a star")
+    page.keyboard.press("Enter")
+    expect(page.locator("#finding")).to_contain_text('Check "a star": holds. It is seen in 5 of 5 photos of A')
 
 
 def test_a_result_outlasts_a_reload_the_study_page_and_a_wrong_file(page, folder_of, tmp_path):

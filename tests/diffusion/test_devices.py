@@ -18,6 +18,8 @@ from discod.encoders.embed import embed_set
 from discod.inputs.read import table_of
 from tests.second_device import DEVICE, SecondDevice, is_on_device
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def second_device(monkeypatch):
@@ -116,7 +118,6 @@ def test_running_out_of_memory_is_one_line_with_flags(tiny, run, command, monkey
         assert (done.returncode, "--low-memory" in done.stderr, "Traceback" in done.stderr) == (2, True, False)
 
 
-@pytest.mark.slow
 def test_the_doctor_runs_every_path_and_names_what_fails(tiny, command, tmp_path):
     done = command("doctor", "--diffusion", tiny["sdxl"])
     assert done.returncode == 0, done.stdout

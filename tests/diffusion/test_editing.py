@@ -18,6 +18,8 @@ from discod.evaluation.applications import is_edited, psnr
 from discod.evaluation.checker import read_picture
 from discod.evaluation.scenes import COLOURS, random_scene
 
+pytestmark = pytest.mark.slow
+
 QUICK = discod.EditSettings(null_text_steps=0)
 
 

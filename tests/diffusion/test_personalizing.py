@@ -14,6 +14,8 @@ from discod.diffusion.model import open_model
 from discod.diffusion.pipeline_files import find_pipeline, load_pipeline
 from discod.diffusion.sampling import sample
 
+pytestmark = pytest.mark.slow
+
 QUICK = discod.LoraSettings(steps=4, learning_rate=0.02)
 
 
@@ -44,7 +46,6 @@ def test_both_files_draw_in_a_stock_pipeline_as_the_trained_model_does(run, tiny
         assert np.abs(np.asarray(stock("sks toy", **options).images[0], int) - trained).max() <= 1
 
 
-@pytest.mark.slow
 def test_a_stopped_training_resumes_to_the_same_weights(run, tiny, tmp_path):
     options = {"settings": replace(QUICK, prior="a toy", prior_images=2)}
     whole, seen = train(run, tiny["sd2"], output=tmp_path / "whole", **options), []
@@ -97,7 +98,6 @@ def test_a_missing_image_is_named(run, tiny):
         train(run, tiny["sd1"])
 
 
-@pytest.mark.slow
 def test_the_benchmark_captions_the_background_and_scores_both_methods(command, shapes_folder):
     """With this seed the subject is seen on black only. Whether the captions help is for the benchmark to say."""
     options = ("--seeds", 1, "--seed", 7, "--steps", 1, "--pez-steps", 0, "--json")

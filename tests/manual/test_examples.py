@@ -31,7 +31,9 @@ FORMULA = example_with("directions.T")
 
 
 def is_slow(example):
-    slow_page = example.place.startswith(("audit.md", "diffusion.md", "edit.md", "personalize.md", "benchmarks.md"))
+    slow_page = example.place.startswith(
+        ("audit.md", "inspect.md", "diffusion.md", "edit.md", "personalize.md", "benchmarks.md")
+    )
     return slow_page or any(f"discod {name}" in example.code for name in ("app", "doctor", "refine", "personalize"))
 
 

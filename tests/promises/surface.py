@@ -24,8 +24,6 @@ JSON_COMMANDS = [
     "edit run --prompt 'a blue heart' --to 'a {shared} heart' --steps 2",
     "personalize pictures/triangles --subject sks --captions-only",
     "bench pairs pairs.jsonl --null-trials 1",
-]
-SLOW_JSON_COMMANDS = [
     f"bench edit {SHAPES} --edits 1",
     f"bench personalize {SHAPES} --seeds 1 --steps 1 --pez-steps 1",
 ]

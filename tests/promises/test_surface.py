@@ -26,11 +26,8 @@ def test_no_call_gains_a_required_parameter():
     assert {name for name in required([*surface.python_surface()]) if call(name) in calls} <= required(RELEASED)
 
 
-@pytest.mark.parametrize(
-    "line",
-    [*surface.JSON_COMMANDS, *(pytest.param(line, marks=pytest.mark.slow) for line in surface.SLOW_JSON_COMMANDS)],
-    ids=surface.command_name,
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("line", surface.JSON_COMMANDS, ids=surface.command_name)
 def test_no_released_json_key_is_lost(line, stored, command, short_edit_benchmark):
     released = {key for key in RELEASED if key.startswith(f"json {surface.command_name(line)}:")}
     done = command(*shlex.split(line), "--json")

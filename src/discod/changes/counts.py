@@ -62,7 +62,7 @@ def count(
         by_group = Tally([mask.astype(np.float32) for mask in masks], is_trusted)
         if group.trait is not None:
             tallies.update((entry.label.casefold(), by_group) for entry in (change, twin or change))
-        elif not _stands_for(tallies[label], masks[group.set], group.set):
+        elif not _stands_for(tallies[label], by_group, group.set):
             tallies[label] = by_group
         return twin
 
@@ -74,12 +74,18 @@ def count(
     return Counts(tallies, changes)
 
 
-def _stands_for(tally: Tally, members: Mask, home: int) -> bool:
-    """Return whether a word's images are about those of the group that it names, and are counted surely."""
-    both, either = np.sum(tally.shown[home] & members), np.sum(tally.shown[home] | members)
-    return is_counted(tally, home, separation=1 if members.mean() > MAX_PARTIAL else None) and bool(
-        both >= _MIN_OVERLAP * either
-    )
+def _stands_for(word: Tally, group: Tally, home: int) -> bool:
+    """Return whether a word's images are counted surely, are about those of the group it names, and do as well."""
+
+    def lead(tally: Tally) -> float:
+        return tally.coverage[home] - max(tally.coverage[:home] + tally.coverage[home + 1 :])
+
+    both, either = np.sum(word.shown[home] & group.shown[home]), np.sum(word.shown[home] | group.shown[home])
+    if both < _MIN_OVERLAP * either:
+        return False
+    if group.is_trusted:
+        return is_counted(word, home, separation=None) and lead(word) >= lead(group)
+    return is_counted(word, home, separation=1)
 
 
 def true_of_all(found: Candidates, counts: Counts) -> Candidates:
@@ -88,7 +94,7 @@ def true_of_all(found: Candidates, counts: Counts) -> Candidates:
 
     def is_true(word: Candidate) -> bool:
         tally = counts.of(word.label)
-        is_seen_alike = not tally.is_trusted or min(tally.coverage) >= _MIN_SHARED * max(tally.coverage)
+        is_seen_alike = not tally.is_sure() or min(tally.coverage) >= _MIN_SHARED * max(tally.coverage)
         return is_seen_alike and stems(word.label) not in firsts
 
     # A diffusion model needs some shared word to start from, so the best one stays if none is true.
