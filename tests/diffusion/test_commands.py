@@ -13,6 +13,8 @@ from discod import DiscodError
 from discod.diffusion.embedding_files import file_stem
 from discod.diffusion.prompts import fill
 
+pytestmark = pytest.mark.slow
+
 
 def contents(refinement):
     return [Path(embedding.file).read_bytes() for embedding in refinement.embeddings]

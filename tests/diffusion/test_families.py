@@ -19,6 +19,8 @@ from discod.diffusion.pipeline_files import find_pipeline
 from discod.diffusion.stage2 import Stage2Trainer
 from discod.results.comparison.record import first_concepts
 
+pytestmark = pytest.mark.slow
+
 every_family = pytest.mark.parametrize("family", ["sd1", "sd2", "sdxl"])
 
 

@@ -7,6 +7,8 @@ import discod
 from discod.encoders.pretrained import open_encoder
 from discod.naming.pez import fit_loss, information_loss, pez
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def encoder(tiny_clip):
