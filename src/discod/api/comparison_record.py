@@ -23,6 +23,7 @@ from discod.results.comparison.result import Comparison
 from discod.results.folder import scores_file
 from discod.settings import LIKELY, Model, set_letter
 from discod.stats.auc import direction_apart
+from discod.vocabulary.grammar import plain_label
 from discod.vocabulary.phrasebook import thinned
 
 
@@ -61,7 +62,7 @@ def assemble(
     def evidence(key: str, home: int | None) -> dict[str, Any]:
         return {
             **shares_of(counts.of(ideas[key].label).coverage, sizes, home),
-            "is_counted": is_label_counted[ideas[key].label.casefold()],
+            "is_counted": is_label_counted[plain_label(ideas[key].label)],
             "examples": [listing.examples[key] for listing in listings],
             "coverage": counts.of(ideas[key].label).coverage,
             "files": [file for listing in listings for file in listing.files(listing.shown[key])],
@@ -77,10 +78,10 @@ def assemble(
         return Part(round(float(members.mean()), 4), group.p_value, listings[group.set].rows[members].tolist())
 
     # A check with a concept's label has that concept's files, so it is counted just when the concept is.
-    is_label_counted = {found.label.casefold(): counts.of(found.label).is_sure() for found in ideas.values()}
+    is_label_counted = {plain_label(found.label): counts.of(found.label).is_sure() for found in ideas.values()}
     for home, ranked in enumerate(distinct):
         for found in ranked.values():
-            is_label_counted[found.label.casefold()] = is_counted(
+            is_label_counted[plain_label(found.label)] = is_counted(
                 counts.of(found.label), home, found.separation, found.confidence < LIKELY
             )
 

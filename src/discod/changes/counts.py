@@ -16,7 +16,7 @@ from discod.naming.candidates import Candidate, Candidates
 from discod.naming.namer import Namer
 from discod.naming.presence import MAX_DOUBT, MAX_DOUBT_IF_FOUND, Tally
 from discod.naming.search import NOTABLE
-from discod.vocabulary.grammar import stems
+from discod.vocabulary.grammar import plain_label, stems
 
 _KINDS_ON_THE_PIXELS = ("quality", "lighting", "style")
 _MIN_OVERLAP = 0.5  # the Jaccard index of a group and its word
@@ -33,11 +33,11 @@ class CountedChange:
 
 @dataclass(frozen=True)
 class Counts:
-    tallies: dict[str, Tally]  # by label, in lower case
+    tallies: dict[str, Tally]  # by `plain_label`
     changes: list[CountedChange]
 
     def of(self, label: str) -> Tally:
-        return self.tallies[label.casefold()]
+        return self.tallies[plain_label(label)]
 
 
 def count(
@@ -50,18 +50,18 @@ def count(
         *(word for ranked in found.distinct for word in ranked),
         *findings.changes,
     ]
-    labels = list(dict.fromkeys(label.casefold() for label in (*(entry.label for entry in named), *checks)))
+    labels = list(dict.fromkeys(plain_label(label) for label in (*(entry.label for entry in named), *checks)))
     tallies = dict(zip(labels, namer.tallies(sets, labels), strict=True))
 
     def settle(change: NamedGroup) -> Candidate | None:
         """Give the label one list of files, the word's or else the group's, and return the change's twin."""
-        group, twin, label = change.group, _twin(change, findings), change.label.casefold()
+        group, twin, label = change.group, _twin(change, findings), plain_label(change.label)
         masks = [group.members_of(n, sets[n], samples.sets[n], pool) for n in range(len(sets))]
         # A group that fills its set may be only the word's own scores, cut in half.
         is_trusted = group.trait is not None or group.shares(pool)[0] <= MAX_PARTIAL
         by_group = Tally([mask.astype(np.float32) for mask in masks], is_trusted)
         if group.trait is not None:
-            tallies.update((entry.label.casefold(), by_group) for entry in (change, twin or change))
+            tallies.update((plain_label(entry.label), by_group) for entry in (change, twin or change))
         elif not _stands_for(tallies[label], by_group, group.set):
             tallies[label] = by_group
         return twin
@@ -69,7 +69,7 @@ def count(
     twins = list(map(settle, findings.changes))
     changes = []
     for change, twin in zip(findings.changes, twins, strict=True):
-        shown, home = tallies[change.label.casefold()].shown, change.group.set
+        shown, home = tallies[plain_label(change.label)].shown, change.group.set
         changes.append(CountedChange(shown[home], float(np.concatenate(shown[:home] + shown[home + 1 :]).mean()), twin))
     return Counts(tallies, changes)
 

@@ -43,3 +43,8 @@ def denied_in(text: str) -> str | None:
 
 def starts_with_negation(text: str) -> bool:
     return bool(_NEGATION.match(text.casefold()))
+
+
+def plain_label(text: str) -> str:
+    """Return the text in lower case, with no article in front."""
+    return re.sub(r"^(?:an?|the) +(?=\S)", "", text.casefold())
