@@ -74,8 +74,12 @@ class Marker:
         )
 
     def chances(self, marks: Sequence[Mark], images: Array, regions: Regions | None = None) -> Array:
-        """[images, marks]"""
-        chances = self.namer.presence.chances(images, self.namer.book.ideas([mark.word for mark in marks]), regions)
+        """Return [images, marks]. A mark is found by the whole vector, which regions replace if they count surely."""
+        ideas = self.namer.book.ideas([mark.word for mark in marks])
+        chances = self.namer.presence.chances(images, ideas)
+        if regions is not None:
+            by_regions = self.namer.presence.chances(images, ideas, regions)
+            chances = np.where(can_count(by_regions), by_regions, chances)
         return np.where([mark.absent for mark in marks], 1 - chances, chances)
 
     def marking_word(
