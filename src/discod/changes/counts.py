@@ -78,7 +78,7 @@ def _stands_for(word: Tally, group: Tally, home: int) -> bool:
     """Return whether a word's images are counted surely, are about those of the group it names, and do as well."""
 
     def lead(tally: Tally) -> float:
-        return tally.coverage[home] - max(tally.coverage[:home] + tally.coverage[home + 1 :])
+        return tally.coverage[home] - tally.max_coverage_outside(home)
 
     both, either = np.sum(word.shown[home] & group.shown[home]), np.sum(word.shown[home] | group.shown[home])
     if both < _MIN_OVERLAP * either:

@@ -21,7 +21,7 @@ _CPU_BATCH, _GPU_BATCH = 8, 64
 
 
 class PretrainedEncoder:
-    """An `Encoder` and a `PatchEncoder`. Its `transformers_model` is a `TokenEncoder`."""
+    """An `Encoder`. Its `transformers_model` is a `TokenEncoder`."""
 
     def __init__(self, files: EncoderFiles, device: str, precision: str) -> None:
         self.files, self.device, self.precision = files, device, precision
@@ -34,6 +34,7 @@ class PretrainedEncoder:
         return self.network.embed_pixels(self.network.pixels(pictures))
 
     def embed_patches(self, picture: Image.Image) -> Array:
+        """Return unit vectors [rows, columns, width] that cover the whole picture."""
         # Squeezed to a square first, or CLIP would crop the picture's ends away.
         return self.embed_with_patches([picture.resize((self.input_size,) * 2, Image.Resampling.BICUBIC)])[1][0]
 

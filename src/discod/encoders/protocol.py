@@ -38,13 +38,6 @@ class Encoder(Protocol):
     def embed_texts(self, texts: Sequence[str]) -> Array: ...
 
 
-class PatchEncoder(Protocol):
-    """Embeds the patches of a picture, as heat maps need."""
-
-    def embed_patches(self, picture: Image.Image) -> Array:
-        """Unit vectors [rows, columns, width] that cover the whole picture."""
-
-
 class TokenEncoder(Protocol):
     """A text encoder that passes gradients back to its tokens, as PEZ needs."""
 

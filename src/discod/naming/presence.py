@@ -75,9 +75,9 @@ class PresenceClassifier:
         """Return [senses, width], of unit length."""
         return unit(self.senses([idea]).directions)
 
-    def chances_of_words(self, images: Array, words: Vocabulary, regions: Regions | None = None) -> Array:
+    def chances_of_words(self, images: Array, words: Vocabulary) -> Array:
         """Return [images, words], each in its one sense."""
-        return expit(self._of_all(images, words, regions))
+        return expit(self._of_all(images, words, regions=None))
 
     def _of_all(self, images: Array, words: Vocabulary, regions: Regions | None) -> Array:
         chunks = []
@@ -150,9 +150,12 @@ class Tally:
     def is_sure(self, max_doubt: float = MAX_DOUBT) -> bool:
         return self.is_trusted and all(can_count(chances, max_doubt) for chances in self.chances)
 
+    def max_coverage_outside(self, position: int) -> float:
+        return max(self.coverage[:position] + self.coverage[position + 1 :])
+
     def leads_in(self, position: int) -> bool:
         """Whether a set has clearly more of it than any other."""
-        here, elsewhere = self.coverage[position], max(self.coverage[:position] + self.coverage[position + 1 :])
+        here, elsewhere = self.coverage[position], self.max_coverage_outside(position)
         return here - elsewhere >= _MIN_LEAD or here > 2 * elsewhere
 
     def seen_in(self, position: int) -> float:
