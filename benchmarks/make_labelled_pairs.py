@@ -82,13 +82,24 @@ def some(items: Iterable, most: int | None, seed: object) -> list:
     return random.Random(str(seed)).sample(items, min(len(items) if most is None else most, len(items)))
 
 
+def class_files(source: dict, clones: Path, name: str) -> list[Path]:
+    root, keys = clones / source["repository"].partition("/")[2], [name]
+    if "table" in source:
+        lines = (root / source["folder"] / source["table"]).read_text().replace(",", " ").splitlines()
+        keys = [key for key, *label in map(str.split, lines) if label == name.split()]
+    found = (
+        path for key in keys for path in root.glob(f"{source['folder']}/{source.get('files', '{}/*').format(key)}")
+    )
+    return sorted(path for path in found if path.suffix.lower() in (".jpg", ".jpeg", ".png", ".bmp"))
+
+
 def class_pairs(source: dict, clones: Path) -> Iterator[dict]:
-    root, sets = clones / source["repository"].partition("/")[2], []
-    for group, members in source["groups"].items():
-        for name, answer in members.items():
-            found = root.glob(f"{source['folder']}/{name}/*")
-            if files := sorted(path for path in found if path.suffix.lower() in (".jpg", ".jpeg", ".png")):
-                sets.append((group, name, answer, some(files, source.get("size", 10), name)))
+    sets = [
+        (group, name, answer, some(files, source.get("size", 10), name))
+        for group, members in source["groups"].items()
+        for name, answer in members.items()
+        if (files := class_files(source, clones, name))
+    ]
     couples = list(itertools.combinations(sets, 2))
     alike = some(((a, b) for a, b in couples if a[0] == b[0]), MAX_PAIRS * 2 // 3, 0)
     unlike = [(a, b) for a, b in couples if a[0] != b[0] and a[2] and b[2]]

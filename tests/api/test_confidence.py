@@ -167,3 +167,8 @@ def test_an_unlikely_word_is_no_headline_and_a_check_says_what_outnumbered_it(sh
     outnumbered = replace(result.checks[0], p_value=0.02, adjusted_p_value=0.06, holds=False)
     page = replace(result, checks=[outnumbered] * 3)._repr_html_()
     assert "Alone its difference would count (p = 0.020), but 3 words" in page
+
+
+def test_an_everyday_word_for_scans_is_a_guess(shared):
+    result = discod.compare(*sorted((shared / "wild/steel").iterdir()), about="material")
+    assert all(concept.is_guess for concept in firsts(result))

@@ -79,8 +79,10 @@ def read_calibration(path: Path) -> Calibration:
         fields = json.loads(path.read_bytes())
         if (version := fields["format"]) not in (1, FORMAT):
             raise DiscodError(f"{path} is in format {version!r}; this discod reads formats 1 and {FORMAT}.")
+        for name in ("shared_confidence", "distinct_confidence"):  # a file from before this feature gives it no say
+            fields[name].setdefault("technical", 0)
         return pydantic.TypeAdapter(Calibration).validate_python(fields)
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         raise DiscodError(f"The calibration {path} is damaged: delete it, or run discod calibrate again.") from error
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 
 from discod.arrays import Array, Indices, Mask, unit
 from discod.vocabulary.grammar import runs, stems
@@ -17,6 +17,8 @@ SUBJECT, ATTRIBUTE, PERSON, UNLISTED = "subject", "attribute", "person", "unlist
 
 COSINE_SCALE = 30  # brings differences of cosines to about 1, so that one penalty suits all weights in a fit
 _BEST_PHRASES, _TEMPERATURE = 32, 0.015
+_TECHNICAL = ("medical image", "microscope image", "inspection image", "lab image")  # and every kind of them
+_TECHNICAL_LAG, _TECHNICAL_SPREAD = -0.056, 0.002  # between the lags of scans and of photos; see docs/benchmarks.md
 _PERSON, _NOBODY = ("person",), ("animal", "behaviour")
 
 
@@ -37,6 +39,7 @@ class Observer:
         phrases, cosines = self.phrases, images @ words.embeddings.T
         of_phrases = images @ phrases.embeddings.T
         kind_best = {kind: of_phrases[:, members].max(1) for kind, members in self._members.items()}
+        technical_lag = of_phrases[:, self._technical].max(1) - of_phrases.max(1)
         used, weights, gist = self._best_phrases(of_phrases)
         mention = weights @ self._mentions(used, [*(stems(word.label) for word in words.words), _PERSON])
         lag, is_unlisted = cosines - of_phrases.max(1, keepdims=True), self.sorts(words) == UNLISTED
@@ -54,6 +57,7 @@ class Observer:
             "likeness": gist @ directions.T * 3,
             "people": np.broadcast_to(log_scaled(mention[:, -1:]), cosines.shape),
             "lead": self._lead(centred, words),
+            "technical_lag": np.broadcast_to(technical_lag[:, None], cosines.shape),
         }
 
     def gists(self, images: Array) -> Array:
@@ -110,8 +114,19 @@ class Observer:
         return {}
 
     @cached_property
+    def _technical(self) -> Indices:
+        pictures = np.flatnonzero(self.phrases.of_kind("picture")).tolist()
+        lines = ([self.phrases.words[n].label for n in (word, *self.phrases.ancestors_of(word))] for word in pictures)
+        return np.array([word for word, line in zip(pictures, lines, strict=True) if set(line) & set(_TECHNICAL)])
+
+    @cached_property
     def _members(self) -> dict[str, Indices]:
         return {kind: np.flatnonzero(self.phrases.of_kind(kind)) for kind in CAPTIONS}
+
+
+def is_technical(lags: Array) -> Array:
+    """Return the probability that a set with this mean `technical_lag` holds scans or micrographs, and no photos."""
+    return expit((lags - _TECHNICAL_LAG) / _TECHNICAL_SPREAD)
 
 
 def log_scaled(probability: Array) -> Array:

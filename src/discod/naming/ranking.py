@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from discod.arrays import Array, Indices, Mask
-from discod.naming.features import COSINE_SCALE, Measures, log_scaled
+from discod.naming.features import COSINE_SCALE, Measures, is_technical, log_scaled
 from discod.naming.presence import PresenceClassifier
 from discod.naming.profile import profile
 from discod.naming.shortlist import jobs_without_signs
@@ -66,7 +66,7 @@ class Question:
 def view_of(images: Array, vocabulary: Vocabulary, presence: PresenceClassifier) -> SetView:
     measures, rivalry = presence.observer.measures(images, vocabulary), profile(images, vocabulary)
     log_odds = presence.log_odds(measures, vocabulary)
-    of_images = {name: measures[name] for name in ("score", "centred_score", "lag", "mention")} | {
+    of_images = {name: measures[name] for name in ("score", "centred_score", "lag", "mention", "technical_lag")} | {
         "log_odds": log_odds,
         "chance": expit(log_odds),
         "log_chance": log_scaled(expit(log_odds)),
@@ -96,7 +96,7 @@ def _shared(views: Sequence[SetView], allowed: Mask, vocabulary: Vocabulary) -> 
         "gap": np.ptp([view.means["chance"] for view in views], axis=0),
         "narrower_holds": most_among(least["chance"] * allowed, vocabulary.narrower),
     }
-    support = {name: least[name] for name in ("chance", "centred_score")}
+    support = {name: least[name] for name in ("chance", "centred_score")} | _technical(views, vocabulary)
     return Question(features, _best(least["log_odds"] / 4 + least["centred_score"] / 3, allowed, vocabulary), support)
 
 
@@ -127,10 +127,16 @@ def _distinct(views: Sequence[SetView], chosen: int, allowed: Mask, vocabulary: 
         "attribute_shift": is_attribute * shift,
     }
     images = min(_MAX_IMAGES, *(len(each.of_images["score"]) for each in views))
-    support = {name: inside[name] for name in ("chance", "centred_score")}
+    support = {name: inside[name] for name in ("chance", "centred_score")} | _technical(views, vocabulary)
     support |= {"gap": gap, "significance": np.tanh(effect("score") * images**0.5 / 8)}
     promise = inside["log_odds"].clip(-10, 10) / 4 + shift + 2 * features["effect"]
     return Question(features, _best(promise, allowed & (effect("score") > _MIN_EFFECT), vocabulary), support)
+
+
+def _technical(views: Sequence[SetView], vocabulary: Vocabulary) -> Measures:
+    """On scans the nearest word is often a metaphor: a retina is a planet. Details and a user's words suit scans."""
+    lags = np.min([view.means["technical_lag"] for view in views], axis=0)
+    return {"technical": is_technical(lags) * ~(vocabulary.is_users | vocabulary.of_kind("detail"))}
 
 
 def _best(promise: Array, allowed: Mask, vocabulary: Vocabulary) -> Mask:
