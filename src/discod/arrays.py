@@ -45,3 +45,9 @@ def principal_axes(rows: Array) -> Array:
     if len(centred) < centred.shape[1]:
         return unit(np.linalg.eigh(centred @ centred.T)[1].T[:-3:-1] @ centred)
     return np.linalg.eigh(centred.T @ centred)[1].T[:-3:-1]
+
+
+def correlations(masks: Mask, other: Mask) -> Array:
+    """Return the phi coefficient of each of [..., rows] with `other`."""
+    share, other_share, both = masks.mean(-1), other.mean(), masks[..., other].sum(-1) / len(other)
+    return (both - share * other_share) / np.sqrt(share * (1 - share) * other_share * (1 - other_share) + 1e-18)

@@ -246,7 +246,8 @@ def test_training_rows_get_groups_and_unreadable_files_are_named(drawn, audit_of
 
 def test_another_model_classifies(drawn, audit_of, tiny_clip, monkeypatch):
     monkeypatch.setattr("discod.bias.prompts.TEMPLATES", ("a {}",))  # this model spells letter by letter
-    audit = audit_of(drawn.assign(group=["warm", "cold"] * 42), classifier=tiny_clip, keywords=["red"])
+    frame = drawn.assign(group=["warm", "cold"] * 42)
+    audit = audit_of(frame, classifier=tiny_clip, keywords=["red"], group_names=["cold", "warm"])
     assert (audit.classifier.name, audit.model.name) == (str(tiny_clip), "google/siglip-base-patch16-224")
     clip = open_encoder(tiny_clip)
     images = embed_set(table_of(drawn.path.tolist(), "drawn"), clip).embeddings

@@ -32,7 +32,7 @@ def labels(audit):
 
 def test_birds_biases(birds):
     assert birds.biases
-    assert {"zero_shot", "group_prompt", "keywords", "discod_prompt", "discod", "probe"} < set(birds.methods)
+    assert list(birds.methods)[:2] == ["zero_shot", "discod"] and len(birds.methods) == 3
     for bias in birds.biases:
         assert bias.label in {"landbird": WATER, "waterbird": FOREST}[bias.class_name]
         assert {(birds.images[n].class_name, birds.images[n].prediction) for n in bias.examples} == {
@@ -43,7 +43,7 @@ def test_birds_biases(birds):
 def test_the_second_pass_can_be_turned_off(birds, bird_table, audit_of):
     stages = []
     audit = audit_of(bird_table, crop=False, progress=lambda stage, *_: stages.append(stage))
-    assert "crops" in birds.methods["ensemble"].variant and "crops" not in audit.methods["ensemble"].variant
+    assert "crops" in birds.methods["discod"].variant and "crops" not in audit.methods["discod"].variant
     assert stages and not any(stage.startswith("Cropping") for stage in stages)
 
 

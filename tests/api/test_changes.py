@@ -124,21 +124,6 @@ def test_two_new_classes_are_two_changes_and_a_shift_is_a_third(vocabulary):
     }
 
 
-def test_random_splits_of_clustered_data_seldom_list_a_change():
-    from discod.changes.clusters import find_clusters
-    from discod.stats.design import Design
-    from discod.stats.enrichment import Enrichment
-
-    p_values = []
-    for generator in map(np.random.default_rng, range(60)):
-        rows = generator.standard_normal((8, 16))[generator.integers(8, size=100)]
-        rows = unit(rows + 0.4 * generator.standard_normal(rows.shape)).astype(np.float32)
-        groups = find_clusters(rows, np.eye(16, dtype=np.float32), [])
-        test = Enrichment(groups, Design.of([30, 70]), generator)
-        p_values.append(test.p_value(test.statistics(groups, np.ones(100, bool)).max()))
-    assert np.mean(np.array(p_values) <= 0.05) <= 0.12 and np.mean(np.array(p_values) <= 0.5) > 0.3
-
-
 @pytest.mark.parametrize("effect", [name for name in TUNING_EFFECTS | HELD_OUT_EFFECTS if name != "watermark"])
 def test_the_pixels_name_a_fault(shared, tiny_clip, effect):
     """With a model that sees nothing, so that only the pixel measures can have found it."""

@@ -80,7 +80,7 @@ def test_no_forest_is_counted_as_a_street(scenes):
 
 
 def test_a_few_images_outside_the_sample_are_counted(scenes, siglip, monkeypatch):
-    monkeypatch.setattr("discod.changes.samples.SAMPLE_SIZE", 20)
+    monkeypatch.setattr("discod.slices.samples.SAMPLE_SIZE", 20)
     monkeypatch.setattr("discod.api.listing.MAX_LISTED", 100)
     forests, streets = (siglip.embed_images([Image.open(path) for path in paths[:4]]) for paths in scenes)
     first, second = np.vstack([np.tile(streets, (150, 1)), forests[:3]]), np.tile(forests, (150, 1))

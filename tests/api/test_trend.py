@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 import discod
-from discod.changes.over_time import course_of
 from discod.encoders.embed import embed_set
 from discod.inputs.dates import parse_dates
 from discod.inputs.images.decode import decode
@@ -21,6 +20,7 @@ from discod.inputs.images.find import find_images
 from discod.inputs.read import read_images, table_of
 from discod.inputs.timeline import with_periods
 from discod.settings import DEFAULT_MODEL, DataOptions
+from discod.slices.change_point import course_of
 
 DAYS = [str(date(2026, 1, 10) + timedelta(days)) for days in range(10)]
 
@@ -59,7 +59,7 @@ def test_a_step_and_a_bad_day(month, command, tmp_path):
     assert sum(Path(file).parent.name == "forest" for file in forest.files) >= 19
     assert (blank.label, blank.shape, blank.since, blank.until) == ("blank", "episode", DAYS[2], DAYS[2])
     assert [(check.label, check.holds) for check in result.checks] == [("street", False)]
-    assert f"set in on {DAYS[6]}" in done.stdout and "▁▁█▁▁▁▁▁▁▁" in done.stdout
+    assert f"rose on {DAYS[6]}" in done.stdout and "▁▁█▁▁▁▁▁▁▁" in done.stdout
     assert done.returncode == 1 and done.stderr.splitlines()[-1].startswith(
         f"Failed: {forest.label} is 50% of {DAYS[-1]}"
     )

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from discod.bias.prompts import TEMPLATES, name_vectors
-from discod.curation.class_words import Classes
 from discod.naming.calibration import default_calibration
 from discod.naming.presence import PresenceClassifier
 from discod.progress import silent
+from discod.slices.class_words import Classes
 from discod.vocabulary.phrasebook import load_phrasebook
 
 

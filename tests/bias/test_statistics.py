@@ -9,7 +9,6 @@ from discod.bias.splits import assign_splits
 from discod.curation.related import joined
 from discod.curation.wrong_labels import estimate_label_noise
 from discod.stats.corrections import holm
-from discod.stats.enrichment import strongest_group
 
 
 @given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 12), st.integers(0, 2)), max_size=60), st.integers(0, 9))
@@ -43,26 +42,6 @@ def test_a_missing_split_is_made_and_noted(named, expected):
 
 def test_holm():
     assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
-
-
-def test_mistakes_that_come_by_the_unit_pass_for_a_pattern_only_without_units():
-    generator = np.random.default_rng(0)
-    units, claims = np.repeat(np.arange(20), 6), np.zeros(2)
-    for _ in range(30):
-        features = generator.normal(size=(20, 40))[units] + 0.2 * generator.normal(size=(120, 40))
-        wrong = (generator.permutation(20) < 6)[units]
-        claims += [
-            strongest_group(features.T > 0, wrong, related_by, generator)[2] <= 0.05
-            for related_by in (units, np.arange(120))
-        ]
-    assert claims[0] <= 4 and claims[1] == 30
-
-
-def test_a_pattern_is_found_with_units_too():
-    generator = np.random.default_rng(0)
-    features = generator.normal(size=(200, 40))
-    group, is_lacked, p_value = strongest_group(features.T > 0, features[:, 3] < -0.5, np.arange(200) // 4, generator)
-    assert (group, is_lacked) == (3, True) and p_value < 0.01
 
 
 def test_scores_and_intervals():

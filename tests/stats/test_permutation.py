@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from discod.changes.verdict import verdict_of
+from discod.slices.verdict import verdict_of
 from discod.stats.auc import separation
-from discod.stats.enrichment import g_statistic
+from discod.stats.contingency import g_statistic
 from discod.stats.folds import folds
 from discod.stats.logit import Choice, Outcome, fit_choices, fit_outcomes
 from discod.stats.permutation import permutation_p_value

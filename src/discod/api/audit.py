@@ -133,17 +133,21 @@ def _audit_classifier(
 ) -> Audit:
     audited = auditor.embed_and_classify(dataset, crop)
     strata = 2 * audited.images.labels + audited.images.wrong  # each half gets half of a class's mistakes
-    split = split_data(audited.dataset.splits, audited.hashes, strata, audited.images.units, auditor.generator)
+    # The halves follow from the images' content, so that no seed decides what is found.
+    split = split_data(audited.dataset.splits, audited.hashes, strata, audited.images.units, np.random.default_rng(0))
     validation, diagnoser = split.rows(VALIDATION), auditor.diagnoser(audited, split)
-    noise = auditor.label_noise(audited, validation)
-    trusted = validation[~noise.is_wrong]
-    spare = split.rows(TEST) if split.is_made else trusted[:0]  # the user's own test split is only reported
-    diagnosis = auditor.diagnose(diagnoser, trusted, split.rows(TRAIN, VALIDATION), spare)
-    if "classifier" in (unable := unable_to_tell(audited.images, validation, diagnosis, noise)):
-        diagnosis = diagnoser.without_biases(diagnosis, trusted)
+    searched = (
+        split.rows(VALIDATION, TEST) if split.is_made else validation
+    )  # the user's own test split is only reported
+    noise = auditor.label_noise(audited, searched)
+    trusted = searched[~noise.is_wrong]
+    diagnosis = diagnoser.diagnose(trusted, np.union1d(split.rows(TRAIN), searched), split.names == TEST)
+    if "classifier" in (unable := unable_to_tell(audited.images, searched, diagnosis, noise)):
+        # Its mistakes say nothing. The shortcuts owe nothing to it, and a fix would learn them.
+        diagnosis = diagnoser.with_groups(replace(diagnosis, biases=[], hard_kinds={}), trusted)
     diagnosis = auditor.in_tokens(diagnosis, diagnoser, trusted)
     audited = auditor.with_crops(audited, diagnosis)
-    mitigation = auditor.mitigate(audited, split, diagnosis, diagnoser)
+    mitigation = auditor.mitigate(audited, split, diagnosis, diagnoser, runs_all=is_papers)
     if is_papers:
         mitigation.outcomes["paper"] = auditor.as_in_the_paper(audited, split, pez)
     return assemble_audit(auditor, audited, split, diagnosis, mitigation, unable, settings)

@@ -14,20 +14,22 @@ from discod.bias.causes import causes_of, show_both
 from discod.bias.choice import ORIGINAL
 from discod.bias.classified import Audited, Classified
 from discod.bias.classifier_file import Classifier, to_bytes
-from discod.bias.diagnosis import MIN_MISTAKES, Diagnosis, Finding
-from discod.bias.groups import found_groups
+from discod.bias.diagnosis import MIN_MISTAKES, Diagnosis
+from discod.bias.diagnosis import Cause as FoundCause
+from discod.bias.groups import cells_of, found_groups
+from discod.bias.harm import MAX_COST
 from discod.bias.methods import MethodAnswers, Mitigation
+from discod.bias.mitigation import equal_weights
 from discod.bias.original import ZeroShot
 from discod.bias.scoring import MethodScore, rounded, score_methods
 from discod.bias.splits import DataSplit
-from discod.curation.shortcuts import Tie
 from discod.curation.wrong_labels import LabelNoise
 from discod.inputs.images.decode import path_of
 from discod.inputs.splits import TEST, TRAIN, VALIDATION
 from discod.naming.calibration import calibration_for
 from discod.results.audit.record import AuditedImage, AuditVerdict, Bias, Cause, Fix, Rate, excess_of
 from discod.results.audit.result import Audit
-from discod.results.finding import Shortcut, Suspect, balanced_accuracy
+from discod.results.finding import Shortcut, Suspect, group_label
 from discod.results.folder import CLASSIFIER
 from discod.settings import LIKELY
 from discod.stats.intervals import Share
@@ -46,10 +48,12 @@ def assemble_audit(
     settings: dict[str, Any],
 ) -> Audit:
     dataset, images, original, encoder = audited.dataset, audited.images, audited.original, auditor.encoder.record
-    found = found_groups(diagnosis.splits, images.embeddings)
+    sides = np.array([group.members for group in diagnosis.groups], bool).reshape(-1, len(images.labels)).T
+    found = found_groups(diagnosis.splits, sides)
     is_test, is_judged = split.names == TEST, split.names != TRAIN
     given = dataset.groups.tolist() if dataset.groups is not None and any(dataset.groups[is_test]) else None
-    attachments = {}
+    methods = _scores(audited, split, mitigation.outcomes, given or found)
+    mitigation, attachments = _unless_harmful(mitigation, methods), {}
     if mitigation.ensemble:
         attachments[CLASSIFIER] = to_bytes(
             Classifier(dataset.classes, encoder, original, mitigation.ensemble, audited.subject)
@@ -65,14 +69,13 @@ def assemble_audit(
     overlaps = show_both(audited, np.flatnonzero(is_judged & (not unable)), auditor.namer)
     explaining = [found for found, bias in biases if bias.explains_mistakes]
     causes = causes_of(images.wrong & is_judged, images.labels, overlaps, explaining, chances >= LIKELY)
-    records, counts = _records(audited, split, found, mitigation.outcomes.get("discod"), causes), Counter(causes)
-    methods = _scores(audited, split, mitigation.outcomes, given or found)
+    records, counts = _records(audited, split, found, mitigation.outcomes.get("discod"), causes, sides), Counter(causes)
     notes = [*_notes(audited, split, diagnosis), *audit_notes.small_group_notes(next(iter(methods.values())))]
     return Audit(
         name=dataset.name,
         verdict=verdict_of(bool(biases), causes),
         classes=dataset.classes,
-        biases=sorted((bias for _, bias in biases), key=lambda bias: not bias.is_confirmed),
+        biases=sorted((bias for _, bias in biases), key=lambda bias: not bias.is_borne_out),
         methods=methods,
         scored_by="given_groups" if given else "found_groups" if diagnosis.splits else "classes",
         notes=notes + calibration_for(encoder)[1],
@@ -80,9 +83,9 @@ def assemble_audit(
         suspects=_suspects(records, replace(noise, chance=chances), dataset.classes),
         mistakes={cause: counts[cause] for cause in get_args(Cause)},
         fix=_fix(mitigation),
-        shortcuts=[_shortcut(tie, dataset.classes) for tie in diagnosis.shortcuts],
+        shortcuts=[Shortcut.of(one, dataset.classes) for one in diagnosis.shortcuts],
         cannot_tell=unable,
-        skipped=audited.skipped,
+        skipped=audited.embedded.skipped,
         model=encoder,
         classifier=original.model if isinstance(original, ZeroShot) else None,
         settings=settings,
@@ -94,37 +97,38 @@ def assemble_audit(
 
 
 def describe_bias(
-    found: Finding, images: Classified, is_test: Mask, is_trusted: Mask, answers: Sequence[str], paths: Sequence[str]
+    found: FoundCause, images: Classified, is_test: Mask, is_trusted: Mask, answers: Sequence[str], paths: Sequence[str]
 ) -> Bias:
     """`is_trusted` marks the validation and test images whose labels are not in doubt."""
-    in_class, mark = images.labels == found.truth, found.mark
-    is_marked = in_class & found.has & images.wrong & (images.predictions >= 0)
+    in_class, mark, has = images.labels == found.truth, found.slice, found.slice.members
+    is_marked = in_class & has & images.wrong & (images.predictions >= 0)
     taken_for = int(np.bincount(images.predictions[is_marked]).argmax())
-    with_it, without_it = (_rate(images[in_class & is_test & side], taken_for) for side in (found.has, ~found.has))
-    best_first = np.argsort(-found.chances, kind="stable")
+    with_it, without_it = (_rate(images[in_class & is_test & side], taken_for) for side in (has, ~has))
+    best_first = np.argsort(-(has * 1.0 if mark.probabilities is None else mark.probabilities), kind="stable")
 
     def predicted(answer: int, side: Mask) -> list[int]:
         return best_first[(in_class & is_trusted & side & (images.predictions == answer))[best_first]].tolist()
 
     return Bias(
-        label=mark.label,
+        label=mark.label or group_label(int(np.sum(in_class & has))),
         class_name=answers[found.truth],
         taken_for=answers[taken_for],
         word=mark.word,
         kind=mark.kind,
-        absent=mark.absent,
+        absent=mark.is_negated,
         also=list(mark.also),
-        p_value=round(found.p_value, 4),
+        p_value=found.p_value,
         with_it=with_it,
         without_it=without_it,
         share=with_it.error_rate or 0,
         other_share=without_it.error_rate,
-        files=[paths[row] for row in predicted(taken_for, found.has)],
-        examples=predicted(taken_for, found.has)[:_EXAMPLES],
-        counterexamples=predicted(found.truth, ~found.has)[::-1][:_EXAMPLES],
-        confidence=round(mark.confidence, 4),
+        files=[paths[row] for row in predicted(taken_for, has)],
+        examples=predicted(taken_for, has)[:_EXAMPLES],
+        counterexamples=predicted(found.truth, ~has)[::-1][:_EXAMPLES],
+        confidence=1.0 if mark.confidence is None else mark.confidence,
         excess=excess_of(with_it, without_it),
         counted_on="test",
+        is_held_out=found.is_held_out,
     )
 
 
@@ -143,18 +147,14 @@ def verdict_of(has_biases: bool, causes: Sequence[Cause | None]) -> AuditVerdict
     return "too_few_mistakes" if any(causes) else "no_mistakes"
 
 
-def _shortcut(tie: Tie, classes: list[str]) -> Shortcut:
-    share, other_share, p_value, confidence = rounded([tie.share, tie.other_share, tie.p_value, tie.mark.confidence])
-    return Shortcut(
-        label=tie.mark.label,
-        class_name=classes[tie.label],
-        kind=tie.mark.kind,
-        share=share,
-        other_share=other_share,
-        accuracy=balanced_accuracy(share, other_share),
-        p_value=p_value,
-        confidence=confidence,
-    )
+def _unless_harmful(mitigation: Mitigation, methods: dict[str, MethodScore]) -> Mitigation:
+    """Return the mitigation without its classifier, if that does worse on the test split. Its row stays."""
+    before, after, choice = next(iter(methods.values())), methods.get("discod"), mitigation.choice
+    if after is None or choice is None or choice.best == ORIGINAL:
+        return mitigation
+    if after.worst >= before.worst and after.intervals["average"][1] >= before.average - MAX_COST:
+        return mitigation
+    return replace(mitigation, ensemble=None, choice=replace(choice, best=ORIGINAL, objection="harms_on_test"))
 
 
 def _suspects(records: list[AuditedImage], noise: LabelNoise, classes: list[str]) -> list[Suspect]:
@@ -199,12 +199,19 @@ def _notes(audited: Audited, split: DataSplit, diagnosis: Diagnosis) -> list[str
 
 
 def _records(
-    audited: Audited, split: DataSplit, found: list[str], mitigated: MethodAnswers | None, causes: list[Cause | None]
+    audited: Audited,
+    split: DataSplit,
+    found: list[str],
+    mitigated: MethodAnswers | None,
+    causes: list[Cause | None],
+    sides: Mask,
 ) -> list[AuditedImage]:
     dataset, images = audited.dataset, audited.images
     names = [*dataset.answers, None]  # so that -1, which is no answer, has no name
     answers = mitigated.predictions if mitigated else np.full(len(found), -1)
-    paths, cells = dataset.names(), dataset.own_cells()
+    paths, cells, weights = dataset.names(), dataset.own_cells(), np.ones(len(found))
+    for rows in (dataset.split_names == name for name in set(dataset.split_names)):
+        weights[rows] = equal_weights(cells_of(images.labels[rows], sides[rows]))
     return [
         AuditedImage(
             path=paths[row],
@@ -216,6 +223,7 @@ def _records(
             prediction=names[images.predictions[row]],
             mended_prediction=names[answers[row]],
             cause=causes[row],
+            weight=round(float(weights[row]), 4),
         )
         for row in range(len(paths))
     ]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from discod import options
 from discod.arrays import Array
 from discod.bias.classifier_file import Classifier, read_classifier
-from discod.bias.groups import found_groups
+from discod.bias.groups import found_groups, sides_of
 from discod.bias.original import UserScores, ZeroShot
 from discod.encoders.crops import Cropper
 from discod.encoders.embed import embed_set
@@ -77,7 +77,7 @@ def classify(
 
     best = stored.ensemble.scores(embedded.embeddings, original, crops).argmax(1)
     labels = [stored.classes[label] for label in best]
-    groups = found_groups(stored.ensemble.splits, embedded.embeddings)
+    groups = found_groups(stored.ensemble.splits, sides_of(stored.ensemble.splits, embedded.embeddings))
     answers = dict(zip(rows, zip(labels, groups, strict=True), strict=True))
     return [
         Prediction(str(source) if isinstance(source, Path) else None, *answers.get(row, (None, None)))

@@ -11,10 +11,6 @@ import numpy as np
 from discod import options
 from discod.api.comparison_record import assemble
 from discod.api.embedding import embed_tables, open_encoder_for, require_width
-from discod.changes.counts import count, true_of_all
-from discod.changes.findings import discover
-from discod.changes.notes import notes_on
-from discod.changes.samples import Samples, draw_samples
 from discod.encoders.cluster import require_ray
 from discod.encoders.describer import Describer
 from discod.encoders.pretrained import PretrainedEncoder
@@ -41,6 +37,11 @@ from discod.settings import (
     conditions,
     is_paper,
 )
+from discod.slices.comparison import discover
+from discod.slices.counts import count, true_of_all
+from discod.slices.notes import notes_on
+from discod.slices.population import Population
+from discod.slices.samples import Samples, draw_samples
 from discod.vocabulary.phrasebook import load_phrasebook
 from discod.vocabulary.steering import Steering
 from discod.vocabulary.word_lists import users_words
@@ -62,7 +63,9 @@ class _Wording:
 
 def compare(
     *sets: Any,
-    by: Annotated[str | None, Flag("Take the sets from this column of one table.", "COLUMN")] = None,
+    by: Annotated[
+        str | None, Flag("Take the sets from this column of one table. Numbers: low against high.", "COLUMN")
+    ] = None,
     where: options.Where = (),
     unit: options.Unit = None,
     related: Annotated[
@@ -122,8 +125,9 @@ def compare(
     if describer:
         pictures = [[images.pictures[n] for n in rows] for images, rows in zip(embedded, positions, strict=True)]
         namer = replace(namer, book=with_descriptions(namer.book, samples.embeddings, pictures, describer))
-    found = discover(embedded, samples, namer, steering, partial(_find_words, model, stage1, generator), generator)
-    counts = count(embedded, samples, found, wording.checks, namer)
+    population = Population.of(embedded, tables)
+    found = discover(population, samples, namer, steering, partial(_find_words, model, stage1, generator), generator)
+    counts = count(population, found, wording.checks, namer)
     found = replace(found, candidates=true_of_all(found.candidates, counts))
     checks = run_checks(ideas, list(map(counts.of, wording.checks)), samples.embeddings, positions, samples.units, seed)
     notes = [note for table in tables for note in table.notes] + (
@@ -131,7 +135,7 @@ def compare(
     )
     found = replace(found, notes=[*notes, *found.notes, *notes_on(embedded, samples)])
     settings = _settings(stage1, data, wording, found.candidates, calibration) | {"by": by, "related": related}
-    result = assemble(tables, embedded, samples, found, counts, checks, model.record, settings, seed)
+    result = assemble(tables, population, samples, found, counts, checks, model.record, settings, seed)
     return replace(result, _inputs=(*result._inputs, words))
 
 

@@ -7,29 +7,45 @@ from typing import Any
 import numpy as np
 
 from discod.api.listing import Listing
-from discod.arrays import Mask, principal_axes, unit
-from discod.changes.counts import CountedChange, Counts, is_counted
-from discod.changes.findings import Findings
-from discod.changes.names import NamedGroup, subgroup_of
-from discod.changes.samples import Samples, is_blank
-from discod.changes.search import RARE
-from discod.changes.verdict import verdict_of
-from discod.inputs.embedded import EmbeddedSet
+from discod.arrays import Indices, Mask, principal_axes, unit
+from discod.curation.traits import is_blank
+from discod.inputs.numbers import numbers_in
 from discod.inputs.table import ImageTable
 from discod.naming.candidates import Candidate
 from discod.naming.checks import CheckedIdea
-from discod.results.comparison.record import MAP_AXES, Change, Check, Concept, Direction, ImageSet, Part, shares_of
+from discod.results.comparison.record import (
+    MAP_AXES,
+    Axis,
+    Change,
+    Check,
+    Concept,
+    Direction,
+    ImageSet,
+    Part,
+    shares_of,
+)
 from discod.results.comparison.result import Comparison
+from discod.results.finding import group_label
 from discod.results.folder import scores_file
 from discod.settings import LIKELY, Model, set_letter
+from discod.slices.comparison import Findings, is_subgroup
+from discod.slices.counts import Counts, is_counted
+from discod.slices.population import Population
+from discod.slices.samples import Samples
+from discod.slices.select import NEW
+from discod.slices.slice import Selected
+from discod.slices.verdict import verdict_of
 from discod.stats.auc import direction_apart
 from discod.vocabulary.grammar import plain_label
 from discod.vocabulary.phrasebook import thinned
 
+_BINS, _MIN_IN_A_BIN = 8, 10
+_COMPARED = 500  # images of a change, and of the others, for its direction
+
 
 def assemble(
     tables: Sequence[ImageTable],
-    sets: Sequence[EmbeddedSet],
+    population: Population,
     samples: Samples,
     findings: Findings,
     counts: Counts,
@@ -41,16 +57,24 @@ def assemble(
     shared, checks = _by_id("shared", findings.candidates.shared), _by_id("check", checked)
     distinct = [_by_id(set_letter(position), ranked) for position, ranked in enumerate(findings.candidates.distinct)]
     ideas = {key: found for ranked in (shared, *distinct, checks) for key, found in ranked.items()}
-    changes, pool = _by_id("change", list(zip(findings.changes, counts.changes, strict=True))), findings.pool
+    sets, changes = population.sets, _by_id("change", findings.changes)
+    axis, bins = _axis(tables, population)
+
+    def along(members: Mask) -> list[float]:
+        return (np.bincount(bins, members) / np.bincount(bins)).round(4).tolist() if axis else []
+
+    def members_of(change: Selected) -> Mask:
+        return population.split(change.slice.members)[change.contrast]
 
     directions = {key: found.direction for key, found in ideas.items()}
-    for key, (entry, _) in changes.items():
-        directions[key] = unit(direction_apart([pool.embeddings[side] for side in entry.group.sides(pool)], 0))
+    for key, change in changes.items():
+        sides = (population.sample(_COMPARED, np.flatnonzero(change.slice.members == side)) for side in (True, False))
+        directions[key] = unit(direction_apart(list(map(population.embeddings, sides)), 0))
     directions |= zip(MAP_AXES, principal_axes(np.concatenate(list(map(thinned, samples.embeddings)))), strict=True)
 
     def listing_of(position: int) -> Listing:
         shown = {key: counts.of(found.label).shown[position] for key, found in ideas.items()}
-        members = {key: counted.members for key, (entry, counted) in changes.items() if entry.group.set == position}
+        members = {key: members_of(change) for key, change in changes.items() if change.contrast == position}
         return Listing(
             tables[position], sets[position], directions, shown, members, direction_apart(samples.embeddings, position)
         )
@@ -65,17 +89,16 @@ def assemble(
             "is_counted": is_label_counted[plain_label(ideas[key].label)],
             "examples": [listing.examples[key] for listing in listings],
             "coverage": counts.of(ideas[key].label).coverage,
+            "along": along(np.concatenate(counts.of(ideas[key].label).shown)),
             "files": [file for listing in listings for file in listing.files(listing.shown[key])],
         }
 
-    def part_of(found: Candidate) -> Part | None:
-        if not (group := subgroup_of(found)):
-            return None
-        known = (counted.members for entry, counted in changes.values() if entry.group is group)
-        members: Mask | None = next(known, None)
-        if members is None:
-            members = group.members_of(group.set, sets[group.set], samples.sets[group.set], pool)
-        return Part(round(float(members.mean()), 4), group.p_value, listings[group.set].rows[members].tolist())
+    def part_of(found: Candidate, home: int | None) -> Part | None:
+        for change in findings.changes:
+            if (change.slice.label, change.contrast) == (found.label, home) and is_subgroup(change):
+                rows = listings[change.contrast].rows[members_of(change)]
+                return Part(round(change.share, 4), change.p_value, rows.tolist())
+        return None
 
     # A check with a concept's label has that concept's files, so it is counted just when the concept is.
     is_label_counted = {plain_label(found.label): counts.of(found.label).is_sure() for found in ideas.values()}
@@ -94,7 +117,7 @@ def assemble(
             separation=_rounded(found.separation),
             stability=_rounded(found.stability),
             tokens=found.tokens,
-            part=part_of(found),
+            part=part_of(found, home),
             confidence=_rounded(found.confidence),
             **evidence(key, home),
         )
@@ -136,9 +159,12 @@ def assemble(
         _held=unsaved,
         _attachments=files,
         _inputs=tuple(file for table in tables for file in table.inputs),
+        axis=axis,
         changes=[
-            _change(key, entry, counted, listings[entry.group.set], ids.get(counted.twin))
-            for key, (entry, counted) in changes.items()
+            _change(
+                key, change, members_of(change), listings[change.contrast], ids.get(twin), along(change.slice.members)
+            )
+            for (key, change), twin in zip(changes.items(), counts.twins, strict=True)
         ],
     )
 
@@ -147,24 +173,43 @@ def _by_id(prefix: str, ranked: Sequence[Any]) -> dict[str, Any]:
     return {f"{prefix}-{rank}": found for rank, found in enumerate(ranked, 1)}
 
 
-def _change(key: str, found: NamedGroup, counted: CountedChange, listing: Listing, concept: str | None) -> Change:
-    share = float(counted.members.mean())
-    is_rare_elsewhere = share >= RARE * counted.other_share
-    trends: tuple[Direction, Direction] = ("new", "gone") if is_rare_elsewhere else ("more common", "less common")
+def _axis(tables: Sequence[ImageTable], population: Population) -> tuple[Axis | None, Indices]:
+    """Return the column of numbers that parted the sets, if one did, and each image's bin along it."""
+    if (column := tables[0].numeric_column) is None:
+        return None, population.owners
+    texts = np.concatenate(
+        [table.columns[column][one.positions] for table, one in zip(tables, population.sets, strict=True)]
+    )
+    numbers = numbers_in(texts)
+    assert numbers is not None
+    count = int(np.clip(len(numbers) // _MIN_IN_A_BIN // 2 * 2, 2, _BINS))
+    edges = np.quantile(numbers, np.arange(1, count) / count, method="lower")
+    bins = np.unique(np.searchsorted(edges, numbers), return_inverse=True)[1]
+    ordered = [texts[bins == n][np.argsort(numbers[bins == n], kind="stable")] for n in range(bins.max() + 1)]
+    return Axis(column, [[own[0], own[-1]] for own in ordered], list(map(len, ordered))), bins
+
+
+def _change(
+    key: str, found: Selected, members: Mask, listing: Listing, concept: str | None, along: list[float]
+) -> Change:
+    is_new = found.share >= NEW * found.other_share
+    trends: tuple[Direction, Direction] = ("new", "gone") if is_new else ("more common", "less common")
     return Change(
         id=key,
-        label=found.label,
+        label=found.slice.label or group_label(int(members.sum())),
+        kind=found.slice.kind,
         set=listing.images.name,
-        share=round(share, 4),
-        other_share=round(counted.other_share, 4),
-        trend=trends[found.group.set == 0],
-        p_value=found.group.p_value,
-        confidence=_rounded(found.confidence),
-        also=found.also,
+        share=round(found.share, 4),
+        other_share=round(found.other_share, 4),
+        trend=trends[found.contrast == 0],
+        p_value=found.p_value,
+        confidence=found.slice.confidence,
+        also=list(found.slice.also),
         examples=listing.examples[key],
-        files=listing.files(counted.members),
-        rows=listing.rows[counted.members].tolist(),
+        files=listing.files(members),
+        rows=listing.rows[members].tolist(),
         concept=concept,
+        along=along,
     )
 
 

@@ -6,18 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from discod.api.embedding import require_width
-from discod.api.pixel_inspection import PixelInspection
+from discod.api.pixel_inspection import SHORTCUT_LIMITS, PixelInspection
 from discod.arrays import Array, Indices, at_most
 from discod.bias.diagnosis import MAX_IMAGES
 from discod.bias.prompts import name_vectors
-from discod.changes.counts import count
-from discod.changes.findings import discover
-from discod.changes.samples import draw_samples
-from discod.curation.class_words import Classes
 from discod.curation.contents import find_contents
-from discod.curation.marks import Marker
 from discod.curation.outliers import find_outliers, word_for
-from discod.curation.shortcuts import TieSearch, find_shortcuts
 from discod.curation.wrong_labels import estimate_label_noise, is_blind, mean_accuracy
 from discod.encoders.pretrained import PretrainedEncoder
 from discod.inputs.embedded import EmbeddedSet
@@ -26,11 +20,16 @@ from discod.inputs.splits import TEST, TRAIN, VALIDATION
 from discod.naming.calibration import calibration_for
 from discod.naming.namer import Namer
 from discod.progress import Progress
-from discod.results.finding import Finding, Shortcut, Suspect
+from discod.results.finding import Finding, Shortcut, Suspect, group_label
 from discod.results.inspection.record import SURE_OUTLIER, Difference, Outlier, Split
 from discod.results.inspection.result import Inspection
 from discod.results.text import capitalised
-from discod.settings import LIKELY
+from discod.slices.class_words import Classes
+from discod.slices.comparison import discover
+from discod.slices.phrases import Phrases
+from discod.slices.population import Population
+from discod.slices.samples import draw_samples
+from discod.slices.shortcuts import find_shortcuts, stands_apart, without_meaning
 from discod.vocabulary.built_in import load_vocabulary
 from discod.vocabulary.phrasebook import load_phrasebook
 from discod.vocabulary.steering import Steering
@@ -83,6 +82,10 @@ class ContentInspection:
         )
 
     @cached_property
+    def _population(self) -> Population:
+        return Population([self.images])
+
+    @cached_property
     def _namer(self) -> Namer:
         return Namer.of(load_phrasebook(self.model, self.progress), calibration_for(self.model.record)[0])
 
@@ -110,8 +113,7 @@ class ContentInspection:
         return vectors
 
     def _some(self, positions: Indices) -> Indices:
-        """At random: an even sample would follow any rhythm in the rows."""
-        return np.sort(self.generator.permutation(positions)[:MAX_IMAGES])
+        return np.sort(self._population.sample(MAX_IMAGES, positions))
 
     def _files(self, positions: Indices) -> list[str]:
         return [self.pixels.names[row] for row in self.rows[positions]]
@@ -137,37 +139,23 @@ class ContentInspection:
             for label, members in find_contents(self._vectors(some), regions, self._namer)
         ]
 
-    def _with_words(self, by_pixels: list[Shortcut], labelled: Indices) -> list[Shortcut]:
-        """A word for the images of a stronger shortcut is only another name for it."""
-        some, table = self._some(labelled), self.pixels.table
-        vectors, labels, rows = self._vectors(some), self._labels[some], self.rows[some]
-        classes = Classes.of(table.classes, self._class_vectors, vectors, labels, self._namer.presence, self._words)
-        marker = Marker(self._namer, self._words, classes)
-        search = self.pixels.search(rows, self.generator)
-        ties = find_shortcuts(marker, vectors, search, are_claims=True)
-        if ties:  # the search saw a sample's whole embeddings, and the files and the shares are of all, with regions
-            chances = marker.chances([tie.mark for tie in ties], self.images.embeddings, self.images.regions)[labelled]
-            recount = replace(search, labels=self._labels[labelled])
-            ties = [
-                recount.tie(tie.label, tie.mark, has > LIKELY, tie.p_value)
-                for tie, has in zip(ties, chances.T, strict=True)
-            ]
-            ties = [tie for tie in ties if tie.share - tie.other_share >= search.least_lead]
-        named = [self.pixels.shortcut(tie, self.rows[labelled]) for tie in ties if tie.mark.confidence >= LIKELY]
-        names, kept = self._files(some), list[Shortcut]()
-
-        def are_alike(first: Shortcut, second: Shortcut) -> bool:
-            has = [{*entry.files, *entry.other_files} for entry in (first, second)]
-            shown = np.array([[name in files for files in has] for name in names])
-            inside = labels == table.classes.index(first.class_name)
-            return first.class_name == second.class_name and TieSearch.are_alike(shown, 0, inside)[1]
-
-        for shortcut in sorted([*by_pixels, *named], key=lambda shortcut: -shortcut.accuracy):
-            if twin := next((other for other in kept if shortcut.confidence and are_alike(other, shortcut)), None):
-                twin.also.extend({shortcut.label} - {twin.label, *twin.also})
-            else:
-                kept.append(replace(shortcut, also=list(shortcut.also)))
-        return kept
+    def _with_words(self, measured: list[Shortcut], labelled: Indices) -> list[Shortcut]:
+        """The measurements compete again, since a word for the images of one is only another name for it."""
+        population, table, pixels = self._population, self.pixels.table, self.pixels
+        some = population.sample(MAX_IMAGES, labelled)
+        vectors, labels = population.embeddings(some), np.full(len(population), -1)
+        labels[some] = self._labels[some]
+        classes = Classes.of(
+            table.classes, self._class_vectors, vectors, labels[some], self._namer.presence, self._words
+        )
+        phrases = Phrases(population, self._namer, some, without_meaning(classes))
+        places = np.searchsorted(pixels.labelled, self.rows).clip(max=len(pixels.labelled) - 1)
+        slices = [*(one.only(places) for one in pixels.slices), *phrases.propose()]
+        found = find_shortcuts(
+            slices, labels, pixels.units[self.rows], *SHORTCUT_LIMITS, phrases, stands_apart(classes, phrases)
+        )
+        named = [pixels.shortcut(one, self.rows) for one in found if not one.slice.source.is_measured]
+        return sorted([*measured, *named], key=lambda shortcut: -shortcut.accuracy)
 
     def _suspects(self, labelled: Indices) -> list[Suspect] | None:
         """Return None if the model cannot judge the labels."""
@@ -199,7 +187,7 @@ class ContentInspection:
         ]
         samples = draw_samples(sets, "auto", int(self.generator.integers(2**31)))
         found = discover(
-            sets,
+            Population(sets),
             samples,
             self._namer,
             Steering([], []),
@@ -207,18 +195,18 @@ class ContentInspection:
             self.generator,
         )
         differences = []
-        for change, counted in zip(found.changes, count(sets, samples, found, [], self._namer).changes, strict=True):
-            shares = round(float(counted.members.mean()), 4), round(counted.other_share, 4)
-            share, train_share = shares if change.group.set else shares[::-1]
-            files = self._files(sides[change.group.set][counted.members])
+        for change in found.changes:
+            shares = round(change.share, 4), round(change.other_share, 4)
+            share, train_share = shares if change.contrast else shares[::-1]
+            members = np.split(change.slice.members, [len(sides[0])])[change.contrast]
             differences.append(
                 Difference(
-                    label=change.label,
+                    label=change.slice.label or group_label(int(members.sum())),
                     share=share,
                     other_share=train_share,
-                    p_value=change.group.p_value,
-                    confidence=change.confidence,
-                    files=files,
+                    p_value=change.p_value,
+                    confidence=change.slice.confidence,
+                    files=self._files(sides[change.contrast][members]),
                 )
             )
         return replace(split, p_value=found.p_value, differences=differences)

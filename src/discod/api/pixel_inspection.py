@@ -11,9 +11,7 @@ from discod.arrays import Array, Indices, Mask, as_objects
 from discod.curation import leaks
 from discod.curation.faults import find_faults
 from discod.curation.near_copies import Copies, copies_by_embedding, find_copies
-from discod.curation.pixel_shortcuts import PIXELS, find_pixel_shortcuts
 from discod.curation.related import joined, related_groups
-from discod.curation.shortcuts import Tie, TieSearch
 from discod.curation.traits import trait_levels
 from discod.encoders.embed import given_features, measure_set
 from discod.inputs.embedded import EmbeddedSet
@@ -21,13 +19,18 @@ from discod.inputs.images.packed import photo_of
 from discod.inputs.splits import TEST, TRAIN, in_split_order
 from discod.inputs.table import ImageTable
 from discod.progress import Progress
-from discod.results.finding import Shortcut, balanced_accuracy
+from discod.results.finding import Shortcut
 from discod.results.inspection.record import Duplicates, Fault, InspectedImage, Leak, Split
 from discod.results.inspection.result import Inspection
+from discod.slices.population import Population
+from discod.slices.shortcuts import find_shortcuts, measured_slices
+from discod.slices.slice import Selected, Slice
+from discod.slices.stamps import by_stamps
 from discod.stats.permutation import ALPHA
 
 MAX_CLASSES = 10_000  # for shortcuts and wrong labels, whose memory grows with images times classes
-_FOR_EACH_CLASS, _MIN_MARGIN = 4, 0.3
+# Alpha is split between the words and the measurements.
+SHORTCUT_LIMITS = ALPHA / 2, 4, 0.3  # with the most for a class, and the least lead of its share
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,26 +85,31 @@ class PixelInspection:
     def faults(self) -> dict[str, Mask]:
         return find_faults(self.levels, self._sides) if self.measured.pictures else {}
 
-    def search(self, rows: Indices, generator: np.random.Generator) -> TieSearch:
-        """Alpha is split between the words and the pixel statistics."""
-        labels, units = self.table.class_numbers[rows], self.units[rows]
-        return TieSearch.of(labels, units, generator, _FOR_EACH_CLASS, _MIN_MARGIN, ALPHA / 2)
+    @cached_property
+    def labelled(self) -> Indices:
+        """The readable rows that have a class."""
+        return self.readable[self.table.class_numbers[self.readable] >= 0]
 
-    def shortcut(self, tie: Tie, rows: Indices) -> Shortcut:
-        inside = self.table.class_numbers[rows] == tie.label
-        return Shortcut(
-            label=tie.mark.label,
-            class_name=self.table.classes[tie.label],
-            kind=tie.mark.kind,
-            share=round(tie.share, 4),
-            other_share=round(tie.other_share, 4),
-            accuracy=balanced_accuracy(tie.share, tie.other_share),
-            p_value=tie.p_value,
-            confidence=None if tie.mark.kind == PIXELS else round(tie.mark.confidence, 4),
-            also=list(tie.mark.also),
-            files=[self.names[row] for row in rows[tie.has & inside]],
-            other_files=[self.names[row] for row in rows[tie.has & ~inside]],
-        )
+    @cached_property
+    def slices(self) -> list[Slice]:
+        """Those that need no model, over the `labelled` rows."""
+        rows, photos = self.labelled, self.photo_of[self.labelled]
+        images = replace(self.measured, embeddings=self.measured.embeddings[:, :0], thumbnails=None, regions=None)
+        columns = {} if self.table.published else self.table.own_columns()
+        population = Population([images.only(photos)], {name: values[rows] for name, values in columns.items()})
+        labels = self.table.class_numbers[rows]
+        if self.measured.thumbnails is None:
+            return measured_slices(population, labels)
+        stamps = by_stamps(self.measured.thumbnails["grey"], photos, labels, self.units[rows] % 2)
+        return [*measured_slices(population, labels), *stamps]
+
+    def shortcut(self, found: Selected, rows: Indices) -> Shortcut:
+        """`rows` are those that the slice is over."""
+        labels, members = self.table.class_numbers[rows], found.slice.members
+        inside, outside = labels == found.contrast, (labels != found.contrast) & (labels >= 0)
+        counted = replace(found, share=members[inside].mean(), other_share=members[outside].mean())
+        files, other_files = ([self.names[row] for row in rows[members & side]] for side in (inside, outside))
+        return replace(Shortcut.of(counted, self.table.classes), files=files, other_files=other_files)
 
     def inspection(self, seed: int) -> Inspection:
         table, groups = self.table, leaks.members_of(self.copies.groups, self._split_numbers)
@@ -119,7 +127,7 @@ class PixelInspection:
             leaks=sorted(found.values(), key=lambda leak: (leak.split != TEST, leak.twin_split != TRAIN)),
             duplicates=sorted(duplicates, key=lambda group: (not group.labels_conflict, -len(group.files))),
             look_alikes=look_alikes,
-            shortcuts=[] if not_judged else self._shortcuts(np.random.default_rng(seed)),
+            shortcuts=[] if not_judged else self._shortcuts(),
             faults=self.unreadable + faults,
             splits=self._splits(),
             images=self._images(groups, list(found)),
@@ -182,14 +190,13 @@ class PixelInspection:
                 found.setdefault(photo, leak(photo, twin, units[photo]))
         return found
 
-    def _shortcuts(self, generator: np.random.Generator) -> list[Shortcut]:
-        labels = self.table.class_numbers
-        rows = self.readable[labels[self.readable] >= 0]
-        if self.measured.thumbnails is None or len(set(labels[rows])) < 2:
+    def _shortcuts(self) -> list[Shortcut]:
+        rows, labels = self.labelled, self.table.class_numbers[self.labelled]
+        if len(set(labels)) < 2:
             return []
-        headers, greys = [picture.header for picture in self.measured.pictures], self.measured.thumbnails["grey"]
-        ties = find_pixel_shortcuts(self.search(rows, generator), self.levels, headers, greys, self.photo_of[rows])
-        return sorted((self.shortcut(tie, rows) for tie in ties), key=lambda shortcut: -shortcut.accuracy)
+        return [
+            self.shortcut(one, rows) for one in find_shortcuts(self.slices, labels, self.units[rows], *SHORTCUT_LIMITS)
+        ]
 
     def _splits(self) -> list[Split]:
         splits, classes = self.table.split_names, self.table.classes

@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from discod.arrays import Array, Indices, at_most, unit
+from discod.arrays import Array, Indices, Mask, at_most, unit
 from discod.bias import prompts
 from discod.bias.choice import are_familiar, choose
 from discod.bias.classified import Audited, Classified
@@ -23,10 +23,7 @@ from discod.bias.mitigation import Kinds, kinds_of
 from discod.bias.original import UserScores, ZeroShot
 from discod.bias.paper import Inverter, paper_method, renamed_by_pez, with_audit_templates
 from discod.bias.splits import DataSplit, related_images
-from discod.curation.class_words import Classes
-from discod.curation.marks import Marker
 from discod.curation.related import joined
-from discod.curation.shortcuts import TieSearch, find_shortcuts
 from discod.curation.wrong_labels import LabelNoise, estimate_label_noise
 from discod.encoders.crops import Cropper
 from discod.encoders.embed import embed_set
@@ -36,9 +33,13 @@ from discod.inputs.predictions import AuditTable
 from discod.inputs.splits import TEST, TRAIN, VALIDATION
 from discod.naming.calibration import calibration_for
 from discod.naming.namer import Namer
+from discod.naming.presence import can_count
 from discod.naming.shortlist import shows_people
 from discod.progress import Progress
 from discod.settings import LIKELY, PezSettings, Stage1Options
+from discod.slices.class_words import Classes
+from discod.slices.population import Population
+from discod.slices.shortcuts import without_meaning
 from discod.vocabulary.built_in import has_shipped_table, load_vocabulary
 from discod.vocabulary.phrasebook import load_phrasebook, thinned
 from discod.vocabulary.table import Vocabulary
@@ -91,9 +92,7 @@ class Auditor:
         hashes, embeddings = [picture.sha256 for picture in embedded.pictures], embedded.embeddings
         units = joined(hashes, related_images(embedded, dataset.class_numbers))
         images = Classified(embeddings, dataset.class_numbers, predictions, scores, units, embeddings[:, :0])
-        return Audited(
-            dataset, hashes, embedded.skipped, images, original, by_classifier.embeddings, embedded.regions, subject
-        )
+        return Audited(dataset, embedded, images, original, by_classifier.embeddings, subject)
 
     def diagnoser(self, audited: Audited, split: DataSplit) -> Diagnoser:
         dataset, known = audited.dataset, audited.images[at_most(MAX_IMAGES, split.rows(TRAIN, VALIDATION))]
@@ -101,27 +100,19 @@ class Auditor:
         classes = Classes.of(
             dataset.classes, names, known.embeddings, known.labels, self.namer.presence, self.vocabulary
         )
-        around = at_most(MAX_IMAGES, split.rows(TRAIN, VALIDATION, TEST))
-        return Diagnoser(
-            Marker(self.namer, self.vocabulary, classes), audited.images, audited.regions, around, self.generator
-        )
-
-    def diagnose(self, diagnoser: Diagnoser, trusted: Indices, labelled: Indices, spare: Indices) -> Diagnosis:
-        """Mistakes are looked at in the `trusted` rows, and shortcuts in the `labelled` ones."""
-        known = diagnoser.images[at_most(MAX_IMAGES, labelled)]
-        ties = find_shortcuts(
-            diagnoser.marker, known.embeddings, TieSearch.of(known.labels, known.units, self.generator)
-        )
-        return diagnoser.diagnose(trusted, ties, spare)
+        # Known groups only score the methods, and a published set's other columns are such groups.
+        columns = {} if dataset.published else dataset.own_columns()
+        population = Population([audited.embedded], {n: v for n, v in columns.items() if n not in dataset.read_columns})
+        return Diagnoser(population, audited.images, classes, self.namer)
 
     def in_tokens(self, diagnosis: Diagnosis, diagnoser: Diagnoser, trusted: Indices) -> Diagnosis:
         if self.stage1.method != "pez":
             return diagnosis
-        return renamed_by_pez(diagnosis, diagnoser.images[trusted], diagnoser.marker, self._inverter(self.stage1.pez))
+        return renamed_by_pez(diagnosis, diagnoser, trusted, self._inverter(self.stage1.pez))
 
     def with_crops(self, audited: Audited, diagnosis: Diagnosis) -> Audited:
         """Only for a bias that lies around the subject. No crop removes blur, or what a person wears."""
-        kinds = {found.mark.kind for found in diagnosis.biases}
+        kinds = {found.slice.kind for found in diagnosis.biases}
         if kinds & set(SUBJECT_CAPTIONS) and not shows_people(thinned(audited.images.embeddings), self.vocabulary):
             kinds.add("place")
         if audited.subject is None or kinds.isdisjoint(_AROUND_THE_SUBJECT):
@@ -145,25 +136,41 @@ class Auditor:
         # In the order of their hashes, so that the order of the rows changes nothing.
         order = np.argsort(np.array(audited.hashes)[rows], kind="stable")
         opinions = [scores[order] for scores in opinions]
-        noise = estimate_label_noise(view[order], images.labels[order], images.units[order], opinions, self.generator)
+        noise = estimate_label_noise(
+            view[order], images.labels[order], images.units[order], opinions, np.random.default_rng(0)
+        )
         return noise[np.argsort(order)]
 
-    def mitigate(self, audited: Audited, split: DataSplit, diagnosis: Diagnosis, diagnoser: Diagnoser) -> Mitigation:
-        images, validation, marker = audited.images, split.rows(VALIDATION), diagnoser.marker
+    def mitigate(
+        self, audited: Audited, split: DataSplit, diagnosis: Diagnosis, diagnoser: Diagnoser, runs_all: bool
+    ) -> Mitigation:
+        """With `runs_all`, the methods that serve only research run too."""
+        images, validation = audited.images, split.rows(VALIDATION)
+        words = without_meaning(diagnoser.classes)(self.vocabulary, [])
+        words = words.only(words.answers.tolist())
+
+        def shown(embeddings: Array) -> Mask:
+            if not words.words:
+                return np.zeros((len(embeddings), 0), bool)
+            chances = self.namer.presence.chances_of_words(embeddings, words)
+            return (chances > LIKELY)[:, can_count(chances)]
+
         chooser = partial(
             choose,
-            kinds=self._kinds(audited.dataset, marker.classes),
+            kinds=self._kinds(audited.dataset, diagnoser.classes),
             is_familiar=split.is_made or are_familiar(images[split.rows(TEST)], images[validation]),
-            shown=lambda embeddings: marker.word_chances(embeddings)[:, marker.words.is_allowed] > LIKELY,
+            shown=shown,
             generator=self.generator,
         )
         prompter = Prompter(audited, self.classifier, self.progress)
-        outcomes = prompt_methods(prompter, diagnosis, validation, self.wording.keywords)
-        fitted = fitted_methods(images, validation, diagnosis, chooser)
+        outcomes = prompt_methods(prompter, diagnosis, validation, self.wording.keywords, runs_all)
+        fitted = fitted_methods(images, validation, diagnosis, chooser, runs_all)
         outcomes |= fitted.outcomes
-        if diagnosis.biases:
+        if runs_all and diagnosis.biases:
             rows = skewed_subset(diagnosis.biases[0], images.labels, validation, self.generator)
-            outcomes |= skewed_methods(images, rows, self.diagnose(diagnoser, rows, rows, rows[:0]).splits, chooser)
+            outcomes |= skewed_methods(
+                images, rows, diagnoser.diagnose(rows, rows, split.names == TEST).splits, chooser
+            )
         return replace(fitted, outcomes=outcomes)
 
     def as_in_the_paper(self, audited: Audited, split: DataSplit, settings: PezSettings | None) -> MethodAnswers:

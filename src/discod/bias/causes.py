@@ -8,7 +8,7 @@ import numpy as np
 
 from discod.arrays import Array, Indices, Mask, at_most
 from discod.bias.classified import Audited, Classified
-from discod.bias.diagnosis import Diagnosis, Finding
+from discod.bias.diagnosis import Cause, Diagnosis
 from discod.bias.prompts import spoken
 from discod.curation.wrong_labels import LabelNoise, is_blind, mean_accuracy
 from discod.inputs.text import is_name
@@ -24,7 +24,9 @@ _CORRECT_IMAGES = 50  # of a class
 def unable_to_tell(images: Classified, rows: Indices, diagnosis: Diagnosis, noise: LabelNoise) -> dict[str, float]:
     """Which models hardly tell the classes apart. A classifier that fails through its biases alone is not one."""
     labels, classes = images.labels[rows], len(np.unique(images.labels[rows]))
-    is_misled = np.any([found.has[rows] & (labels == found.truth) for found in diagnosis.biases] or [labels < 0], 0)
+    is_misled = np.any(
+        [found.slice.members[rows] & (labels == found.truth) for found in diagnosis.biases] or [labels < 0], 0
+    )
 
     is_class = images.predictions[rows] < images.scores.shape[1]  # any other answer confuses no two classes
     right, learnt, unable = ~images.wrong[rows], noise.learnt == labels, {}
@@ -75,12 +77,12 @@ def _look_alike(first: Idea, second: Idea) -> bool:
 
 
 def causes_of(
-    is_mistake: Mask, labels: Indices, overlaps: Mask, biases: Sequence[Finding], is_mislabelled: Mask
+    is_mistake: Mask, labels: Indices, overlaps: Mask, biases: Sequence[Cause], is_mislabelled: Mask
 ) -> list[Any]:
     """Return each image's cause, or None. `biases` are those that explain mistakes. A later cause overrules."""
     causes = np.where(overlaps, "overlap", "unexplained").astype(object)
     for found in biases:
-        causes[(labels == found.truth) & found.has] = "bias"
+        causes[(labels == found.truth) & found.slice.members] = "bias"
     causes[is_mislabelled] = "wrong_label"
     causes[~is_mistake] = None
     return causes.tolist()

@@ -65,7 +65,7 @@ def choose(
     probes = [Probe(splits, name == BALANCED_PROBE, variant.is_cropped).tuned(compared, folds) for name in names]
     by_probe = _right(lambda seen: [probe.fit(seen) for probe in probes], compared, folds, len(probes))
 
-    right = {ENSEMBLE: by_variant[position], **dict(zip(names, by_probe, strict=True))}
+    right = {**dict(zip(names, by_probe, strict=True)), ENSEMBLE: by_variant[position]}  # the simplest first
     objections = {name: trial.objection(hits) for name, hits in right.items()}
     worst = {name: trial.worst(hits) for name, hits in ({ORIGINAL: trial.before} | right).items()}
     fitted = {ENSEMBLE: fit_ensembles(images, splits, kinds, [variant])[0]}
@@ -122,6 +122,10 @@ def _first_as_good(right: Array, cells: Indices, margin: float) -> int:
 
 
 def _best(worst: dict[str, tuple[float, float]], margin: float) -> str:
-    """A lead within a standard error and a margin is a tie, which goes to the earlier method."""
-    highest, error = max(worst.values(), default=(0.0, 0.0))
-    return next((name for name, (accuracy, _) in worst.items() if accuracy >= highest - error - margin), ORIGINAL)
+    """Return the simplest method within a standard error of the best, or the best once probes lose the margin."""
+    accuracies = {name: accuracy - margin * (name != ENSEMBLE) for name, (accuracy, _) in worst.items()}
+    if not accuracies:
+        return ORIGINAL
+    best = max(accuracies, key=accuracies.__getitem__)
+    allowance = 0 if margin else worst[best][1]
+    return next(name for name, accuracy in accuracies.items() if accuracy >= accuracies[best] - allowance)

@@ -1,6 +1,7 @@
 """Images with their labels and a classifier's answers: what diagnosis and mitigation work on."""
 
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from discod.arrays import Array, Indices, Mask
 from discod.bias.ensemble import Ensemble
 from discod.bias.original import UserScores, ZeroShot
-from discod.inputs.embedded import Regions, Skipped
+from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.predictions import AuditTable
 
 
@@ -44,10 +45,12 @@ class Audited:
     """The readable images of a data set, and the classifier under audit."""
 
     dataset: AuditTable
-    hashes: list[str]
-    skipped: list[Skipped]
+    embedded: EmbeddedSet
     images: Classified
     original: ZeroShot | UserScores | None  # None if the table has predictions but no scores
     classifier_embeddings: Array  # [images, width], by the zero-shot model, which may not be the encoder
-    regions: Regions | None  # by the encoder
     subject: Array | None  # the direction to crop the images by, if they may be cropped
+
+    @cached_property
+    def hashes(self) -> list[str]:
+        return self.embedded.hashes

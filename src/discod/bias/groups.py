@@ -1,4 +1,4 @@
-"""The found groups: images with and without each mark, told apart with no group label."""
+"""The found groups: images with and without each slice, told apart with no group label."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from discod.arrays import Array, Indices, Mask
-from discod.curation.marks import ALIKE, correlation
 
-_INVERSE_PENALTY = 1e4  # so weak that the split follows the judgement wherever a plane can
+_INVERSE_PENALTY = 1e4  # so weak that the probe follows the slice wherever it can
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +23,7 @@ class ConceptSplit:
 
 
 def split_like(names: tuple[str, str], embeddings: Array, has: Mask) -> ConceptSplit:
-    """The judgement as a plane, which a saved classifier applies alike whatever becomes of the vocabulary."""
+    """Return the slice distilled into a linear probe, so that a saved classifier needs no vocabulary."""
     from sklearn.linear_model import LogisticRegression  # slow to import, and `classify` does without
 
     if has.all() or not has.any():
@@ -34,18 +33,14 @@ def split_like(names: tuple[str, str], embeddings: Array, has: Mask) -> ConceptS
     return ConceptSplit(names, model.coef_[0] / length, -float(model.intercept_[0]) / length)
 
 
-def are_alike(first: Mask, second: Mask) -> bool:
-    """Whether two marks split the images in one way, as water and forest may."""
-    return abs(correlation(first, second)) > ALIKE
-
-
 def sides_of(splits: Sequence[ConceptSplit], embeddings: Array) -> Array:
     """[images, splits]: 1 where the image has the concept."""
     return np.array([split.has(embeddings) for split in splits], np.float32).reshape(len(splits), len(embeddings)).T
 
 
-def found_groups(splits: Sequence[ConceptSplit], embeddings: Array) -> list[str]:
-    rows = sides_of(splits, embeddings).astype(int).tolist()
+def found_groups(splits: Sequence[ConceptSplit], sides: Array | Mask) -> list[str]:
+    """Return each image's group by name. `sides` is [images, splits]."""
+    rows = sides.astype(int).tolist()
     return [", ".join(split.names[side] for split, side in zip(splits, row, strict=True)) for row in rows]
 
 

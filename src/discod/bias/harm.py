@@ -7,7 +7,7 @@ import numpy as np
 
 from discod.arrays import Array, Indices, Mask
 
-Objection = Literal["no_gain", "costs_too_much", "harms_a_group"]
+Objection = Literal["no_gain", "costs_too_much", "harms_a_group", "harms_on_test"]
 MAX_COST = 0.03  # of a fix, in average accuracy
 _PRIOR_IMAGES = 2  # of average accuracy, added to each cell, so that a cell of one image does not decide
 _SURE_GAIN, _SURE_LOSS = 1.64, 3.0  # standard errors; a loss is looked for in hundreds of groups

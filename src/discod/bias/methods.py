@@ -9,7 +9,7 @@ from discod.arrays import Array, Indices
 from discod.bias import prompts
 from discod.bias.choice import ENSEMBLE, ORIGINAL, PROBE, ChosenFix
 from discod.bias.classified import Audited, Classified
-from discod.bias.diagnosis import Diagnosis, Finding
+from discod.bias.diagnosis import Cause, Diagnosis
 from discod.bias.ensemble import Ensemble
 from discod.bias.groups import ConceptSplit, cells_of, sides_of
 from discod.bias.original import ZeroShot
@@ -54,27 +54,34 @@ class Prompter:
 
 
 def prompt_methods(
-    prompter: Prompter, diagnosis: Diagnosis, validation: Indices, keywords: Sequence[str]
+    prompter: Prompter, diagnosis: Diagnosis, validation: Indices, keywords: Sequence[str], runs_all: bool
 ) -> dict[str, MethodAnswers]:
     """The classifier as it is, and for a zero-shot model, the methods that change its prompts."""
     audited = prompter.audited
     if not isinstance(audited.original, ZeroShot):
         return {"model": MethodAnswers(audited.images.predictions)}
-    outcomes = {"zero_shot": MethodAnswers(audited.images.predictions)} | _told_baselines(prompter, keywords)
-    if diagnosis.biases:
+    outcomes = {"zero_shot": MethodAnswers(audited.images.predictions)} | _told_baselines(prompter, keywords, runs_all)
+    if runs_all and any(bias.slice.word for bias in diagnosis.biases):
         outcomes["discod_prompt"] = _concept_prompt(prompter, diagnosis, validation)
     return outcomes
 
 
-def fitted_methods(images: Classified, validation: Indices, diagnosis: Diagnosis, choose: Chooser) -> Mitigation:
-    """The methods that learn from the validation split."""
+def fitted_methods(
+    images: Classified, validation: Indices, diagnosis: Diagnosis, choose: Chooser, runs_all: bool
+) -> Mitigation:
+    """Return the fix, if there is one, and the baseline that cross-validates best; or with `runs_all`, every one."""
     choice = choose(images[validation], diagnosis.splits)
-    outcomes = {name: _outcome(choice, name, images) for name in choice.fitted if name != ORIGINAL}
+    names = [name for name in choice.fitted if name != ORIGINAL]
+    if not runs_all:
+        baselines = [name for name in names if name not in (choice.best, ENSEMBLE)] or [ENSEMBLE]
+        names = [max(baselines, key=choice.worst.__getitem__)]
+    outcomes = {name: _outcome(choice, name, images) for name in names}
     if not diagnosis.has_mistakes:
-        return Mitigation({PROBE: outcomes[PROBE]})
+        return Mitigation({PROBE: _outcome(choice, PROBE, images)})
     if choice.best == ORIGINAL and not (diagnosis.biases and images.scores.any()):
         return Mitigation(outcomes, choice)
-    handed_over = MethodAnswers(_outcome(choice, choice.best, images).predictions, choice.best)
+    best = _outcome(choice, choice.best, images)
+    handed_over = MethodAnswers(best.predictions, ": ".join(filter(None, (choice.best, best.variant))))
     return Mitigation({"discod": handed_over} | outcomes, choice, choice.fitted[choice.best])
 
 
@@ -93,16 +100,16 @@ def _outcome(choice: ChosenFix, method: str, images: Classified) -> MethodAnswer
     return MethodAnswers(images.answers_of(choice.fitted[method]), variant)
 
 
-def _told_baselines(prompter: Prompter, keywords: Sequence[str]) -> dict[str, MethodAnswers]:
-    """The baselines that are told what the bias may be."""
+def _told_baselines(prompter: Prompter, keywords: Sequence[str], runs_all: bool) -> dict[str, MethodAnswers]:
+    """The baselines that are told what the bias may be. By default, only those that the user gave words for."""
     dataset, outcomes = prompter.audited.dataset, {}
-    if dataset.group_names:
+    if dataset.group_names and (runs_all or dataset.are_groups_named):
         # CelebA's published baseline names one group alone.
         names = dataset.group_names[-1:] if dataset.published == "celeba" else dataset.group_names
         outcomes["group_prompt"] = prompter.outcome(names, prompts.GROUP_PHRASES[dataset.published])
     if keywords:
         outcomes["keywords"] = prompter.outcome(keywords, prompts.KEYWORD_PHRASES)
-    elif wordings := prompts.B2T_PROMPTS.get(dataset.published or ""):
+    elif runs_all and (wordings := prompts.B2T_PROMPTS.get(dataset.published or "")):
         named = dict.fromkeys(wording.split()[-1] for wording in wordings if wording != "{class}")
         outcomes["keywords"] = prompter.with_vectors(prompter.vectors(wordings), ", ".join(named))
     return outcomes
@@ -110,8 +117,8 @@ def _told_baselines(prompter: Prompter, keywords: Sequence[str]) -> dict[str, Me
 
 def _concept_prompt(prompter: Prompter, diagnosis: Diagnosis, validation: Indices) -> MethodAnswers:
     """The paper's prompts, with the first two concepts alone or together: whichever lifts the worst found group."""
-    marks = [found.mark for found in diagnosis.biases] + [tie.mark for tie in diagnosis.shortcuts]
-    words = list(dict.fromkeys(mark.word for mark in marks))[:2]
+    slices = [found.slice for found in diagnosis.biases] + [found.slice for found in diagnosis.shortcuts]
+    words = list(dict.fromkeys(one.word for one in slices if one.word))[:2]
     alone = {
         word: prompter.vectors([phrase.replace("{context}", word) for phrase in prompts.CONCEPT_PHRASES])
         for word in words
@@ -126,9 +133,9 @@ def _concept_prompt(prompter: Prompter, diagnosis: Diagnosis, validation: Indice
     return max((prompter.with_vectors(vectors, variant) for variant, vectors in choices.items()), key=worst)
 
 
-def skewed_subset(finding: Finding, labels: Indices, rows: Indices, generator: np.random.Generator) -> Indices:
+def skewed_subset(finding: Cause, labels: Indices, rows: Indices, generator: np.random.Generator) -> Indices:
     """Thin out each class's exceptions, until class and found group agree 95% of the time."""
-    is_rare, kept = finding.has[rows] == (labels[rows] == finding.truth), np.ones(len(rows), bool)
+    is_rare, kept = finding.slice.members[rows] == (labels[rows] == finding.truth), np.ones(len(rows), bool)
     for in_class in (labels[rows] == label for label in np.unique(labels)):
         allowed = max(1, round((in_class & ~is_rare).sum() * (1 - AGREEMENT) / AGREEMENT))
         kept[generator.permutation(np.flatnonzero(in_class & is_rare))[allowed:]] = False

@@ -2,21 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from discod.arrays import Array
+from discod.arrays import Array, Indices
 from discod.bias import prompts
 from discod.bias.classified import Classified
-from discod.bias.diagnosis import Diagnosis, Finding
+from discod.bias.diagnosis import Cause, Diagnoser, Diagnosis
 from discod.bias.methods import MethodAnswers, Prompter
-from discod.curation.marks import Mark, Marker
 from discod.errors import DiscodError
 from discod.naming.candidates import Candidates
 from discod.naming.token_candidates import candidates_by_pez, with_chance_seen
 from discod.progress import Progress
 from discod.settings import PezSettings
+from discod.slices.shortcuts import without_meaning
 from discod.vocabulary.table import Vocabulary
 
 if TYPE_CHECKING:
@@ -53,17 +53,18 @@ def paper_method(validation: Classified, prompter: Prompter, invert: Inverter) -
     return prompter.outcome(words or [""], prompts.CONCEPT_PHRASES, in_full=True)
 
 
-def renamed_by_pez(diagnosis: Diagnosis, images: Classified, marker: Marker, invert: Inverter) -> Diagnosis:
+def renamed_by_pez(diagnosis: Diagnosis, diagnoser: Diagnoser, rows: Indices, invert: Inverter) -> Diagnosis:
     """Tokens for a class's mistakes against its correct images. The word that counts the images goes second."""
-    words = marker.words
+    images, words = diagnoser.images[rows], without_meaning(diagnoser.classes)(invert.vocabulary, [])
     banned = {words.words[word].label for word in np.flatnonzero(~words.is_allowed)}
-    banned |= {name.casefold() for name in marker.classes.names}
+    banned |= {name.casefold() for name in diagnoser.classes.names}
 
-    def renamed(found: Finding) -> Finding:
+    def renamed(found: Cause) -> Cause:
         sets = [images.embeddings[(images.labels == found.truth) & side] for side in (images.wrong, ~images.wrong)]
-        for entry in with_chance_seen(invert(sets), sets, marker.namer).distinct[0]:
+        for entry in with_chance_seen(invert(sets), sets, diagnoser.namer).distinct[0]:
             if not any({token, token.removesuffix("s")} & banned for token in entry.label.casefold().split()):
-                return replace(found, mark=Mark(entry.label, entry.kind, False, entry.confidence, (found.mark.label,)))
+                names: dict[str, Any] = {"word": entry.label, "kind": entry.kind, "also": (found.slice.label,)}
+                return replace(found, slice=replace(found.slice, **names, is_negated=False, candidate=entry))
         return found
 
     return replace(diagnosis, biases=list(map(renamed, diagnosis.biases)))

@@ -1,6 +1,6 @@
 """Plain names for what the pixel measures and the file headers show."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,6 @@ import numpy as np
 from discod.arrays import Array, Mask
 from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.images.pixels import column
-from discod.stats.auc import separation
 
 
 class Trait(NamedTuple):
@@ -51,7 +50,6 @@ TRAITS = (
 BLANK = 0
 _LOWEST = -4.0
 _MIN_CONTRAST = -0.25  # a picture with more than this is dark, if its tones are few, and not flat
-_MIN_SEPARATION = 0.85
 _CUTS = 12  # at the widest gaps, and as many again spread over all sizes
 
 
@@ -91,9 +89,14 @@ def tails(levels: Array, least: int) -> Iterator[tuple[int, Mask]]:
                 yield trait, values >= ranked[size - 1]
 
 
-def traits_of(group: Array, others: Array) -> list[int]:
-    """The traits that a group has and the other images lack. Both are [images, traits]."""
-    typical = np.median(group, axis=0)
-    is_true = np.mean(group >= 0, axis=0) >= [0.9 if trait.is_exact else 0.5 for trait in TRAITS[: group.shape[1]]]
-    fitting = np.flatnonzero(is_true & (typical - np.median(others, axis=0) >= 1)).tolist()
-    return [trait for trait in fitting if separation(group[:, trait], others[:, trait]) >= _MIN_SEPARATION]
+def levels_of(sets: Sequence[EmbeddedSet]) -> list[Array]:
+    """Return each set's [images, traits], with no traits unless all were measured. The first set's size is usual."""
+    if any(images.pixels is None for images in sets):
+        return [np.zeros((len(images.embeddings), 0), np.float32) for images in sets]
+    side = np.median([min(picture.header.width, picture.header.height) for picture in sets[0].pictures])
+    return [trait_levels(images, float(side)) for images in sets]
+
+
+def is_blank(levels: Array) -> np.ndarray:
+    """Blank frames are alike because each failed, and not because one copies another. So each counts."""
+    return levels[:, BLANK] > 0 if levels.shape[1] else np.zeros(len(levels), bool)

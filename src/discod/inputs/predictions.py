@@ -45,6 +45,8 @@ class AuditTable(ImageTable):
     group_names: list[str] = field(default_factory=list)  # for the baseline that is told them
     score_columns: list[str] = field(default_factory=list)
     other_answers: list[str] = field(default_factory=list)  # predictions that are no class
+    read_columns: frozenset[str] = frozenset()  # of groups, predictions and scores
+    are_groups_named: bool = False  # by the user
 
     @property
     def answers(self) -> list[str]:
@@ -126,6 +128,7 @@ def _with_answers(table: AuditTable, columns: AuditColumns, naming: Naming, know
     if prediction_column and not knows_order:
         _require_known_order(table, prediction_column, naming)
     table = _answered(table, [*filter(None, [prediction_column]), *score_columns], naming)
+    table = replace(table, read_columns=frozenset(filter(None, [prediction_column, *score_columns])))
     if score_columns:  # only training rows still have gaps
         table = replace(table, scores=read_scores(table, score_columns, True), score_columns=score_columns)
     return _with_predictions(table, prediction_column, naming) if prediction_column else table
@@ -205,6 +208,7 @@ def _with_groups(table: AuditTable, columns: AuditColumns, is_published: bool) -
         )
     groups = mapped(values, lambda v: spellings[v] if (found := naming.position(v)) is None else naming.names[found])
     known = sorted(set(groups) - {""})
+    table = replace(table, read_columns=table.read_columns | {column}, are_groups_named=bool(columns.group_names))
     return replace(table, groups=groups, group_names=naming.names or (known if all(map(is_name, known)) else []))
 
 

@@ -8,15 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from discod.arrays import Array
 from discod.errors import DiscodError
 from discod.inputs.images.archives import PARQUET_SUFFIXES
 from discod.inputs.images.find import name_of, shards
 from discod.inputs.images.packed import is_file
+from discod.inputs.numbers import numbers_in
 from discod.inputs.read import read_images
 from discod.inputs.table import ImageTable
 from discod.inputs.text import canonical, is_missing, mapped
 from discod.settings import MAX_SETS, DataOptions, set_letter
 
+_MAX_CHECKED = 20_000  # cells, for a message
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".json", ".yaml", ".yml")
 
 
@@ -77,6 +80,9 @@ def _split_by(table: ImageTable, column: str) -> list[ImageTable]:
     table = table.without(mapped(table.columns[column], is_missing).astype(bool), f"Rows with no {column}")
     forms = mapped(table.columns[column], canonical)
     _, numbers, counts = np.unique(forms, return_inverse=True, return_counts=True)
+    has_many_values = len(counts) > MAX_SETS or 2 < len(counts) > len(table) / 2
+    if has_many_values and (values_of_rows := numbers_in(table.columns[column])) is not None:
+        return _low_and_high(table, column, values_of_rows)
     # A value that one row has is a typing mistake, if most values are not like that.
     if np.sum(counts > 1) >= max(2, np.sum(counts == 1)):
         is_alone = counts[numbers] == 1
@@ -84,10 +90,33 @@ def _split_by(table: ImageTable, column: str) -> list[ImageTable]:
 
     values = list(dict.fromkeys(forms))
     if not 2 <= len(values) <= MAX_SETS:
-        advice = f" Choose some with --where {column}=VALUE." if len(values) > MAX_SETS else ""
+        advice = f" Choose some with --where {column}=VALUE.{_not_a_number(table, column)}" * (len(values) > MAX_SETS)
         raise DiscodError(
             f"{table.origin}: the column {column!r} must have 2 to {MAX_SETS} values, and has {len(values)}.{advice}"
         )
     first, *others = (table.select(forms == value) for value in values)
     others = [replace(part, left_out=[], notes=[]) for part in others]
     return [replace(part, name=part.columns[column][0]) for part in (first, *others)]
+
+
+def _low_and_high(table: ImageTable, column: str, numbers: Array) -> list[ImageTable]:
+    """Return the two halves that are nearest in size, with equal values kept together."""
+    values, counts = np.unique(numbers, return_counts=True)
+    if len(values) < 2:
+        raise DiscodError(f"{table.origin}: the column {column!r} spells one number in many ways.")
+    is_low = numbers <= values[np.abs(np.cumsum(counts)[:-1] - len(numbers) / 2).argmin()]
+    table = replace(table, numeric_column=column)
+    high = replace(table.select(~is_low), name=f"high {column}", left_out=[], notes=[])
+    highest_low = table.columns[column][is_low][numbers[is_low].argmax()]
+    note = f"Low {column} is {highest_low} or less, and high {column} is the rest."
+    return [replace(table.select(is_low), name=f"low {column}", notes=[*table.notes, note]), high]
+
+
+def _not_a_number(table: ImageTable, column: str) -> str:
+    """Return a sentence on the first cell that spoils a column of numbers, if it is nearly one."""
+    values = table.columns[column][:_MAX_CHECKED]
+    others = [row for row in range(len(values)) if numbers_in(values[row : row + 1]) is None]
+    if not 0 < len(others) < len(values) / 2:
+        return ""
+    cell = f"{values[others[0]]!r} in row {table.lines[others[0]]}"
+    return f" It would be compared low against high, but {cell} is no number."

@@ -75,6 +75,7 @@ class ImageTable:
     class_names: Mapping[str, list[str]] = field(default_factory=dict)  # of each `ClassLabel` column, in its order
     image_root: Path | None = None  # where its paths start, if not in its own folder
     published: str | None = None  # "waterbirds" or "celeba"
+    numeric_column: str | None = None  # whose low or high values made this table a set
     has_boxes: bool = False
     is_in_memory: bool = False
 

@@ -37,9 +37,11 @@ class Observer:
     def measures(self, images: Array, words: Vocabulary) -> Measures:
         """Each [images, words]."""
         phrases, cosines = self.phrases, images @ words.embeddings.T
-        of_phrases = images @ phrases.embeddings.T
-        kind_best = {kind: of_phrases[:, members].max(1) for kind, members in self._members.items()}
-        technical_lag = of_phrases[:, self._technical].max(1) - of_phrases.max(1)
+        by_phrase = phrases.embeddings @ images.T  # rows are many times quicker to gather than columns
+        kind_best = {kind: by_phrase[members].max(0) for kind, members in self._members.items()}
+        technical_lag = by_phrase[self._technical].max(0) - by_phrase.max(0)
+        by_phrase[~phrases.is_subject] = -1
+        of_phrases = np.ascontiguousarray(by_phrase.T)
         used, weights, gist = self._best_phrases(of_phrases)
         mention = weights @ self._mentions(used, [*(stems(word.label) for word in words.words), _PERSON])
         lag, is_unlisted = cosines - of_phrases.max(1, keepdims=True), self.sorts(words) == UNLISTED
@@ -62,14 +64,10 @@ class Observer:
 
     def gists(self, images: Array) -> Array:
         """[images, width]: what each is a picture of, as the mean of its best phrases, without how it looks."""
-        return self._best_phrases(images @ self.phrases.embeddings.T)[2]
+        return self._best_phrases(np.where(self.phrases.is_subject, images @ self.phrases.embeddings.T, -1))[2]
 
     def _best_phrases(self, cosines: Array) -> tuple[Indices, Array, Array]:
-        """The subjects that are among any image's best, their weights [images, those], and the gists.
-
-        It sets the cosines of the other kinds to -1.
-        """
-        cosines[:, ~self.phrases.is_subject] = -1
+        """Return the phrases that are among any image's best, their weights [images, those], and the gists."""
         best = np.argpartition(cosines, -_BEST_PHRASES)[:, -_BEST_PHRASES:]  # [images, best phrases]
         used, columns = np.unique(best, return_inverse=True)
         weights, shares = np.zeros((len(best), len(used)), np.float32), np.take_along_axis(cosines, best, 1)

@@ -64,7 +64,7 @@ class PresenceClassifier:
         if not ideas:
             return np.zeros((len(images), 0), np.float32)
         firsts = np.cumsum([0, *(len(idea.words) for idea in ideas[:-1])])
-        of_any = np.maximum.reduceat(self._of_all(images, self.senses(ideas), regions), firsts, axis=1)
+        of_any = np.maximum.reduceat(self._logits(images, self.senses(ideas), regions)[1], firsts, axis=1)
         return np.where([idea.is_negated for idea in ideas], -of_any, of_any)
 
     def senses(self, ideas: Sequence[Idea]) -> Vocabulary:
@@ -77,19 +77,24 @@ class PresenceClassifier:
 
     def chances_of_words(self, images: Array, words: Vocabulary) -> Array:
         """Return [images, words], each in its one sense."""
-        return expit(self._of_all(images, words, regions=None))
+        return expit(self._logits(images, words, regions=None)[0])
 
-    def _of_all(self, images: Array, words: Vocabulary, regions: Regions | None) -> Array:
-        chunks = []
+    def both_chances(self, images: Array, words: Vocabulary, regions: Regions | None) -> tuple[Array, Array]:
+        """Return the same twice: by the whole vector, and with the regions, if there are any."""
+        by_whole, with_regions = self._logits(images, words, regions)
+        return expit(by_whole), expit(with_regions)
+
+    def _logits(self, images: Array, words: Vocabulary, regions: Regions | None) -> tuple[Array, Array]:
+        by_whole, with_regions, local = [], [], is_local(words)
         for start in range(0, len(images), _CHUNK):
             rows = slice(start, start + _CHUNK)
             measures = self.observer.measures(unit(images[rows].astype(np.float32)), words)
-            logits = self.log_odds(measures, words)
-            if regions is not None and self.region_model:
+            by_whole.append(logits := self.log_odds(measures, words))
+            if regions is not None and self.region_model and local.any():
                 features = self.region_features(regions[rows], words, measures, logits)
-                logits = np.where(is_local(words), weigh(features, self.region_model.weights), logits)
-            chunks.append(logits)
-        return np.concatenate(chunks)
+                logits = np.where(local, weigh(features, self.region_model.weights), logits)
+            with_regions.append(logits)
+        return np.concatenate(by_whole), np.concatenate(with_regions)
 
     def region_features(self, regions: Regions, words: Vocabulary, measures: Measures, whole_logits: Array) -> Measures:
         """Return the features of the classifier that sees regions, each [images, words]."""

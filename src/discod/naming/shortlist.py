@@ -20,7 +20,11 @@ _PORTRAIT_LEAD = 0.015  # in cosine, of "a photo of a man or woman" over "a phot
 
 def words_for(sets: Sequence[Array], book: Phrasebook) -> Vocabulary:
     """The phrases that fit the sets best, less what must not be volunteered."""
-    vocabulary = book.shortlist(sets)
+    return sayable(book.shortlist(sets), sets)
+
+
+def sayable(vocabulary: Vocabulary, sets: Sequence[Array]) -> Vocabulary:
+    """Return the vocabulary without what must not be volunteered about these images."""
     withheld = vocabulary.marked(PERSONAL)
     if any(shows_people(thinned(images), vocabulary) for images in sets):
         withheld = withheld | vocabulary.marked(OF_THINGS)

@@ -9,9 +9,11 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
+from discod.arrays import Array
 from discod.results.finding import Finding
 from discod.results.text import p_text, printable
 
+_WIDTH, _HEIGHT, _LETTER_WIDTH, _TICKS = 600, 150, 11, 5
 _BARS, _MAX_BARS = "▁▂▃▄▅▆▇█", 60
 
 
@@ -43,8 +45,9 @@ class Meter:
 
 @dataclass(frozen=True)
 class Chart:
-    """A share over time, in the units of its picture."""
+    """A share over time or along a column, in the units of its picture."""
 
+    caption: str
     shares: list[float]
     band: str
     line: str
@@ -52,6 +55,41 @@ class Chart:
     since: float | None
     levels: list[tuple[float, str]]
     ticks: list[tuple[float, str]]
+
+    @classmethod
+    def of(
+        cls,
+        caption: str,
+        places: Array,
+        names: Sequence[str],
+        shares: list[float],
+        intervals: Sequence[Sequence[float]],
+        image_counts: Sequence[int],
+        marked: str | None = None,
+    ) -> "Chart":
+        """`places` rise from 0 in any unit. A line is drawn at the `marked` name."""
+        xs, (low, high) = places / max(places[-1], 1) * _WIDTH, np.transpose(intervals)
+        top = min(step for step in (0.02, 0.1, 0.2, 0.4, 0.6, 0.8, 1) if step >= max(*shares, np.median(high)))
+
+        def heights(values: Array) -> Array:
+            return (_HEIGHT * (1 - np.minimum(values / top, 1))).round(1)
+
+        def points(across: Array, values: Array) -> str:
+            return " ".join(f"{x:.1f},{y}" for x, y in zip(across, heights(values), strict=True))
+
+        titles = [f"{name}: {share:.0%} of {n:,}" for name, share, n in zip(names, shares, image_counts, strict=True)]
+        room = _WIDTH // (_LETTER_WIDTH * max(map(len, names)))
+        ticks = np.unique(np.abs(xs - np.linspace(0, _WIDTH, np.clip(room, 2, _TICKS))[:, None]).argmin(1))
+        return cls(
+            caption=caption,
+            shares=shares,
+            band=points(np.append(xs, xs[::-1]), np.append(high, low[::-1])),
+            line=points(xs, np.array(shares)),
+            dots=list(zip(xs.round(1), heights(np.array(shares)), titles, strict=True)),
+            since=xs[names.index(marked)] if marked else None,
+            levels=[(_HEIGHT * (1 - part), f"{top * part:.0%}") for part in (0, 0.5, 1)],
+            ticks=[(xs[n], names[n]) for n in ticks],
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

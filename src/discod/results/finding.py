@@ -1,11 +1,12 @@
 """What every kind of result lists: its images, and findings about them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from discod.settings import LIKELY
+from discod.slices.slice import Selected
 
 MIN_CONFIDENCE = 0.2
-UNNAMED = "something that no word fits"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,10 +57,24 @@ class Shortcut(Finding):
     """What predicts a class without being part of its meaning. `share` and `files` are of that class."""
 
     class_name: str
-    kind: str  # of the word, or "pixels"
+    kind: str  # of the word; or "pixels" or "column"
     other_share: float
     accuracy: float  # of telling the class from the rest by it alone, with both sides weighing the same
     other_files: list[str] = field(default_factory=list, repr=False)
+
+    @classmethod
+    def of(cls, found: Selected, classes: Sequence[str]) -> "Shortcut":
+        return cls(
+            label=found.slice.label,
+            class_name=classes[found.contrast],
+            kind=found.slice.kind,
+            share=round(float(found.share), 4),
+            other_share=round(float(found.other_share), 4),
+            accuracy=balanced_accuracy(float(found.share), float(found.other_share)),
+            p_value=found.p_value,
+            confidence=found.slice.confidence,
+            also=list(found.slice.also),
+        )
 
 
 @dataclass(frozen=True)
@@ -71,6 +86,11 @@ class Suspect:
     suggested: str
     confidence: float  # the probability that the label is wrong
     image: int  # its position in the result's `images`
+
+
+def group_label(count: int) -> str:
+    """Return the label of images that no word is counted for."""
+    return f"a group of {count:,} similar images"
 
 
 def balanced_accuracy(share: float, other_share: float) -> float:

@@ -49,5 +49,6 @@ def _written_beside(kind: str, fields: dict[str, Any]) -> list[str]:
         is_written = {CHANGES: "changes" in fields, CONCEPTS: any("files" in entry for entry in fields["shared"])}
         is_written |= {scores_file(n): bool(found.get("scores_file")) for n, found in enumerate(fields["sets"])}
     elif kind == "audit":
-        is_written = {SUSPECTS: "suspects" in fields, CLASSIFIER: "discod" in fields["methods"]}
+        is_harmful = (fields.get("fix") or {}).get("objection") == "harms_on_test"
+        is_written = {SUSPECTS: "suspects" in fields, CLASSIFIER: "discod" in fields["methods"] and not is_harmful}
     return [name for name in dict.fromkeys([*_BESIDE[kind], *is_written]) if is_written.get(name, True)]

@@ -8,7 +8,6 @@ from statistics import NormalDist
 import numpy as np
 
 from discod.arrays import Indices, Mask
-from discod.stats.enrichment import fisher_p_value
 
 _TAIL = 0.025
 
@@ -51,10 +50,3 @@ def interval_of_difference(
     below = math.hypot(first - first_span[0], second_span[1] - second)
     above = math.hypot(first_span[1] - first, second - second_span[0])
     return [first - second - below, first - second + above]
-
-
-def chance_of_lead(first: Share, second: Share) -> float:
-    """Fisher's exact test that the first share is the larger, on the sizes that related images are worth."""
-    sizes = [max(round(share.size), 1) for share in (first, second)]
-    hits = [round(share.value * size) for share, size in zip((first, second), sizes, strict=True)]
-    return float(fisher_p_value(hits[0], sum(hits), sizes[0], sum(sizes)))

@@ -37,7 +37,7 @@ def excess_of(first: Rate, second: Rate) -> list[float]:
 class Bias(Finding):
     """What the mistakes of one class have in common. The label starts with "no" or "not" if they lack it.
 
-    The shares are the error rates with it and without, of test images, which had no part in finding it. `files` are
+    The shares are the error rates with it and without, of the test images. `files` are
     the mistakes that have it, those that it fits best first.
     """
 
@@ -52,16 +52,22 @@ class Bias(Finding):
     counterexamples: list[int]  # the correct images that it fits least
     excess: list[float]  # the 95% interval for the error rate with it, less the rate without it
     counted_on: Literal["test"] | None = None  # the split that the rates are from, if it is one
+    is_held_out: bool = True  # False if the data had no test split, and it took all the images to find this
+
+    @property
+    def is_borne_out(self) -> bool:
+        """Whether the test images are wrong more often with it, beyond chance."""
+        return self.excess[0] > 0
 
     @property
     def is_confirmed(self) -> bool:
-        """Whether the images that it was not found on bear it out."""
-        return self.excess[0] > 0
+        """Whether images that it was not found on bear it out."""
+        return self.is_held_out and self.is_borne_out
 
     @property
     def explains_mistakes(self) -> bool:
         """Whether most mistakes that have it would have been right without it."""
-        return self.is_confirmed and (self.with_it.error_rate or 0) >= 2 * (self.without_it.error_rate or 0)
+        return self.is_borne_out and (self.with_it.error_rate or 0) >= 2 * (self.without_it.error_rate or 0)
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,7 @@ class AuditedImage(Row):
     prediction: str | None  # None for a training image that the user's model has no answer for
     mended_prediction: str | None  # the mitigated classifier's answer
     cause: Cause | None = None  # of the audited classifier's mistake on a validation or test image
+    weight: float | None = None  # with which every class weighs the same in each found group of its split
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +114,11 @@ class AuditRecord(Result):
     # The "classifier" or the "encoder", if it hardly tells the classes apart, with its mean accuracy over the classes.
     cannot_tell: dict[str, float] = field(default_factory=dict)
     is_of_detector: bool = False  # then the images are boxes
+
+    @property
+    def has_classifier(self) -> bool:
+        """Whether a classifier is saved with the audit."""
+        return "discod" in self.methods and not (self.fix and self.fix.objection == "harms_on_test")
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from discod.results.records import json_fields
 from discod.results.tables import Cells, names_in, spreadsheet
 from discod.stats.intervals import Share
 
-_IMAGE_FIELDS = ("path", "class_name", "split", "found_group", "prediction", "mended_prediction", "cause")
+_IMAGE_FIELDS = ("path", "class_name", "split", "found_group", "prediction", "mended_prediction", "cause", "weight")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class Audit(AuditRecord):
         return self.skipped
 
     def _attached_names(self) -> list[str]:
-        return [CLASSIFIER] if "discod" in self.methods else []
+        return [CLASSIFIER] if self.has_classifier else []
 
     def _with_saved_images(self, folder: Path) -> tuple[Self, dict[Path, bytes]]:
         """Images in memory keep the names of their rows, by which groups.csv is joined to the user's data."""

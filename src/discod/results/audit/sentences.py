@@ -29,6 +29,8 @@ _OBJECTIONS: dict[Objection | None, str] = {
     "costs_too_much": f"No fix is handed over: the best would cost over {MAX_COST * 100:.0f} points on average. The "
     "classifier is",
     "harms_a_group": "No fix is handed over: the best would harm another group of images. The classifier is",
+    "harms_on_test": "No fix is saved: the best helped on the validation images, and does harm on the test images. The "
+    "classifier is",
 }
 _WORTH_A_STEP = 5  # mistakes
 _BEHIND = ("place", "scene")
@@ -63,7 +65,11 @@ def finding(bias: Bias, audit: AuditRecord) -> str:
         f"{subject} {_having(bias)} are {verb} in {count(bias.with_it)} cases, against {count(bias.without_it)} "
         f"elsewhere{' in the test split' * (bias.counted_on == 'test')}"
     )
-    caveats = ["the word is a guess"] * bias.is_guess + ["these counts do not confirm it"] * (not bias.is_confirmed)
+    caveats = ["the word is a guess"] if bias.is_guess and not bias.is_unnamed else []
+    if not bias.is_borne_out:
+        caveats.append("these counts do not confirm it")
+    elif not bias.is_held_out:
+        caveats.append("these images helped to find it, so they cannot confirm it")
     return sentence + (f" ({', and '.join(caveats)})." if caveats else ".")
 
 
@@ -106,7 +112,7 @@ def _to_collect(audit: AuditRecord) -> list[str]:
     """A shortcut's rarest exceptions, and what the classifier fails on."""
     ties = sorted(audit.shortcuts, key=lambda shortcut: -shortcut.share)
     wanted = [f"{ties[0].class_name} {_having(ties[-1], is_lacked=not ties[1:])}"] if ties else []
-    wanted += [f"{bias.class_name} {_having(bias)}" for bias in audit.biases if bias.is_confirmed]
+    wanted += [f"{bias.class_name} {_having(bias)}" for bias in audit.biases if bias.is_borne_out]
     if not wanted and audit.fix and not audit.fix.method and not audit.cannot_tell:
         weakest = min(next(iter(audit.methods.values())).groups, key=lambda group: group.accuracy)
         wanted = [weakest.class_name + f" ({weakest.group})" * bool(weakest.group)]
@@ -155,13 +161,21 @@ def _is_worse(audit: AuditRecord) -> bool:
 
 def _needs_scores(audit: AuditRecord) -> bool:
     is_ensemble = audit.fix is not None and audit.fix.method == "ensemble"
-    return is_ensemble and audit.classifier is None and "original" in (audit.methods["ensemble"].variant or "")
+    variant = audit.methods.get("ensemble", audit.methods["discod"]).variant
+    return is_ensemble and audit.classifier is None and "original" in (variant or "")
 
 
 def _having(found: Bias | Shortcut, is_lacked: bool = False) -> str:
     label, kind = found.label, found.kind
     if kind in ("size", "position") and isinstance(found, Bias):
         return f"that are {label}" + "".join(f" ({meaning})" for meaning in found.also)
+    if kind == "column":
+        return f"with{'out' * is_lacked} {label}"
+    if kind == "cluster":
+        return f"in {label}"
+    if kind == "pixels":
+        is_noun = " " in label or label == "borders"
+        return f"with{'out' * is_lacked} {label}" if is_noun else f"that are {'not ' * is_lacked}{label}"
     if kind == "class":
         return f"that are {label}" if label.startswith("not ") else f"of {label}"
     if kind in _BEHIND:

@@ -28,7 +28,7 @@ METHODS = {
     "group_prompt": "Zero-shot, with prompts that are told the known groups.",
     "keywords": "Zero-shot, with given keywords in the prompts, as in B2T.",
     "discod_prompt": "Zero-shot, with the found words in the prompts.",
-    "discod": "The classifier that is handed over: the best of the next three that does no harm, or else the original.",
+    "discod": "Our fix: the simplest of the best that do no harm on validation images, or else the original.",
     "ensemble": "What the encoder knows of the classes, corrected by the labels, with each group's lean removed.",
     "balanced_probe": "A linear classifier for which each class weighs the same in each found group.",
     "probe": "A plain linear classifier on the same embeddings, with a tuned penalty and class weights.",
@@ -60,9 +60,12 @@ def cards(audit: AuditRecord) -> list[Card]:
     return [
         Card.of(
             bias,
-            ["It was counted on images that it was not found on. The ranges are 95% intervals."],
+            [
+                *(["It was counted on images that it was not found on."] if bias.is_held_out else []),
+                "The ranges are 95% intervals.",
+            ],
             id=f"bias-{number}",
-            title=bias.worded,
+            title="No good word" if bias.is_unnamed else bias.worded,
             sentence=sentences.finding(bias, audit),
             meters=[
                 Meter(name, rate.error_rate or 0, f"set{number % 4}", rate_text(rate))

@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from discod.changes.verdict import Verdict
 from discod.diffusion.prompts import SHARED
 from discod.errors import DiscodError
 from discod.inputs.embedded import Skipped
@@ -14,6 +13,7 @@ from discod.naming.candidates import Tokens
 from discod.results.finding import Finding, Row
 from discod.results.result import Result
 from discod.settings import Model, set_letter
+from discod.slices.verdict import Verdict
 
 Direction = Literal["new", "gone", "more common", "less common"]
 
@@ -29,6 +29,15 @@ class Part:
     rows: list[int] = field(repr=False)  # see `ImageRecord.row`
 
 
+@dataclass(frozen=True)
+class Axis:
+    """The column of numbers whose low and high values are the two sets, in bins of about equal size."""
+
+    column: str
+    ranges: list[list[str]]  # each bin's lowest and highest value, as the table spells them
+    image_counts: list[int]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Idea(Finding):
     """A word that every image is judged for. Lists with an entry for each set are in the order of the sets."""
@@ -38,6 +47,7 @@ class Idea(Finding):
     examples: list[list[int]]  # for each set, the positions of the images that show it most
     separation: float | None = None  # the AUC of its scores for the set that it is said of
     is_counted: bool = False  # whether the shares and `files` are sure enough to print
+    along: list[float] = field(default_factory=list, repr=False)  # its share of each bin of the `axis`
     # Of the images, in any set, that show it. Images in memory get theirs when saved, and the idea stays the same.
     files: list[str] = field(default_factory=list, repr=False, compare=False)
 
@@ -73,6 +83,8 @@ class Change(Finding):
     examples: list[int]  # positions in that set's `images`
     rows: list[int] = field(repr=False)  # see `ImageRecord.row`; images in memory have these and no `files`
     concept: str | None = None  # the id of the distinct concept that is the same thing
+    kind: str = ""  # of its word; or "pixels", "column" or "cluster"
+    along: list[float] = field(default_factory=list, repr=False)  # its share of each bin of the `axis`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +124,7 @@ class ComparisonRecord(Result):
     sets: list[ImageSet]
     checks: list[Check]
     changes: list[Change] = field(default_factory=list)  # the surest first
+    axis: Axis | None = None
     model: Model
     settings: dict[str, Any]
 

@@ -223,4 +223,6 @@ class Comparison(ComparisonRecord):
         lengths = {len(idea.examples) for idea in ideas} | {len(idea.coverage) for idea in ideas if idea.is_counted}
         if lengths - {len(sets)} or any(not 0 <= n < count for listed, count in pointers for n in listed):
             return "its examples do not match its sets"
+        if any(len(one.along) != (len(self.axis.ranges) if self.axis else 0) for one in (*ideas, *self.changes)):
+            return "its shares do not match its axis"
         return None

@@ -5,20 +5,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rich import box
 from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from discod.changes.groups import MAX_PARTIAL
-from discod.results.cards import Card, Gallery, Meter, Shot
+from discod.results.cards import Card, Chart, Gallery, Meter, Shot
 from discod.results.comparison.record import Change, Check, ComparisonRecord, Concept, Idea, ImageSet
-from discod.results.finding import UNNAMED
+from discod.results.finding import group_label
 from discod.results.text import capitalised, p_text, printable
 from discod.settings import LIKELY
+from discod.slices.select import MAX_PARTIAL
+from discod.slices.slice import COLUMN, PIXELS
+from discod.stats.intervals import Share
 from discod.stats.permutation import ALPHA
 
 _UNSURE = "its photos cannot be counted surely"
+_ORIGINS = {PIXELS: "It is measured on the pixels.", COLUMN: "It is a column of your table."}
 
 
 @dataclass(frozen=True)
@@ -181,20 +185,34 @@ def strip(found: ImageSet, positions: Sequence[int], caption: str, across: int) 
     return Gallery(caption, [shots], across)
 
 
+def _chart(finding: Idea | Change, comparison: ComparisonRecord) -> Chart | None:
+    if not (axis := comparison.axis):
+        return None
+    names = [low if low == high else f"{low} to {high}" for low, high in axis.ranges]
+    intervals = [Share(*pair).interval() for pair in zip(finding.along, axis.image_counts, strict=True)]
+    caption = f"The share of the images, from low to high {axis.column}"
+    return Chart.of(caption, np.arange(len(names), dtype=float), names, finding.along, intervals, axis.image_counts)
+
+
 def card_of(finding: Concept | Change | Check, home: int | None, comparison: ComparisonRecord) -> Card:
     """`home` is the position of the set that the finding is said of. A shared concept has none."""
     sets = comparison.sets
     if isinstance(finding, Change):
         (found,) = (found for found in sets if found.name == finding.set)
         elsewhere = f"{finding.other_share:.0%} of {others_of(found.name, comparison)}"
-        name = capitalised(UNNAMED) if finding.is_unnamed else f"“{finding.worded}”"
+        name = (
+            f"{capitalised(group_label(len(finding.rows)))} makes up"
+            if finding.is_unnamed
+            else f"“{finding.worded}” is in"
+        )
         return Card.of(
             finding,
-            ["It is measured on the pixels."] if finding.confidence is None else [],
+            [_ORIGINS.get(finding.kind, _ORIGINS[PIXELS])] if finding.confidence is None else [],
             id=finding.id,
             title="No good word" if finding.is_unnamed else finding.worded,
-            sentence=f"{name} is in {finding.share:.0%} of {found.name}, against {elsewhere}.",
+            sentence=f"{name} {finding.share:.0%} of {found.name}, against {elsewhere}.",
             galleries=[strip(found, finding.examples, "The most typical of them", 6)],
+            chart=_chart(finding, comparison),
             files=finding.files or [f"row {row}" for row in finding.rows],
         )
 
@@ -205,6 +223,7 @@ def card_of(finding: Concept | Change | Check, home: int | None, comparison: Com
         "title": finding.worded,
         "meters": [Meter(f"Seen in {sets[n].name}", share, f"set{n % 4}") for n, share in enumerate(coverage)],
         "files": finding.files if finding.is_counted else [],
+        "chart": _chart(finding, comparison) if finding.is_counted else None,
     }
     if isinstance(finding, Check):  # whose sentence has the p-value that allows for the other checks
         return Card(

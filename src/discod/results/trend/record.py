@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from discod.changes.over_time import Shape
 from discod.inputs.embedded import Skipped
 from discod.results.finding import Finding, Row
 from discod.results.records import stored_as
 from discod.results.result import Result
 from discod.settings import Model
+from discod.slices.change_point import Shape
 
 
 @dataclass(frozen=True, kw_only=True)

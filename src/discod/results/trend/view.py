@@ -6,16 +6,16 @@ import numpy as np
 
 from discod.arrays import at_most
 from discod.results.cards import Card, Chart
-from discod.results.finding import UNNAMED
+from discod.results.finding import group_label
 from discod.results.text import capitalised, counted
 from discod.results.trend.record import TrendChange, TrendRecord
 
-_WIDTH, _HEIGHT, _SHOWN, _TICKS = 600, 150, 6, 5
+_SHOWN = 6
 
 
 def sentence(change: TrendChange, trend: TrendRecord) -> str:
     label, usual, reached = (
-        capitalised(UNNAMED if change.is_unnamed else change.worded),
+        capitalised(group_label(len(change.files)) if change.is_unnamed else change.worded),
         f"{change.usual_share:.0%}",
         f"{change.reached_share:.0%}",
     )
@@ -35,9 +35,7 @@ def sentence(change: TrendChange, trend: TrendRecord) -> str:
         )
     if change.since is None:
         return f"{label} is in {reached} of the images, against {usual} in the reference."
-    if is_rise:
-        return f"{label} set in {when} {change.since}, and has gone from {usual} to {reached} of the images."
-    return f"{label} dropped {when} {change.since}, from {usual} to {reached} of the images."
+    return f"{label} {'rose' if is_rise else 'dropped'} {when} {change.since}, from {usual} to {reached} of the images."
 
 
 def summary(trend: TrendRecord) -> str:
@@ -49,30 +47,8 @@ def chart_of(change: TrendChange, trend: TrendRecord) -> Chart:
     times = np.array(
         [datetime.fromisoformat(name + "-01" * (len(name) == 7)) for name in trend.periods], "datetime64[h]"
     )
-    hours = (times - times[0]).astype(float)
-    xs, (low, high) = hours / max(hours[-1], 1) * _WIDTH, np.transpose(change.intervals)
-    top = min(step for step in (0.02, 0.1, 0.2, 0.4, 0.6, 0.8, 1) if step >= max(*change.shares, np.median(high)))
-
-    def heights(shares: np.ndarray) -> np.ndarray:
-        return (_HEIGHT * (1 - np.minimum(shares / top, 1))).round(1)
-
-    def points(across: np.ndarray, shares: np.ndarray) -> str:
-        return " ".join(f"{x:.1f},{y}" for x, y in zip(across, heights(shares), strict=True))
-
-    titles = [
-        f"{name}: {share:.0%} of {n:,}"
-        for name, share, n in zip(trend.periods, change.shares, trend.image_counts, strict=True)
-    ]
-    marked = np.unique(np.abs(xs - np.linspace(0, _WIDTH, _TICKS)[:, None]).argmin(1))
-    return Chart(
-        shares=change.shares,
-        band=points(np.append(xs, xs[::-1]), np.append(high, low[::-1])),
-        line=points(xs, np.array(change.shares)),
-        dots=list(zip(xs.round(1), heights(np.array(change.shares)), titles, strict=True)),
-        since=xs[trend.periods.index(change.since)] if change.since else None,
-        levels=[(_HEIGHT * (1 - part), f"{top * part:.0%}") for part in (0, 0.5, 1)],
-        ticks=[(xs[n], trend.periods[n]) for n in marked],
-    )
+    hours, caption = (times - times[0]).astype(float), "The share of each period's images"
+    return Chart.of(caption, hours, trend.periods, change.shares, change.intervals, trend.image_counts, change.since)
 
 
 def before_and_after(change: TrendChange, trend: TrendRecord) -> dict[str, list[str]]:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from discod.arrays import Array, Indices, Mask, unit
+from discod.arrays import Array, Indices, unit
 from discod.curation.near_copies import find_copies
 from discod.curation.related import is_one_scene, related_groups
-from discod.curation.traits import BLANK, trait_levels
+from discod.curation.traits import is_blank, levels_of
 from discod.encoders.embed import with_thumbnails
 from discod.errors import DiscodError
 from discod.inputs.embedded import EmbeddedSet
@@ -52,20 +52,22 @@ class Samples:
         """Of the sets, by their content, so that swapping them changes no result."""
         return np.argsort(self.keys, kind="stable")
 
-    def count_units(self, position: int, images: EmbeddedSet, chosen: Mask, by_look: bool) -> int:
-        """How many unrelated images are among the chosen ones of a whole set."""
-        rows, sample = np.flatnonzero(chosen), self.sets[position]
-        if self.related == "folders":
-            return len(set(_folders(images, rows)))
-        if images.units is not None:
-            return len({images.units[row] for row in rows.tolist()})
-        if self.related == "off" or not by_look or not len(rows):
-            return len(rows)
-        # Some other images show how alike this set's usually are. Blank frames each count.
-        blank = is_blank(sample.set_levels[rows])
-        rows = rows[~blank][:SAMPLE_SIZE]
-        groups = related_groups(images.only(np.append(rows, sample.positions[: 2 * len(rows) + 10])))
-        return int(blank.sum() + len(set(groups[: len(rows)])) * (len(blank) - blank.sum()) / max(len(rows), 1))
+    def units_of_all(self, sets: Sequence[EmbeddedSet]) -> Indices:
+        """Return a unit for every image of the sets, end to end. An image outside the samples is known by its bytes."""
+        names: list[str] = []
+        for position, (images, sample) in enumerate(zip(sets, self.sets, strict=True)):
+            rows = np.arange(len(images.embeddings))
+            if self.related == "folders":
+                names += _folders(images, rows)
+            elif images.units is not None:
+                names += map(str, images.units)
+            else:
+                files = images.hashes or rows.tolist()
+                found = self.units[position].tolist() if self.units else range(len(sample.positions))
+                of_file = {files[row]: f"unit {unit}" for row, unit in zip(sample.positions, found, strict=True)}
+                keys = np.where(is_blank(sample.set_levels), rows, [of_file.get(file, file) for file in files])
+                names += (f"{position}\n{key}" for key in keys)
+        return np.unique(names, return_inverse=True)[1]
 
     def largest_repeat(self, position: int, images: EmbeddedSet) -> int:
         """Return how many of a set's images repeat its commonest picture, as a frozen camera's do. Blanks do not."""
@@ -98,14 +100,6 @@ def draw_samples(sets: Sequence[EmbeddedSet], related: str, seed: int) -> Sample
     return replace(found, copies=copies, related=related)
 
 
-def levels_of(sets: Sequence[EmbeddedSet]) -> list[Array]:
-    """Each [images, traits]. Resolution is judged against the first set's."""
-    if any(images.pixels is None for images in sets):
-        return [np.zeros((len(images.embeddings), 0), np.float32) for images in sets]
-    side = np.median([min(picture.header.width, picture.header.height) for picture in sets[0].pictures])
-    return [trait_levels(images, float(side)) for images in sets]
-
-
 def _copies(sampled: Sequence[EmbeddedSet]) -> list[Indices]:
     sizes = [len(images.embeddings) for images in sampled]
     thumbnails = [images.thumbnails for images in sampled if images.thumbnails is not None]
@@ -129,11 +123,6 @@ def _draw(images: EmbeddedSet, levels: Array, seed: int) -> Sample:
         :SAMPLE_SIZE
     ]
     return Sample(positions, unit(images.embeddings[positions].astype(np.float32)), levels, key)
-
-
-def is_blank(levels: Array) -> np.ndarray:
-    """Blank frames are alike because each failed, and not because one copies another. So each counts."""
-    return levels[:, BLANK] > 0 if levels.shape[1] else np.zeros(len(levels), bool)
 
 
 def _given_units(images: EmbeddedSet, sample: Sample) -> list[str]:

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discod.arrays import Array, Mask, unit
-from discod.changes.groups import MAX_PARTIAL, Pool
-from discod.changes.names import NamedGroup, name_group
-from discod.changes.samples import Samples
 from discod.curation.traits import TRAITS
 from discod.naming.namer import Namer
 from discod.settings import LIKELY
+from discod.slices.phrases import Phrases
+from discod.slices.samples import Samples
+from discod.slices.select import MAX_PARTIAL
+from discod.slices.slice import CLUSTER, Selected
 from discod.stats.auc import separation, set_and_rest
 from discod.vocabulary.phrasebook import Phrasebook
 from discod.vocabulary.steering import Steering
@@ -19,21 +20,23 @@ from discod.vocabulary.steering import Steering
 _EXPLAINING_SEPARATION = 0.8
 _RELATED_COSINE = 0.35  # a word this near to an ignored difference is another name for it
 _MAX_AXES = 12
+_COMPARED = 500  # images of a change, and of the others
 
 
 @dataclass(frozen=True)
 class Remainder:
     samples: Samples
     namer: Namer
-    groups: list[NamedGroup]
+    changes: list[Selected]
     needs_a_word: bool  # whether a difference of whole sets counts only if a word for it is left
     notes: list[str]
 
 
-def set_aside(samples: Samples, pool: Pool, named: list[NamedGroup], namer: Namer, steering: Steering) -> Remainder:
-    """`named` has its words from `namer`, from which nothing is hidden."""
+def set_aside(samples: Samples, phrases: Phrases, changes: list[Selected], steering: Steering) -> Remainder:
+    """The changes have their words from `phrases`, from which nothing is hidden."""
+    namer, population = phrases.namer, phrases.population
     if not steering:
-        return Remainder(samples, namer, named, False, [])
+        return Remainder(samples, namer, changes, False, [])
     free = namer.book
     book, ignored = steering.applied_to(free), steering.ignored(free)
     hidden = {word.label for word, is_hidden in zip(free.vocabulary.words, ignored, strict=True) if is_hidden}
@@ -50,34 +53,48 @@ def set_aside(samples: Samples, pool: Pool, named: list[NamedGroup], namer: Name
             (np.array([tally.seen_in(0) > LIKELY for tally in tallies]) & (apart >= _EXPLAINING_SEPARATION)).any()
         )
 
-    kept, aside = list[NamedGroup](), list[NamedGroup]()
-    for entry in named:
-        if entry.group.trait is not None:
-            trait = TRAITS[entry.group.trait]
-            (kept if steering.allows(f"{trait.label} {trait.words}") else aside).append(entry)
-        elif entry.group.shares(pool)[0] > MAX_PARTIAL:
+    def embeddings_of(chosen: Mask) -> Array:
+        return population.embeddings(population.sample(_COMPARED, np.flatnonzero(chosen)))
+
+    kept, aside = list[Selected](), list[Selected]()
+    allowed = {
+        word.label for word, is_in in zip(book.vocabulary.words, book.vocabulary.is_allowed, strict=True) if is_in
+    }
+    for change in changes:
+        found = change.slice
+        if found.source.is_measured:
+            words = " ".join(trait.words for trait in TRAITS if trait.label == found.word)
+            (kept if steering.allows(f"{found.word} {words}") else aside).append(change)
+        elif change.share > MAX_PARTIAL:
             continue  # the search of the whole sets names these again
-        elif entry.label in hidden or explains(*(pool.embeddings[side] for side in entry.group.sides(pool))):
-            aside.append(entry)
+        elif found.word in hidden or explains(embeddings_of(found.members), embeddings_of(~found.members)):
+            aside.append(change)
+        elif not steering.about or found.word in allowed:
+            kept.append(change)
+        elif (renamed := replace(phrases, namer=replace(namer, book=book)).name(found)) and renamed.kind != CLUSTER:
+            inside = population.owners == change.contrast
+            shares = (float(renamed.members[side].mean()) for side in (inside, ~inside))
+            kept.append(Selected(renamed, change.contrast, change.p_value, *shares))
         else:
-            renamed = name_group(entry.group, pool, replace(namer, book=book))
-            is_kept = not steering.about or (renamed.confidence or 0) >= LIKELY
-            (kept if is_kept else aside).append(renamed if is_kept else entry)
-    partial = [entry.group.members for entry in aside if entry.group.shares(pool)[0] <= MAX_PARTIAL]
-    samples = _without(samples, pool, np.any(partial, axis=0)) if partial else samples
+            aside.append(change)
+    partial = [change.slice.members for change in aside if change.share <= MAX_PARTIAL]
+    samples = _without(samples, population.split(np.any(partial, axis=0))) if partial else samples
     sets = samples.embeddings
     is_explained = len(partial) < len(aside) or any(explains(*set_and_rest(sets, n)) for n in range(len(sets)))
     if is_explained and ignored.any():
         samples, book = _projected(samples, free, ignored), _without_related(book, ignored)
-    labels = ", ".join(dict.fromkeys(f'"{entry.label}"' for entry in aside))
+    labels = ", ".join(
+        dict.fromkeys(
+            f'"{change.slice.label}"' if change.slice.word else "a group of similar images" for change in aside
+        )
+    )
     notes = [f"Set aside, as you asked: {labels}."] if aside else []
     return Remainder(samples, replace(namer, book=book), kept, is_explained or bool(steering.about), notes)
 
 
-def _without(samples: Samples, pool: Pool, unwanted: Mask) -> Samples:
-    """The pool's other images, unless a set would be left with none."""
-    wanted = (pool.positions[~unwanted & (pool.sets == position)] for position in range(len(samples.sets)))
-    kept = [np.flatnonzero(np.isin(sample.positions, rows)) for sample, rows in zip(samples.sets, wanted, strict=True)]
+def _without(samples: Samples, unwanted: Sequence[Mask]) -> Samples:
+    """Return the other sampled images, unless a set would be left with none."""
+    kept = [np.flatnonzero(~of_set[sample.positions]) for sample, of_set in zip(samples.sets, unwanted, strict=True)]
     if not all(map(len, kept)):
         return samples
     sets = [

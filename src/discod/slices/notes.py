@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from discod.changes.samples import SAMPLE_SIZE, Samples, is_blank
+from discod.curation.traits import is_blank
 from discod.inputs.embedded import EmbeddedSet, Picture
 from discod.inputs.images.decode import Header
+from discod.slices.samples import SAMPLE_SIZE, Samples
 from discod.stats.auc import separation, set_and_rest
 
 # A note is for a gap that a classifier could learn from: most images ordered one way, by a visible margin.

@@ -1,1 +1,0 @@
-"""Whether sets differ, and the groups of images that one has more of."""
