@@ -74,6 +74,32 @@ def test_a_models_scores_with_three_classes(drawn, drawn_table, drawn_audit, tmp
     assert [answer.label for answer in answers] == [image.mended_prediction for image in audit.images]
 
 
+def test_the_weights_balance_the_groups_and_the_headline_counts_them(drawn_audit):
+    table, bias = drawn_audit.to_pandas(), drawn_audit.biases[0]
+    totals = table.groupby(["class", "found_group"]).weight.sum()
+    assert totals.to_numpy() == pytest.approx(len(table) / len(totals), abs=0.01)
+    tested = table.query("split == 'test' and `class` == 'star' and found_group == 'red'")
+    assert (bias.with_it.images, bias.with_it.errors) == (len(tested), (tested.prediction != "star").sum())
+    assert list(drawn_audit.methods)[:2] == ["model", "discod"] and len(drawn_audit.methods) == 3
+
+
+def test_a_bias_that_took_the_test_half_to_find_is_not_confirmed_by_it(drawn, audit_of):
+    stars = drawn.index[(drawn.label == "star") & (drawn.index % 2 == 0)]
+    (bias,) = audit_of(drawn.drop(stars[7:]).query("index < 42 or label != 'star' or index % 2 == 0")).biases
+    assert (bias.label, bias.is_borne_out, bias.is_confirmed) == ("red", True, False)
+
+
+def test_a_column_is_a_cause_and_a_fix_that_harms_the_test_split_is_not_saved(drawn, audit_of, tmp_path):
+    frame = drawn[["path", "label", "prediction"]].assign(split=["validation"] * 56 + ["test"] * 28)
+    frame["camera"] = np.where(frame.index % 2, "new", "old")
+    frame.loc[56:, "label"] = frame.loc[56:, "prediction"] = frame.label[56:].replace({"star": "square"})
+    audit = audit_of(frame)
+    audit.save(tmp_path / "audit")
+    assert (audit.biases[0].label, audit.fix.method, audit.fix.objection) == ("camera = old", None, "harms_on_test")
+    assert not (tmp_path / "audit/classifier.safetensors").exists()
+    assert discod.load(tmp_path / "audit").fix == audit.fix
+
+
 def test_mitigation_uses_scores_that_know_more_than_the_images_show(drawn, audit_of, tmp_path):
     frame = drawn[drawn.label != "square"][["path"]]
     truth, is_red = np.random.default_rng(0).integers(2, size=len(frame)), frame.index % 2 == 0

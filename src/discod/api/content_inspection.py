@@ -150,10 +150,9 @@ class ContentInspection:
         )
         phrases = Phrases(population, self._namer, some, without_meaning(classes))
         places = np.searchsorted(pixels.labelled, self.rows).clip(max=len(pixels.labelled) - 1)
-        slices = [*(one.only(places) for one in pixels.slices), *phrases.propose()]
-        found = find_shortcuts(
-            slices, labels, pixels.units[self.rows], *SHORTCUT_LIMITS, phrases, stands_apart(classes, phrases)
-        )
+        rivals, units = [one.only(places) for one in pixels.slices], pixels.units[self.rows]
+        may_be = stands_apart(classes, phrases)
+        found = find_shortcuts(phrases.propose(), labels, units, *SHORTCUT_LIMITS, phrases, may_be, rivals)
         named = [pixels.shortcut(one, self.rows) for one in found if not one.slice.source.is_measured]
         return sorted([*measured, *named], key=lambda shortcut: -shortcut.accuracy)
 

@@ -30,7 +30,7 @@ from discod.results.trend.result import Trend
 from discod.settings import DataOptions, as_list, check_count, check_seed
 from discod.slices.history import History
 from discod.slices.population import Population
-from discod.slices.significance import SliceTest
+from discod.slices.significance import MIN_PERIODS, SliceTest
 from discod.slices.slice import Slice
 from discod.stats.intervals import Share
 from discod.stats.permutation import ALPHA
@@ -95,6 +95,8 @@ def trend(
         notes.append(
             f"The test counts each clip, unit or group of copies once, which leaves out {grouped:,} of the images."
         )
+    if len(view.periods) + view.first < MIN_PERIODS:
+        notes.append(f"With under {MIN_PERIODS} periods, a change may be no more than what differs between any two.")
     return Trend(
         name=table.name,
         every=every,

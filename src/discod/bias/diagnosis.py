@@ -85,11 +85,20 @@ class Diagnoser:
         for label, own in searched.items():
             variable = Variable.of_mask(images.wrong, self._mask(own), images.units)
             known = [*by_columns(self.population.columns, variable.levels), *self._exceptions(label, shortcuts)]
-            causes += causes_in([*known, *slices], variable, ALPHA / len(searched), phrases, label, is_test)
+            causes += causes_in(
+                [*known, *(one for one in slices if self._may_be_a_cause(one, label, rows))],
+                variable,
+                ALPHA / len(searched),
+                phrases,
+                label,
+                is_test,
+            )
         hard_kinds: dict[int, list[str]] = {label: [] for label in searched}
         for cause in (cause for cause in causes if cause.slice.source == Source.CLASS_WORD):
             hard_kinds[cause.truth].append(cause.slice.word)
-        biases = [replace(one, p_value=one.p_value * len(searched)) for one in causes if self._is_a_bias(one, rows)]
+        biases = [
+            replace(one, p_value=one.p_value * len(searched)) for one in causes if one.slice.source != Source.CLASS_WORD
+        ]
         biases.sort(key=lambda bias: bias.p_value)
         has_mistakes = bool(images.wrong[rows].sum() >= MIN_MISTAKES)
         return self.with_groups(Diagnosis(has_mistakes, biases, shortcuts, hard_kinds=hard_kinds), rows)
@@ -143,11 +152,10 @@ class Diagnoser:
         named = [one for one in others or own if not one.source.is_measured]
         return [replace(one, source=Source.SHORTCUT) for one in named]
 
-    def _is_a_bias(self, cause: Cause, rows: Indices) -> bool:
-        """A cluster of images that look like another class only says the mistake again."""
-        if cause.slice.kind == CLUSTER:
-            return bool(np.mean(self.images.labels[rows][cause.slice.members[rows]] == cause.truth) >= MOSTLY)
-        return cause.slice.source != Source.CLASS_WORD
+    def _may_be_a_cause(self, found: Slice, label: int, rows: Indices) -> bool:
+        """A cluster that reaches into another class only says the mistake again."""
+        labels = self.images.labels[rows][found.members[rows]]
+        return found.kind != CLUSTER or bool(np.sum(labels == label) >= MOSTLY * len(labels))
 
 
 def causes_in(

@@ -74,6 +74,7 @@ def _parts(name: str, values: Texts) -> Iterator[tuple[str, Mask]]:
         for form in _commonest(forms):
             members = forms == form
             yield f"{name} = {min(values[members])}" if form else f"{name} = (empty)", members
+    if numbers is None or len(np.unique(numbers)) <= 2:
         return
     known = numbers[~np.isnan(numbers)]
     for cut in np.unique(np.quantile(known, _QUANTILES, method="lower")):

@@ -18,6 +18,7 @@ ALIKE = 0.5  # the correlation from which two slices are about the same images
 NEARLY_AS_STRONG = 0.7  # as a share of another slice's statistic
 MOSTLY = 0.75
 MAX_PARTIAL = 0.7  # a slice with a larger share stands for its whole set
+_MIN_KEPT = 0.5  # of a slice's statistic, by the word that names it
 _MIN_LEFT = 0.15  # of a level's images
 _MAX_UNNAMED = 8  # searches for a word that may fail, for each slice that is asked for
 
@@ -30,12 +31,10 @@ def select(
 ) -> list[Selected]:
     """Return the slices that go with the variable, each apart from those before it, with p-values within alpha.
 
-    With `only`, the others still count as tests, and are not chosen.
+    With `only`, another slice is chosen only as the better cause of one of those.
     """
-    slices = [one for one in test.slices if only is None or one in only]
-    covering, found = _Covering(test, slices, alpha), list[Selected]()
-    failures = 0
-    while len(found) < most and failures < _MAX_UNNAMED * most and (best := covering.strongest()):
+    covering, found, failures = _Covering(test, alpha), list[Selected](), 0
+    while len(found) < most and failures < _MAX_UNNAMED * most and (best := covering.strongest(only)):
         named: Slice | None = best
         if best.source >= Source.PHRASE and best not in covering.unnamed and name:
             named = covering.if_as_strong(name(best), best)
@@ -55,7 +54,7 @@ def select(
 
 
 class _Covering:
-    def __init__(self, test: SliceTest, slices: list[Slice], alpha: float) -> None:
+    def __init__(self, test: SliceTest, alpha: float) -> None:
         self.test, self.alpha, self.variable = test, alpha, test.variable
         self.takes_part = self.variable.levels >= 0
         self.left = self.among = self.takes_part
@@ -63,23 +62,24 @@ class _Covering:
         self.statistics: dict[Slice, float] = {}  # of the slices that are still open
         self.is_new: dict[Slice, bool] = {}
         self._p_values: dict[Slice, float] = {}
-        self._retest(slices)
+        self._retest(test.slices)
 
-    def strongest(self) -> Slice | None:
+    def strongest(self, only: Container[Slice] | None) -> Slice | None:
         """What is new goes first, because it makes all else less common. Clusters with no word wait for the others."""
 
         def rank(one: Slice) -> tuple[bool, bool, float, int, int]:
             statistic, contrast = round(self.statistics[one], 6), self.test.evidence[one].contrast
             return not self.is_new[one], one in self.unnamed, -statistic, one.source, -contrast
 
-        return next(self._significant(sorted(self.statistics, key=rank)), None)
+        slices = (one for one in self.statistics if only is None or one in only)
+        return next(self._significant(sorted(slices, key=rank)), None)
 
     def if_as_strong(self, named: Slice | None, best: Slice) -> Slice | None:
-        """Return a word's slice only if it goes with the variable nearly as well as the slice that it is to replace."""
+        """Return a word's slice only if it goes with the variable much as the slice that it is to replace does."""
         if named is None or named.kind == CLUSTER:
             return named
         evidence = self.test.evidence_for(named, self.test.evidence[best].contrast)
-        if evidence.statistic >= NEARLY_AS_STRONG * self.test.evidence[best].statistic:
+        if evidence.statistic >= _MIN_KEPT * self.test.evidence[best].statistic:
             return named
         return replace(best, also=(named.label, *named.also)) if best.kind == CLUSTER else None
 
@@ -129,13 +129,17 @@ class _Covering:
         return None
 
     def take(self, named: Slice, best: Slice) -> Selected:
-        """Return the finding, and set aside its images and those of the slice that led to it."""
+        """Return the finding, and set aside its images and the slices that say it again."""
         contrast, p_value = self.test.evidence[best].contrast, self._p_value(best)
         alike = self._significant([one for one in self._like(best, MOSTLY) if one.source.is_measured])
         also = dict.fromkeys([*named.also, *(one.label for one in alike)])
-        denials = self._like(best.negated(), ALIKE) if best.source.is_measured else []  # "sharp", beside "blurry"
+        said = set(self._like(best, MOSTLY))
+        if (
+            best.source.is_measured or self.variable.is_time
+        ):  # "sharp" only says "blurry" again; two sets each get a word
+            said.update(self._like(best.negated(), ALIKE))
 
-        self.left = self.left & ~named.members & ~best.members
+        self.left = self.left & ~named.members
         levels, width = self.variable.levels, self.variable.contrasts.shape[1]
         sizes, remaining = (np.bincount(levels[rows], minlength=width) for rows in (self.takes_part, self.left))
         # Where findings fill a level, all its images stand in, or the other levels would have nothing to differ from.
@@ -144,7 +148,7 @@ class _Covering:
             [
                 one
                 for one in self.statistics
-                if one not in denials and 2 * np.sum(one.members & self.left) > np.sum(one.members & self.takes_part)
+                if one not in said and 2 * np.sum(one.members & self.left) > np.sum(one.members & self.takes_part)
             ]
         )
         named = replace(named, also=tuple(label for label in also if label != named.label))

@@ -8,13 +8,14 @@ import numpy as np
 from discod.arrays import Array, Indices, Mask
 from discod.curation.traits import TRAITS
 from discod.naming.shortlist import shows_people, under
+from discod.settings import LIKELY
 from discod.slices.class_words import Classes
 from discod.slices.measured import by_columns, by_headers, by_pixels
 from discod.slices.phrases import Phrases
 from discod.slices.population import Population
 from discod.slices.select import select
 from discod.slices.significance import SliceTest
-from discod.slices.slice import CLUSTER, Selected, Slice, Source, Variable
+from discod.slices.slice import Selected, Slice, Source, Variable
 from discod.vocabulary.phrasebook import thinned
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import OF_THINGS, PERSONAL, WHO, key_of
@@ -44,10 +45,12 @@ def find_shortcuts(
     min_lead: float,
     phrases: Phrases | None = None,
     may_be: Filter = lambda found, inside: True,
+    rivals: Sequence[Slice] = (),
 ) -> list[Selected]:
     """Return up to `most` slices for each class, the strongest first. Each one's contrast is its class.
 
     A row with the label -1 takes no part. A slice's share of the class must lead its share of the rest by `min_lead`.
+    `rivals` were searched already. No cluster is tried, since every class is one.
     """
     is_labelled, sizes = labels >= 0, np.bincount(labels[labels >= 0])
     counts = np.array([np.bincount(labels[one.members & is_labelled], minlength=len(sizes)) for one in slices])
@@ -58,14 +61,10 @@ def find_shortcuts(
     def for_class(label: int) -> list[Selected]:
         inside = labels == label
 
-        def name(found: Slice) -> Slice | None:
-            named = phrases and phrases.name(found)
-            # Every class is a cluster, so one that no word fits says nothing.
-            return named if named and named.kind != CLUSTER and may_be(named, inside) else None
-
         allowed = [one for one in slices if one.source != Source.PHRASE or may_be(one, inside)]
-        test = SliceTest(allowed, Variable.of_mask(inside, is_labelled, units))
+        test = SliceTest([*allowed, *rivals], Variable.of_mask(inside, is_labelled, units))
         leading = {one for one, lead in zip(slices, leads[:, label], strict=True) if lead >= min_lead}
+        name = phrases and phrases.among({one.word for one in allowed}).name
         classes = np.count_nonzero(sizes)
         found = select(test, alpha / classes, most, name, leading)
         return [replace(one, contrast=label, p_value=one.p_value * int(classes)) for one in found]
@@ -113,8 +112,9 @@ def stands_apart(classes: Classes, phrases: Phrases) -> Filter:
         assert found.probabilities is not None
         word, probabilities = words.positions[key_of(found.word, found.kind)], found.probabilities[rows]
         own = probabilities[inside[rows]].astype(np.float32)
-        is_elsewhere = np.mean(probabilities[~inside[rows]] > _SURE) >= _MIN_ELSEWHERE
-        is_no_class = never_meant[word] and (is_elsewhere or is_unrelated[word])
+        others = probabilities[~inside[rows]]
+        is_elsewhere, seems_elsewhere = (np.mean(others > least) >= _MIN_ELSEWHERE for least in (_SURE, LIKELY))
+        is_no_class = never_meant[word] and (seems_elsewhere or is_unrelated[word])
         is_lacked = np.mean(own < 1 - _SURE) >= _MIN_LACKING or words.words[word].mark == WHO
         is_clear = np.minimum(own, 1 - own).mean() <= _MAX_DOUBT
         return bool((is_no_class or (is_elsewhere and is_lacked)) and (is_clear or found.kind == "overlay"))

@@ -16,11 +16,11 @@ from discod.arrays import Array, Indices, Mask, at_most
 from discod.slices.slice import MIN_MEMBERS, Slice, Source, Variable
 from discod.stats.contingency import g_statistic, g_tail
 
-MIN_RATIO = 1.5  # of a slice's share inside a contrast to its share outside
+MIN_ODDS_RATIO = 1.5  # a smaller effect is not worth a sentence, however many images prove it
 NOMINAL = 2.71  # the G of a one-sided p-value of 0.05, for a slice that is the only one tried
 _DUPLICATE = 0.8  # the Jaccard index from which slices count as one test
 _MAX_COMPARED = 4000  # rows, to find them
-_MIN_PERIODS = 5  # in fewer, a change cannot be told from the wander between periods
+MIN_PERIODS = 5  # in fewer, a change cannot be told from the wander between periods
 _MARGIN = 1.1  # on that wander, which is skewed; set by simulation: benchmarks/measure_slices.py
 _BLOCK = 20_000_000  # cells of a mask at a time
 
@@ -146,7 +146,7 @@ class SliceTest:
         sizes, total = self._sizes, len(self._rows)
         members = self._by_level.sum(1, keepdims=True)
         is_common = np.minimum(members, total - members)[:, 0] >= 2 * len(sizes)
-        if len(sizes) < _MIN_PERIODS or not is_common.any():
+        if len(sizes) < MIN_PERIODS or not is_common.any():
             return 1.0
         shares, overall = self._by_level[is_common] / sizes, members[is_common] / total
         variances = overall * (1 - overall) * (1 / sizes[1:] + 1 / sizes[:-1])
@@ -161,7 +161,7 @@ def _family(source: Source) -> Source:
 
 
 def _g(hits: Array, members: Array, sizes: Array, total: int) -> Array:
-    is_large = hits * (total - sizes) >= MIN_RATIO * (members - hits) * sizes
+    is_large = hits * (total - sizes - members + hits) >= MIN_ODDS_RATIO * (members - hits) * (sizes - hits)
     return g_statistic(hits, members, sizes, float(total)) * is_large
 
 
