@@ -74,7 +74,7 @@ def test_faults_outliers_labels_and_contents(found):
     assert faults.pop("forest16") == "dark"  # as it was taken, with a mean level of 31
     assert faults == {kind: kind for kind in ("unreadable", "blank", "tiny", "dark", "blurry")}
     assert (Path(found.outliers[0].path).stem, found.outliers[0].label) == ("stray", "backpack")
-    assert names(suspect.path for suspect in found.suspects) == ["=twice", "mislabelled"]
+    assert names(suspect.path for suspect in found.counted("suspects")) == ["=twice", "mislabelled"]
     assert {content.label for content in found.contents[:2]} == {"forest", "street"}
     assert [(split.name, split.class_counts) for split in found.splits] == [
         ("train", {"forest": 18, "street": 23}),
@@ -118,8 +118,9 @@ def test_a_clean_set_gets_a_short_page(shared, command, tmp_path):
 def test_other_photos_of_one_thing_are_no_copies(shared):
     products = [*shared.glob("pairs/grocery/*/*.jpg"), *sorted(shared.glob("birds/images/*.jpg"))[:150]]
     assert not discod.inspect(products, sample=0).duplicates
-    washers = discod.inspect(f"{shared}/awkward/washers_*/*", sample=0)
-    assert "fixed camera" in washers.notes[0] and not washers.duplicates
+    for sample in (0, 2):
+        washers = discod.inspect(f"{shared}/awkward/washers_*/*", sample=sample)
+        assert "fixed camera" in washers.notes[0] and not washers.duplicates and not washers.near_copies
 
 
 def tagged(picture):
@@ -165,8 +166,6 @@ def test_images_in_memory_embeddings_and_missing_files(shared, tmp_path):
     rows = np.stack(pd.read_parquet(tmp_path / "reference.parquet").embedding)
     table = pd.DataFrame({"embedding": list(rows[[*range(12), 3]]), "split": ["train"] * 12 + ["test"]})
     assert discod.inspect(table, encoder=DEFAULT_MODEL).leaks[0].twin == "row 3"
-    with pytest.raises(discod.DiscodError, match="Name the model"):
-        discod.inspect(rows)
 
     table = pd.DataFrame(
         {"path": [files[0], files[0], tmp_path / "lost.jpg"], "label": ["a", "NA", "b"], "split": "Test"}
@@ -211,3 +210,66 @@ def test_components_are_scipys(links):
     graph[*links.T] = 1
     numbers = connected_components(graph, directed=False)[1]
     assert components(links, 12).tolist() == [np.argmax(numbers == number) for number in numbers]
+
+
+def test_each_kind_of_copy_leaks_under_its_own_name(shared):
+    train = [Image.open(file) for file in (*scenes(shared, "street", 20), *scenes(shared, "forest", 20))]
+    wide = Image.open(scenes(shared, "mountain", 1)[0]).resize((600, 600))
+    frames = [wide.crop((2 * n, n, 2 * n + 480, n + 480)) for n in range(40)]
+    turned = [train[1 + way].transpose(way) for way in Image.Transpose]
+    ImageDraw.Draw(pasted := train[10].copy()).ellipse((45, 80, 105, 125), "skyblue")
+    test = [train[0], *turned, pasted, frames[20], *map(Image.open, scenes(shared, "street", 5, 30))]
+    splits = {"train": train + frames[:20] + frames[21:], "test": test}
+    found = discod.inspect({name: pd.DataFrame({"image": images}) for name, images in splits.items()}, sample=2)
+    assert [leak.kind for leak in found.leaks] == ["exact", *["edited"] * 7, "near", "frame"]
+    assert [len(group.files) for group in found.near_copies] == [40, 2]
+
+
+def test_a_sample_and_a_second_look_find_what_the_whole_set_holds(messy, found):
+    sampled = discod.inspect(messy, sample=30)
+    assert Path(sampled.outliers[0].path).stem == "stray" and "a sample of 18" in sampled.notes[-1]
+    assert "mislabelled" in names(suspect.path for suspect in sampled.counted("suspects"))
+    for content in (one for one in sampled.contents if one.label in ("forest", "street")):
+        (whole,) = (one for one in found.contents if one.label == content.label)
+        assert content.interval[0] < whole.share < content.interval[1] and whole.interval is None
+
+
+def test_embeddings_of_any_model_give_outliers_and_wrong_labels():
+    generator = np.random.default_rng(0)
+    labels = np.arange(300) % 3
+    rows = 3 * np.eye(40)[labels] + 0.2 * generator.standard_normal((300, 40))
+    rows[7], labels[[20, 21]] = 3 * np.eye(40)[9], (0, 1)
+    found = discod.inspect(pd.DataFrame({"embedding": list(rows), "label": np.array(list("abc"))[labels]}))
+    assert [one.path for one in found.counted("outliers")] == ["row 7"] and not found.contents
+    assert {(one.path, one.suggested) for one in found.counted("suspects")} == {("row 20", "c"), ("row 21", "a")}
+    assert found.expected_wrong_labels == pytest.approx(2, abs=0.3)
+
+
+def test_faulty_missing_and_mislabelled_boxes(shared, tmp_path):
+    box, photos = "0 0.3 0.3 0.4 0.4\n", scenes(shared, "street", 6)
+    labels = {"fine": box, "outside": "0 0.9 0.5 0.4 0.4", "empty": box + "1 0.5 0.5 0 0.2", "doubled": box * 2}
+    labels |= {"missing": box, "mislabelled": box, "disagreeing": ""}
+    (tmp_path / "train").mkdir()
+    for photo, (name, text) in zip([*photos, photos[0]], labels.items(), strict=True):
+        shutil.copy(photo, tmp_path / f"train/{name}.jpg")
+        (tmp_path / f"train/{name}.txt").write_text(text)
+    (tmp_path / "data.yaml").write_text("train: train\nnames: [car, sign]")
+    seen = [
+        ("fine", 0, 15, 0.9),
+        ("fine", 1, 90, 0.3),
+        ("missing", 0, 15, 0.9),
+        ("missing", 1, 90, 0.8),
+        ("mislabelled", 1, 15, 0.7),
+    ]
+    results = [
+        {"image_id": of, "category_id": kind, "bbox": [at, at, 60, 60], "score": score} for of, kind, at, score in seen
+    ]
+    (tmp_path / "results.json").write_text(json.dumps(results))
+    found = discod.inspect(tmp_path / "data.yaml", sample=0, detections=tmp_path / "results.json")
+    assert sorted((Path(one.path).stem, one.kind) for one in found.boxes) == sorted(
+        (k, k) for k in labels if k != "fine"
+    )
+    assert found.boxes[-2].path.endswith("#xywh=90,90,60,60") and "1 box may be missing" in found._repr_html_()
+    assert "found boxes (6)" in str(found.gate(fail_on="box"))
+    kept = {Path(image.path).stem for image in found.images if image.is_kept}
+    assert "fine" in kept and "disagreeing" not in kept

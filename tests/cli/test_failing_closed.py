@@ -58,9 +58,10 @@ def test_a_unit_in_two_splits_leaks(data, leaks, tmp_path):
     assert leaks(tmp_path / "table.csv", "--unit", "patient") == (1, "Failed: found leaks (1).")
 
 
-@pytest.mark.parametrize(("count", "status"), [(5, 1), (32, 2), (40, 2), (120, 2)])
+@pytest.mark.parametrize("count", [5, 32, 40, 120])
 @pytest.mark.parametrize("drift", [0, 0.1], ids=["saved again", "frames"])
-def test_many_copies_across_splits_never_pass(data, photos, leaks, count, status, drift):
+def test_many_copies_across_splits_never_pass(data, photos, leaks, count, drift):
+    status = 1 if count == 5 or count * drift > 10 else 2  # a picture that hardly moves may be a fixed camera's
     picture = Image.open(photos[20])
     for number in range(count):
         shift = round(number * drift)

@@ -86,3 +86,21 @@ def test_an_overlong_text_is_refused(tiny_clip):
 
 def test_a_token_that_is_part_of_a_character_is_shown_by_its_name(siglip):
     assert "<0xE2>" in map(siglip.transformers_model.token_text, range(300))
+
+
+def test_the_backbone_agrees_with_transformers(shared):
+    import torch
+    from transformers import Dinov2Model
+
+    from discod.encoders.backbone import SIDE, open_backbone
+
+    pictures = [Image.open(file).resize((SIDE, SIDE)) for file in sorted(shared.glob("scenes/*/00.jpg"))]
+    pixels = (np.stack(pictures) / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    plain = open_backbone("cpu", "float32")
+    with torch.no_grad():
+        output = Dinov2Model.from_pretrained(plain.weights.parent)(torch.tensor(pixels).float().permute(0, 3, 1, 2))
+    tokens = output.last_hidden_state
+    wanted = torch.nn.functional.normalize(torch.cat([tokens[:, 0], tokens[:, 1:].mean(1)], 1)).numpy()
+    for backbone, least in ((plain, 0.999), (open_backbone("cpu"), 0.97)):
+        found = backbone.embed_images(pictures).astype(np.float32)
+        assert np.min(np.sum(found * wanted, 1) / np.linalg.norm(found, axis=1)) > least

@@ -1,6 +1,7 @@
-"""The first half of an inspection: what the pixels of every image show. No model is needed."""
+"""The first half of an inspection: what the pixels of every image show, with the backbone's help if there is one."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +12,10 @@ from discod.arrays import Array, Indices, Mask, as_objects
 from discod.curation import leaks
 from discod.curation.faults import find_faults
 from discod.curation.near_copies import Copies, copies_by_embedding, find_copies
+from discod.curation.neighbours import Graph
 from discod.curation.related import joined, related_groups
 from discod.curation.traits import trait_levels
-from discod.encoders.embed import given_features, measure_set
+from discod.encoders.embed import given_features, measure_set, with_thumbnails
 from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.images.packed import photo_of
 from discod.inputs.splits import TEST, TRAIN, in_split_order
@@ -28,6 +30,7 @@ from discod.slices.slice import Selected, Slice
 from discod.slices.stamps import by_stamps
 from discod.stats.permutation import ALPHA
 
+_MIN_FRAMES = 5  # different pictures in a chain of near copies, from which it is called a clip
 MAX_CLASSES = 10_000  # for shortcuts and wrong labels, whose memory grows with images times classes
 # Alpha is split between the words and the measurements.
 SHORTCUT_LIMITS = ALPHA / 2, 4, 0.3  # with the most for a class, and the least lead of its share
@@ -45,11 +48,14 @@ class PixelInspection:
     unreadable: list[Fault]
 
     @classmethod
-    def of(cls, table: ImageTable, progress: Progress) -> "PixelInspection":
+    def of(
+        cls, table: ImageTable, progress: Progress, backbone: Callable[[ImageTable], EmbeddedSet] | None = None
+    ) -> "PixelInspection":
+        """`backbone` embeds and measures a table's images. Without it, they are only measured."""
         names, rows = table.names(), np.arange(len(table))
         if table.given and (table.sources is None or table.missing.mean() > 0.5):  # embeddings often outlive images
             given = replace(given_features(table), pictures=[], pixels=None)
-            return cls(table, names, given, rows, copies_by_embedding(given.embeddings), [])
+            return cls(table, names, given, rows, copies_by_embedding(given.embeddings, Graph.of(given.embeddings)), [])
 
         firsts = photos = rows
         whole = table
@@ -57,12 +63,15 @@ class PixelInspection:
             keys = as_objects(photo_of(name) + split for name, split in zip(names, table.split_names, strict=True))
             firsts, photos = np.unique(keys, return_index=True, return_inverse=True)[1:]
             whole = replace(table.select(firsts), sources=as_objects(Path(photo_of(names[row])) for row in firsts))
-        measured, places = measure_set(whole, progress), np.full(len(firsts), -1)
+        measured = with_thumbnails(backbone(whole), progress) if backbone else measure_set(whole, progress)
+        places = np.full(len(firsts), -1)
         assert measured.thumbnails is not None
         places[measured.positions] = np.arange(len(measured.pictures))
         lost = zip(firsts[places < 0], measured.skipped, strict=True)
         unreadable = [Fault(photo_of(names[row]), "unreadable", file.reason) for row, file in lost]
-        copies = find_copies(measured.thumbnails, measured.hashes, progress)
+        vectors = given_features(table).embeddings[measured.positions] if table.given else measured.embeddings
+        graph = Graph.of(vectors) if vectors.shape[1] and len(vectors) > 1 else None
+        copies = find_copies(measured.thumbnails, measured.hashes, progress, graph)
         return cls(table, names, measured, places[photos], copies, unreadable)
 
     @cached_property
@@ -75,7 +84,7 @@ class PixelInspection:
     def units(self) -> Indices:
         """For each row. Copies, the boxes of a photo and the user's units are no independent evidence."""
         photos = replace(self.measured, embeddings=self.measured.embeddings[:, :0], units=None)
-        return joined(related_groups(photos, self.copies.groups)[self.photo_of], self.table.units)
+        return joined(related_groups(photos, self.copies.related)[self.photo_of], self.table.units)
 
     @cached_property
     def levels(self) -> Array:
@@ -116,6 +125,11 @@ class PixelInspection:
         found = self._leaks(groups)
         duplicates = list(map(self._duplicates, groups))
         look_alikes = list(map(self._duplicates, leaks.members_of(self.copies.scenes, self._split_numbers)))
+        near = [
+            group
+            for group in leaks.members_of(self.copies.related, self._split_numbers)
+            if np.ptp(self.copies.groups[group])
+        ]
         faults = [self._fault(n, kind) for kind, has in self.faults.items() for n in np.flatnonzero(has).tolist()]
         not_judged = {}
         if len(table.classes) > MAX_CLASSES:
@@ -127,10 +141,11 @@ class PixelInspection:
             leaks=sorted(found.values(), key=lambda leak: (leak.split != TEST, leak.twin_split != TRAIN)),
             duplicates=sorted(duplicates, key=lambda group: (not group.labels_conflict, -len(group.files))),
             look_alikes=look_alikes,
+            near_copies=sorted(map(self._duplicates, near), key=lambda group: -len(group.files)),
             shortcuts=[] if not_judged else self._shortcuts(),
             faults=self.unreadable + faults,
             splits=self._splits(),
-            images=self._images(groups, list(found)),
+            images=self._images(groups, found),
             not_judged=not_judged,
             notes=table.notes + self._notes(not_judged),
             left_out=table.left_out,
@@ -179,15 +194,28 @@ class PixelInspection:
     def _leaks(self, groups: list[list[int]]) -> dict[int, Leak]:
         """By photo."""
 
-        def leak(photo: int, twin: int, unit: str | None = None) -> Leak:
-            return Leak(self._path(photo), self._split(photo), self._path(twin), self._split(twin), unit)
+        copies, splits, hashes = self.copies, self._split_numbers, self.measured.hashes
+        related = copies.related
+        pictures = np.bincount(related[np.unique(copies.groups)], minlength=len(related))
 
-        by_copy = leaks.twins_by_copy(groups, self.copies.links, self._split_numbers)
-        found = {photo: leak(photo, twin) for photo, twin in by_copy.items()}
+        def leak(photo: int, twin: int, unit: str | None = None) -> Leak:
+            kinds = {
+                "unit": unit is not None,
+                "exact": bool(hashes) and hashes[photo] == hashes[twin],
+                "edited": copies.groups[photo] == copies.groups[twin],
+                "frame": pictures[related[photo]] >= _MIN_FRAMES,
+            }
+            kind = next((kind for kind, holds in kinds.items() if holds), "near")
+            return Leak(self._path(photo), self._split(photo), self._path(twin), self._split(twin), unit, kind)
+
+        clips, links = leaks.members_of(copies.clips, splits), np.vstack([copies.links, copies.near])
+        twins = leaks.twins_by_copy(groups + clips, links, splits)
+        found = {photo: leak(photo, twin) for photo, twin in twins.items()}
         if self.table.units is not None:
             units = self.table.units[self._rows].tolist()
-            for photo, twin in leaks.twins_by_unit(units, self._split_numbers).items():
-                found.setdefault(photo, leak(photo, twin, units[photo]))
+            for photo, twin in leaks.twins_by_unit(units, splits).items():
+                if photo not in twins or splits[twins[photo]] > splits[photo]:
+                    found[photo] = leak(photo, twin, units[photo])
         return found
 
     def _shortcuts(self) -> list[Shortcut]:
@@ -206,10 +234,15 @@ class PixelInspection:
             for name in in_split_order(sizes)
         ]
 
-    def _images(self, groups: list[list[int]], leaking: list[int]) -> list[InspectedImage]:
+    def _images(self, groups: list[list[int]], found: dict[int, Leak]) -> list[InspectedImage]:
         table, pictures = self.table, self.measured.pictures
-        is_leak, labels = np.isin(range(len(self._rows)), leaking), table.class_numbers[self._rows]
-        is_kept = leaks.keepers(groups, is_leak, self._split_numbers, labels, self._sides)
+        # Of a picture in validation and in test, both leak, and the earlier split keeps it.
+        order = [TRAIN, *in_split_order(set(table.split_names) - {"", TRAIN})]
+        later = [photo for photo, leak in found.items() if order.index(leak.twin_split) < order.index(leak.split)]
+        is_leak = np.isin(range(len(self._rows)), later)
+        labels = np.full(len(self._rows), -1) if table.has_boxes else table.class_numbers[self._rows]
+        boxes = np.bincount(self.photo_of[self.readable], minlength=len(self._rows))
+        is_kept = leaks.keepers(groups, is_leak, self._split_numbers, labels, np.column_stack([boxes, self._sides]))
         images = []
         for row, (photo, split, cells) in enumerate(
             zip(self.photo_of, table.split_names, table.own_cells(), strict=True)

@@ -62,7 +62,7 @@ def _tell_pixels(found: "Inspection") -> None:
 
     for card in cards(found):
         tell(f"From the pixels: {card.sentence}")
-    tell("The model is now looking at the images. --sample N makes that shorter, and --sample 0 leaves it out.")
+    tell("The larger model is now looking at the images. --sample N sets at how many, and --sample 0 uses no model.")
 
 
 def find(

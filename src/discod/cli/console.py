@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -69,7 +70,8 @@ def progress_bars() -> Iterator[Progress]:
             display.update(tasks[stage], completed=done, total=total, visible=done < total)
             if not _errors.is_terminal and time.monotonic() - last_line > _LOG_EVERY_SECONDS:
                 last_line = time.monotonic()
-                tell(f"{stage}: {done}/{total}")
+                left = next(task.time_remaining for task in display.tasks if task.id == tasks[stage])
+                tell(f"{stage}: {done}/{total}" + (f", about {math.ceil(left / 60)} min left" if left else ""))
 
         _displays[:] = [display]
         yield report

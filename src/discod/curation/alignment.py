@@ -1,6 +1,7 @@
 """Lay one thumbnail over another, and judge whether they show the same picture."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,22 +17,45 @@ _MAX_OVERALL, _MAX_LOCAL, _RIM = (
     3,
 )  # differences, as shares of the detail; and pixels left out of the second
 _BRIGHTER, _NEAR_WHITE, _CLIPPED_SHARE, _CLIPPED_SLACK = 1.05, 190, 0.05, 4  # clipping destroys detail
+_SAME_TONE = 4  # grey levels
 _MAX_COLOUR = 8  # levels of chroma, in the worst tenth of the picture
 
 
-def are_same(sources: np.ndarray, targets: np.ndarray, views: Array, mirrored: Mask) -> Mask:
+class Match(NamedTuple):
+    """Each [pairs], once the pictures are aligned."""
+
+    is_same: Mask  # whether they agree everywhere, in detail and in colour
+    correlation: Array  # of their coarse detail
+
+
+def match(sources: np.ndarray, targets: np.ndarray, views: Array, mirrored: Mask) -> Match:
     """For pairs of thumbnails: whether the target, perhaps mirrored, shows about that view of the source."""
     first, second = sources["grey"].astype(np.float32), _flipped(targets["grey"], mirrored)
     wanted = _sampled(second, WHOLE, _COARSE)
     views = _aligned(first, wanted, views, _COARSE_STEPS)
     inside = _inside(views, _COARSE)
-    same = _cosines(detail(_sampled(first, views, _COARSE)) * inside, detail(wanted) * inside) >= _MIN_COARSE
+    correlation = _cosines(detail(_sampled(first, views, _COARSE)) * inside, detail(wanted) * inside)
+    same = correlation >= _MIN_COARSE
     if same.any():
         wanted = _sampled(second[same], WHOLE, first.shape[-1])
         views = _aligned(first[same], wanted, views[same], _FINE_STEPS)
         colours = sources["colour"][same], _flipped(targets["colour"][same], mirrored[same])
         same[same] = _detail_agrees(first[same], wanted, views) & _colours_agree(*colours, views)
-    return same
+    return Match(same, correlation)
+
+
+def unchanged_share(first: np.ndarray, second: np.ndarray) -> Array:
+    """Return, for pairs of grey thumbnails as they lie, the share of their textured pixels that agree."""
+    first, second = first.astype(np.float32), second.astype(np.float32)
+    is_textured = np.minimum(np.abs(detail(first)), np.abs(detail(second))) > _SAME_TONE
+    is_textured |= np.abs(first - second) > _SAME_TONE
+    is_same = is_textured & (_blurred(np.abs(first - second)) <= _SAME_TONE / 2)
+    return is_same.sum((1, 2)) / np.maximum(is_textured.sum((1, 2)), _COARSE**2 / 4)
+
+
+def plain_correlation(first: np.ndarray, second: np.ndarray) -> Array:
+    """Return the correlation of their detail, likewise."""
+    return _cosines(detail(first.astype(np.float32)), detail(second.astype(np.float32)))
 
 
 def detail(planes: Array) -> Array:

@@ -19,21 +19,22 @@ def members_of(groups: Indices, splits: Indices) -> list[list[int]]:
 
 
 def twins_by_copy(groups: Sequence[Sequence[int]], links: Indices, splits: Indices) -> dict[int, int]:
-    """Return a copy in another split for each image outside train that has one.
+    """Return a copy in another split for each image outside train that has one, by its group or by a link.
 
     It is a training image if there is one, and one that was matched directly if there is one.
     """
-    linked: dict[int, list[int]] = {}
+    near: dict[int, list[int]] = {}
     for first, second in links.tolist():
-        linked.setdefault(first, []).append(second)
-        linked.setdefault(second, []).append(first)
-    twins = {}
+        near.setdefault(first, []).append(second)
+        near.setdefault(second, []).append(first)
     for group in groups:
         first_of_split = {splits[image]: image for image in reversed(group)}
-        for image in (image for image in group if splits[image] > TRAIN):
-            near = (*linked.get(image, ()), *first_of_split.values())
-            if others := [other for other in near if splits[other] not in (-1, splits[image])]:
-                twins[image] = min(others, key=lambda other: splits[other] != TRAIN)
+        for image in group:
+            near.setdefault(image, []).extend(first_of_split.values())
+    twins = {}
+    for image in sorted(image for image in near if splits[image] > TRAIN):
+        if others := [other for other in near[image] if splits[other] not in (-1, splits[image])]:
+            twins[image] = min(others, key=lambda other: splits[other])
     return twins
 
 
@@ -45,15 +46,15 @@ def twins_by_unit(units: Sequence[str], splits: Indices) -> dict[int, int]:
     return {image: twin for image, twin in twins.items() if splits[twin] != splits[image]}
 
 
-def keepers(groups: Sequence[Sequence[int]], leaks: Mask, splits: Indices, labels: Indices, sides: Array) -> Mask:
-    """Return the images to keep: those that do not leak, and one of each group of copies.
+def keepers(groups: Sequence[Sequence[int]], leaks: Mask, splits: Indices, labels: Indices, merits: Array) -> Mask:
+    """Return the images to keep: of those that do not leak, one of each group of copies.
 
-    That one is from the earliest split, then has the group's commonest label, and then is the largest.
+    That one is from the earliest split, then has the group's commonest label, and then the highest `merits`, which are
+    [images, kinds of merit].
     """
     is_kept = ~leaks
     for group in groups:
         votes = Counter(labels[image] for image in group if labels[image] >= 0)
-        best = max(group, key=lambda n: (splits[n] >= 0, -splits[n], votes[labels[n]], sides[n]))
-        is_kept[list(group)] = False
-        is_kept[best] = True
+        best = max(group, key=lambda n: (splits[n] >= 0, -splits[n], votes[labels[n]], *merits[n]))
+        is_kept[[image for image in group if image != best]] = False
     return is_kept

@@ -1,5 +1,6 @@
 """Nearest neighbours by cosine, in time that does not grow with the square of their number."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,7 @@ from discod.arrays import Array, Indices, at_most, unit
 
 _MAX_EXACT = 20_000  # rows; up to here, comparing with all is faster than a graph
 _BLOCK = 4_000_000  # cosines in memory at a time
-_AXES = 96
+_AXES, _IN_A_GRAPH = 96, 20
 _EFFORT_TO_ADD, _EFFORT_TO_SEARCH = 64, 32
 
 
@@ -66,3 +67,30 @@ class Neighbours:
         )
         graph.add(np.arange(len(self.rows)), self.rows, threads=1)  # more threads would build another graph each time
         return graph
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Each image's nearest others, from which copies, outliers and related images are all read."""
+
+    neighbours: Indices  # [images, neighbours], the nearest first
+    distances: Array  # 1 - the cosine
+
+    @classmethod
+    def of(cls, embeddings: Array) -> "Graph":
+        found, cosines = Neighbours.of(embeddings, _IN_A_GRAPH)
+        distances = np.where(found == np.arange(len(found))[:, None], np.inf, np.maximum(1 - cosines, 0))
+        order = np.argsort(distances, axis=1, kind="stable")[:, :-1]
+        return cls(np.take_along_axis(found, order, 1), np.take_along_axis(distances, order, 1))
+
+    @property
+    def radii(self) -> Array:
+        """[images]: how far one must go to gather the neighbours. A set of one image has no such distance."""
+        return self.distances[:, -1] if self.distances.size else np.zeros(len(self.distances))
+
+    def pairs(self, count: int) -> tuple[Indices, Array]:
+        """Return [pairs, 2] for each image's nearest few, and each pair's distance as a share of its smaller radius."""
+        others, distances = self.neighbours[:, :count], self.distances[:, :count]
+        pairs = np.column_stack([np.arange(len(others)).repeat(others.shape[1]), others.ravel()])
+        pairs, firsts = np.unique(np.sort(pairs, axis=1), axis=0, return_index=True)
+        return pairs, distances.ravel()[firsts] / np.maximum(self.radii[pairs].min(1), 1e-6)

@@ -10,23 +10,31 @@ _MIN_IMAGES, _REFERENCE, _CHUNK = 10, 3000, 500
 _GIST_WEIGHT = 0.6
 _FRINGE, _TO_THE_FRINGE = 0.15, 0.15  # the share of a class that vouches for no image; and of neighbours, to find it
 _NEIGHBOURS, _NEIGHBOUR_SHARE = (3, 30), 0.03
-_MIN_SCORE, _MIN_SPREAD = 2.5, 0.03
+MIN_SCORE, _MIN_SPREAD = 2.5, 0.03
 _SURE = 0.8  # the chance that an image shows its word
 
 
-def find_outliers(
-    embeddings: Array, among: Indices, labels: Indices, copies: Indices, namer: Namer, generator: np.random.Generator
-) -> tuple[Indices, Array]:
-    """The oddest first, with their scores. Neither copies nor a batch of strays can vouch for each other."""
+def outlier_scores(
+    embeddings: Array,
+    usual: Indices,
+    labels: Indices,
+    copies: Indices,
+    generator: np.random.Generator,
+    namer: Namer | None = None,
+) -> Array:
+    """Return [images]: how far each lies from its neighbours among the `usual` ones, in their standard deviations.
+
+    Neither copies nor a batch of strays can vouch for each other.
+    """
 
     def features(rows: Indices) -> Array:
         """What an image is of counts beside how it looks, or an odd view would outrank another kind of thing."""
         images = unit(embeddings[rows].astype(np.float32))
-        return unit(np.hstack([images, _GIST_WEIGHT * namer.presence.observer.gists(images)]))
+        return unit(np.hstack([images, _GIST_WEIGHT * namer.presence.observer.gists(images)])) if namer else images
 
-    different = among[np.unique(copies[among], return_index=True)[1]]
+    different = usual[np.unique(copies[usual], return_index=True)[1]]
     if len(different) < _MIN_IMAGES:
-        return among[:0], np.zeros(0)
+        return np.zeros(len(embeddings))
     known = generator.permutation(different)[:_REFERENCE]
     reference = np.concatenate(list(map(features, _chunks(known))))
     ranked = np.sort(1 - reference @ reference.T)[:, 1 : 2 + int(_TO_THE_FRINGE * len(known))]
@@ -44,11 +52,9 @@ def find_outliers(
         counts = np.clip(sizes[labels[rows] + 1] // 2, _NEIGHBOURS[0], most)  # a small class is no batch of strays
         return np.sort(np.partition(gaps, most)[:, :most]).cumsum(1)[np.arange(len(rows)), counts - 1] / counts
 
-    values = np.concatenate(list(map(distances, _chunks(among))))
-    usual, upper = np.quantile(values, [0.5, 0.84])
-    scores = (values - usual) / max(upper - usual, _MIN_SPREAD)
-    order = np.argsort(-scores, kind="stable")[: np.sum(scores >= _MIN_SCORE)]
-    return among[order], scores[order]
+    values = np.concatenate(list(map(distances, _chunks(np.arange(len(embeddings))))))
+    middle, upper = np.quantile(values[usual], [0.5, 0.84])
+    return (values - middle) / max(upper - middle, _MIN_SPREAD)
 
 
 def _chunks(rows: Indices) -> list[Indices]:

@@ -10,10 +10,12 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, redi
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from unittest.mock import patch
 
+from discod.encoders.backbone import BACKBONE, open_backbone
 from discod.encoders.embed import embed_records, image_cache, load_for, pixel_cache
+from discod.encoders.protocol import ImageEncoder
 from discod.errors import DiscodError
 from discod.inputs.images.decode import UnreadableImage, jpeg_step
 from discod.inputs.images.packed import digest
@@ -21,9 +23,6 @@ from discod.inputs.images.pixels import measure
 from discod.inputs.table import ImageTable
 from discod.progress import Progress, counting
 from discod.settings import DEFAULT_MODEL
-
-if TYPE_CHECKING:
-    from discod.encoders.pretrained import PretrainedEncoder
 
 log = logging.getLogger("discod")
 
@@ -41,7 +40,9 @@ class Worker:
     def __init__(self, name: str, fingerprint: str, precision: str, device: str) -> None:
         from discod.encoders.pretrained import open_encoder
 
-        self.encoder = open_encoder(name, device, precision)
+        self.encoder: ImageEncoder = (
+            open_backbone(device, precision) if name == BACKBONE else open_encoder(name, device, precision)
+        )
         if self.encoder.fingerprint != fingerprint:
             raise DiscodError(f"A worker has another version of {name}.")
 
@@ -73,9 +74,7 @@ def _automatic_precision(name: str) -> str:
     return choose_precision("auto", choose_device("auto"), int8_is_proven=name == DEFAULT_MODEL)
 
 
-def embed_on_cluster(
-    tables: Sequence[ImageTable], encoder: "PretrainedEncoder", address: str, progress: Progress
-) -> None:
+def embed_on_cluster(tables: Sequence[ImageTable], encoder: ImageEncoder, address: str, progress: Progress) -> None:
     cache = image_cache(encoder)
     new: dict[str, Path] = {}
     paths = [source for table in tables for source in table.images if isinstance(source, Path)]
@@ -100,7 +99,7 @@ def embed_on_cluster(
         tasks = -(-len(new) // size)
         fitting = int(resources.get("memory", 0) / 1e9 / _GB_A_WORKER)
         workers = max(1, min(gpus or min(int(resources.get("CPU", 1)), fitting), tasks))
-        model = (encoder.files.name, encoder.fingerprint, encoder.precision, "cuda" if gpus else "cpu")
+        model = (encoder.record.name, encoder.fingerprint, encoder.precision, "cuda" if gpus else "cpu")
         embedded = ray.data.from_arrow(_blocks(list(new.values()), size)).map_batches(
             Worker,
             fn_constructor_args=model,

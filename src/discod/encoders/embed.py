@@ -9,14 +9,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 from PIL import Image
 
 from discod.arrays import Array
 from discod.encoders.cache import Cache
-from discod.encoders.protocol import Encoder
+from discod.encoders.protocol import Encoder, ImageEncoder
 from discod.encoders.regions import RegionModel, region_model
 from discod.errors import DiscodError
 from discod.inputs.disk_array import DiskArray
@@ -58,23 +58,23 @@ class Pass:
     regions: RegionModel | None = None  # if each row ends with the picture's regions
 
 
-def image_cache(encoder: Encoder) -> Cache:
+def image_cache(encoder: ImageEncoder) -> Cache:
     regions = region_model(encoder.fingerprint)
     namespace = f"images/{encoder.fingerprint}/{encoder.precision}/{_DECODER_VERSION}"
     return Cache(f"{namespace}/{regions.version}" if regions else namespace, is_of_images=True)
 
 
-def records_of(encoder: Encoder, embeddings: Array, patches: Array) -> np.ndarray:
+def records_of(encoder: ImageEncoder, embeddings: Array, patches: Array) -> np.ndarray:
     """Return the rows that `image_cache` keeps: each embedding, and then its regions if the encoder has any."""
     if (model := region_model(encoder.fingerprint)) is None:
         return embeddings
     return np.hstack([embeddings.view(np.int8), model.compress(patches).reshape(len(patches), -1)])
 
 
-def embed_records(encoder: Encoder, pictures: Sequence[Image.Image]) -> np.ndarray:
+def embed_records(encoder: ImageEncoder, pictures: Sequence[Image.Image]) -> np.ndarray:
     if region_model(encoder.fingerprint) is None:
         return encoder.embed_images(pictures)
-    return records_of(encoder, *encoder.embed_with_patches(pictures))
+    return records_of(encoder, *cast(Encoder, encoder).embed_with_patches(pictures))  # only those have regions
 
 
 def pixel_cache(input_size: int) -> Cache:
@@ -90,7 +90,11 @@ def load_for(input_size: int, source: Source) -> Image.Image | UnreadableImage:
 
 
 def embed_set(
-    table: ImageTable, encoder: Encoder, progress: Progress = silent, measure: bool = False, way: Pass | None = None
+    table: ImageTable,
+    encoder: ImageEncoder,
+    progress: Progress = silent,
+    measure: bool = False,
+    way: Pass | None = None,
 ) -> EmbeddedSet:
     """Embed what decodes and list what does not. Each batch is cached as it ends, so a stopped run loses little.
 

@@ -7,13 +7,17 @@ from PIL import Image
 
 from discod.arrays import Array
 from discod.errors import DiscodError
+from discod.settings import Model
 
 if TYPE_CHECKING:
     import torch
 
 
-class Encoder(Protocol):
-    """Maps pictures and texts to unit vectors in one space."""
+class ImageEncoder(Protocol):
+    """Maps pictures to unit vectors."""
+
+    @property
+    def record(self) -> Model: ...
 
     @property
     def fingerprint(self) -> str:
@@ -31,6 +35,10 @@ class Encoder(Protocol):
         """How many pictures keep its device busy."""
 
     def embed_images(self, pictures: Sequence[Image.Image]) -> Array: ...
+
+
+class Encoder(ImageEncoder, Protocol):
+    """Maps pictures and texts to unit vectors in one space."""
 
     def embed_with_patches(self, pictures: Sequence[Image.Image]) -> tuple[Array, Array]:
         """The same, and unit vectors of the part that the model sees: [pictures, rows, columns, width]."""

@@ -12,6 +12,7 @@ import numpy as np
 
 from discod.arrays import Array, Mask
 from discod.errors import DiscodError
+from discod.inputs.annotations import Annotated, Annotations
 from discod.inputs.formats.boxes import photo_size, reading, upright_edges
 from discod.inputs.formats.coco import CocoFile, Entry
 from discod.inputs.formats.locating import no_such_image
@@ -82,6 +83,47 @@ def read_detections(truth: Path, results: Path, image_folder: Path | None, min_s
         ~is_true | [id(row) in hits for row in rows],
         notes + frame_notes,
     )
+
+
+def detections_in(truth: Annotations, results: Path, min_score: float) -> list[tuple[list[str], Array, Array]]:
+    """Return, for each photo of a detection set in any format, its detections' classes, upright edges and scores.
+
+    A plain list of results names a photo by its id in COCO, and elsewhere by its file's stem, as Ultralytics does.
+    """
+    keys = [_id_of(photo) for photo in truth.photos]
+    with reading(results, "COCO's results"):
+        content = json.loads(read_text(results))
+        if isinstance(content, dict) and content.get("images"):
+            keys = [str(photo.photo) for photo in truth.photos]
+        files = {key: str(photo.photo) for key, photo in zip(keys, truth.photos, strict=True)}
+        if len(files) < len({photo.photo for photo in truth.photos}):
+            raise DiscodError(f"Several photos have one id. Add `images`, with their `file_name`, to {results}.")
+        labels = sorted({label for photo in truth.photos for label in photo.labels})
+        if not truth.categories and not (isinstance(content, dict) and content.get("categories")):
+            raise DiscodError(f"This data does not number its classes. Add `categories` with their names to {results}.")
+        names = dict(truth.categories or enumerate(labels))
+        numbers = {name.strip(): number for number, name in names.items()}
+        true = [
+            _box({"image_id": key, "category_id": numbers[label], "bbox": [*box[:2], *np.abs(box[2:] - box[:2])]})
+            for key, photo in zip(keys, truth.photos, strict=True)
+            for label, box in zip(photo.labels, np.array(photo.edges), strict=True)
+            if label in numbers
+        ]
+        _require_same_class_ids(content, true, names, results, min_score)
+        found = _results(content, results, names, files)[0]
+    seen = {key: Annotated(p.photo, stated_size=p.stated_size) for key, p in zip(keys, truth.photos, strict=True)}
+    scores: dict[Any, list[float]] = {key: [] for key in keys}
+    for entry in (entry for entry in found if entry["score"] >= min_score):
+        left, top, width, height = entry["bbox"]
+        seen[entry["image_id"]].add(names[entry["category_id"]], left, top, left + width, top + height)
+        scores[entry["image_id"]].append(entry["score"])
+    edges = dict(zip(seen, upright_edges(list(seen.values()))[0], strict=True))
+    return [(seen[key].labels, edges[key], np.array(scores[key])) for key in keys]
+
+
+def _id_of(photo: Annotated) -> Any:
+    stem = photo.photo.stem
+    return photo.key if photo.key is not None else int(stem) if stem.isdecimal() else stem
 
 
 def _box(entry: Entry) -> Entry:

@@ -91,7 +91,7 @@ def _read(data: Any, options: DataOptions, name: str, as_one_set: bool, split: s
     if reader is None and has_structure and folders.recognises(source):
         reader = folders
 
-    table = reader.read(source) if reader else table_of(data, name)
+    table = replace(reader.read(source), format=reader.__name__.rpartition(".")[2]) if reader else table_of(data, name)
     if options.need_columns and (reader is None or (reader is embeddings and not table.columns)):
         raise DiscodError(
             f"Options for classes and columns, such as --by and --where, are for tables, and {table.origin} is not one."

@@ -11,6 +11,7 @@ import numpy as np
 
 from discod.arrays import Indices, Mask, Texts, as_objects
 from discod.errors import DiscodError
+from discod.inputs.annotations import Annotations
 from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.images.decode import UnreadableImage, decode, describe_source, path_of
 from discod.inputs.images.find import MAX_IMAGES, Source
@@ -77,6 +78,8 @@ class ImageTable:
     published: str | None = None  # "waterbirds" or "celeba"
     numeric_column: str | None = None  # whose low or high values made this table a set
     has_boxes: bool = False
+    annotations: Annotations | None = None  # of a detection set
+    format: str = ""  # the name of the reader's module
     is_in_memory: bool = False
 
     @classmethod
@@ -119,6 +122,10 @@ class ImageTable:
         if first.sources is not None:
             changes["sources"] = np.concatenate([table.images for table in tables])
             changes["is_missing"] = np.concatenate([table.missing for table in tables])
+        if first.annotations:
+            every = [table.annotations for table in tables if table.annotations]
+            photos, upright = ([one for part in every for one in getattr(part, name)] for name in ("photos", "upright"))
+            changes["annotations"] = replace(first.annotations, photos=photos, upright=upright)
         if first.given:
             parts = [table.given.embeddings[table.rows] for table in tables if table.given]
             changes["given"] = EmbeddedSet.of_embeddings(origin.name, np.concatenate(parts))

@@ -87,6 +87,11 @@ class Suspect:
     confidence: float  # the probability that the label is wrong
     image: int  # its position in the result's `images`
 
+    @property
+    def is_sure(self) -> bool:
+        """Whether the label is more likely wrong than right."""
+        return self.confidence >= LIKELY
+
 
 def group_label(count: int) -> str:
     """Return the label of images that no word is counted for."""

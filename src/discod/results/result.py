@@ -165,7 +165,7 @@ class Result(ABC):
         return {row.path: row.columns for row in self._rows()}
 
     def _shot(self, path: str, caption: str = "") -> Shot:
-        return Shot(path, self._hashes.get(path, ""), self._name_of(path), caption)
+        return Shot(path, self._hashes.get(path) or self._hashes.get(photo_of(path), ""), self._name_of(path), caption)
 
     def _gallery(self, paths: Sequence[str], caption: str = "") -> Gallery:
         return Gallery(caption, [[self._shot(path)] for path in paths])

@@ -64,7 +64,7 @@ def find_shortcuts(
         allowed = [one for one in slices if one.source != Source.PHRASE or may_be(one, inside)]
         test = SliceTest([*allowed, *rivals], Variable.of_mask(inside, is_labelled, units))
         leading = {one for one, lead in zip(slices, leads[:, label], strict=True) if lead >= min_lead}
-        name = phrases and phrases.among({one.word for one in allowed}).name
+        name = phrases.among({one.word for one in allowed}).name if phrases else None
         classes = np.count_nonzero(sizes)
         found = select(test, alpha / classes, most, name, leading)
         return [replace(one, contrast=label, p_value=one.p_value * int(classes)) for one in found]

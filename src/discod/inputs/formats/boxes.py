@@ -1,8 +1,7 @@
 """What the formats of object boxes share: the frame that a box is in, and the table with a row for each crop."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from discod.arrays import Array
 from discod.errors import DiscodError
+from discod.inputs.annotations import Annotated, Annotations
 from discod.inputs.images.decode import UnreadableImage, orientation_of, read_header
 from discod.inputs.images.packed import crop_path
 from discod.inputs.table import ImageTable, LeftOut, require_few_rows
@@ -21,24 +21,13 @@ _SAME_SHAPE = 0.02
 _TURNS = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 1, 0), 7: (1, 1, 1), 8: (1, 0, 1)}
 
 
-@dataclass
-class Annotated:
-    """One photo's boxes."""
-
-    photo: Path
-    split: str = ""
-    stated_size: tuple[float, float] = (0, 0)  # the width and height that the boxes were drawn on, if given
-    labels: list[str] = field(default_factory=list)
-    edges: list[Sequence[float]] = field(default_factory=list)  # left, top, right and bottom
-
-    def add(self, label: str, *edges: Any) -> None:
-        if not np.isfinite(numbers := list(map(float, edges))).all():
-            raise ValueError(f"the box {numbers} is not finite")
-        self.labels.append(label.strip())
-        self.edges.append(numbers)
-
-
-def box_table(origin: Path, photos: Sequence[Annotated], lost: Sequence[LeftOut] = ()) -> ImageTable:
+def box_table(
+    origin: Path,
+    photos: Sequence[Annotated],
+    lost: Sequence[LeftOut],
+    categories: Mapping[Any, str],
+    settings: Path | None = None,
+) -> ImageTable:
     """Return a row for each box, and one for each photo that has none. `lost` is what was named and not found."""
     require_few_rows(sum(len(photo.labels) or 1 for photo in photos), origin)
     upright, frame_notes = upright_edges(photos)
@@ -70,7 +59,10 @@ def box_table(origin: Path, photos: Sequence[Annotated], lost: Sequence[LeftOut]
         notes.append(f"{left_out[-1].what} were left out ({len(small)} in all).")
     sources, labels, splits, wholes = zip(*rows, strict=True)
     columns = {"label": labels, "split": splits, "photo": wholes}
-    return ImageTable.of_images(origin, sources, columns, has_boxes=True, left_out=left_out, notes=notes + frame_notes)
+    annotations = Annotations(photos, upright, categories, settings)
+    return ImageTable.of_images(
+        origin, sources, columns, has_boxes=True, annotations=annotations, left_out=left_out, notes=notes + frame_notes
+    )
 
 
 def upright_edges(photos: Sequence[Annotated]) -> tuple[list[Array], list[str]]:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from discod.errors import DiscodError
-from discod.inputs.formats.boxes import Annotated, box_table, reading
+from discod.inputs.annotations import Annotated
+from discod.inputs.formats.boxes import box_table, reading
 from discod.inputs.formats.locating import locate, not_found
 from discod.inputs.formats.source import DataSource
 from discod.inputs.formats.table_files import read_text
@@ -63,7 +64,7 @@ class CocoFile:
         names = [self.file_names[key] for key in keys]
         found = locate(names, folders, root, self.path, self.split)
         photos = {
-            key: Annotated(Path(os.path.abspath(found[name])), self.split, self.sizes[key])
+            key: Annotated(Path(os.path.abspath(found[name])), self.split, self.sizes[key], self.path, key)
             for key, name in zip(keys, names, strict=True)
             if name in found
         }
@@ -75,7 +76,7 @@ def recognises(source: DataSource) -> bool:
 
 
 def read(source: DataSource) -> ImageTable:
-    photos, lost = list[Annotated](), list[LeftOut]()
+    photos, lost, categories = list[Annotated](), list[LeftOut](), dict[Any, str]()
     files = _files(source) if source.is_folder else [source.path]
     splits = Counter(split_of(file.stem) or split_of(file.parent.name) for file in files)
     if max(splits.values()) > 1:
@@ -90,8 +91,10 @@ def read(source: DataSource) -> ImageTable:
                 found[entry["image_id"]].add(
                     file.categories[entry["category_id"]], left, top, left + width, top + height
                 )
-        photos, lost = photos + list(found.values()), lost + of_file
-    return box_table(source.path, photos, lost)
+        for entry in (entry for entry in file.annotations if entry.get("iscrowd") and entry["image_id"] in found):
+            found[entry["image_id"]].crowds.add(file.categories[entry["category_id"]])
+        photos, lost, categories = photos + list(found.values()), lost + of_file, file.categories | categories
+    return box_table(source.path, photos, lost, categories)
 
 
 def _files(source: DataSource) -> list[Path]:

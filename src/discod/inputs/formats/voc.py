@@ -3,7 +3,8 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
-from discod.inputs.formats.boxes import Annotated, box_table, reading
+from discod.inputs.annotations import Annotated
+from discod.inputs.formats.boxes import box_table, reading
 from discod.inputs.formats.locating import locate, not_found
 from discod.inputs.formats.source import DataSource
 from discod.inputs.formats.table_files import read_text
@@ -42,13 +43,13 @@ def read(source: DataSource) -> ImageTable:
         for file in (file for file in here if names[file] in found):
             splits = listed.get(file.stem.casefold(), [""]) if listed else [split_in(file, root)]
             photos += [_annotated(file, trees[file], found[names[file]].absolute(), split) for split in splits]
-    return box_table(source.path, photos, lost)
+    return box_table(source.path, photos, lost, {})
 
 
 def _annotated(file: Path, tree: ElementTree.Element, image: Path, split: str) -> Annotated:
     with reading(file, "Pascal VOC"):
         width, height = (float((tree.findtext(f"size/{side}") or "").strip() or 0) for side in ("width", "height"))
-        photo = Annotated(image, split, (width, height))
+        photo = Annotated(image, split, (width, height), file)
         for thing in (thing for thing in tree.findall("object") if thing.find("bndbox") is not None):
             left, top, right, bottom = (float(str(thing.findtext(f"bndbox/{edge}"))) for edge in _EDGES)
             photo.add(thing.findtext("name") or "", left - 1, top - 1, right, bottom)  # from 1, with both ends

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from discod.errors import DiscodError
-from discod.inputs.formats.boxes import Annotated, box_table, photo_size, reading
+from discod.inputs.annotations import Annotated
+from discod.inputs.formats.boxes import box_table, photo_size, reading
 from discod.inputs.formats.locating import locate, not_found
 from discod.inputs.formats.source import DataSource
 from discod.inputs.formats.table_files import read_text
@@ -45,7 +46,7 @@ def read(source: DataSource) -> ImageTable:
             for photo, labels in _darknet_files(source)
             if labels or not source.options.root  # a folder of images may hold those of other exports too
         ]
-        return box_table(source.path, found)
+        return box_table(source.path, found, [], names)
     with reading(file, "YOLO"):
         settings = _parsed(file)
         listed = settings.get("names") or range(int(settings["nc"]))
@@ -54,7 +55,7 @@ def read(source: DataSource) -> ImageTable:
         }
         photos, lost = _photos(settings, file, source.options.root)
     found = [_annotated(photo, _label_file(photo), split, names, "kpt_shape" in settings) for photo, split in photos]
-    return box_table(source.path, found, lost)
+    return box_table(source.path, found, lost, names, file)
 
 
 def _settings_file(source: DataSource) -> Path | None:
@@ -119,7 +120,7 @@ def _label_file(photo: Path) -> Path | None:
 
 
 def _annotated(image: Path, file: Path | None, split: str, names: Mapping[int, Any], has_poses: bool) -> Annotated:
-    photo = Annotated(image.absolute(), split)
+    photo = Annotated(image.absolute(), split, file=file)
     if file is None:  # it shows background alone
         return photo
     size = np.array(photo_size(image))

@@ -3,12 +3,22 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from discod.inputs.images.packed import photo_of
 from discod.results.finding import Finding, Row, Shortcut, Suspect
 from discod.results.records import stored_as
 from discod.results.result import Result
 from discod.settings import Model
 
-FINDINGS = ("leaks", "conflicts", "shortcuts", "suspects", "faults", "outliers", "duplicates")  # the worst first
+FINDINGS = (
+    "leaks",
+    "conflicts",
+    "shortcuts",
+    "suspects",
+    "boxes",
+    "faults",
+    "outliers",
+    "duplicates",
+)  # the worst first
 NEED_A_MODEL = ("suspects", "outliers")
 SURE_OUTLIER = 3.5
 
@@ -22,6 +32,9 @@ class Leak:
     twin: str
     twin_split: str
     unit: str | None = None  # if that is all they share
+    # "exact": the same bytes. "edited": the same picture throughout. "near": but for a pasted edit or a small movement.
+    # "frame": one of a run of such. "unit". An earlier release did not tell, and None stands for that.
+    kind: str | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +64,20 @@ class Fault:
     path: str
     kind: str  # unreadable, blank, tiny, dark or blurry
     detail: str = ""
+
+
+@dataclass(frozen=True)
+class BoxFault:
+    path: str  # of the crop, or of the photo if there is nothing to crop
+    kind: str  # outside, empty, doubled or disagreeing; and by a detector, missing or mislabelled
+    label: str
+    detail: str = ""
+    score: float = 1  # for a detector's, about its own
+
+
+@dataclass(frozen=True, kw_only=True)
+class Content(Finding):
+    interval: list[float] | None = None  # 95%, where the share is of a sample
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +112,7 @@ class InspectedImage(Row):
     width: int = 0
     height: int = 0
     is_kept: bool  # in clean.csv
-    is_embedded: bool = False
+    is_embedded: bool = False  # whether a model saw it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,6 +125,9 @@ class InspectionRecord(Result):
     duplicates: list[Duplicates] = field(repr=False)
     # Groups that are so large that they may be a fixed camera's photos, and so are not counted as copies.
     look_alikes: list[Duplicates] = field(default_factory=list, repr=False)
+    near_copies: list[Duplicates] = field(default_factory=list, repr=False)  # edits and frames, which are all kept
+    boxes: list[BoxFault] = field(default_factory=list, repr=False)
+    backgrounds: Split | None = None  # the photos with no boxes, against those with some
     shortcuts: list[Shortcut]
     faults: list[Fault] = field(repr=False)
     splits: list[Split]
@@ -105,12 +135,21 @@ class InspectionRecord(Result):
     model: Model | None = None  # None if only the pixels were looked at
     outliers: list[Outlier] = field(default_factory=list, repr=False)
     suspects: list[Suspect] = field(default_factory=list, repr=False)
-    contents: list[Finding] = field(default_factory=list)  # each with the clearest files first
+    contents: list[Content] = field(default_factory=list)  # each with the clearest files first
     not_judged: dict[str, str] = field(default_factory=dict, repr=False)  # why not, for any of `FINDINGS`
 
     @property
     def conflicts(self) -> list[Duplicates]:
         return [group for group in self.duplicates if group.labels_conflict]
+
+    @property
+    def has_boxes(self) -> bool:
+        return any(photo_of(image.path) != image.path for image in self.images)
+
+    @property
+    def expected_wrong_labels(self) -> float:
+        """How many of the `suspects` are likely to be wrong."""
+        return sum(one.confidence for one in self.suspects)
 
     def counted(self, finding: str) -> list[Any]:
         """Return the entries of one of `FINDINGS` that a report states and a gate fails on."""

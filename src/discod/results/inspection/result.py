@@ -20,14 +20,14 @@ from discod.results.inspection.record import FINDINGS, NEED_A_MODEL, InspectedIm
 from discod.results.tables import Cells, names_in, spreadsheet
 from discod.settings import as_list
 
-_ISSUES = ("leak", "conflict", "shortcut", "suspect", "fault", "outlier", "duplicate")
+_ISSUES = ("leak", "conflict", "shortcut", "suspect", "box", "fault", "outlier", "duplicate")
 _MAX_CLASSES, _MAX_UNUSUAL = 30, 16  # in the report
 
 
 def findings_named(given: str | Sequence[str], has_model: bool) -> list[str]:
     """Return the names in `--fail-on`, checked. They may be singular, and joined by commas."""
     names = [name.strip().lower() for text in as_list(given) for name in text.split(",")]
-    names = [f"{name}s" if f"{name}s" in FINDINGS else name for name in names]
+    names = [next((plural for plural in (f"{name}s", f"{name}es") if plural in FINDINGS), name) for name in names]
     for name in names:
         if name not in (*FINDINGS, "any"):
             raise DiscodError(f"--fail-on takes {', '.join(FINDINGS)} or any, not {name!r}.")
@@ -43,7 +43,8 @@ class Inspection(InspectionRecord):
     def gate(self, *, fail_on: str | Sequence[str]) -> Gate:
         """Return whether any of these findings was made. "any" stands for all that apply to the data."""
         named = findings_named(fail_on, self.model is not None)
-        wanted = [name for name in FINDINGS if name in named or "any" in named]
+        usual = [name for name in FINDINGS if name != "boxes" or self.has_boxes]
+        wanted = [name for name in FINDINGS if name in named or ("any" in named and name in usual)]
         if made := [f"{name} ({len(self.counted(name)):,})" for name in wanted if self.counted(name)]:
             return gate.failed(f"found {', '.join(made)}")
         reasons = {name: reason for name in wanted if (reason := self._why_not_applicable(name))}
@@ -59,6 +60,8 @@ class Inspection(InspectionRecord):
             return f"only the split {splits[0]} was recognised" if splits else "no split was recognised"
         if finding in ("conflicts", "shortcuts", "suspects") and len({i.class_name for i in self.images} - {None}) < 2:
             return "fewer than two classes were recognised"
+        if finding == "boxes" and not self.has_boxes:
+            return "no boxes were recognised"
         if finding in NEED_A_MODEL and self.model is None:
             return "no model has seen the images"
         if finding == "faults" and not any(image.sha256 for image in self.images):
@@ -96,14 +99,22 @@ class Inspection(InspectionRecord):
     def _issues(self) -> Iterator[tuple[str, str, str, str]]:
         """Yield a path, its issue, a detail, and the file that it is a copy of."""
         for leak in self.leaks:
-            detail = f"unit {leak.unit} is also in" if leak.unit else "also in"
+            detail = f"unit {leak.unit} is also in" if leak.unit else view.LEAKS_BY.get(leak.kind or "", "also in")
             yield leak.path, "leak", f"{detail} {leak.twin_split}", leak.twin
         for group in self.conflicts:
             labels = " or ".join(dict.fromkeys(filter(None, group.labels)))
             yield from ((file, "conflict", labels, group.files[0 if n else 1]) for n, file in enumerate(group.files))
         for shortcut in self.shortcuts:
             yield from ((file, "shortcut", shortcut.label, "") for file in shortcut.files)
-        yield from ((one.path, "suspect", f"looks like {one.suggested}", "") for one in self.suspects)
+        for suspect in self.suspects:
+            yield (
+                suspect.path,
+                "suspect",
+                f"looks like {suspect.suggested}{'' if suspect.is_sure else ' (a guess)'}",
+                "",
+            )
+        for box in self.boxes:
+            yield box.path, "box", ", ".join(filter(None, (f"{box.kind} {box.label}", box.detail))), ""
         yield from ((one.path, "fault", ": ".join(filter(None, (one.kind, one.detail))), "") for one in self.faults)
         for one in self.outliers:
             yield one.path, "outlier", f"{one.label or ''}{'' if one.is_sure else ' (a guess)'}".strip(), ""
@@ -161,13 +172,16 @@ class Inspection(InspectionRecord):
         yield "" if cards else view.verdict(self)
         yield f"{self.name}: {view.summary(self)}"
         if self.contents:
-            yield f"It holds: {', '.join(f'{content.label} {content.share:.0%}' for content in self.contents)}."
+            yield f"It holds: {', '.join(f'{content.label} {view.share_of(content)}' for content in self.contents)}."
 
     def _page(self, thumbnails: bool, folder: Path | None) -> dict[str, Any]:
         sizes = dict(Counter(image.class_name for image in self.images if image.class_name).most_common(_MAX_CLASSES))
         unusual = [[self._shot(one.path, one.label or "")] for one in self.outliers if not one.is_sure]
+        doubtful = [[view.shot_of(self, one)] for one in self.suspects if not one.is_sure]
         return {
             "view": view,
+            "doubtful": Gallery("", doubtful[:_MAX_UNUSUAL]),
+            "doubtful_count": len(doubtful),
             "classes": [name for name in self.classes if name in sizes],
             "unusual": Gallery("", unusual[:_MAX_UNUSUAL]),
             "unusual_count": len(unusual),

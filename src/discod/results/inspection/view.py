@@ -2,16 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from discod.arrays import at_most
 from discod.inputs.images.packed import photo_of
 from discod.results.cards import Card, Gallery, Meter, Shot
-from discod.results.finding import Shortcut
-from discod.results.inspection.record import Duplicates, InspectionRecord, Split
+from discod.results.finding import Shortcut, Suspect
+from discod.results.inspection.record import Content, Duplicates, InspectionRecord, Split
 from discod.results.text import capitalised, counted, p_text
 from discod.stats.permutation import ALPHA
 
 SHOWN_GROUPS = 6  # of pictures on a card of copies; a card of single pictures shows `_SHOWN`
+LEAKS_BY = {"near": "nearly the same picture is in", "frame": "a neighbouring frame is in"}
+_KINDS = {
+    "exact": "the same file",
+    "edited": "an edited copy",
+    "near": "nearly the same picture",
+    "frame": "a frame of the same clip",
+}
 _SHOWN, _IN_A_GROUP, _MAX_SHORTCUTS = 8, 4, 12
 
 
@@ -33,8 +41,15 @@ class _Cards:
             yield self._copies("conflicts", sentence, "At least one of each picture's labels is wrong.", groups)
         yield from (self._shortcut(n, shortcut) for n, shortcut in enumerate(found.shortcuts[:_MAX_SHORTCUTS]))
         yield from self._suspects()
+        yield from self._boxes()
         for number, split in enumerate(found.splits):
-            yield from self._differences(number, split)
+            subject = f"The {split.name} split differs from train"
+            yield from self._differences(f"splits-{number}", split, subject, "Were they drawn from the same source?")
+        if found.backgrounds:
+            subject = f"The {found.backgrounds.image_count:,} photos with no boxes differ from the others"
+            yield from self._differences(
+                "backgrounds", found.backgrounds, subject, "A detector may learn that instead."
+            )
         yield from self._faults()
         yield from self._outliers()
         if groups := found.duplicates:
@@ -42,6 +57,10 @@ class _Cards:
             sentence = f"{counted(len(groups), 'picture', 'is', 'are')} there more than once, in {files:,} files."
             groups = sorted(groups, key=lambda group: group.labels_conflict)
             yield self._copies("duplicates", sentence, "clean.csv keeps one file of each.", groups)
+        if groups := found.near_copies:
+            files = sum(len(group.files) for group in groups)
+            sentence = f"{files:,} images are edits or frames of {counted(len(groups), 'scene')}."
+            yield self._copies("near", sentence, "They may all stay, if each group is in one split.", groups)
 
     def _singles(self, key: str, sentence: str, advice: str, shots: list[Shot], some: Sequence[Shot]) -> Card:
         gallery = Gallery("", [[shot] for shot in (shots if self.in_full else some)])
@@ -55,7 +74,9 @@ class _Cards:
             if not leaks:
                 continue
             paths = [image.path for image in found.images if image.split == split.name]
-            total = len(set(map(photo_of, paths))) if any(photo_of(path) != path for path in paths) else len(paths)
+            total = len(set(map(photo_of, paths))) if found.has_boxes else len(paths)
+            kinds = Counter(_KINDS[leak.kind] for leak in leaks if leak.kind in _KINDS)
+            ways = [f"As {', '.join(f'{kind} ({count:,})' for kind, count in kinds.most_common())}."] if kinds else []
             others = " or ".join(dict.fromkeys(leak.twin_split for leak in leaks))
             verbs = ("shares a unit with", "share a unit with") if by_unit else ("is also in", "are also in")
             shown = leaks if self.in_full else at_most(SHOWN_GROUPS, leaks)
@@ -63,7 +84,7 @@ class _Cards:
             yield Card(
                 id=f"leaks-{found.splits.index(split)}-{int(by_unit)}",
                 sentence=f"{len(leaks):,} of {total:,} {split.name} images {verbs[len(leaks) > 1]} {others}.",
-                details=[f"Scores on {split.name} flatter a model. clean.csv leaves these out."],
+                details=[*ways, f"Scores on {split.name} flatter a model. clean.csv leaves these out."],
                 galleries=[Gallery("", pairs)],
                 files=[leak.path for leak in leaks],
             )
@@ -93,27 +114,62 @@ class _Cards:
             galleries=[self.found._gallery(shortcut.files if self.in_full else at_most(_SHOWN, shortcut.files))],
         )
 
-    def _differences(self, number: int, split: Split) -> Iterator[Card]:
+    def _differences(self, key: str, split: Split, subject: str, advice: str) -> Iterator[Card]:
         if split.p_value is None or split.p_value > ALPHA:
             return
         named = [entry for entry in split.differences if not entry.is_guess][:3]
         parts = [f"{entry.label} ({entry.share:.0%} against {entry.other_share:.0%})" for entry in named]
         shots = [[self.found._shot(file, entry.label) for file in entry.files] for entry in named]
         yield self._singles(
-            f"splits-{number}",
-            f"The {split.name} split differs from train: {', '.join(parts) or 'no word for it is sure'}.",
-            f"Chance seldom makes splits so unlike ({p_text(split.p_value)}). Were they drawn from the same source?",
+            key,
+            f"{subject}: {', '.join(parts) or 'no word for it is sure'}.",
+            f"Chance seldom makes them so unlike ({p_text(split.p_value)}). {advice}",
             [shot for own in shots for shot in own],
             [shot for own in shots for shot in at_most(_SHOWN // len(named), own)],
         )
 
     def _suspects(self) -> Iterator[Card]:
-        found = self.found
-        if shots := [
-            found._shot(one.path, f"Labelled {one.label}, looks like {one.suggested}") for one in found.suspects
-        ]:
-            sentence = f"{counted(len(shots), 'label')} may be wrong."
-            yield self._singles("suspects", sentence, "Look at each before you change it.", shots, shots[: 2 * _SHOWN])
+        found, sure = self.found, len(self.found.counted("suspects"))
+        if sure:
+            shots, advice = [shot_of(found, one) for one in found.suspects], "Look at each before you change it."
+            if len(shots) > sure:
+                advice += (
+                    f" The whole list has {len(shots):,}, of which about {found.expected_wrong_labels:,.0f} are wrong."
+                )
+            sentence = f"{counted(sure, 'label')} may be wrong."
+            card = self._singles("suspects", sentence, advice, shots, shots[: min(sure, 2 * _SHOWN)])
+            yield replace(card, files=card.files[:sure])
+
+    def _boxes(self) -> Iterator[Card]:
+        sentences = {
+            "missing": ("box", "may be missing", "may be missing", "The detector sees a thing that has no box."),
+            "mislabelled": (
+                "box",
+                "may have the wrong class",
+                "may have the wrong class",
+                "The detector sees another.",
+            ),
+            "disagreeing": (
+                "photo",
+                "lacks boxes that its copy has",
+                "lack boxes that their copies have",
+                "One of each pair is wrong.",
+            ),
+            "outside": (
+                "box",
+                "reaches outside its photo",
+                "reach outside their photos",
+                "Some trainers drop such a photo.",
+            ),
+            "empty": ("box", "has no area", "have no area", "Some trainers stop at these."),
+            "doubled": ("box", "is there twice", "are there twice", "A detector is then scored as missing one."),
+        }
+        for kind, (noun, one, many, advice) in sentences.items():
+            if faults := [fault for fault in self.found.boxes if fault.kind == kind]:
+                shots = [self.found._shot(box.path, ", ".join(filter(None, (box.label, box.detail)))) for box in faults]
+                yield self._singles(
+                    f"boxes-{kind}", f"{counted(len(shots), noun, one, many)}.", advice, shots, shots[:_SHOWN]
+                )
 
     def _faults(self) -> Iterator[Card]:
         if faults := self.found.faults:
@@ -138,12 +194,22 @@ class _Cards:
             yield self._singles("outliers", sentence, advice, shots, shots[: 2 * _SHOWN])
 
 
+def shot_of(found: InspectionRecord, suspect: Suspect) -> Shot:
+    caption = f"Labelled {suspect.label}, looks like {suspect.suggested} ({suspect.confidence:.0%})"
+    return found._shot(suspect.path, caption)
+
+
+def share_of(content: Content) -> str:
+    interval = " ({:.0%} to {:.0%})".format(*content.interval) if content.interval else ""
+    return f"{content.share:.0%}{interval}"
+
+
 def content_cards(found: InspectionRecord) -> list[Card]:
     return [
         Card(
             id=f"contents-{number}",
             title=content.label,
-            sentence=f"It is in {content.share:.0%} of the images.",
+            sentence=f"It is in {share_of(content)} of the images.",
             meters=[Meter("", content.share, "set0")],
             galleries=[Gallery("", [list(map(found._shot, content.files[:6]))], 6)],
         )

@@ -1,0 +1,56 @@
+"""What is wrong with a photo's boxes. Edges are [boxes, 4]: left, top, right and bottom, in pixels."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from discod.arrays import Array, as_objects
+from discod.inputs.detections import MIN_OVERLAP
+
+_SLACK = 0.02  # of the photo's side, as tools round and count from 0 or from 1
+_SAME_BOX = 0.95  # intersection over union
+
+
+def overlaps(first: Array, second: Array) -> tuple[Array, Array]:
+    """Each [first, second]: the intersection over the union, and over the first box."""
+    sides = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
+    common = sides.clip(0).prod(2)
+    own, other = ((boxes[:, 2:] - boxes[:, :2]).prod(1) for boxes in (first, second))
+    return common / np.maximum(own[:, None] + other - common, 1e-9), common / np.maximum(own[:, None], 1e-9)
+
+
+def faulty_boxes(labels: Sequence[str], edges: Array, size: Sequence[int]) -> Iterator[tuple[int, str]]:
+    """Yield a box's position, and whether it is empty, outside or doubled."""
+    shares = edges / np.tile(size, 2)
+    is_same = (overlaps(edges, edges)[0] >= _SAME_BOX) & np.equal.outer(as_objects(labels), as_objects(labels))
+    kinds = {
+        "empty": (edges[:, 2:] - edges[:, :2]).min(1) < 1,
+        "outside": ((shares < -_SLACK) | (shares > 1 + _SLACK)).any(1),
+        "doubled": np.tril(is_same, -1).any(1),
+    }
+    for box in np.flatnonzero(np.any(list(kinds.values()), axis=0)).tolist():
+        yield box, next(kind for kind, has in kinds.items() if has[box])
+
+
+def against_a_detector(
+    labels: Sequence[str], edges: Array, crowds: Collection[str], found: tuple[Sequence[str], Array, Array]
+) -> Iterator[tuple[Array, str, str | None, float]]:
+    """Yield edges, the detected class, the given one or None if the box is missing, and a score up to 1.
+
+    This is ObjectLab's test (Tkachenko et al., 2023). `found` has the detections' classes, edges and scores.
+    """
+    names, boxes, scores = found
+    union, inside = overlaps(boxes, edges)
+    agrees = np.equal.outer(as_objects(names), as_objects(labels))  # [detections, boxes]
+    support = np.max(scores[:, None] * (agrees & (union >= MIN_OVERLAP)), axis=0, initial=0)
+    among, taken = overlaps(boxes, boxes)[0], list[int]()
+    for one in np.argsort(-scores, kind="stable").tolist():
+        is_repeated = np.any(among[one, taken] >= MIN_OVERLAP)
+        taken.append(one)
+        if is_repeated or names[one] in crowds or np.any(agrees[one] & (union[one] >= MIN_OVERLAP)):
+            continue
+        if np.any(union[one] >= MIN_OVERLAP):
+            box = int(union[one].argmax())
+            yield edges[box], names[one], labels[box], float(scores[one] - support[box])
+        else:  # a part of a box of its own class is more likely a loose detection
+            yield boxes[one], names[one], None, float(scores[one] * (1 - np.max(inside[one] * agrees[one], initial=0)))
