@@ -37,8 +37,8 @@ from discod.inputs.read import table_of
 from discod.settings import DEFAULT_MODEL, DataOptions
 from discod.vocabulary.grammar import stems
 
-BASE, COPIES, CLASSES, CLASS_SIZE, STRAYS = 800, 200, 3, 60, 6
-WAYS = ("saved again", "resized", "cropped", "mirrored", "brightened")
+BASE, COPIES, CLASSES, CLASS_SIZE, STRAYS = 800, 210, 3, 60, 6
+WAYS = ("saved again", "resized", "cropped", "turned", "brightened", "pasted on", "next frame")
 THINGS = {
     "sports/soccer": "ball football soccer",
     "food/fruit/banana": "banana",
@@ -81,7 +81,18 @@ def changed(picture: Image.Image, way: str, generator: random.Random) -> Image.I
         return picture.crop([round(share * side) for share, side in zip(shares, picture.size * 2, strict=True)])
     if way == "brightened":
         return ImageEnhance.Brightness(picture).enhance(generator.uniform(1.15, 1.5))
-    return ImageOps.mirror(picture) if way == "mirrored" else picture
+    if way == "turned":
+        return picture.transpose(generator.choice(list(Image.Transpose)))
+    width, height = picture.size
+    if way == "pasted on":  # an oval of a third of each side
+        left, top = generator.uniform(0.1, 0.55) * width, generator.uniform(0.1, 0.55) * height
+        ImageDraw.Draw(picture := picture.copy()).ellipse((left, top, left + width / 3, top + height / 3), "skyblue")
+    if way == "next frame":  # the camera shakes, and a part of the picture moves
+        part = picture.crop((width * 0.4, height * 0.4, width * 0.6, height * 0.6))
+        (picture := picture.copy()).paste(part, (round(width * 0.43), round(height * 0.4)))
+        picture = picture.rotate(generator.uniform(-1, 1), Image.Resampling.BICUBIC)
+        return picture.crop((width * 0.03, height * 0.02, width * 0.99, height * 0.98))
+    return picture
 
 
 def copies(folder: Path, work: Path, peers: str | None) -> None:
@@ -99,14 +110,17 @@ def copies(folder: Path, work: Path, peers: str | None) -> None:
     planted = np.column_stack([range(COPIES), len(originals) + np.arange(COPIES)])
     truth = components(np.vstack([real, planted]), len(originals) + COPIES)
 
-    groups = discod.inspect(work, sample=0).duplicates
-    found = {"discod": [pair for group in groups for pair in itertools.combinations(group.files, 2)]}
+    found = {}
+    for name, sample in (("discod", 1), ("pixels", 0)):
+        inspection = discod.inspect(work, sample=sample)
+        groups = [*inspection.duplicates, *inspection.near_copies]
+        found[name] = [pair for group in groups for pair in itertools.combinations(group.files, 2)]
     rows = []
     for name, listed in (found | by_peers(peers, "copies", work)).items():
         pairs = {tuple(sorted(int(Path(file).stem) for file in pair)) for pair in listed}
         hits = np.array([tuple(pair) in pairs for pair in np.vstack([planted, real]).tolist()])
         precision = np.mean([truth[first] == truth[second] for first, second in pairs] or [1])
-        by_way = {way: hits[place:COPIES:5].mean() for place, way in enumerate(WAYS)}
+        by_way = {way: hits[place : COPIES : len(WAYS)].mean() for place, way in enumerate(WAYS)}
         rows.append({"setting": name, "recall": hits.mean(), "precision": precision, **by_way})
     table = pd.DataFrame(rows).assign(f1=lambda t: 2 * t.recall * t.precision / (t.recall + t.precision))
     best = table.loc[table.groupby(table.setting.str.split().str[0]).f1.idxmax()]

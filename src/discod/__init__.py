@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from discod.api.attend import attend
     from discod.api.audit import audit
     from discod.api.classify import classify
+    from discod.api.clean import clean
     from discod.api.compare import compare
     from discod.api.draw import draw
     from discod.api.edit import edit
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from discod.api.reference import save_reference
     from discod.api.refine import refine
     from discod.api.trend import trend
+    from discod.cleaning.result import Cleaning
     from discod.results.audit.result import Audit
     from discod.results.comparison.diffusion_record import Refinement
     from discod.results.comparison.record import Concept
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Audit",
+    "Cleaning",
     "Comparison",
     "Concept",
     "DiscodError",
@@ -45,6 +48,7 @@ __all__ = [
     "attend",
     "audit",
     "classify",
+    "clean",
     "compare",
     "draw",
     "edit",
@@ -60,6 +64,7 @@ __all__ = [
 
 _MODULES = {
     "Audit": "results.audit.result",
+    "Cleaning": "cleaning.result",
     "Comparison": "results.comparison.result",
     "Concept": "results.comparison.record",
     "Inspection": "results.inspection.result",

@@ -242,7 +242,7 @@ def test_embeddings_of_any_model_give_outliers_and_wrong_labels():
     found = discod.inspect(pd.DataFrame({"embedding": list(rows), "label": np.array(list("abc"))[labels]}))
     assert [one.path for one in found.counted("outliers")] == ["row 7"] and not found.contents
     assert {(one.path, one.suggested) for one in found.counted("suspects")} == {("row 20", "c"), ("row 21", "a")}
-    assert found.expected_wrong_labels == pytest.approx(2, abs=0.3)
+    assert found.expected_wrong_labels == (0, 2)
 
 
 def test_faulty_missing_and_mislabelled_boxes(shared, tmp_path):
@@ -273,3 +273,10 @@ def test_faulty_missing_and_mislabelled_boxes(shared, tmp_path):
     assert "found boxes (6)" in str(found.gate(fail_on="box"))
     kept = {Path(image.path).stem for image in found.images if image.is_kept}
     assert "fine" in kept and "disagreeing" not in kept
+
+
+def test_a_thumbnails_detail_is_no_noise(shared):
+    small = {
+        name: [Image.open(file).resize((32, 32)) for file in scenes(shared, name, 50)] for name in ("forest", "sea")
+    }
+    assert "noisy" not in [shortcut.label for shortcut in discod.inspect(small, sample=0).shortcuts]

@@ -130,12 +130,14 @@ def test_a_dropped_folder_is_inspected(page, folder_of, tmp_path):
     folder_of("data/train/triangle", "yellow", "triangle", 1)
     shutil.copy(star, folder_of("data/test/star", "blue", "square", 1) / "again.png")
     page.get_by_role("link", name="Inspect").click()
-    page.locator("input[webkitdirectory]").set_input_files(tmp_path / "data")
+    with page.expect_response("**/jobs/*"):
+        page.locator("input[webkitdirectory]").set_input_files(tmp_path / "data")
+    page.reload()
     expect(page.locator("h1")).to_have_text("Inspection of data")
     expect(page.locator("#images .tile")).to_have_text(["test/star/again.png", "train/star/0.png"])
     page.get_by_role("button", name="Keep").first.click()
     expect(page.locator("[aria-pressed=true]")).to_have_count(1)
-    for name in ("Download the decisions", "Download the clean data set"):
+    for name in ("Download the decisions", "Download it as a table"):
         assert '"test/star/again.png"' in downloaded(page, name)
 
 

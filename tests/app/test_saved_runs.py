@@ -1,8 +1,10 @@
 """Saved comparisons and audits, in the app and as reports, in Chromium."""
 
 import csv
+import io
 import os
 import shutil
+import zipfile
 from pathlib import Path
 
 import pandas as pd
@@ -94,6 +96,15 @@ def test_an_inspections_copies_are_kept_or_dropped_and_it_is_searched(
         expect(page.locator("[aria-pressed=true]")).to_have_text("Keep")
         check_layout(page, "inspection")
         assert Path(leak.path).name in page.request.get(f"{page.url}/clean.csv").text()
+        assert Path(leak.path).name in (folder / "clean.csv").read_text()
+        expect(page.locator("#warning")).to_contain_text("1 leak stays")
+        with zipfile.ZipFile(io.BytesIO(page.request.get(f"{page.url}/cleaned.zip").body())) as archive:
+            assert f"cleaned/{Path(leak.path).relative_to(tmp_path / 'data').as_posix()}" in archive.namelist()
+        page.get_by_label("Relabel as").first.select_option(index=1)
+        expect(page.locator("[aria-pressed=true]")).to_have_count(0)
+        assert pd.read_csv(folder / "review.csv").decision.tolist() == ["relabel"]
+        page.get_by_role("button", name="Keep").first.click()
+        expect(page.locator("[aria-pressed=true]")).to_have_text("Keep")
 
         page.get_by_label("Search the images").fill("square")
         page.keyboard.press("Enter")

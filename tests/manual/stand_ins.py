@@ -35,7 +35,8 @@ class StandIns:
             "peppers": lambda path: self.real_photos(path, "yellow_pepper"),
             "bananas": lambda path: self.real_photos(path, "banana"),
             **dict.fromkeys(("birds", "data"), self.class_folders),
-            "DATA": self.split_folders if "--fail-on" in self.code else self.class_folders,
+            "predictions.csv": self.table_of_losses,
+            "DATA": self.split_folders if "--fail-on" in self.code or "clean" in self.code else self.class_folders,
             "new_photos": self.new_birds,
             "audit": self.audit,
             "new_table.csv": self.table_of_scores,
@@ -104,6 +105,11 @@ class StandIns:
         taken = ["2026-01-20" if camera == "train" else "2026-01-21" for camera in cameras]
         columns = {"path": files, "camera": cameras, "patient": range(len(files)), "taken": taken}
         pd.DataFrame(columns).to_csv(path, index=False)
+
+    def table_of_losses(self, path):
+        self.provide(["train", "today"])
+        files = [file for name in ("train", "today") for file in sorted(Path(name).iterdir())]
+        pd.DataFrame({"path": files, "loss": np.linspace(0.1, 2, len(files))}).to_csv(path, index=False)
 
     def embeddings(self, name):
         self.provide([name])

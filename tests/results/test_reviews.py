@@ -45,3 +45,16 @@ def test_a_newer_format_is_refused_and_left_alone(review):
     with pytest.raises(discod.DiscodError, match="format 1"):
         review.record(1, "accept")
     assert len(sheet(review)) == 1
+
+
+def test_a_class_that_was_corrected_in_the_file_stays_one_decision(review):
+    review.record(2, "accept")
+    sheet(review).assign(suggested="fox").to_csv(review.folder / "review.csv", index=False)
+    assert review.read() == {2: "accept"}
+    review.record(2, "accept")
+    assert sheet(review).suggested.tolist() == ["fox"]
+
+
+def test_a_page_that_was_left_open_names_the_same_row(review, tmp_path):
+    again = Review(tmp_path, [{"path": str(tmp_path / "b.jpg"), "sha256": "bb"}], ("accept", "reject"))
+    assert again.positions == {review.keys[2]: 0}

@@ -1,5 +1,6 @@
 """`inspect`: from one data set to an `Inspection`."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -27,8 +28,9 @@ from discod.inputs.splits import with_splits
 from discod.inputs.table import ImageTable
 from discod.options import Flag
 from discod.progress import Progress, silent
+from discod.results.inspection.record import Origin
 from discod.results.inspection.result import Inspection
-from discod.settings import DataOptions, Model, as_list, check_count, check_seed
+from discod.settings import DataOptions, Model, as_list, check_count, check_seed, conditions
 
 _SAMPLE = 1500  # images that a CPU shows the larger model, in about four minutes
 _SECOND_LOOK = 0.4  # the share of those that the backbone picks
@@ -86,7 +88,7 @@ def inspect(
     backbone = None if sample == 0 or table.given else backbone_on(device, precision, ray, progress)
 
     pixels = PixelInspection.of(table, progress, backbone)
-    found = pixels.inspection(seed)
+    found = replace(pixels.inspection(seed), origin=_origin(data, reading))
     if table.annotations:
         found = replace(found, boxes=box_faults(table.annotations, found, detected))
     if sample == 0:
@@ -118,6 +120,17 @@ def inspect(
     return ContentInspection(
         pixels, rows, images, np.isin(rows, sampled), screened, model, generator, progress
     ).added_to(found)
+
+
+def _origin(data: Any, reading: DataOptions) -> Origin | None:
+    if not isinstance(data, str | os.PathLike):
+        return None
+    names = ("unit", "path_column", "label_column", "split_column")
+    options = {name: getattr(reading, name) for name in names} | {"classes": list(reading.classes)}
+    options["where"] = {name: list(values) for name, values in conditions(reading.where).items()}
+    return Origin(
+        os.path.abspath(os.path.expanduser(data)), options, [os.path.abspath(reading.root)] if reading.root else []
+    )
 
 
 def read_data_set(data: Any, reading: DataOptions) -> ImageTable:

@@ -30,7 +30,7 @@ from discod.slices.slice import Selected, Slice
 from discod.slices.stamps import by_stamps
 from discod.stats.permutation import ALPHA
 
-_MIN_FRAMES = 5  # different pictures in a chain of near copies, from which it is called a clip
+_MIN_FRAMES = 10  # different pictures in a chain of near copies, from which it is called a clip
 MAX_CLASSES = 10_000  # for shortcuts and wrong labels, whose memory grows with images times classes
 # Alpha is split between the words and the measurements.
 SHORTCUT_LIMITS = ALPHA / 2, 4, 0.3  # with the most for a class, and the least lead of its share
@@ -121,6 +121,11 @@ class PixelInspection:
         return replace(Shortcut.of(counted, self.table.classes), files=files, other_files=other_files)
 
     def inspection(self, seed: int) -> Inspection:
+        found = self.of_files(seed)
+        return found if found.not_judged else replace(found, shortcuts=self._shortcuts())
+
+    def of_files(self, seed: int, drops_leaks: bool = True) -> Inspection:
+        """Return the inspection without its shortcuts."""
         table, groups = self.table, leaks.members_of(self.copies.groups, self._split_numbers)
         found = self._leaks(groups)
         duplicates = list(map(self._duplicates, groups))
@@ -142,10 +147,10 @@ class PixelInspection:
             duplicates=sorted(duplicates, key=lambda group: (not group.labels_conflict, -len(group.files))),
             look_alikes=look_alikes,
             near_copies=sorted(map(self._duplicates, near), key=lambda group: -len(group.files)),
-            shortcuts=[] if not_judged else self._shortcuts(),
+            shortcuts=[],
             faults=self.unreadable + faults,
             splits=self._splits(),
-            images=self._images(groups, found),
+            images=self._images(groups, found if drops_leaks else {}),
             not_judged=not_judged,
             notes=table.notes + self._notes(not_judged),
             left_out=table.left_out,
@@ -242,12 +247,13 @@ class PixelInspection:
         is_leak = np.isin(range(len(self._rows)), later)
         labels = np.full(len(self._rows), -1) if table.has_boxes else table.class_numbers[self._rows]
         boxes = np.bincount(self.photo_of[self.readable], minlength=len(self._rows))
-        is_kept = leaks.keepers(groups, is_leak, self._split_numbers, labels, np.column_stack([boxes, self._sides]))
+        is_kept, homes = leaks.keepers(groups, is_leak, self._split_numbers, labels, boxes, self._sides)
         images = []
         for row, (photo, split, cells) in enumerate(
             zip(self.photo_of, table.split_names, table.own_cells(), strict=True)
         ):
             picture = pictures[photo] if pictures and photo >= 0 else None
+            home = self._split(homes[photo]) if photo >= 0 else split
             images.append(
                 InspectedImage(
                     path=self.names[row],
@@ -258,6 +264,7 @@ class PixelInspection:
                     width=picture.header.width if picture else 0,
                     height=picture.header.height if picture else 0,
                     is_kept=bool(photo >= 0 and is_kept[photo]),
+                    moved_to=home if home != split else None,
                 )
             )
         return images

@@ -1,40 +1,45 @@
-"""A saved inspection, arranged for looking through and for choosing among copies."""
+"""A saved inspection, arranged for looking through and for deciding what stays."""
 
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from discod.app.listed_files import ListedFiles
 from discod.inputs.images.packed import photo_of
+from discod.results.cards import Shot
+from discod.results.inspection.decisions import Decisions, warnings
 from discod.results.inspection.result import Inspection
 from discod.results.inspection.view import cards
-from discod.results.reviews import Review
 
-OF_COPIES = ("leaks", "conflicts", "duplicates")
+OF_COPIES = ("leaks", "conflicts", "duplicates", "near")
+DECIDED = (*OF_COPIES, "suspects", "outliers", "faults")  # the cards whose pictures take a decision
 
 
 class InspectionView:
     def __init__(self, found: Inspection, folder: Path) -> None:
         self.found, self.folder, self.cards = found, folder, cards(found, in_full=True)
-        self.files = ListedFiles(found)
-        copies = [file for group in found.duplicates for file in group.files]
-        copies += [file for leak in found.leaks for file in (leak.path, leak.twin)]
-        self.questions = {path: position for position, path in enumerate(dict.fromkeys(copies))}
-        self.review = Review.of_copies(found, list(self.questions), folder)
+        self.files, self.choices = ListedFiles(found, [box.path for box in found.boxes]), Decisions(found, folder)
+        self._splits = {row.path: row.split for row in reversed(self.choices.rows)}
 
     def searchable_files(self) -> list[str]:
         """Return the readable images, and for a detection set its whole photos."""
         return list(dict.fromkeys(photo_of(image.path) for image in self.found.images if image.sha256))
 
-    def decisions(self) -> dict[str, str]:
-        """By path."""
-        made = self.review.read()
-        return {path: made[position] for path, position in self.questions.items() if position in made}
+    def questions(self, shots: Sequence[Shot]) -> list[int]:
+        """Return the question of each picture in a group. A file that is shown twice is two rows."""
+        seen, positions = Counter[tuple[str, str | None]](), []
+        for shot in shots:
+            rows = self.choices.places[place := (str(shot.path), shot.split or self._splits[str(shot.path)])]
+            positions.append(rows[seen[place] % len(rows)])
+            seen[place] += 1
+        return positions
+
+    def decisions(self) -> dict[int, str]:
+        """Return them by the question's position."""
+        return self.choices.review.read()
 
     def as_decided(self) -> Inspection:
-        """A file with no decision stays as the inspection proposed."""
-        decided = {path: decision == "keep" for path, decision in self.decisions().items()}
-        kept = (
-            decided.get(image.path, decided.get(photo_of(image.path), image.is_kept)) for image in self.found.images
-        )
-        images = [replace(image, is_kept=is_kept) for image, is_kept in zip(self.found.images, kept, strict=True)]
-        return replace(self.found, images=images)
+        return self.choices.applied_to(self.found)
+
+    def warnings(self) -> str:
+        return " ".join(warnings(self.found, self.as_decided()))

@@ -80,6 +80,8 @@ def run_server(models: Models, serving: Serving, tell: Callable[[str], None]) ->
             tell(f"Open http://{host}:{serving.port}/ in a browser. Ctrl-C stops the app.")
             server.run(list({listener, for_participants}))
         site.jobs.stop_all()
+        for file in site.rescue_decisions(Path()):
+            tell(f"Your decisions are saved as {file}. To go on, put it into your folder as review.csv.")
 
 
 def build_app(site: Site, study_only: bool, private_host: str | None) -> FastAPI:

@@ -1,6 +1,7 @@
 """What all the app's pages share."""
 
 import re
+import shutil
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,8 +18,10 @@ from discod.app.listed_files import ListedFiles
 from discod.app.run_view import RunView
 from discod.app.search_view import SearchView
 from discod.app.uploads import UploadedSet
+from discod.files import writing_to
 from discod.options import Location
 from discod.results.page import render
+from discod.results.reviews import REVIEW
 from discod.results.trend.result import Trend
 from discod.settings import EncoderOptions
 
@@ -62,6 +65,15 @@ class Site:
     def counts_of(self, keys: Sequence[str | None]) -> list[dict[str, Any] | None]:
         """For the page's script: the sets that it had."""
         return [{"id": key, "count": len(self.sets[key].images)} if key and key in self.sets else None for key in keys]
+
+    def rescue_decisions(self, folder: Path) -> list[Path]:
+        """Copy the reviews of uploads, which would go with the temporary folder, and return the copies."""
+        saved = []
+        for key, view in self.inspections.items():
+            if self.folder in view.folder.parents and (view.folder / REVIEW).exists():
+                with writing_to(folder):
+                    saved.append(Path(shutil.copyfile(view.folder / REVIEW, folder / f"review-{key[:8]}.csv")))
+        return saved
 
     def tidy(self, text: str) -> str:
         """With each uploaded file under the name that its user knows."""

@@ -1,5 +1,6 @@
 """The sets of images that a browser has sent."""
 
+import os
 import re
 import threading
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from discod.inputs.images.packed import digest
 
 MAX_FILE_BYTES = 2 * 10**9
 _DEEPEST = 16  # folders
+_REFUSED = re.compile(r'[\0-\x1f<>:"|?*]' if os.name == "nt" else r"[\0-\x1f]")  # in a file's name
 _ADVICE = "Add photos (JPEG, PNG, WebP, TIFF, HEIC and the like), a folder of them, or a zip."
 
 
@@ -24,13 +26,15 @@ class UploadedSet:
     _digests: set[str] = field(default_factory=set)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
-    def place_for(self, name: str) -> Path:
+    def place_for(self, name: str, may_rename: bool = True) -> Path:
         """A new, empty file at its path within the dropped folder. If that is taken, its name gets a number."""
-        parts = [re.sub(r'[\0-\x1f<>:"|?*]', "_", part).rstrip(". ") for part in re.split(r"[/\\]", name)[-_DEEPEST:]]
+        parts = [_REFUSED.sub("_", part).rstrip(". ") for part in re.split(r"[/\\]", name)[-_DEEPEST:]]
         kept = [part.encode(errors="replace")[-200:].decode(errors="ignore") for part in parts if part]
         wanted = self.folder.joinpath(*kept or ["file"])
         wanted.parent.mkdir(parents=True, exist_ok=True)
         with self._lock:
+            if wanted.exists() and not may_rename:
+                raise DiscodError(f"Two files are named {name}. Drop the one folder that holds them both.")
             paths = (wanted.with_stem(f"{wanted.stem} ({number})") if number > 1 else wanted for number in count(1))
             (path := next(path for path in paths if not path.exists())).touch()
         return path

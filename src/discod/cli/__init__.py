@@ -22,7 +22,7 @@ _PLAIN: dict[str, Any] = {"add_completion": False, "pretty_exceptions_enable": F
 _BY_JOB: dict[str, list[Callable[..., None]]] = {
     "Compare sets and watch for drift": [analysis.compare, analysis.trend, tools.reference],
     "Search": [analysis.find, tools.locate],
-    "Check a data set or a classifier": [analysis.inspect, analysis.audit, tools.classify],
+    "Check a data set or a classifier": [analysis.inspect, analysis.clean, analysis.audit, tools.classify],
     "Draw with a diffusion model": [
         diffusion.refine,
         diffusion.draw,

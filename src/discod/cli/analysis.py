@@ -1,12 +1,14 @@
-"""The commands that give a result: `compare`, `inspect`, `find`, `trend` and `audit`."""
+"""The commands that give a result: `compare`, `inspect`, `clean`, `find`, `trend` and `audit`."""
 
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+from rich.text import Text
 from typer import Argument
 
 from discod.cli.commands import Call
-from discod.cli.console import tell
+from discod.cli.console import show, tell
 from discod.cli.output import Output, end_by
 from discod.options import Flag
 from discod.results.gate import share_of
@@ -18,7 +20,7 @@ FailAbove = Annotated[str | None, Flag("Exit with 1 if a share moves by more tha
 FailOn = Annotated[
     list[str] | None,
     Flag(
-        "Exit with 1 on leaks, conflicts, shortcuts, suspects, faults, outliers, duplicates or any.",
+        "Exit with 1 on leaks, conflicts, shortcuts, suspects, boxes, faults, outliers, duplicates or any.",
         "FINDING",
         repeats=True,
     ),
@@ -63,6 +65,15 @@ def _tell_pixels(found: "Inspection") -> None:
     for card in cards(found):
         tell(f"From the pixels: {card.sentence}")
     tell("The larger model is now looking at the images. --sample N sets at how many, and --sample 0 uses no model.")
+
+
+def clean(
+    data: Annotated[str, Argument(help="One data set, or the folder of an inspection with your decisions.")],
+    output: Annotated[Path, Flag("A new folder for the cleaned set.", "FOLDER", ("--output", "-o"))],
+    call: Annotated[Call, "clean"],
+) -> None:
+    """Write a data set without its leaks and copies, in its own format."""
+    show(Text(str(call(data, output))))
 
 
 def find(

@@ -46,15 +46,19 @@ def twins_by_unit(units: Sequence[str], splits: Indices) -> dict[int, int]:
     return {image: twin for image, twin in twins.items() if splits[twin] != splits[image]}
 
 
-def keepers(groups: Sequence[Sequence[int]], leaks: Mask, splits: Indices, labels: Indices, merits: Array) -> Mask:
-    """Return the images to keep: of those that do not leak, one of each group of copies.
+def keepers(
+    groups: Sequence[Sequence[int]], leaks: Mask, splits: Indices, labels: Indices, boxes: Indices, sides: Array
+) -> tuple[Mask, Indices]:
+    """Return which images to keep, and for each the image whose split it takes. One of each group of copies is kept.
 
-    That one is from the earliest split, then has the group's commonest label, and then the highest `merits`, which are
-    [images, kinds of merit].
+    That one has the most boxes, is from the earliest split, has the group's commonest label, and is the largest, in
+    that order. It takes the group's earliest split, so that no model has been chosen on it.
     """
-    is_kept = ~leaks
+    is_kept, homes = ~leaks, np.arange(len(leaks))
     for group in groups:
         votes = Counter(labels[image] for image in group if labels[image] >= 0)
-        best = max(group, key=lambda n: (splits[n] >= 0, -splits[n], votes[labels[n]], *merits[n]))
-        is_kept[[image for image in group if image != best]] = False
-    return is_kept
+        earliest = max(group, key=lambda n: (splits[n] >= 0, -splits[n]))
+        best = max(group, key=lambda n: (boxes[n], splits[n] >= 0, -splits[n], votes[labels[n]], sides[n]))
+        is_kept[list(group)] = False
+        is_kept[best], homes[best] = not leaks[earliest if splits[best] != splits[earliest] else best], earliest
+    return is_kept, homes

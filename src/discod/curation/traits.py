@@ -50,6 +50,7 @@ TRAITS = (
 BLANK = 0
 _LOWEST = -4.0
 _MIN_CONTRAST = -0.25  # a picture with more than this is dark, if its tones are few, and not flat
+_MIN_NOISY_SIDE = 48  # pixels; in a smaller picture, detail is as fine as noise
 _CUTS = 12  # at the widest gaps, and as many again spread over all sizes
 
 
@@ -63,6 +64,8 @@ def trait_levels(images: EmbeddedSet, usual_side: float) -> Array:
         "aspect": sizes[:, 0] - sizes[:, 1],
         "flatness": np.where(column(images.pixels, "contrast") < _MIN_CONTRAST, -spread, np.nan),
     }
+    for name in ("noise", "speckle"):
+        derived[name] = np.where(sizes.min(1) >= np.log(_MIN_NOISY_SIDE), column(images.pixels, name), np.nan)
     levels = np.empty((len(sizes), len(TRAITS)), np.float32)
     for position, trait in enumerate(TRAITS):
         values = derived[trait.measure] if trait.measure in derived else column(images.pixels, trait.measure)

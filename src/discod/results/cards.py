@@ -25,6 +25,7 @@ class Shot:
     sha256: str
     name: str
     caption: str = ""
+    split: str | None = None  # where one file may be a row of several
     heat: tuple[float, ...] = ()  # to lay over it: a square of probabilities, row by row
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from discod.arrays import Indices, Mask
+from discod.arrays import Array, Indices, Mask
 
 FOLDS = 5
 
@@ -30,8 +30,13 @@ def folds(
             )
 
 
-def balanced_folds(strata: Indices, units: Indices, count: int, generator: np.random.Generator) -> Indices:
-    """Each image's fold. Units stay whole; the largest go first, each to the fold that has least of its strata."""
+def balanced_folds(
+    strata: Indices, units: Indices, count: int, generator: np.random.Generator, sizes: Array | None = None
+) -> Indices:
+    """Each image's fold. Units stay whole; the largest go first, each to the fold that has least of its strata.
+
+    Folds of unequal `sizes` are filled by Sainte-Laguë's method.
+    """
     from scipy import sparse  # slow to import, and `compare` does without
 
     _, units = np.unique(units, return_inverse=True)
@@ -42,7 +47,8 @@ def balanced_folds(strata: Indices, units: Indices, count: int, generator: np.ra
     for unit in shuffled[np.argsort(-np.bincount(units)[shuffled], kind="stable")]:
         span = slice(holdings.indptr[unit], holdings.indptr[unit + 1])
         held, amounts = holdings.indices[span], holdings.data[span] * shares[holdings.indices[span]]
-        chosen[unit] = np.argmin(filled[:, held] @ amounts)
+        loads = filled[:, held] @ amounts
+        chosen[unit] = np.argmin(loads if sizes is None else (loads + amounts @ amounts / 2) / sizes)
         filled[chosen[unit], held] += amounts
     return chosen[units]
 

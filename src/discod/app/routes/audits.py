@@ -38,7 +38,9 @@ def explore(site: OurSite, key: str, focus: str = "", number: int = 1) -> Respon
         focus=focus,
         shown=next((card for card in cards(audit) if card.id == focus), None),
         columns=columns,
+        review=view.review,
         decisions=view.review.read(),
+        answers=view.review.answers(),
         paging=Paging.of(number, len(next(iter(columns.values()), audit.suspects))),
     )
 
@@ -57,11 +59,10 @@ def image(site: OurSite, key: str, position: int, large: bool = False) -> Respon
     return picture(unchanged(found.path, found.sha256), LARGE if large else SMALL)
 
 
-@router.post("/suspects/{position}")
-def decide(site: OurSite, key: str, position: int, decision: Annotated[str | None, Body(embed=True)] = None) -> None:
+@router.post("/suspects/{row}")
+def decide(site: OurSite, key: str, row: str, decision: Annotated[str | None, Body(embed=True)] = None) -> None:
     view = known(site.audits, key)
-    at(view.audit.suspects, position)
-    view.review.record(position, decision)
+    view.review.record(known(view.review.positions, row), decision)
 
 
 @router.get(f"/{REVIEW}")

@@ -46,7 +46,10 @@ def new_set(site: OurSite) -> dict[str, Any]:
 async def add_file(site: OurSite, key: str, name: str, request: Request, unread: bool = False) -> dict[str, Any]:
     """With `unread` the file is only stored, as an inspection takes tables, copies and damaged files too."""
     uploads, size = known(site.sets, key), 0
-    with writing_to(Path("the app's temporary folder")), (path := uploads.place_for(name)).open("wb") as file:
+    with (
+        writing_to(Path("the app's temporary folder")),
+        (path := uploads.place_for(name, not unread)).open("wb") as file,
+    ):
         async for chunk in request.stream():
             if (size := size + len(chunk)) > MAX_FILE_BYTES:
                 path.unlink()

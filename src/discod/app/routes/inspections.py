@@ -1,17 +1,23 @@
-"""Inspecting a dropped data set, looking through an inspection, and choosing among its copies."""
+"""Inspecting a dropped data set, looking through an inspection, and deciding what stays."""
 
+import shutil
+import tempfile
 import uuid
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, Body
-from fastapi.responses import Response
+from fastapi.responses import FileResponse, Response
+from starlette.background import BackgroundTask
 
 import discod
-from discod.app.inspection_view import OF_COPIES, InspectionView
+from discod.api.clean import clean_inspected
+from discod.app.inspection_view import DECIDED, OF_COPIES, InspectionView
 from discod.app.paging import Paging
 from discod.app.routes.pictures import add_listed_pictures
-from discod.app.site import OurSite, at, download, known, page
+from discod.app.site import OurSite, download, known, page
+from discod.encoders.cache import keeping_images_in
 from discod.progress import Progress
 from discod.results.folder import CLEAN
 from discod.results.inspection import view as words
@@ -56,23 +62,40 @@ def explore(site: OurSite, key: str, focus: int = 0, number: int = 1) -> Respons
         finding=finding,
         groups=groups,
         is_of_copies=finding is not None and finding.id.startswith(OF_COPIES),
-        decisions=view.decisions(),
-        dropped={image.path for image in view.found.images if not image.is_kept},
+        is_decided=finding is not None and finding.id.startswith(DECIDED),
+        made=view.choices.made(),
         is_saved=site.folder not in view.folder.parents,
         paging=Paging.of(number, len(groups)),
     )
 
 
-@router.post("/{key}/copies/{position}")
-def decide(site: OurSite, key: str, position: int, decision: Annotated[str | None, Body(embed=True)] = None) -> None:
+@router.post("/{key}/rows/{row}")
+def decide(
+    site: OurSite,
+    key: str,
+    row: str,
+    decision: Annotated[str | None, Body()] = None,
+    label: Annotated[str, Body()] = "",
+) -> dict[str, str]:
     view = known(site.inspections, key)
-    at(range(len(view.questions)), position)
-    view.review.record(position, decision)
+    view.choices.record(known(view.choices.review.positions, row), decision, label)
+    if site.folder not in view.folder.parents:
+        view.found._save_decided(view.choices)
+    return {"warning": view.warnings()}
 
 
 @router.get(f"/{{key}}/{REVIEW}")
 def review(site: OurSite, key: str) -> Response:
-    return download(known(site.inspections, key).review.sheet(), REVIEW)
+    return download(known(site.inspections, key).choices.review.sheet(), REVIEW)
+
+
+@router.get("/{key}/cleaned.zip")
+def cleaned(site: OurSite, key: str) -> Response:
+    view, scratch = known(site.inspections, key), Path(tempfile.mkdtemp(dir=site.folder))
+    with keeping_images_in(site.cache_for_uploads if site.folder in view.folder.parents else None):
+        clean_inspected(view.found, view.folder, scratch / "cleaned", device=site.models.encoder.device)
+    archive = shutil.make_archive(str(scratch / "cleaned"), "zip", scratch, "cleaned")
+    return FileResponse(archive, filename="cleaned.zip", background=BackgroundTask(shutil.rmtree, scratch))
 
 
 @router.get(f"/{{key}}/{CLEAN}")

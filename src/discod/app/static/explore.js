@@ -15,6 +15,7 @@ async function partOf(address) {
 export function supersede() {
   if (runningJob) fetch(`/jobs/${runningJob}`, { method: "DELETE" });
   runningJob = null;
+  delete sessionStorage.job;
   say(null);
   const mine = ++latest;
   return () => mine === latest;
@@ -61,12 +62,19 @@ export async function runJob(address, body, isLatest = supersede()) {
   const { job, location: next } = await post(address, body);
   if (!job) return show(next, isLatest);
   if (!isLatest()) return fetch(`/jobs/${job}`, { method: "DELETE" });
+  return follow(job, isLatest);
+}
+
+// A reload of the page takes the job up again.
+async function follow(job, isLatest) {
   runningJob = job;
+  sessionStorage.job = `${location.pathname} ${job}`;
   for (;;) {
     const state = await (await request(`/jobs/${job}`)).json();
     if (!isLatest()) return;
     if (state.error || state.location) {
       runningJob = null;
+      delete sessionStorage.job;
       say(state.error, { failed: true });
       return state.location && show(state.location, isLatest);
     }
@@ -75,11 +83,20 @@ export async function runJob(address, body, isLatest = supersede()) {
   }
 }
 
-async function decide(button) {
-  const decision = button.ariaPressed === "true" ? null : button.value;
-  await post(button.parentElement.dataset.decide, { decision });
-  for (const other of button.parentElement.children) other.ariaPressed = other.value === decision;
+// One row may stand on several cards, and all of them show its decision.
+async function decide(controls, decision, label = "") {
+  const answer = await post(controls.dataset.decide, { decision, label });
+  for (const same of document.querySelectorAll(`[data-decide="${controls.dataset.decide}"]`)) {
+    for (const button of same.querySelectorAll("button")) button.ariaPressed = button.value === decision;
+    for (const list of same.querySelectorAll("select")) list.value = label;
+  }
+  const warning = document.querySelector("#warning");
+  if (warning) Object.assign(warning, { textContent: answer.warning, hidden: !answer.warning });
 }
+
+document.addEventListener("change", ({ target }) => {
+  if (target.matches("[data-decide] select")) decide(target.parentElement, target.value ? "relabel" : null, target.value);
+});
 
 document.addEventListener("click", async (event) => {
   if (event.target === dialog) return dialog.close();
@@ -89,7 +106,8 @@ document.addEventListener("click", async (event) => {
   const address = target.getAttribute("href");
   if (target.matches("[data-swap]")) return swap(address);
   if (target.matches("[data-job]")) return runJob(target.dataset.job, {});
-  if (!address) return event.detail > 1 || decide(target); // a double click decides once
+  // A double click decides once.
+  if (!address) return event.detail > 1 || decide(target.parentElement, target.ariaPressed === "true" ? null : target.value);
   dialog.replaceChildren(document.createElement("progress"));
   dialog.showModal();
   dialog.replaceChildren(...(await partOf(address).catch((error) => (dialog.close(), Promise.reject(error)))).children);
@@ -102,6 +120,8 @@ addEventListener("popstate", () => location.reload());
 // A page that says that something is gone must not be led back to.
 if (document.querySelector("#error")) delete sessionStorage.compare;
 remember();
+const [jobsPage, unfinished] = sessionStorage.job?.split(" ") ?? [];
+if (jobsPage === location.pathname) follow(unfinished, supersede()).catch(() => supersede());
 
 document.addEventListener("submit", (event) => {
   const form = event.target;

@@ -34,11 +34,8 @@ def box_table(
     rows, small = list[tuple[Path, str, str, str]](), []
     for photo, edges in zip(photos, upright, strict=True):
         count = len(rows)
-        for label, (left, top, right, bottom) in zip(
-            photo.labels, edges.round().clip(0, 1e9).astype(int).tolist(), strict=True
-        ):
-            crop = crop_path(photo.photo, (left, top, right - left, bottom - top))
-            if min(right - left, bottom - top) >= _MIN_SIDE:
+        for label, (crop, side) in zip(photo.labels, crops_of(photo.photo, edges), strict=True):
+            if side >= _MIN_SIDE:
                 rows.append((Path(crop), label, photo.split, str(photo.photo)))
             else:
                 small.append(crop)
@@ -63,6 +60,12 @@ def box_table(
     return ImageTable.of_images(
         origin, sources, columns, has_boxes=True, annotations=annotations, left_out=left_out, notes=notes + frame_notes
     )
+
+
+def crops_of(photo: Path, edges: Array) -> Iterator[tuple[str, int]]:
+    """Yield each box's path, and its shorter side."""
+    for left, top, right, bottom in edges.round().clip(0, 1e9).astype(int).tolist():
+        yield crop_path(photo, (left, top, right - left, bottom - top)), min(right - left, bottom - top)
 
 
 def upright_edges(photos: Sequence[Annotated]) -> tuple[list[Array], list[str]]:

@@ -42,7 +42,7 @@ class CocoFile:
                 raise ValueError("it is no object with images, annotations and categories")
             images = {image["id"]: image for image in content["images"]}
             categories = {category["id"]: str(category["name"]) for category in content["categories"]}
-            boxed = (entry | {"bbox": entry.get("bbox") or _bounds(entry)} for entry in content["annotations"])
+            boxed = (entry | {"bbox": cls.box_of(entry)} for entry in content["annotations"])
             return cls(
                 path,
                 categories,
@@ -50,6 +50,10 @@ class CocoFile:
                 {key: (float(i.get("width") or 0), float(i.get("height") or 0)) for key, i in images.items()},
                 [e for e in boxed if e["bbox"] and e["image_id"] in images and e["category_id"] in categories],
             )
+
+    @staticmethod
+    def box_of(entry: Entry) -> list[float]:
+        return entry.get("bbox") or _bounds(entry)
 
     @property
     def split(self) -> str:

@@ -21,6 +21,9 @@ FINDINGS = (
 )  # the worst first
 NEED_A_MODEL = ("suspects", "outliers")
 SURE_OUTLIER = 3.5
+# A model also doubts a picture that shows two classes. Of the labels that one doubted in an image set, people
+# rejected this share or more (Northcutt, Athalye and Mueller, 2021).
+_LEAST_REJECTED = 0.15
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,17 @@ class InspectedImage(Row):
     width: int = 0
     height: int = 0
     is_kept: bool  # in clean.csv
+    moved_to: str | None = None  # its split there, if it takes the place of a copy with fewer boxes
     is_embedded: bool = False  # whether a model saw it
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What `clean` needs to read the data again."""
+
+    path: str
+    options: dict[str, Any]  # of `DataOptions`
+    files: list[str]  # the image folder, if one was given
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,6 +145,7 @@ class InspectionRecord(Result):
     faults: list[Fault] = field(repr=False)
     splits: list[Split]
     images: list[InspectedImage] = field(repr=False)
+    origin: Origin | None = field(default=None, repr=False)  # None for data in memory
     model: Model | None = None  # None if only the pixels were looked at
     outliers: list[Outlier] = field(default_factory=list, repr=False)
     suspects: list[Suspect] = field(default_factory=list, repr=False)
@@ -147,9 +161,10 @@ class InspectionRecord(Result):
         return any(photo_of(image.path) != image.path for image in self.images)
 
     @property
-    def expected_wrong_labels(self) -> float:
-        """How many of the `suspects` are likely to be wrong."""
-        return sum(one.confidence for one in self.suspects)
+    def expected_wrong_labels(self) -> tuple[int, int]:
+        """The least and the most of the `suspects` that a person is likely to reject."""
+        most = sum(one.confidence for one in self.suspects)
+        return round(_LEAST_REJECTED * most), round(most)
 
     def counted(self, finding: str) -> list[Any]:
         """Return the entries of one of `FINDINGS` that a report states and a gate fails on."""

@@ -10,13 +10,18 @@ from typing import Any, Self
 from rich.console import RenderableType
 
 from discod.errors import DiscodError
+from discod.files import write_atomically, writing_to
 from discod.inputs.images.packed import photo_of
+from discod.options import Location
 from discod.results import gate
 from discod.results.cards import Card, Gallery
-from discod.results.folder import CLEAN, ISSUES
+from discod.results.folder import CLEAN, ISSUES, RECORDS
 from discod.results.gate import Gate
 from discod.results.inspection import view
+from discod.results.inspection.decisions import Decisions
 from discod.results.inspection.record import FINDINGS, NEED_A_MODEL, InspectedImage, InspectionRecord
+from discod.results.records import relative_to
+from discod.results.reviews import REVIEW
 from discod.results.tables import Cells, names_in, spreadsheet
 from discod.settings import as_list
 
@@ -39,6 +44,17 @@ def findings_named(given: str | Sequence[str], has_model: bool) -> list[str]:
 @dataclass(frozen=True, kw_only=True)
 class Inspection(InspectionRecord):
     """All that is wrong with one data set. Lists of findings are ranked, worst first."""
+
+    def save(self, folder: Location, *, overwrite: bool = False, thumbnails: bool = True) -> None:
+        """As every result's. `clean.csv` follows the decisions that the folder's `review.csv` holds."""
+        super().save(folder, overwrite=overwrite, thumbnails=thumbnails)
+        if ((home := Path(folder).expanduser()) / REVIEW).exists():
+            saved = self._load(home / RECORDS[self.KIND], verify=False)
+            saved._save_decided(Decisions(saved, home))
+
+    def _save_decided(self, decisions: Decisions) -> None:
+        with writing_to(folder := decisions.review.folder):
+            write_atomically(folder / CLEAN, relative_to(decisions.applied_to(self), folder)._clean_sheet())
 
     def gate(self, *, fail_on: str | Sequence[str]) -> Gate:
         """Return whether any of these findings was made. "any" stands for all that apply to the data."""
@@ -157,7 +173,7 @@ class Inspection(InspectionRecord):
             {
                 "path": re.sub(r"^(?=[\s=+@'-])", "./", image.path),  # or it would be marked as a formula
                 "label": image.class_name or "",
-                "split": image.split or "",
+                "split": image.moved_to or image.split or "",
                 "columns": image.columns,
             }
             for image in self.images

@@ -67,6 +67,9 @@ class _Cards:
         files = [str(shot.path) for shot in shots]
         return Card(id=key, sentence=sentence, details=[advice], galleries=[gallery], files=files)
 
+    def _in(self, split: str | None, path: str, label: str | None = None) -> Shot:
+        return replace(self.found._shot(path, ", ".join(filter(None, (label, split)))), split=split)
+
     def _leaks(self, split: Split) -> Iterator[Card]:
         found = self.found
         for by_unit in (False, True):
@@ -80,7 +83,7 @@ class _Cards:
             others = " or ".join(dict.fromkeys(leak.twin_split for leak in leaks))
             verbs = ("shares a unit with", "share a unit with") if by_unit else ("is also in", "are also in")
             shown = leaks if self.in_full else at_most(SHOWN_GROUPS, leaks)
-            pairs = [[found._shot(one.path, one.split), found._shot(one.twin, one.twin_split)] for one in shown]
+            pairs = [[self._in(one.split, one.path), self._in(one.twin_split, one.twin)] for one in shown]
             yield Card(
                 id=f"leaks-{found.splits.index(split)}-{int(by_unit)}",
                 sentence=f"{len(leaks):,} of {total:,} {split.name} images {verbs[len(leaks) > 1]} {others}.",
@@ -91,8 +94,7 @@ class _Cards:
 
     def _copies(self, key: str, sentence: str, advice: str, groups: Sequence[Duplicates]) -> Card:
         def shots(group: Duplicates) -> list[Shot]:
-            captions = (", ".join(filter(None, pair)) for pair in zip(group.labels, group.splits, strict=True))
-            every = [self.found._shot(*pair) for pair in zip(group.files, captions, strict=True)]
+            every = list(map(self._in, group.splits, group.files, group.labels))
             of_each_label = dict(zip(group.labels, every, strict=True)).values() if group.labels_conflict else ()
             return every if self.in_full else list(dict.fromkeys([*of_each_label, *every]))[:_IN_A_GROUP]
 
@@ -132,10 +134,10 @@ class _Cards:
         found, sure = self.found, len(self.found.counted("suspects"))
         if sure:
             shots, advice = [shot_of(found, one) for one in found.suspects], "Look at each before you change it."
-            if len(shots) > sure:
-                advice += (
-                    f" The whole list has {len(shots):,}, of which about {found.expected_wrong_labels:,.0f} are wrong."
-                )
+            if len(shots) >= _SHOWN:
+                least, most = found.expected_wrong_labels
+                advice += f" Of a list of {len(shots):,}, expect {least:,} to {most:,} to be wrong."
+                advice += " Where classes are alike, or a picture can show two, it is nearer the first."
             sentence = f"{counted(sure, 'label')} may be wrong."
             card = self._singles("suspects", sentence, advice, shots, shots[: min(sure, 2 * _SHOWN)])
             yield replace(card, files=card.files[:sure])
@@ -195,8 +197,7 @@ class _Cards:
 
 
 def shot_of(found: InspectionRecord, suspect: Suspect) -> Shot:
-    caption = f"Labelled {suspect.label}, looks like {suspect.suggested} ({suspect.confidence:.0%})"
-    return found._shot(suspect.path, caption)
+    return found._shot(suspect.path, f"Labelled {suspect.label}, looks like {suspect.suggested}")
 
 
 def share_of(content: Content) -> str:

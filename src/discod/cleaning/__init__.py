@@ -1,0 +1,1 @@
+"""Writing a data set again, in the format that it came in."""
