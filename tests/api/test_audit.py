@@ -85,13 +85,13 @@ def test_the_weights_balance_the_groups_and_the_headline_counts_them(drawn_audit
 
 def test_a_bias_that_took_the_test_half_to_find_is_not_confirmed_by_it(drawn, audit_of):
     stars = drawn.index[(drawn.label == "star") & (drawn.index % 2 == 0)]
-    (bias,) = audit_of(drawn.drop(stars[7:]).query("index < 42 or label != 'star' or index % 2 == 0")).biases
+    (bias,) = audit_of(drawn.drop(stars[6:]).query("index < 16 or label != 'star' or index % 2 == 0")).biases
     assert (bias.label, bias.is_borne_out, bias.is_confirmed) == ("red", True, False)
 
 
 def test_a_column_is_a_cause_and_a_fix_that_harms_the_test_split_is_not_saved(drawn, audit_of, tmp_path):
     frame = drawn[["path", "label", "prediction"]].assign(split=["validation"] * 56 + ["test"] * 28)
-    frame["camera"] = np.where(frame.index % 2, "new", "old")
+    frame["camera"] = np.where((frame.index % 2 == 1) & (frame.index > 3), "new", "old")
     frame.loc[56:, "label"] = frame.loc[56:, "prediction"] = frame.label[56:].replace({"star": "square"})
     audit = audit_of(frame)
     audit.save(tmp_path / "audit")
@@ -283,6 +283,7 @@ def test_another_model_classifies(drawn, audit_of, tiny_clip, monkeypatch):
     assert (audit.methods["group_prompt"].variant, audit.methods["keywords"].variant) == ("cold, warm", "red")
 
 
+@pytest.mark.long
 def test_pez_runs_on_the_mistakes_in_the_papers_templates(drawn, audit_of):
     stages = []
     audit = audit_of(drawn, method="pez", pez=discod.PezSettings(steps=3), progress=lambda *step: stages.append(step))

@@ -218,6 +218,7 @@ def test_a_phone_sees_its_uploads_and_the_progress(page, folder_of):
     expect(headlines(page).first).to_be_in_viewport()
 
 
+@pytest.mark.long
 def test_the_study(page, visit, server, serving, folder_of, tmp_path, check_layout):
     for name, colour, shape in (("A", "yellow", "star"), ("B", "yellow", "triangle")):
         upload(page, name, sorted(folder_of(shape, colour, shape, 10).iterdir()), 10)

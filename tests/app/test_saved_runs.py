@@ -84,6 +84,7 @@ def test_an_inspections_copies_are_kept_or_dropped_and_it_is_searched(
 ):
     star, folder = folder_of("data/train/star", "red", "star", 1) / "0.png", tmp_path / "inspection"
     shutil.copy(star, folder_of("data/test/star", "blue", "square", 1) / "again.png")
+    folder_of("data/train/circle", "green", "circle", 1)
     discod.inspect(tmp_path / "data", sample=0).save(folder)
     (leak,) = discod.load(folder).leaks
     with serving(tmp_path, folder) as server:

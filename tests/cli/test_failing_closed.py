@@ -144,7 +144,7 @@ def test_one_odd_photo_in_a_period_of_one_does_not_fail(gate_of, earlier):
     assert gate_of(QUIET | earlier | {DAYS[-1]: (0, 1)}).outcome != "failed"
 
 
-@pytest.mark.parametrize("count", [400, 1600])
+@pytest.mark.parametrize("count", [400, pytest.param(1600, marks=[pytest.mark.slow, pytest.mark.long])])
 def test_dogs_and_cars_from_four_cameras_each_differ(made_of, count):
     words = ["dog"] * count + ["car"] * count
     cameras = [f"{word}{number % 4}" for number, word in enumerate(words)]

@@ -46,6 +46,7 @@ def test_either_flag_is_enough_and_a_concept_counts(folder_of, command):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_change_too_rare_for_the_samples_is_found_whichever_set_comes_first(vocabulary, monkeypatch):
     for name, value in (("clusters._MAX_CLUSTERED", 200), ("clusters._NOVEL", 40), ("comparison.MAX_SEARCHED", 200)):
         monkeypatch.setattr(f"discod.slices.{name}", value)

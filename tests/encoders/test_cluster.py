@@ -22,6 +22,7 @@ def workers():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_killed_worker_loses_nothing(folder_of, empty_cache, monkeypatch, tmp_path):
     sets = folder_of("a", "red", "star", 16), folder_of("b", "red", "triangle", 16)
     (sets[0] / "empty.png").touch()
@@ -77,6 +78,7 @@ def head():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_workers_choose_their_own_precision(head, siglip, folder_of, empty_cache, monkeypatch):
     laptop = "bfloat16" if siglip.precision == "float32" else "float32"
     with monkeypatch.context() as patch:

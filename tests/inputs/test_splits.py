@@ -118,6 +118,7 @@ def test_cvats_yolo_export(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_over_a_thousand_classes_keep_their_labels():
     centres = np.random.default_rng(0).standard_normal((1001, 768))
     rows = np.repeat(centres, 2, axis=0) + 0.3 * np.random.default_rng(1).standard_normal((2002, 768))

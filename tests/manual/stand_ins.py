@@ -36,7 +36,7 @@ class StandIns:
             "bananas": lambda path: self.real_photos(path, "banana"),
             **dict.fromkeys(("birds", "data"), self.class_folders),
             "predictions.csv": self.table_of_losses,
-            "DATA": self.split_folders if "--fail-on" in self.code or "clean" in self.code else self.class_folders,
+            "DATA": self.split_folders if "--fail-on" in self.code and "clean" not in self.code else self.class_folders,
             "new_photos": self.new_birds,
             "audit": self.audit,
             "new_table.csv": self.table_of_scores,

@@ -173,9 +173,9 @@ def causes_in(
     def is_held_out(found: Slice) -> bool:
         if not (is_test & (wrong | right)).any():
             return True
-        evidence = test.evidence_for(found)
-        statistic = float(test.statistics([found], [evidence], ~is_test)[0])
-        return test.p_value(found.source, statistic, evidence.design_effect) <= alpha
+        half = SliceTest([*slices, found], replace(variable, levels=np.where(is_test, -1, variable.levels)))
+        own = half.evidence.get(found)
+        return own is not None and half.p_value(found.source, own.statistic, own.design_effect) <= alpha
 
     found = select(test, alpha, _MAX_CAUSES, phrases.name, set(filter(matters, test.slices)))
     return [Cause(label, one.slice, one.p_value, is_held_out(one.slice)) for one in found if matters(one.slice)]

@@ -96,10 +96,10 @@ class Plan:
         rows, ranks = self.rows, np.unique(hashes, return_inverse=True)[1]
         firsts = np.full(units.max() + 1, len(ranks))
         np.minimum.at(firsts, units, ranks)
-        if len(set(units)) < len(shares):
-            raise DiscodError(f"The images form {len(set(units))} unrelated groups, too few for {len(shares)} splits.")
         sizes = np.array(list(shares.values()))
         folds = balanced_folds(self.labels[rows] + 1, firsts[units], len(sizes), np.random.default_rng(seed), sizes)
+        if len(set(folds)) < len(shares):
+            raise DiscodError(f"The images form {len(set(units)):,} unrelated groups, too few to fill each split.")
         self.splits[rows] = np.array(list(shares), object)[folds]
         self.reasons |= {row: "new split" for row in rows.tolist() if not self.is_decided[row]}
 

@@ -26,4 +26,4 @@ class Cleaning:
             lines.append(f"  {split}: {count:,} ({count / total:.0%}{asked})")
         kinds = Counter((change.change, change.reason.split(":")[0].split(" of ")[0]) for change in self.changes)
         done = ", ".join(f"{count:,} {change} ({reason})" for (change, reason), count in kinds.items())
-        return "\n".join([*lines, f"changes.csv lists {done}." if done else "Nothing had to change.", *self.notes])
+        return "\n".join([*lines, f"changes.csv lists {done}." if done else "No file was dropped.", *self.notes])

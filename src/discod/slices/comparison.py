@@ -19,7 +19,7 @@ from discod.slices.samples import SAMPLE_SIZE, Samples
 from discod.slices.select import MAX_PARTIAL, NEW, select
 from discod.slices.setting_aside import set_aside
 from discod.slices.significance import SliceTest
-from discod.slices.slice import Selected, Variable
+from discod.slices.slice import Selected, Source, Variable
 from discod.slices.verdict import overall_p_value, verdict_of
 from discod.stats.design import Design
 from discod.stats.permutation import ALPHA, PERMUTATIONS, can_reach_alpha, permutation_p_value
@@ -64,8 +64,11 @@ def discover(
     outcomes = Design.of(list(map(len, sets)), units).outcomes(PERMUTATIONS)
     p_value = overall_p_value(whole, of_slices, min(map(len, sets)), outcomes)
 
-    changes = sorted(left.changes, key=lambda change: change.p_value) if verdict_of(p_value) == "different" else []
+    changes = (
+        sorted(left.changes, key=lambda one: (one.p_value, one.contrast)) if verdict_of(p_value) == "different" else []
+    )
     if found.steps_done is None:  # PEZ's lists hold its tokens alone
+        changes = [_with_word(change, phrases) for change in changes]
         distinct = [_with_subgroups(words, changes, position) for position, words in enumerate(found.distinct)]
         found = replace(found, distinct=distinct)
     return Findings(found, changes, p_value, left.notes)
@@ -108,6 +111,14 @@ def _with_clips(units: Indices, changes: Sequence[Selected], population: Populat
 def is_subgroup(change: Selected) -> bool:
     """Return whether a change is a part of its set, and rare in the others."""
     return NEW * change.other_share <= change.share <= MAX_PARTIAL
+
+
+def _with_word(change: Selected, phrases: Phrases) -> Selected:
+    """Return a subgroup of the pixels with its word, if the model calls it the same, so that it can be a concept."""
+    named = phrases.name(change.slice) if change.slice.source == Source.PIXELS and is_subgroup(change) else None
+    if named is None or named.label != change.slice.label:
+        return change
+    return replace(change, slice=replace(change.slice, candidate=named.candidate))
 
 
 def _with_subgroups(whole: list[Candidate], changes: Sequence[Selected], position: int) -> list[Candidate]:

@@ -12,7 +12,7 @@ from discod.settings import LIKELY
 from discod.slices.phrases import Phrases
 from discod.slices.samples import Samples
 from discod.slices.select import MAX_PARTIAL
-from discod.slices.slice import CLUSTER, Selected
+from discod.slices.slice import Selected
 from discod.stats.auc import separation, set_and_rest
 from discod.vocabulary.phrasebook import Phrasebook
 from discod.vocabulary.steering import Steering
@@ -71,7 +71,7 @@ def set_aside(samples: Samples, phrases: Phrases, changes: list[Selected], steer
             aside.append(change)
         elif not steering.about or found.word in allowed:
             kept.append(change)
-        elif (renamed := replace(phrases, namer=replace(namer, book=book)).name(found)) and renamed.kind != CLUSTER:
+        elif (renamed := replace(phrases, namer=replace(namer, book=book)).name(found)) and renamed.word in allowed:
             inside = population.owners == change.contrast
             shares = (float(renamed.members[side].mean()) for side in (inside, ~inside))
             kept.append(Selected(renamed, change.contrast, change.p_value, *shares))

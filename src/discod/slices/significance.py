@@ -22,6 +22,7 @@ _DUPLICATE = 0.8  # the Jaccard index from which slices count as one test
 _MAX_COMPARED = 4000  # rows, to find them
 MIN_PERIODS = 5  # in fewer, a change cannot be told from the wander between periods
 _MARGIN = 1.1  # on that wander, which is skewed; set by simulation: benchmarks/measure_slices.py
+_MISSED = 2.5  # images that a period would have of a slice, from which having none says something
 _BLOCK = 20_000_000  # cells of a mask at a time
 
 
@@ -132,6 +133,8 @@ class SliceTest:
         A slice that is seen on both sides wanders at least as much as slices usually do. What it wanders beyond that is
         only an estimate, so the statistic is read as Student's t (Satterthwaite's degrees of freedom).
         """
+        if np.median(hits) == 0 and np.median(self._sizes) * hits.sum() / len(self._rows) >= _MISSED:
+            return 1.0  # what most periods plainly lack does not wander: it comes in episodes
         is_on_both_sides = min(hits[inside].sum(), hits[~inside].sum()) >= MIN_MEMBERS
         usual, own = self._usual_dispersion if is_on_both_sides else 1.0, _dispersion(hits, self._sizes, inside)
         if own <= usual:
