@@ -70,7 +70,9 @@ class PixelInspection:
         lost = zip(firsts[places < 0], measured.skipped, strict=True)
         unreadable = [Fault(photo_of(names[row]), "unreadable", file.reason) for row, file in lost]
         vectors = given_features(table).embeddings[measured.positions] if table.given else measured.embeddings
-        graph = Graph.of(vectors) if vectors.shape[1] and len(vectors) > 1 else None
+        # By their bytes, so that a set that was written again under other names has the same copies.
+        order = np.argsort(measured.hashes, kind="stable")
+        graph = Graph.of(vectors, order) if vectors.shape[1] and len(vectors) > 1 else None
         copies = find_copies(measured.thumbnails, measured.hashes, progress, graph)
         return cls(table, names, measured, places[photos], copies, unreadable)
 

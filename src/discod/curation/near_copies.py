@@ -80,7 +80,7 @@ def find_copies(
 
     links, near = same_among(firsts, np.arange(len(firsts)), progress), np.zeros((0, 2), np.intp)
     if graph:
-        same, near = _by_neighbours(thumbnails, graph, firsts[files], progress)
+        same, near = _by_neighbours(thumbnails, graph, firsts, files, progress)
         links = np.vstack([links, same])
     # The images of a large group are each other's nearest neighbours, so one of each is tried against the other groups.
     while True:
@@ -94,12 +94,15 @@ def find_copies(
 
 
 def _by_neighbours(
-    thumbnails: np.ndarray, graph: Graph, identical: Indices, progress: Progress
+    thumbnails: np.ndarray, graph: Graph, firsts: Indices, files: Indices, progress: Progress
 ) -> tuple[Indices, Indices]:
-    """Return [pairs, 2] twice: the neighbours that agree everywhere, and those that are one picture all the same."""
+    """Return [pairs, 2] twice: the neighbours that agree everywhere, and those that are one picture all the same.
+
+    `files` numbers each image by its hash, and `firsts` has an image of each. That number orders a pair.
+    """
     greys, (pairs, ratios) = thumbnails["grey"], graph.pairs(_NEIGHBOURS)
-    is_tried = (ratios <= _MAX_RATIO) & (identical[pairs[:, 0]] != identical[pairs[:, 1]])
-    pairs, ratios = identical[pairs[is_tried]], ratios[is_tried]
+    is_tried = (ratios <= _MAX_RATIO) & (files[pairs[:, 0]] != files[pairs[:, 1]])
+    pairs, ratios = firsts[np.sort(files[pairs[is_tried]], axis=1)], ratios[is_tried]
 
     def of_pairs(measure: Callable[[np.ndarray, np.ndarray], Array], pairs: Indices) -> Array:
         return np.concatenate([np.zeros(0), *(measure(*greys[pairs[rows].T]) for rows in _batches(len(pairs)))])

@@ -77,7 +77,11 @@ class Graph:
     distances: Array  # 1 - the cosine
 
     @classmethod
-    def of(cls, embeddings: Array) -> "Graph":
+    def of(cls, embeddings: Array, order: Indices | None = None) -> "Graph":
+        """A large set's graph depends on the `order` in which the images are added."""
+        if order is not None:
+            graph, places = cls.of(embeddings[order]), np.argsort(order)
+            return cls(order[graph.neighbours[places]], graph.distances[places])
         found, cosines = Neighbours.of(embeddings, _IN_A_GRAPH)
         distances = np.where(found == np.arange(len(found))[:, None], np.inf, np.maximum(1 - cosines, 0))
         order = np.argsort(distances, axis=1, kind="stable")[:, :-1]
