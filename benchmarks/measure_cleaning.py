@@ -6,9 +6,9 @@
 DATA has class folders in a train and a test split. The two JSON files are in COCO's formats.
 """
 
+import argparse
 import json
 import random
-import sys
 import tempfile
 from pathlib import Path
 
@@ -67,5 +67,9 @@ def boxes(work: Path, truth: Path, results: Path, images: Path) -> None:
 
 
 if __name__ == "__main__":
+    parser, jobs = argparse.ArgumentParser(description=__doc__), {"leaks": leaks, "boxes": boxes}
+    parser.add_argument("job", choices=jobs)
+    parser.add_argument("paths", type=Path, nargs="+")
+    arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        {"leaks": leaks, "boxes": boxes}[sys.argv[1]](Path(folder), *map(Path, sys.argv[2:]))
+        jobs[arguments.job](Path(folder), *arguments.paths)

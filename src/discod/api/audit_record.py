@@ -67,7 +67,7 @@ def assemble_audit(
         (bias, describe_bias(bias, images, is_test, is_trusted, dataset.answers, paths)) for bias in diagnosis.biases
     ]
     # A group of images with no word says only "these were mistakes", unless it holds on other images too.
-    biases = [(found, bias) for found, bias in biases if found.slice.word or bias.is_borne_out]
+    biases = [(found, bias) for found, bias in biases if found.slice.word or bias.is_confirmed]
     overlaps = show_both(audited, np.flatnonzero(is_judged & (not unable)), auditor.namer)
     explaining = [found for found, bias in biases if bias.explains_mistakes]
     causes = causes_of(images.wrong & is_judged, images.labels, overlaps, explaining, chances >= LIKELY)
