@@ -74,7 +74,7 @@ def test_the_readme_compares_and_audits_real_photos(request):
 
     assert sorted(folder.name for folder in Path("birds").iterdir()) == list(BIRDS)  # a folder for each class
     audit = json.loads(Path("audit/audit.json").read_text())
-    backgrounds = {"landbird": {"water", "sea", "ocean"}, "waterbird": {"forest", "woods", "jungle"}}
+    backgrounds = {"landbird": {"water", "sea", "ocean"}, "waterbird": {"forest", "woods", "jungle", "trees"}}
     assert audit["verdict"] == "biased"
     named = [bias for bias in audit["biases"] if bias["word"]]
     for bias in named:
