@@ -137,7 +137,8 @@ def _cleaned(
                 is_of_a_box = table.has_boxes and photo_of(pixels.names[row]) != pixels.names[row]
                 plan.decide(row, decision, label, is_of_a_box and decisions.keeps_photo_of(row, own))
             notes += [] if shares else warnings(found, decisions.applied_to(found))
-        if not plan.follow(found, rows, name_of) and len(plan.rows) == len(rows):
+        plan.follow(found, rows, name_of)
+        if len(plan.rows) == len(rows):
             break
     if shares:
         scenes = np.where(pixels.copies.scenes >= 0, pixels.copies.scenes, pixels.copies.groups)[pixels.photo_of]

@@ -67,8 +67,8 @@ class Plan:
         if label is not None:
             self.labels[row] = self.table.classes.index(label)
 
-    def follow(self, found: InspectionRecord, rows: Indices, name_of: Callable[[str], str]) -> bool:
-        """Do what an inspection of these rows proposes, and return whether that changed anything."""
+    def follow(self, found: InspectionRecord, rows: Indices, name_of: Callable[[str], str]) -> None:
+        """Do what an inspection of these rows proposes."""
         why = {fault.path: f"unreadable: {fault.detail}" for fault in found.faults if fault.kind == "unreadable"}
         reasons: dict[tuple[str, str | None], str] = {}
         for leak in found.leaks:
@@ -81,7 +81,6 @@ class Plan:
                 note = ", though their labels differ" if group.labels_conflict else ""
                 reasons |= dict.fromkeys(places, f"copy of {name_of(file)}{f' in {split}' if split else ''}{note}")
                 break
-        before = self.is_kept.sum()
         for row, image in zip(rows.tolist(), found.images, strict=True):
             path = photo_of(image.path)
             if not image.is_kept and (not self.is_decided[row] or path in why):
@@ -89,7 +88,6 @@ class Plan:
                 self.reasons[row] = why.get(path) or reasons.get((path, image.split), "copy of an image that leaks")
             elif image.moved_to and self.is_kept[row]:
                 self.splits[row], self.reasons[row] = image.moved_to, "it has more boxes than its copy there"
-        return bool(self.is_kept.sum() < before)
 
     def split(self, shares: dict[str, float], units: Indices, hashes: Sequence[str], seed: int) -> None:
         """`units` and `hashes` are of the kept rows. The splits follow from the bytes, and not from names or order."""

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -47,7 +48,7 @@ class Copies:
     scenes: Indices  # if they do not, as a fixed camera's photos may
     near: Indices  # [pairs, 2]: one picture, but for an edit that changes a part of it, or for a moment's movement
 
-    @property
+    @cached_property
     def related(self) -> Indices:
         """For each image, the first that any chain of copies, edits and frames joins it to."""
         images = np.arange(len(self.groups))
