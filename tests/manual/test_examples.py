@@ -13,7 +13,7 @@ import discod
 from discod.cli import app
 from tests.manual.pages import EXAMPLES, ROOT, commands_in, read_examples
 from tests.manual.running import run_python, run_shell
-from tests.manual.stand_ins import BIRDS, StandIns
+from tests.manual.stand_ins import BIRDS, BIRDS_IN_A_GROUP, StandIns
 
 pytestmark = pytest.mark.usefixtures("working_folder", "short_training")
 
@@ -76,17 +76,19 @@ def test_the_readme_compares_and_audits_real_photos(request):
     audit = json.loads(Path("audit/audit.json").read_text())
     backgrounds = {"landbird": {"water", "sea", "ocean"}, "waterbird": {"forest", "woods", "jungle", "trees"}}
     assert audit["verdict"] == "biased"
-    named = [bias for bias in audit["biases"] if bias["word"]]
-    for bias in named:
-        assert backgrounds[bias["class"]] & set(bias["label"].split())
+    birds = StandIns(request.getfixturevalue, "").birds(1, BIRDS_IN_A_GROUP)
+    out_of_place = {bird.path.name for bird in birds.itertuples() if bird.y != bird.place}
+    assert audit["biases"][0]["word"] or audit["biases"][1]["word"]
+    for bias in audit["biases"]:
+        # Sixteen birds on water are too few to prove the word, and then the images are shown as a group.
+        assert not bias["word"] or backgrounds[bias["class"]] & set(bias["label"].split())
+        assert {Path(audit["images"][row]["path"]).name for row in bias["examples"]} <= out_of_place
     assert audit["methods"]["discod"]["worst"] > audit["methods"]["zero_shot"]["worst"] + 0.3
     assert audit["biases"][0]["label"] in audited
 
     answers = re.findall(r"^ ?(\w+bird) .*/(\d+\.jpg)", classified, re.MULTILINE)
     truth = {(BIRDS[bird.y], bird.path.name) for bird in StandIns(request.getfixturevalue, "").birds(2, 2).itertuples()}
     assert len(answers) == 8 and len(truth & set(answers)) >= 6
-    if named != audit["biases"]:
-        pytest.xfail("With 16 birds a group, the landbirds on water are found as a group of images, and not as a word.")
 
 
 @pytest.mark.slow

@@ -177,7 +177,9 @@ def causes_in(
         own = half.evidence.get(found)
         return own is not None and half.p_value(found.source, own.statistic, own.design_effect) <= alpha
 
-    found = select(test, alpha, _MAX_CAUSES, phrases.name, set(filter(matters, test.slices)))
+    # The landbirds on water are named among landbirds: that waterbirds have water too is no fault of the word.
+    name = replace(phrases, rows=np.flatnonzero(wrong | right)).name
+    found = select(test, alpha, _MAX_CAUSES, name, set(filter(matters, test.slices)))
     return [Cause(label, one.slice, one.p_value, is_held_out(one.slice)) for one in found if matters(one.slice)]
 
 
