@@ -1,7 +1,7 @@
 """Run cleanvision, imagededup and cleanlab for measure_inspection.py, in an environment that has them.
 
     python benchmarks/run_peers.py copies|pixels FOLDER RESULT.json
-    python benchmarks/run_peers.py outliers EMBEDDINGS.npz RESULT.json
+    python benchmarks/run_peers.py outliers|verified EMBEDDINGS.npz RESULT.json
 
 Each gives a result for each of its settings. imagededup's CNN is left out: it needs torchvision and its weights.
 """
@@ -57,6 +57,30 @@ def outliers(file: str) -> dict:
     return {f"cleanlab k={count}": [ranked(trials[name], count) for name in trials] for count in (5, 10, 20, 40)}
 
 
+def verified(file: str) -> dict:
+    """Test rows: by cleanlab's score for their labels, and those that its rule calls near duplicates of training rows.
+
+    The rule is Datalab's: a distance under some share, by default 0.13, of the median distance to the nearest image.
+    """
+    from cleanlab.rank import get_label_quality_scores
+    from sklearn.linear_model import LogisticRegression
+
+    data = np.load(file)
+    rows, labels, is_test = data["embeddings"].astype(np.float32), data["labels"], data["is_test"]
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    train, test, found = rows[~is_test], np.flatnonzero(is_test), {"labels": {}, "copies": {}}
+    model = LogisticRegression(C=10, max_iter=60).fit(train - train.mean(0), labels[~is_test])
+    probabilities = model.predict_proba(rows[test] - train.mean(0))
+    for method in ("self_confidence", "normalized_margin"):
+        scores = get_label_quality_scores(labels[test], probabilities, method=method)
+        found["labels"][f"cleanlab {method}"] = test[np.argsort(scores)].tolist()
+    distances = np.concatenate([1 - (rows[part] @ train.T).max(1) for part in np.array_split(test, 20)])
+    for share in (0.13, 0.2, 0.25, 0.3, 0.35):
+        found["copies"][f"cleanlab {share}"] = test[distances < share * np.median(distances)].tolist()
+    return found
+
+
 if __name__ == "__main__":
     job, source, result = sys.argv[1:]
-    Path(result).write_text(json.dumps({"copies": copies, "pixels": pixels, "outliers": outliers}[job](source)))
+    jobs = {job.__name__: job for job in (copies, pixels, outliers, verified)}
+    Path(result).write_text(json.dumps(jobs[job](source)))

@@ -70,7 +70,7 @@ def test_the_table_and_the_folder_follow_any_decisions(tmp_path_factory, rows, d
     for position, decision in decisions:
         view.choices.record(position := position % len(found.images), decision, "b")
         last[position] = decision
-    assert view.decisions() == {position: decision for position, decision in last.items() if decision}
+    assert view.choices.review.read() == {position: decision for position, decision in last.items() if decision}
     wanted = {
         (Path(image.path).name, "b" if last.get(n) == "relabel" else image.class_name)
         for n, image in enumerate(found.images)
@@ -90,7 +90,7 @@ def test_a_decision_belongs_to_a_row(tmp_path):
     for file in files[1:]:
         file.unlink()
     put(tmp_path / "test/a/z.jpg", 1)
-    assert not InspectionView(discod.inspect(tmp_path, sample=0), tmp_path).decisions()
+    assert not InspectionView(discod.inspect(tmp_path, sample=0), tmp_path).choices.review.read()
 
     (tmp_path / "review.csv").unlink()
     view = InspectionView(
@@ -103,7 +103,7 @@ def test_a_decision_belongs_to_a_row(tmp_path):
         view.choices.record(position, "drop")
     assert view.warnings() == "No copy is kept of 1 picture, such as x.jpg."
     view.choices.record(0, "keep")
-    assert [image.is_kept for image in view.as_decided().images] == [True, False]
+    assert [image.is_kept for image in view.choices.applied().images] == [True, False]
 
 
 def test_new_splits_keep_units_whole_and_a_table_keeps_its_columns(tmp_path, command):

@@ -16,6 +16,7 @@ from scipy.sparse.csgraph import connected_components
 import discod
 from discod.arrays import components, unit
 from discod.curation import neighbours
+from discod.curation.box_faults import calibrated
 from discod.settings import DEFAULT_MODEL
 
 WAYS = {
@@ -242,7 +243,7 @@ def test_embeddings_of_any_model_give_outliers_and_wrong_labels():
     found = discod.inspect(pd.DataFrame({"embedding": list(rows), "label": np.array(list("abc"))[labels]}))
     assert [one.path for one in found.counted("outliers")] == ["row 7"] and not found.contents
     assert {(one.path, one.suggested) for one in found.counted("suspects")} == {("row 20", "c"), ("row 21", "a")}
-    assert found.expected_wrong_labels == (0, 2)
+    assert found.expected_wrong_labels == 2
 
 
 def test_faulty_missing_and_mislabelled_boxes(shared, tmp_path):
@@ -269,7 +270,8 @@ def test_faulty_missing_and_mislabelled_boxes(shared, tmp_path):
     assert sorted((Path(one.path).stem, one.kind) for one in found.boxes) == sorted(
         (k, k) for k in labels if k != "fine"
     )
-    assert found.boxes[-2].path.endswith("#xywh=90,90,60,60") and "1 box may be missing" in found._repr_html_()
+    (missing,) = (one for one in found.boxes if one.kind == "missing")
+    assert missing.path.endswith("#xywh=90,90,60,60") and "1 box may be missing" in found._repr_html_()
     assert "found boxes (6)" in str(found.gate(fail_on="box"))
     kept = {Path(image.path).stem for image in found.images if image.is_kept}
     assert "fine" in kept and "disagreeing" not in kept
@@ -280,3 +282,22 @@ def test_a_thumbnails_detail_is_no_noise(shared):
         name: [Image.open(file).resize((32, 32)) for file in scenes(shared, name, 50)] for name in ("forest", "sea")
     }
     assert "noisy" not in [shortcut.label for shortcut in discod.inspect(small, sample=0).shortcuts]
+
+
+def test_a_small_thing_that_the_labellers_always_skip_ranks_below_a_large_one():
+    sides = np.tile([0.03, 0.4], 40)
+    is_boxed = (sides > 0.1) & (np.arange(80) != 1)
+    probabilities = calibrated(np.where(sides > 0.1, 0.9, 0.99), sides, np.array(["person"] * 80, object), is_boxed)
+    assert probabilities[1] > 0.8 and probabilities[0] < 0.2
+
+
+def test_backgrounds_that_differ_from_the_photos_with_boxes(shared, tmp_path):
+    (tmp_path / "train").mkdir()
+    for scene, boxes in (("street", "0 0.5 0.5 0.6 0.6"), ("sea", "")):
+        for photo in sorted((shared / "scenes" / scene).iterdir())[:12]:
+            (tmp_path / f"train/{scene}{photo.name}").write_bytes(photo.read_bytes())
+            (tmp_path / f"train/{scene}{photo.stem}.txt").write_text(boxes)
+    (tmp_path / "data.yaml").write_text("train: train\nnames: [car]")
+    found = discod.inspect(tmp_path / "data.yaml", sample=2)
+    assert found.backgrounds.image_count == 12 and found.backgrounds.p_value < 0.01
+    assert "The 12 photos with no boxes differ from the others" in found._repr_html_()

@@ -13,6 +13,7 @@ from fastapi.testclient import TestClient
 import discod
 from discod.app.server import build_app, open_saved
 from discod.app.site import Models, Site
+from discod.results.inspection.decisions import Decisions
 from discod.settings import DEFAULT_MODEL, EncoderOptions
 
 STORED = Path(__file__).parents[1] / "promises"
@@ -118,3 +119,16 @@ def test_an_inspection_is_searched_and_marks_rank_it_again(site, client, folder_
     assert [shape for shape, _ in ranked(like="0")[:3]] == ["circle"] * 3
     for like in ("99", "x"):
         assert client.post(f"{home}/searches", json={"like": like}).is_client_error
+
+
+def test_an_upload_keeps_its_names_and_its_decisions_outlast_the_app(site, client, folder_of, tmp_path):
+    folder = folder_of("stars", "red", "star", 3)
+    shutil.copy(folder / "0.png", folder / "10:30.png")
+    home = finished(client, "/inspections", uploads=upload(client, folder), name="stars")
+    (view,) = site.inspections.values()
+    row = [Path(image.path).name for image in view.found.images].index("10:30.png")
+    client.post(f"{home}/rows/{view.choices.review.keys[row]}", json={"decision": "keep"}).raise_for_status()
+    assert '"10:30.png"' in client.get(f"{home}/clean.csv").text
+    (rescued,) = site.rescue_decisions(tmp_path)
+    shutil.copy(rescued, folder / "review.csv")
+    assert Decisions(discod.inspect(folder, sample=0), folder).made() == {row: ("keep", None)}

@@ -172,9 +172,9 @@ def test_what_f542834_saved_opens_and_is_saved_again_and_over(name, count, tmp_p
 
 def test_the_review_and_the_reference_of_f542834_open(stored):
     folder = Path(__file__).parent / "f542834"
-    assert list(InspectionView(discod.load(folder / "inspection"), folder / "inspection").decisions().values()) == [
-        "keep"
-    ]
+    assert list(
+        InspectionView(discod.load(folder / "inspection"), folder / "inspection").choices.review.read().values()
+    ) == ["keep"]
     result = discod.compare(folder / "reference.parquet", "pictures/triangles")
     assert [found.distinct[0].label for found in result.sets] == ["star", "triangle"]
 

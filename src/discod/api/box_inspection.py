@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from discod.arrays import Array
-from discod.curation.box_faults import against_a_detector, faulty_boxes
+from discod.arrays import Array, as_objects
+from discod.curation.box_faults import against_a_detector, are_boxed, calibrated, faulty_boxes
 from discod.inputs.annotations import Annotations
 from discod.inputs.images.packed import crop_path, photo_of
 from discod.results.inspection.record import BoxFault, InspectionRecord
@@ -21,6 +21,8 @@ def box_faults(truth: Annotations, found: InspectionRecord, detected: Detected |
     """Return those that are certain, and then a detector's, the likeliest first."""
     sizes = {photo_of(image.path): (image.width, image.height) for image in found.images if image.sha256}
     faults, doubts, counts = [], [], {}
+    detected = detected if any(names for names, _, _ in detected or ()) else None
+    expected = _expected(truth, detected, sizes) if detected else []
     for position, (photo, edges) in enumerate(zip(truth.photos, truth.upright, strict=True)):
         if (size := sizes.get(str(photo.photo))) is None:
             continue
@@ -28,7 +30,9 @@ def box_faults(truth: Annotations, found: InspectionRecord, detected: Detected |
         for box, kind in faulty_boxes(photo.labels, edges, size):
             faults.append(BoxFault(_path(photo.photo, edges[box], size), kind, photo.labels[box]))
         for where, seen, given, score in (
-            against_a_detector(photo.labels, edges, photo.crowds, detected[position]) if detected else ()
+            against_a_detector(photo.labels, edges, photo.crowds, detected[position], expected[position])
+            if detected
+            else ()
         ):
             kind = "mislabelled" if given else "missing"
             doubts.append(
@@ -42,6 +46,22 @@ def box_faults(truth: Annotations, found: InspectionRecord, detected: Detected |
             )
     doubts = sorted((one for one in doubts if one.score >= LIKELY), key=lambda one: -one.score)
     return list(dict.fromkeys([*faults, *_disagreeing(found, counts), *doubts]))
+
+
+def _expected(truth: Annotations, detected: Detected, sizes: dict[str, tuple[int, int]]) -> list[Array]:
+    """Return, for each photo, the probability that each detection would have a box."""
+    sides, is_boxed = [], []
+    for photo, edges, (names, boxes, _) in zip(truth.photos, truth.upright, detected, strict=True):
+        areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
+        sides.append(np.sqrt(areas / np.prod(sizes.get(str(photo.photo), np.inf))))
+        is_boxed.append(are_boxed(photo.labels, edges, names, boxes).any(1))
+    scores = calibrated(
+        np.concatenate([scores for _, _, scores in detected]),
+        np.concatenate(sides),
+        as_objects(name for names, _, _ in detected for name in names),
+        np.concatenate(is_boxed),
+    )
+    return np.split(scores, np.cumsum(list(map(len, sides)))[:-1])
 
 
 def _disagreeing(found: InspectionRecord, counts: dict[str, Counter[str]]) -> Iterator[BoxFault]:

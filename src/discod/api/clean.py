@@ -127,19 +127,20 @@ def _cleaned(
     plan, name_of, notes = Plan.of(replace(table, given=None)), short_paths(table.names()), list(table.notes)
     backbone = backbone_on(device, "auto", None, progress) if sample else None
     # With some images gone, others become each other's neighbours, so we look until there is nothing more to do.
+    pixels = PixelInspection.of(plan.result(), progress, backbone)
     while True:
-        rows, pixels = plan.rows, PixelInspection.of(plan.result(), progress, backbone)
-        found = pixels.of_files(seed, drops_leaks=not shares)
+        rows, found = plan.rows, pixels.of_files(seed, drops_leaks=not shares)
         if folder:
             decisions, folder = Decisions(found, folder), None
             own = decisions.made()
             for row, (decision, label) in decisions.of_rows().items():
                 is_of_a_box = table.has_boxes and photo_of(pixels.names[row]) != pixels.names[row]
                 plan.decide(row, decision, label, is_of_a_box and decisions.keeps_photo_of(row, own))
-            notes += [] if shares else warnings(found, decisions.applied_to(found))
+            notes += [] if shares else warnings(found, decisions.applied())
         plan.follow(found, rows, name_of)
         if len(plan.rows) == len(rows):
             break
+        pixels = pixels.only(np.flatnonzero(plan.is_kept[rows]), plan.result(), progress)
     if shares:
         scenes = np.where(pixels.copies.scenes >= 0, pixels.copies.scenes, pixels.copies.groups)[pixels.photo_of]
         plan.split(shares, joined(pixels.units, scenes), [image.sha256 for image in found.images], seed)

@@ -65,16 +65,18 @@ class PixelInspection:
             whole = replace(table.select(firsts), sources=as_objects(Path(photo_of(names[row])) for row in firsts))
         measured = with_thumbnails(backbone(whole), progress) if backbone else measure_set(whole, progress)
         places = np.full(len(firsts), -1)
-        assert measured.thumbnails is not None
         places[measured.positions] = np.arange(len(measured.pictures))
         lost = zip(firsts[places < 0], measured.skipped, strict=True)
         unreadable = [Fault(photo_of(names[row]), "unreadable", file.reason) for row, file in lost]
         vectors = given_features(table).embeddings[measured.positions] if table.given else measured.embeddings
-        # By their bytes, so that a set that was written again under other names has the same copies.
-        order = np.argsort(measured.hashes, kind="stable")
-        graph = Graph.of(vectors, order) if vectors.shape[1] and len(vectors) > 1 else None
-        copies = find_copies(measured.thumbnails, measured.hashes, progress, graph)
-        return cls(table, names, measured, places[photos], copies, unreadable)
+        return cls(table, names, measured, places[photos], _copies_in(measured, vectors, progress), unreadable)
+
+    def only(self, rows: Indices, table: ImageTable, progress: Progress) -> "PixelInspection":
+        """Return the inspection of some readable rows, which make up `table`, without decoding them again."""
+        photos, places = np.unique(self.photo_of[rows], return_inverse=True)
+        measured = self.measured.only(photos)
+        copies = _copies_in(measured, measured.embeddings, progress)
+        return PixelInspection(table, table.names(), measured, places, copies, [])
 
     @cached_property
     def readable(self) -> Indices:
@@ -280,3 +282,11 @@ class PixelInspection:
                 f"{alike:,} images look nearly the same, as from a fixed camera, and are not counted as copies."
             )
         return notes
+
+
+def _copies_in(photos: EmbeddedSet, embeddings: Array, progress: Progress) -> Copies:
+    assert photos.thumbnails is not None
+    # By their bytes, so that a set that was written again under other names has the same copies.
+    order = np.argsort(photos.hashes, kind="stable")
+    graph = Graph.of(embeddings, order) if embeddings.shape[1] and len(embeddings) > 1 else None
+    return find_copies(photos.thumbnails, photos.hashes, progress, graph)

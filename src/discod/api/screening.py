@@ -15,11 +15,11 @@ from discod.results.finding import Suspect
 from discod.results.inspection.record import Outlier
 from discod.results.inspection.result import Inspection
 from discod.results.text import capitalised
-from discod.settings import Model
+from discod.settings import LIKELY, Model
 
-_CANNOT_TELL = "the model does not tell the classes apart well enough to judge the labels"
+_CANNOT_TELL = "the model does not tell the classes apart well enough to be sure of a wrong label"
 _TRUSTED_ALONE = 0.9  # the accuracy from which a linear classifier may speak against a label without the classes' names
-_MIN_CHANCE = 0.1  # that a listed label is wrong
+_MAX_GUESSES = 0.1  # as a share of the labels; public benchmarks have 3% to 6% wrong (Northcutt et al., 2021)
 _LABELS_TO_AN_OUTLIER = 3  # among the candidates for a second look
 
 
@@ -76,10 +76,10 @@ class Screening:
             places[doubted] = np.minimum(places[doubted], np.arange(len(doubted)))
         return self.rows[np.argsort(places, kind="stable")]
 
-    def suspects(self, positions: Indices, by_names: Array | None = None) -> list[Suspect] | None:
-        """Return the labels that may be wrong, the likeliest first, or None if the model cannot judge them.
+    def suspects(self, positions: Indices, by_names: Array | None = None) -> tuple[list[Suspect], bool]:
+        """Return the labels that may be wrong, the likeliest first, and whether the models can be sure of any.
 
-        `by_names` is [positions, classes]: cosines with the classes' names. Where it is NaN, no label is listed.
+        `by_names` is [positions, classes]: cosines with the classes' names, or NaN where there are none.
         """
         classes, labels, opinions = (
             self.pixels.table.classes,
@@ -94,14 +94,16 @@ class Screening:
             is_blind(learnt, labels, count)
             or is_blind((by_names.argmax(1) == labels)[is_judged], labels[is_judged], count)
         )
-        if not has_two and mean_accuracy(learnt, labels) < _TRUSTED_ALONE:
-            return None
-        wrong = np.flatnonzero((noise.chance >= _MIN_CHANCE) & (noise.suggested != labels) & is_judged)
-        wrong = wrong[np.lexsort([noise.support[wrong], -noise.chance[wrong]])]
-        return [
-            Suspect(path, classes[labels[n]], classes[noise.suggested[n]], round(float(noise.chance[n]), 4), int(row))
+        is_trusted = has_two or mean_accuracy(learnt, labels) >= _TRUSTED_ALONE
+        chance = noise.chance if is_trusted else noise.chance * LIKELY
+        wrong = np.flatnonzero((noise.suggested != labels) & (chance > 0) & (not is_blind(learnt, labels, count)))
+        wrong = wrong[np.lexsort([noise.support[wrong], -chance[wrong]])]
+        wrong = wrong[: max(round(_MAX_GUESSES * len(labels)), int(np.sum(chance >= LIKELY)))]
+        suspects = [
+            Suspect(path, classes[labels[n]], classes[noise.suggested[n]], round(float(chance[n]), 4), int(row))
             for n, path, row in zip(wrong, self.files(positions[wrong]), self.rows[positions[wrong]], strict=True)
         ]
+        return suspects, is_trusted
 
     def added_to(
         self, found: Inspection, model: Model, outliers: list[Outlier], by_names: Array | None = None
@@ -114,14 +116,15 @@ class Screening:
         is_usual = np.array([self.pixels.names[row] not in odd for row in self.rows]) & ~self.is_blank
         labelled = np.flatnonzero(is_usual & (self.labels >= 0))
         has_classes = len(set(self.labels[labelled])) > 1 and not found.not_judged
-        suspects = self.suspects(labelled, None if by_names is None else by_names[labelled]) if has_classes else None
+        by_names = None if by_names is None else by_names[labelled]
+        suspects, is_trusted = self.suspects(labelled, by_names) if has_classes else ([], False)
         is_embedded = np.isin(range(len(found.images)), self.rows).tolist()
         return replace(
             found,
             model=model,
             outliers=outliers,
-            suspects=suspects or [],
-            not_judged=({"suspects": _CANNOT_TELL} if suspects is None else {}) | found.not_judged,
+            suspects=suspects,
+            not_judged=({} if is_trusted else {"suspects": _CANNOT_TELL}) | found.not_judged,
             images=[replace(image, is_embedded=has) for image, has in zip(found.images, is_embedded, strict=True)],
-            notes=found.notes + [f"{capitalised(_CANNOT_TELL)}."] * (suspects is None and has_classes),
+            notes=[*found.notes, f"{capitalised(_CANNOT_TELL)}."] if has_classes and not is_trusted else found.notes,
         )

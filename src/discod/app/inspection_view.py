@@ -34,12 +34,5 @@ class InspectionView:
             seen[place] += 1
         return positions
 
-    def decisions(self) -> dict[int, str]:
-        """Return them by the question's position."""
-        return self.choices.review.read()
-
-    def as_decided(self) -> Inspection:
-        return self.choices.applied_to(self.found)
-
     def warnings(self) -> str:
-        return " ".join(warnings(self.found, self.as_decided()))
+        return " ".join(warnings(self.found, self.choices.applied()))

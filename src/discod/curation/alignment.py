@@ -26,6 +26,7 @@ class Match(NamedTuple):
 
     is_same: Mask  # whether they agree everywhere, in detail and in colour
     correlation: Array  # of their coarse detail
+    is_recoloured: Mask  # whether they are alike in outline, and differ in colour
 
 
 def match(sources: np.ndarray, targets: np.ndarray, views: Array, mirrored: Mask) -> Match:
@@ -36,12 +37,14 @@ def match(sources: np.ndarray, targets: np.ndarray, views: Array, mirrored: Mask
     inside = _inside(views, _COARSE)
     correlation = _cosines(detail(_sampled(first, views, _COARSE)) * inside, detail(wanted) * inside)
     same = correlation >= _MIN_COARSE
+    recoloured = np.zeros_like(same)
     if same.any():
         wanted = _sampled(second[same], WHOLE, first.shape[-1])
         views = _aligned(first[same], wanted, views[same], _FINE_STEPS)
         colours = sources["colour"][same], _flipped(targets["colour"][same], mirrored[same])
-        same[same] = _detail_agrees(first[same], wanted, views) & _colours_agree(*colours, views)
-    return Match(same, correlation)
+        recoloured[same] = ~_colours_agree(*colours, views)
+        same[same] = _detail_agrees(first[same], wanted, views)
+    return Match(same & ~recoloured, correlation, recoloured)
 
 
 def unchanged_share(first: np.ndarray, second: np.ndarray) -> Array:

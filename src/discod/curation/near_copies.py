@@ -33,7 +33,7 @@ _MAX_CROPPED = 5000  # images; in more, crops are left to the backbone's neighbo
 _MIN_UNCROPPED_COSINE = 0.93
 # For pairs that do not agree everywhere. These were chosen on CIFAR-100 and ../shared: see docs/benchmarks.md.
 _MIN_CORRELATION, _MIN_UNCHANGED = 0.93, 0.25  # of an edit to the whole picture; and of one that is pasted on
-_MAX_RATIO, _MAX_RATIO_FOR_A_CAMERA = 0.95, 0.3  # of a pair's distance to its radius in the graph
+_MAX_RATIO, _STANDING_OUT = 0.95, 0.3  # of a pair's distance to its radius in the graph
 _FIXED_CAMERA = 0.5  # the correlation of an image with its furthest neighbours
 _MAX_STEP = 0.5  # the distance from a frame to the next, as a share of that between any two of its clip
 _MIN_TRAVEL = 0.25  # that last distance, between pictures of unit length
@@ -113,13 +113,15 @@ def _by_neighbours(
     is_same, is_near, tried = np.zeros(len(pairs), bool), is_pasted, cosines >= _MIN_COSINE
     found = _matched(thumbnails, _Proposals(*(values[tried] for values in vars(proposals).values())), progress)
     is_same[tried] = found.is_same
-    is_near[tried] |= found.correlation >= _MIN_CORRELATION
+    stands_out = ratios <= _STANDING_OUT
+    # Plain things, such as bottle caps from above, have one outline and differ in colour.
+    is_near[tried] |= (found.correlation >= _MIN_CORRELATION) & (~found.is_recoloured | stands_out[tried])
 
     # All of a fixed camera's photos agree nearly as well as frames do, so there a pair must also stand out.
     ends = pairs[is_near].ravel()
     furthest = [np.column_stack([ends, others]) for others in graph.neighbours[ends, -3:].T]
     usual = np.median([of_pairs(plain_correlation, far) for far in furthest], axis=0) if len(ends) else np.zeros(0)
-    is_near[is_near] = (usual.reshape(-1, 2).max(1) < _FIXED_CAMERA) | (ratios[is_near] <= _MAX_RATIO_FOR_A_CAMERA)
+    is_near[is_near] = (usual.reshape(-1, 2).max(1) < _FIXED_CAMERA) | stands_out[is_near]
     return pairs[is_same], pairs[is_near]
 
 
@@ -141,7 +143,9 @@ def _matched(thumbnails: np.ndarray, proposals: _Proposals, progress: Progress) 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as threads:
         results = threads.map(judged, batches := _batches(len(proposals.pairs)))
         found = [next(results) for _ in counted(batches, "Comparing near copies", progress)]
-    return Match(*map(np.concatenate, zip(Match(np.zeros(0, bool), np.zeros(0)), *found, strict=True)))
+    return Match(
+        *map(np.concatenate, zip(Match(np.zeros(0, bool), np.zeros(0), np.zeros(0, bool)), *found, strict=True))
+    )
 
 
 def _grouped(links: Indices, identical: Indices, features: np.ndarray) -> Copies:

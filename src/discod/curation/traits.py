@@ -35,7 +35,7 @@ TRAITS = (
     Trait("greyscale", "chroma", -1, 5.0, 1.0, f"{_COLOUR} grey monochrome black-and-white saturation", is_exact=True),
     Trait("low contrast", "flatness", 1, -4.95, 0.4, f"{_EXPOSURE} quality contrast faded haze hazy fog"),
     Trait("high contrast", "crushed", 1, 0.08, 0.08, f"{_EXPOSURE} quality contrast"),
-    Trait("overexposed", "clipped", 1, 0.85, 0.35, f"{_EXPOSURE} bright overexposure"),
+    Trait("overexposed or on white", "clipped", 1, 0.85, 0.35, f"{_EXPOSURE} bright overexposure"),
     Trait("orange colour cast", "warmth", 1, 0.15, 0.15, f"{_COLOUR} warm orange yellow red"),
     Trait("blue colour cast", "warmth", -1, 0.15, 0.15, f"{_COLOUR} cool blue"),
     Trait("green colour cast", "greenness", 1, 0.1, 0.12, f"{_COLOUR} green"),

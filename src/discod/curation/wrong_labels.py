@@ -17,6 +17,9 @@ _RIDGE = 1.0
 _USUAL_WEIGHT, _PENALTY = 5.0, 0.05
 _MAX_NOISE = 0.3  # the share of a class's labels that can be wrong
 _MIN_SHARE = 0.03  # of the disagreements, that are wrong labels
+# The share of the disagreements in which the models are sure and wrong, as when a picture shows both classes. No fit to
+# the labels can tell those from wrong labels, so it is set by people's verdicts on CIFAR-100: docs/benchmarks.md.
+_SURE_AND_WRONG = 0.1
 _MIN_OTHERS = 4  # unrelated images of a class, without which nothing can be said against its label
 _MIN_SIGNAL = 3.0  # standard errors
 _MIN_SKILL, _MIN_JUDGED = 0.25, 20  # the share of the way from guessing to being always right; and images
@@ -56,9 +59,14 @@ def estimate_label_noise(
         return LabelNoise(labels, np.ones(len(labels)), np.zeros(len(labels)), unseen.argmax(1))
     errors = (1 - np.eye(classes)) * _MAX_NOISE / (classes - 1)
     probabilities, _ = _fit(sources, labels, errors)
-    probabilities, noise = _fit(sources, labels, _usual_errors(probabilities.argmax(1), labels, classes))
+    errors = _usual_errors(probabilities.argmax(1), labels, classes)
+    probabilities, share = _fit(sources, labels, errors)
     support = probabilities[np.arange(len(labels)), labels]
-    chance = 1 - support * noise[labels, labels] / _likelihood(probabilities, labels, noise)
+    chance = (
+        share
+        * _likelihood(probabilities, labels, errors)
+        / _likelihood(probabilities, labels, _noise(share, errors) + _SURE_AND_WRONG * errors)
+    )
     is_known = np.bincount(np.unique([labels, units], axis=1)[0])[labels] > _MIN_OTHERS
     return LabelNoise(np.where(is_known, probabilities.argmax(1), labels), support, chance * is_known, unseen.argmax(1))
 
@@ -126,19 +134,21 @@ def _likelihood(probabilities: Array, labels: Indices, noise: Array) -> Array:
     return np.sum(probabilities * noise.T[labels], axis=1)
 
 
-def _fit(sources: Array, labels: Indices, errors: Array) -> tuple[Array, Array]:
-    """The pooled probabilities, and the noise [true class, label]: some share of `errors`."""
+def _noise(share: float, errors: Array) -> Array:
+    """Return [true class, label]: the probability of each label, if this share of `errors` are wrong labels."""
+    return share * errors + np.diag(1 - share * errors.sum(1))
+
+
+def _fit(sources: Array, labels: Indices, errors: Array) -> tuple[Array, float]:
+    """Return the pooled probabilities, and the share of `errors` that are wrong labels."""
     count, images, classes = sources.shape
     step, usual = -(-images * classes // _MAX_FITTED), np.full(count, _USUAL_WEIGHT / count)
     some, prior = sources[:, ::step].astype(float), np.log(np.bincount(labels, minlength=classes) + 1)
 
-    def noise(share: float) -> Array:
-        return share * errors + np.diag(1 - share * errors.sum(1))
-
     def loss(values: Array) -> float:
         probabilities = softmax(np.tensordot(values[:-1], some, 1) + prior, axis=-1)
-        likelihood = _likelihood(probabilities, labels[::step], noise(values[-1]))
+        likelihood = _likelihood(probabilities, labels[::step], _noise(values[-1], errors))
         return _PENALTY * np.sum((values[:-1] - usual) ** 2) - np.log(likelihood).sum()
 
     best = minimize(loss, [*usual, 0.5], bounds=[*[(0, None)] * count, (_MIN_SHARE, 1)]).x
-    return softmax(np.tensordot(best[:-1].astype(np.float32), sources, 1) + prior, axis=-1), noise(best[-1])
+    return softmax(np.tensordot(best[:-1].astype(np.float32), sources, 1) + prior, axis=-1), float(best[-1])

@@ -83,6 +83,8 @@ def _split_by(table: ImageTable, column: str) -> list[ImageTable]:
     has_many_values = len(counts) > MAX_SETS or 2 < len(counts) > len(table) / 2
     if has_many_values and (values_of_rows := numbers_in(table.columns[column])) is not None:
         return _low_and_high(table, column, values_of_rows)
+    if has_many_values and (cause := _not_a_number(table, column)):
+        raise DiscodError(f"{table.origin}: the column {column!r} has {len(counts)} values.{cause}")
     # A value that one row has is a typing mistake, if most values are not like that.
     if np.sum(counts > 1) >= max(2, np.sum(counts == 1)):
         is_alone = counts[numbers] == 1
@@ -90,7 +92,7 @@ def _split_by(table: ImageTable, column: str) -> list[ImageTable]:
 
     values = list(dict.fromkeys(forms))
     if not 2 <= len(values) <= MAX_SETS:
-        advice = f" Choose some with --where {column}=VALUE.{_not_a_number(table, column)}" * (len(values) > MAX_SETS)
+        advice = f" Choose some with --where {column}=VALUE." * (len(values) > MAX_SETS)
         raise DiscodError(
             f"{table.origin}: the column {column!r} must have 2 to {MAX_SETS} values, and has {len(values)}.{advice}"
         )

@@ -21,6 +21,7 @@ from discod.encoders.cache import keeping_images_in
 from discod.progress import Progress
 from discod.results.folder import CLEAN
 from discod.results.inspection import view as words
+from discod.results.inspection.result import save_decided
 from discod.results.records import with_paths
 from discod.results.reviews import REVIEW
 
@@ -80,7 +81,7 @@ def decide(
     view = known(site.inspections, key)
     view.choices.record(known(view.choices.review.positions, row), decision, label)
     if site.folder not in view.folder.parents:
-        view.found._save_decided(view.choices)
+        save_decided(view.choices)
     return {"warning": view.warnings()}
 
 
@@ -100,7 +101,7 @@ def cleaned(site: OurSite, key: str) -> Response:
 
 @router.get(f"/{{key}}/{CLEAN}")
 def clean(site: OurSite, key: str) -> Response:
-    return download(with_paths(known(site.inspections, key).as_decided(), site.tidy)._clean_sheet(), CLEAN)
+    return download(with_paths(known(site.inspections, key).choices.applied(), site.tidy)._clean_sheet(), CLEAN)
 
 
 @router.get("/{key}/report.html")

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from discod.errors import DiscodError
 from discod.inputs.images.packed import photo_of
@@ -18,10 +18,10 @@ KEEP, DROP, RELABEL = "keep", "drop", "relabel"
 NEW_LABEL = "new_label"
 
 
-class Decisions:
+class Decisions(Generic[R]):
     """A question is a row of the inspection, and after those come the whole photos of a detection set."""
 
-    def __init__(self, found: InspectionRecord, folder: Path) -> None:
+    def __init__(self, found: R, folder: Path) -> None:
         self.found = found
         boxes = (image for image in found.images if photo_of(image.path) != image.path)
         photos = {(photo_of(box.path), box.split): box for box in boxes}
@@ -63,13 +63,13 @@ class Decisions:
         of_photo = made.get(self.places[photo_of(box.path), box.split][-1])
         return of_photo[0] != DROP if of_photo else box.is_kept
 
-    def applied_to(self, found: R) -> R:
+    def applied(self) -> R:
         """Return the inspection as decided. A row with no decision stays as was proposed."""
-        images = list(found.images)
+        images = list(self.found.images)
         for position, (decision, label) in self.of_rows().items():
             image = images[position]
             images[position] = replace(image, is_kept=decision != DROP, class_name=label or image.class_name)
-        return replace(found, images=images)
+        return replace(self.found, images=images)
 
     def _class(self, label: str) -> str:
         for name in self.found.classes:

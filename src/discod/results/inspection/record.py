@@ -21,9 +21,6 @@ FINDINGS = (
 )  # the worst first
 NEED_A_MODEL = ("suspects", "outliers")
 SURE_OUTLIER = 3.5
-# A model also doubts a picture that shows two classes. Of the labels that one doubted in an image set, people
-# rejected this share or more (Northcutt, Athalye and Mueller, 2021).
-_LEAST_REJECTED = 0.15
 
 
 @dataclass(frozen=True)
@@ -161,10 +158,9 @@ class InspectionRecord(Result):
         return any(photo_of(image.path) != image.path for image in self.images)
 
     @property
-    def expected_wrong_labels(self) -> tuple[int, int]:
-        """The least and the most of the `suspects` that a person is likely to reject."""
-        most = sum(one.confidence for one in self.suspects)
-        return round(_LEAST_REJECTED * most), round(most)
+    def expected_wrong_labels(self) -> int:
+        """How many of the `suspects` a person is likely to reject."""
+        return round(sum(one.confidence for one in self.suspects))
 
     def counted(self, finding: str) -> list[Any]:
         """Return the entries of one of `FINDINGS` that a report states and a gate fails on."""

@@ -50,11 +50,7 @@ class Inspection(InspectionRecord):
         super().save(folder, overwrite=overwrite, thumbnails=thumbnails)
         if ((home := Path(folder).expanduser()) / REVIEW).exists():
             saved = self._load(home / RECORDS[self.KIND], verify=False)
-            saved._save_decided(Decisions(saved, home))
-
-    def _save_decided(self, decisions: Decisions) -> None:
-        with writing_to(folder := decisions.review.folder):
-            write_atomically(folder / CLEAN, relative_to(decisions.applied_to(self), folder)._clean_sheet())
+            save_decided(Decisions(saved, home))
 
     def gate(self, *, fail_on: str | Sequence[str]) -> Gate:
         """Return whether any of these findings was made. "any" stands for all that apply to the data."""
@@ -209,3 +205,9 @@ class Inspection(InspectionRecord):
 
     def _damage(self) -> str | None:
         return None if self.images and self.splits else "it has no images"
+
+
+def save_decided(decisions: Decisions[Inspection]) -> None:
+    """Write `clean.csv` again, as decided."""
+    with writing_to(folder := decisions.review.folder):
+        write_atomically(folder / CLEAN, relative_to(decisions.applied(), folder)._clean_sheet())

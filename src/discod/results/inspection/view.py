@@ -135,9 +135,9 @@ class _Cards:
         if sure:
             shots, advice = [shot_of(found, one) for one in found.suspects], "Look at each before you change it."
             if len(shots) >= _SHOWN:
-                least, most = found.expected_wrong_labels
-                advice += f" Of a list of {len(shots):,}, expect {least:,} to {most:,} to be wrong."
-                advice += " Where classes are alike, or a picture can show two, it is nearer the first."
+                advice += (
+                    f" Of a ranked list of {len(shots):,}, expect about {found.expected_wrong_labels:,} to be wrong."
+                )
             sentence = f"{counted(sure, 'label')} may be wrong."
             card = self._singles("suspects", sentence, advice, shots, shots[: min(sure, 2 * _SHOWN)])
             yield replace(card, files=card.files[:sure])
