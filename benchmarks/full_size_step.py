@@ -11,7 +11,8 @@ from diffusers import AutoencoderKL, PNDMScheduler, StableDiffusionPipeline, UNe
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
 from discod.diffusion.model import DiffusionModel
-from discod.diffusion.stage2 import Stage2Trainer, stage2_terms
+from discod.diffusion.residuals import JointTrainer
+from discod.diffusion.stage2 import stage2_terms
 from discod.encoders.hardware import choose_device
 from discod.evaluation.scenes import COLOURS, random_scene
 from discod.settings import PRESETS
@@ -41,7 +42,7 @@ print("parameters:", *(f"{part.num_parameters():,}" for part in (unet, text_enco
 latents = model.to_latents([random_scene("star", COLOURS["red"], random.Random(0)).picture(model.side)])
 words = {name: model.text.word_vectors(word) for name, word in (("shared", "red"), ("a", "star"), ("b", "heart"))}
 terms = stage2_terms(dict.fromkeys("ab", latents), dict.fromkeys(words, latents), PRESETS["paper"])
-trainer = Stage2Trainer(model, words, terms, PRESETS["paper"], seed=0)
+trainer = JointTrainer(model, words, terms, PRESETS["paper"], seed=0)
 start = time.perf_counter()
 trainer.step()
 moved = all(bool(residual.any()) for residual in trainer.residuals.values())

@@ -3,21 +3,16 @@
 import argparse
 import itertools
 import random
-import statistics
-import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import torch
-from torch.nn import functional
 
 import discod
-from discod.diffusion import stage2
 from discod.diffusion.attention import attention_maps
 from discod.diffusion.model import DiffusionModel, open_model
 from discod.diffusion.pipeline_files import find_pipeline
-from discod.diffusion.prompts import fill, photo_of
+from discod.diffusion.prompts import photo_of
 from discod.diffusion.sampling import sample
 from discod.evaluation import synthetic, wordless, worlds
 from discod.evaluation.checker import read_picture
@@ -58,36 +53,6 @@ def attention(model: DiffusionModel) -> None:
         print(f"{name:7} mean {ratio.mean():.2f}, least {ratio.min():.2f}, 2 or more in {dense} of {len(ratio)}")
 
 
-def speed(model: DiffusionModel) -> None:
-    """A step against a plain loop that encodes its images and runs the five losses one by one."""
-    generator, settings = random.Random(0), discod.RefineSettings()
-    pictures = [random_scene("star", COLOURS["red"], generator).picture(model.side) for _ in range(settings.batch)]
-    words = {name: model.text.word_vectors(word) for name, word in (("shared", "red"), ("a", "star"), ("b", "heart"))}
-    latents = model.to_latents(pictures)
-    terms = stage2.stage2_terms(dict.fromkeys("ab", latents), dict.fromkeys(words, latents), settings)
-    ours, theirs = (stage2.Stage2Trainer(model, words, terms, settings, 0) for _ in range(2))
-    pixels = torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2) / 127.5 - 1
-
-    def plain_step() -> None:
-        theirs.optimiser.zero_grad()
-        for term in terms:
-            clean = model.vae.encode(pixels).latent_dist.sample() * model.vae.config.scaling_factor
-            noise, times = torch.randn_like(clean), torch.randint(1000, (len(clean),))
-            condition = model.text.encode([fill(photo_of(*term.names), theirs.concepts)])[[0] * len(clean)]
-            predicted = model.predict(model.schedule.add_noise(clean, noise, times), times, condition)
-            (term.weight * functional.mse_loss(predicted, model.target(clean, noise, times))).backward()
-        theirs.optimiser.step()
-
-    seconds: dict[str, list[float]] = {"discod": [], "plain": []}
-    for _round in range(30):
-        for name, step in (("discod", ours.step), ("plain", plain_step)):
-            start = time.perf_counter()
-            step()
-            seconds[name].append(time.perf_counter() - start)
-    fast, slow = (statistics.median(timings) for timings in seconds.values())
-    print(f"discod {fast * 1000:.0f} ms, plain {slow * 1000:.0f} ms: {slow / fast:.2f} times as fast")
-
-
 def rates(model: DiffusionModel) -> None:
     """The baselines at several learning rates, on pairs of another seed than the benchmark's."""
     world = worlds.shapes_world()
@@ -101,7 +66,7 @@ def rates(model: DiffusionModel) -> None:
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (accuracy, inversion, attention, speed, rates)}
+    measures = {measure.__name__: measure for measure in (accuracy, inversion, attention, rates)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("measures", nargs="+", choices=measures)
     parser.add_argument("--model", type=Path, default=Path(__file__).parents[1] / "models" / "shapes")

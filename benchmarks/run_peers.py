@@ -75,7 +75,7 @@ def verified(file: str) -> dict:
         scores = get_label_quality_scores(labels[test], probabilities, method=method)
         found["labels"][f"cleanlab {method}"] = test[np.argsort(scores)].tolist()
     distances = np.concatenate([1 - (rows[part] @ train.T).max(1) for part in np.array_split(test, 20)])
-    for share in (0.13, 0.2, 0.25, 0.3, 0.35):
+    for share in (0.13, 0.3, 0.4, 0.5, 0.6):
         found["copies"][f"cleanlab {share}"] = test[distances < share * np.median(distances)].tolist()
     return found
 

@@ -160,5 +160,5 @@ def shapes_model(shapes_folder):
 def short_edit_benchmark(monkeypatch):
     from discod.settings import RefineSettings
 
-    short = RefineSettings(steps=10, synthetic_images=4)
+    short = RefineSettings(steps=3, batch=2, candidates=1)
     monkeypatch.setattr("discod.evaluation.applications.RefineSettings", lambda: short)

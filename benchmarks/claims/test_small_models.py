@@ -53,7 +53,7 @@ def test_the_benchmark_scores_its_edits(command, shapes_folder, short_edit_bench
 def test_the_command_scores_every_method(command, shapes_folder, tiny_clip, monkeypatch):
     monkeypatch.setitem(PRESETS, "default", RefineSettings(steps=3, synthetic_images=4))
     monkeypatch.setattr("discod.evaluation.synthetic.COMPOSITION_PICTURES", 2)
-    monkeypatch.setitem(PRESETS, "paper", RefineSettings(steps=2, synthetic_images=2, distil=False))
+    monkeypatch.setitem(PRESETS, "paper", RefineSettings(steps=2, synthetic_images=2, anchor=1, adaptive=False))
     monkeypatch.setattr("discod.evaluation.synthetic._MAX_ROUNDS", 2)
     options = ("--pairs", 1, "--pez-steps", 2, "--judge", tiny_clip, "--json")
     methods = json.loads(command("bench", "synthetic", "--diffusion", shapes_folder, *options).stdout)["methods"]

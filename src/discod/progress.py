@@ -23,3 +23,10 @@ def counted(items: Sequence[T], stage: str, progress: Progress) -> Iterator[T]:
     for done, item in enumerate(items, 1):
         yield item
         progress(stage, done, len(items))
+
+
+def duration(seconds: float) -> str:
+    """Return an estimate of time in words."""
+    if seconds > 5400:
+        return f"{seconds / 3600:.1f} hours"
+    return f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{max(seconds, 2):.0f} seconds"

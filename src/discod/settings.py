@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 from discod.errors import DiscodError
 from discod.options import DenoisingSteps, Flag, Guidance, Location, Where
@@ -66,24 +66,29 @@ def check_count(what: str, count: int, limit: int) -> None:
 
 
 @dataclass(frozen=True)
+class DiffusionJob:
+    """Where and how a diffusion model is to run."""
+
+    device: str = "auto"
+    precision: str = "auto"
+    low_memory: bool = False
+    trains: bool = False
+
+
+@dataclass(frozen=True)
 class RefineSettings:
     """The settings of stage 2."""
 
-    steps: Annotated[int, Flag("Training steps.")] = 100
-    learning_rate: Annotated[float, Flag("The learning rate.")] = 1e-3
-    batch: Annotated[int, Flag("Images for each loss in a step.")] = 2
-    synthetic_images: Annotated[int, Flag("Images drawn from each word alone.")] = 24
-    anchor: Annotated[float, Flag("Their loss's weight for a distinct concept.")] = 1.5
-    # It can be lower because the shared concept trains on both sets, so what only one has is corrected by the other.
-    shared_anchor: Annotated[float, Flag("Their loss's weight for the shared concept.")] = 0.3
-    shrink: Annotated[float, Flag("How far a step moves concepts back to their words, as a share of the rate.")] = 0.08
+    steps: Annotated[int, Flag("Training steps.")] = 150
+    learning_rate: Annotated[float, Flag("The learning rate.")] = 5e-3
+    batch: Annotated[int, Flag("Images for each loss in a step.")] = 6
+    synthetic_images: Annotated[int, Flag("Images drawn from each word alone, if it has an anchor.")] = 24
+    anchor: Annotated[float, Flag("Their loss's weight for a distinct concept.")] = 0.0
+    shared_anchor: Annotated[float, Flag("Their loss's weight for the shared concept.")] = 0.0
     decay: bool = True  # the rate falls to zero over the second half of the steps
-    distil: bool = True  # the synthetic images' targets are predicted from the start words, and are not the true noise
     # A runner-up is used if the model barely responds to the first word.
     candidates: Annotated[int, Flag("Words to try as each concept's start.")] = 3
-    # With `distil`, the share of an anchor's weight that acts only on leaks, and so lets a concept leave its word.
-    freedom: Annotated[float, Flag("How freely a concept leaves its word, from 0 to 1.")] = 0.9
-    noisier: float = 2.0  # above 1, high noise levels are drawn more often; the prompt matters most there
+    adaptive: bool = True  # concepts train in turn, and leave their words only for a gain on held-out images
 
     def __post_init__(self) -> None:
         check_count("training steps", self.steps, 1_000_000)
@@ -93,12 +98,6 @@ class RefineSettings:
         for weight in (self.anchor, self.shared_anchor):
             if not 0 <= weight < math.inf:
                 raise DiscodError(f"An anchor's weight must be 0 or more, not {weight}.")
-        if not 0 <= self.freedom <= 1:
-            raise DiscodError(f"The freedom must be from 0 to 1, not {self.freedom}.")
-        if not 0 < self.noisier < math.inf:
-            raise DiscodError(f"The preference for noise must be above 0, not {self.noisier}.")
-        if not 0 <= self.shrink < 1:
-            raise DiscodError(f"The shrinkage must be 0 or more and below 1, not {self.shrink}.")
         if not 0 < self.learning_rate < math.inf:
             raise DiscodError(f"The learning rate must be above 0, not {self.learning_rate}.")
 
@@ -158,31 +157,11 @@ def check_sampling(steps: int | None, guidance: float | None) -> None:
 
 
 _PAPER_REFINE = RefineSettings(
-    learning_rate=5e-4,
-    batch=1,
-    anchor=1,
-    shared_anchor=1,
-    shrink=0,
-    decay=False,
-    distil=False,
-    candidates=1,
-    freedom=0,
-    noisier=1,
+    steps=100, learning_rate=5e-4, batch=1, anchor=1, shared_anchor=1, decay=False, candidates=1, adaptive=False
 )
 PRESETS = {"default": RefineSettings(), "paper": _PAPER_REFINE}
 PAPER_PEZ = PezSettings(learning_rate=0.1, temperature=1, restarts=1, patience=100, real_words=False)
 PAPER_EDIT = EditSettings(steps=50, guidance=7.5, cross_attention=0.8, self_attention=0.4, null_text_steps=10)
-# What a refinement was trained with if its record or checkpoint lacks these settings.
-UNRECORDED: dict[str, Any] = {"freedom": 0.0, "noisier": 1.0}
-
-
-def as_released(settings: RefineSettings) -> RefineSettings:
-    """What the same call trained with in release 0.1, whose refinements and checkpoints it must still find."""
-    former: dict[str, Any] = {"learning_rate": 5e-4, "shrink": 0.2}
-    changed = {
-        name: value for name, value in former.items() if getattr(settings, name) == getattr(RefineSettings, name)
-    }
-    return replace(settings, **changed, **UNRECORDED)
 
 
 def is_paper(preset: str) -> bool:

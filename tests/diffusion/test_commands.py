@@ -98,15 +98,12 @@ def test_the_commands_fill_the_report(tiny, run, command):
         "steps": 2,
         "learning_rate": 5e-4,
         "shared_anchor": 1,
-        "shrink": 0,
-        "distil": False,
         "candidates": 1,
         "batch": 1,
         "synthetic_images": 1,
         "anchor": 1,
         "decay": False,
-        "freedom": 0,
-        "noisier": 1,
+        "adaptive": False,
     }
     drawn = command("draw", run, "<script>a {Shared} cat", "{ b }", "-n", 2).stdout.splitlines()
     maps = json.loads(command("attend", run, "-n", 1, "--json").stdout)["files"]

@@ -11,8 +11,8 @@ import discod
 from discod.diffusion import model as diffusion_model
 from discod.diffusion.denoising_loss import real_terms
 from discod.diffusion.pipeline_files import find_pipeline
+from discod.diffusion.residuals import JointTrainer
 from discod.diffusion.sampling import sample
-from discod.diffusion.stage2 import Stage2Trainer
 from discod.encoders import pretrained
 from discod.encoders.embed import embed_set
 from discod.inputs.read import table_of
@@ -94,7 +94,7 @@ def test_float16_keeps_small_gradients(tiny, quick):
         latents = torch.randn(2, *model.latent_shape, generator=torch.Generator().manual_seed(0))
         terms = [replace(term, weight=1e-4) for term in real_terms({"a": latents})]  # as small as at full size
         start = {name: model.text.word_vectors(name) for name in ("shared", "a")}
-        (trainer := Stage2Trainer(model, start, terms, quick, 0)).step()
+        (trainer := JointTrainer(model, start, terms, quick, 0)).step()
         return trainer.residuals["a"].grad.flatten()
 
     assert torch.cosine_similarity(gradient("float16"), gradient("float32"), 0, eps=1e-30) > 0.99

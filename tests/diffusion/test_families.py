@@ -16,7 +16,7 @@ from discod.diffusion.denoising_loss import noisy_batches, predict_jointly, real
 from discod.diffusion.inversion import invert
 from discod.diffusion.model import open_model
 from discod.diffusion.pipeline_files import find_pipeline
-from discod.diffusion.stage2 import Stage2Trainer
+from discod.diffusion.residuals import JointTrainer
 from discod.results.comparison.record import first_concepts
 
 pytestmark = pytest.mark.slow
@@ -124,7 +124,7 @@ def test_small_passes_and_gradient_checkpointing_leave_the_gradient_alone(tiny, 
     terms = real_terms({name: torch.randn(3, *model.latent_shape) for name in "ab"})
 
     def gradient():
-        trainer = Stage2Trainer(model, start, terms, replace(quick, batch=3), seed=0)
+        trainer = JointTrainer(model, start, terms, replace(quick, batch=3), seed=0)
         trainer.step()
         return torch.cat([residual.grad for residual in trainer.residuals.values()])
 

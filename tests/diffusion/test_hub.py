@@ -149,3 +149,31 @@ def test_a_describer_that_needs_torchvision_is_refused_before_its_weights_come(h
     with pytest.raises(discod.DiscodError, match="needs torchvision"):
         Describer(NAME, "cpu")
     assert not list((tmp_path / "hub").rglob("model.safetensors"))
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float32"])
+def test_only_the_unet_that_will_be_used_is_fetched_and_a_forecast_comes_first(
+    hub, tiny, run, tmp_path, caplog, precision
+):
+    hub["main"] = shutil.copytree(tiny["sdxl"], tmp_path / "both")
+    DiffusionPipeline.from_pretrained(tiny["sdxl"]).to(torch.float16).save_pretrained(hub["main"], variant="fp16")
+    discod.draw(run, "{a}", diffusion=NAME, precision=precision, count=1, steps=1)
+    fetched = {file.parent.name: ".fp16" in file.name for file in (tmp_path / "hub").rglob("*.safetensors")}
+    assert fetched == {"unet": precision != "float32", "vae": False, "text_encoder": False, "text_encoder_2": False}
+    assert "will need about 0.0 of" in caplog.text and "for a picture" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("gigabytes", "advice"), [(8, r"Try --low-memory\."), (4, "--precision bfloat16"), (1, "more memory")]
+)
+def test_a_model_that_cannot_fit_is_refused_before_its_weights_come(
+    hub, tiny, run, tmp_path, monkeypatch, gigabytes, advice
+):
+    hub["main"] = shutil.copytree(tiny["sd1"], tmp_path / "large")
+    (hub["main"] / "unet/config.json").write_text(
+        json.dumps({"sample_size": 64, "cross_attention_dim": 768})
+    )  # SD 1.5's
+    monkeypatch.setattr("discod.diffusion.preflight.Preflight._room", gigabytes)
+    with pytest.raises(discod.DiscodError, match=rf"needs about 9\.2 GB.*{advice}"):
+        discod.refine(run, diffusion=NAME, device="cpu")
+    assert not list((tmp_path / "hub").rglob("*.safetensors"))

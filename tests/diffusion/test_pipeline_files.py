@@ -2,6 +2,8 @@ import json
 import re
 import shutil
 import sys
+from contextlib import nullcontext
+from functools import partial
 
 import pytest
 import torch
@@ -117,7 +119,7 @@ def test_what_a_checkpoint_says_of_its_sampling(tiny, tmp_path):
         ("usual", "leading", 30),
     ],
 )
-def test_distilled_models_take_their_own_steps(tiny, run, quick, tmp_path, caplog, name, spacing, steps):
+def test_distilled_models_take_their_own_steps(tiny, run, quick, tmp_path, name, spacing, steps):
     folder = shutil.copytree(tiny["sdxl"], tmp_path / name, ignore=shutil.ignore_patterns("sampling.json"))
     config = folder / "scheduler/scheduler_config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | {"timestep_spacing": spacing}))
@@ -127,8 +129,11 @@ def test_distilled_models_take_their_own_steps(tiny, run, quick, tmp_path, caplo
         steps,
         *[is_distilled] * 2,
     )
-    discod.personalize(run, subject="sks", plain=True, diffusion=folder, settings=discod.LoraSettings(steps=1))
-    assert ("unsound" in caplog.text) == is_distilled
+    options = {"subject": "sks", "plain": True, "settings": discod.LoraSettings(steps=1)}
+    for train in (partial(discod.personalize, **options), partial(discod.refine, settings=quick)):
+        refusal = pytest.raises(DiscodError, match="--diffusion stabilityai/stable-diffusion-xl-base")
+        with refusal if is_distilled else nullcontext():
+            train(run, diffusion=folder)
 
 
 @pytest.mark.parametrize(

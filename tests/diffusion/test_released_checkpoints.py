@@ -20,16 +20,14 @@ def place_checkpoint(name, folder):
     shutil.copy(CHECKPOINTS / f"{name}.safetensors", folder / "checkpoint.safetensors")
 
 
-def test_a_refinement_resumes(shapes_folder, tmp_path):
+def test_a_refinement_by_the_former_method_is_replaced_only_when_asked(shapes_folder, tmp_path):
     run = shutil.copytree(RELEASED / "run", tmp_path / "run", ignore=shutil.ignore_patterns("diffusion"))
     shutil.copytree(RELEASED / "pictures", tmp_path / "pictures")
     place_checkpoint("refine", run / "diffusion" / "shapes-eb243018")
-    settings, calls = discod.RefineSettings(steps=4, learning_rate=0.01, batch=1, synthetic_images=1, candidates=2), []
-    refinement = discod.refine(
-        run, diffusion=shapes_folder, settings=settings, precision="float32", progress=lambda *call: calls.append(call)
-    )
-    assert calls == [("Refining", done, 4) for done in (0, 3, 4)]
-    assert refinement.losses == pytest.approx([0.50202, 0.67365, 0.55827, 0.76215], abs=1e-3)
+    options = {"diffusion": shapes_folder, "settings": discod.RefineSettings(steps=4, batch=1, candidates=1)}
+    with pytest.raises(discod.DiscodError, match=r"unfinished work with other settings.*--overwrite"):
+        discod.refine(run, **options)
+    assert len(discod.refine(run, overwrite=True, **options).losses) == 4
 
 
 def test_a_lora_resumes(shapes_folder, tmp_path):

@@ -6,7 +6,12 @@ import pytest
 
 from tests.promises import surface
 
-RELEASED = {line for file in Path(__file__).parent.glob("surface-*.txt") for line in file.read_text().splitlines()}
+# The changelog gives the upgrade step for four settings of stage 2. The two that followed them have moved up.
+REMOVED = re.compile(
+    r"([Ss]ettings[.(]|refine --)(shrink|distil|freedom|noisier)\b|RefineSettings\((decay|candidates)\) at"
+)
+LINES = {line for file in Path(__file__).parent.glob("surface-*.txt") for line in file.read_text().splitlines()}
+RELEASED = {line for line in LINES if not REMOVED.search(line)}
 
 
 def test_no_released_name_parameter_field_command_or_flag_is_lost():

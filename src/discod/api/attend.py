@@ -12,7 +12,7 @@ from discod.inputs.images.decode import decode
 from discod.options import Flag, Location
 from discod.progress import Progress, counting, silent
 from discod.results.comparison.diffusion_record import Attention
-from discod.settings import check_count, check_sampling, preset_model, set_letter
+from discod.settings import DiffusionJob, check_count, check_sampling, preset_model, set_letter
 
 MAX_IMAGES = 200  # of each set
 
@@ -48,7 +48,9 @@ def attend(
         chosen += [(position, row, image) for row, image in ranked[:count]]
     opened.require_images([image for _, _, image in chosen])
 
-    with opened.working_with(preset_model(preset, diffusion), base, device, precision, low_memory) as workspace:
+    with opened.working_with(
+        preset_model(preset, diffusion), base, DiffusionJob(device, precision, low_memory)
+    ) as workspace:
         from discod.diffusion.attention import attention_maps
         from discod.results.heat_map import overlay
 

@@ -10,7 +10,7 @@ from discod.diffusion.prompts import fill, usual_prompts
 from discod.options import Flag, Location
 from discod.progress import Progress, counting, silent
 from discod.results.comparison.diffusion_record import Drawing
-from discod.settings import check_count, check_sampling, check_seed, preset_model
+from discod.settings import DiffusionJob, check_count, check_sampling, check_seed, preset_model
 
 MAX_PICTURES = 1000  # for each prompt
 
@@ -48,7 +48,9 @@ def draw(
     labels = {name: concept.label for name, concept in opened.concepts.items()}
     stems = ["-".join(re.findall(r"[a-z0-9]+", "".join(fill(text, labels)).lower()[:60])) for text in texts]
 
-    with opened.working_with(preset_model(preset, diffusion), base, device, precision, low_memory) as workspace:
+    with opened.working_with(
+        preset_model(preset, diffusion), base, DiffusionJob(device, precision, low_memory)
+    ) as workspace:
         from discod.diffusion.sampling import sample
 
         model, (concepts, refined) = workspace.model, workspace.vectors(before)

@@ -15,7 +15,7 @@ from discod.inputs.images.photo import free_image_file, read_photo, write_strip
 from discod.options import Flag, Location
 from discod.progress import Progress, silent
 from discod.results.comparison.diffusion_record import Edit
-from discod.settings import EditSettings, as_list, check_count, check_seed, preset_model, preset_settings
+from discod.settings import DiffusionJob, EditSettings, as_list, check_count, check_seed, preset_model, preset_settings
 
 MAX_STRENGTHS = 11
 
@@ -74,7 +74,9 @@ def edit(
     target = None if output is None else free_image_file(output, overwrite, photo)
     start, name = (int(seed), None) if photo is None else read_photo(photo)
 
-    with opened.working_with(preset_model(preset, diffusion), base, device, precision, low_memory) as workspace:
+    with opened.working_with(
+        preset_model(preset, diffusion), base, DiffusionJob(device, precision, low_memory)
+    ) as workspace:
         from discod.diffusion.edits import describe_change, edited_pictures
 
         concepts, refined = workspace.vectors(before)

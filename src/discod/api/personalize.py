@@ -4,31 +4,32 @@ import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from discod import options
 from discod.api.compare import compare
-from discod.api.subject import SubjectPhotos, open_subject
+from discod.api.subject import open_subject
 from discod.api.workspace import Run
 from discod.captions.files import require_unique_stems
 from discod.captions.trainers import TRAINERS, lay_out, require_room
 from discod.captions.wording import CaptionOptions, Captions, compose_captions
 from discod.diffusion.pipeline_files import MISSING_EXTRA, WITH_LESS_MEMORY, PipelineFiles, find_pipeline
-from discod.diffusion.prompts import fill, photo_of
+from discod.diffusion.prompts import fill
 from discod.errors import DiscodError, short_of_memory
 from discod.files import writing_to
 from discod.inputs.images.decode import decode
 from discod.options import Flag, Location
 from discod.progress import Progress, silent
 from discod.results import loras
-from discod.results.comparison.record import first_concepts
 from discod.results.loras import LoraJob, default_lora_folder, lora_name
 from discod.settings import (
     DEFAULT_MODEL,
     PAPER_ENCODER,
     XL_DIFFUSION,
+    DiffusionJob,
     EncoderOptions,
     LoraSettings,
     as_list,
@@ -100,7 +101,8 @@ def personalize(
 
     def caption() -> Captions:
         if is_papers and not plain:
-            return _reviewed(_papers_captions(opened, wording.subject, models, seed, progress), review)
+            by_pez = partial(compare, preset="paper", encoder=models.name, seed=seed, device=device, progress=progress)
+            return _reviewed(opened.papers_captions(wording.subject, models, by_pez), review)
         found = opened.readable() if plain else opened.companions(models, describe, progress)
         if existing and not append:
             log.warning("%d of the photos keep the captions that they have; --append adds to them.", len(existing))
@@ -116,7 +118,8 @@ def personalize(
 
     folder = folder or default_lora_folder(wording.subject, plain, opened.run.folder if opened.run else None)
     loras.require_room(folder, overwrite)
-    pipeline_files = _find_model(diffusion, base, None if is_papers else opened.run)
+    running = DiffusionJob(device, precision, low_memory, trains=True)
+    pipeline_files = _find_model(diffusion, base, None if is_papers else opened.run, running)
     job = LoraJob(folder, wording.subject, caption(), pipeline_files, settings or LoraSettings(), int(seed), overwrite)
     with short_of_memory(WITH_LESS_MEMORY):
         return Personalization(job.captions, _train(job, device, precision, low_memory, progress))
@@ -146,33 +149,13 @@ def _subject_name(subject: str, run: Run | None) -> str:
     return name
 
 
-def _find_model(diffusion: Location | None, base: Location | None, run: Run | None) -> PipelineFiles:
+def _find_model(diffusion: Location | None, base: Location | None, run: Run | None, job: DiffusionJob) -> PipelineFiles:
     if run and diffusion is None:
         diffusion, base = run.latest_model(base)
-    pipeline_files = find_pipeline(diffusion or XL_DIFFUSION, base)
+    pipeline_files = find_pipeline(diffusion or XL_DIFFUSION, base, job)
     if not find_spec("peft"):
         raise DiscodError(MISSING_EXTRA)
     return pipeline_files
-
-
-def _papers_captions(
-    photos: SubjectPhotos, subject: str, models: EncoderOptions, seed: int, progress: Progress
-) -> Captions:
-    """Each photo is "the photo of {s} {a} SUBJECT", with its own set's distinct concept."""
-    if photos.run:
-        comparison = photos.run.comparison
-    elif len(pair := list(photos.readable())[:2]) == 2:
-        comparison = compare(
-            *pair, preset="paper", encoder=models.name, seed=seed, device=models.device, progress=progress
-        )
-    else:
-        raise DiscodError("The paper's captions need two photos.")
-    shared, *distinct = (concept.label for concept in first_concepts(comparison).values())
-    return {
-        Path(str(image.path)): photo_of() + f" {shared} {label} {subject}"
-        for found, label in zip(comparison.sets, distinct, strict=True)
-        for image in found.images
-    }
 
 
 def _reviewed(captions: Captions, review: Review | None) -> Captions:

@@ -16,11 +16,11 @@ from discod.options import Flag, Location
 from discod.progress import Progress, silent
 from discod.results.comparison.diffusion_record import Refinement
 from discod.results.comparison.record import ImageRecord, ranked_concepts
-from discod.settings import PRESETS, UNRECORDED, RefineSettings, as_released, check_seed, preset_model, set_letter
+from discod.settings import PRESETS, DiffusionJob, RefineSettings, check_seed, preset_model, set_letter
 
 log = logging.getLogger("discod")
 
-MAX_IMAGES = 200  # of each set; training with the default settings samples about as many
+MAX_IMAGES = 200  # of each set; more add little
 
 
 def refine(
@@ -54,11 +54,14 @@ def refine(
     if not opened.comparison.shared_is_notable:
         log.warning("The sets share nothing notable; refining the nearest word, %r.", opened.concepts[SHARED].label)
 
-    with opened.working_with(diffusion, base, device, precision, low_memory) as workspace:
+    with opened.working_with(diffusion, base, DiffusionJob(device, precision, low_memory, trains=True)) as workspace:
         refinement, folder = workspace.record.refinement, workspace.folder
+        is_earlier = refinement is not None and refinement.former_settings and settings == PRESETS["default"]
         if refinement is None or overwrite:
             refinement = _train(workspace, images, settings, seed, overwrite, progress or silent)
-        elif refinement.seed == seed and refinement.settings in (settings, as_released(settings)):
+        elif refinement.seed == seed and (refinement.settings == settings or is_earlier):
+            if refinement.settings != settings:
+                log.warning("An earlier release refined this run. To refine it anew, overwrite it (--overwrite).")
             workspace.save()  # later commands use the model that was saved last
         else:
             raise DiscodError(f"{folder} holds a refinement with other settings: overwrite it (--overwrite).")
@@ -85,20 +88,13 @@ def _train(
     overwrite: bool,
     progress: Progress,
 ) -> Refinement:
-    from discod.diffusion.checkpoints import (
-        is_checkpoint_of,
-        open_checkpoint,
-    )  # torch takes seconds, so mistakes are reported first
+    from discod.diffusion.checkpoints import open_checkpoint  # torch takes seconds, so mistakes are reported first
     from discod.diffusion.stage2 import passes_left, run_stage2
 
     model, words = workspace.model, workspace.words()
     for prompt in usual_prompts(list(words)):
         model.text.require_fits(fill(prompt, words))
-    job = asdict(settings) | {"seed": seed}
-    earlier = {name: value for name, value in asdict(as_released(settings)).items() if name not in UNRECORDED}
-    if is_checkpoint_of(workspace.folder, earlier := earlier | {"seed": seed}):
-        settings, job = as_released(settings), earlier
-    checkpoint = open_checkpoint(workspace.folder, job, overwrite)
+    checkpoint = open_checkpoint(workspace.folder, asdict(settings) | {"seed": seed}, overwrite)
     model.warn_if_slow(passes_left(model, list(words), settings, checkpoint))
     pictures = {
         name: (decode(Path(str(image.path)), model.side) for image in chosen) for name, chosen in images.items()

@@ -2,26 +2,34 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from discod.api.workspace import Run
+from discod.arrays import Array, unit
 from discod.captions.companions import find_companions
 from discod.captions.files import CaptionFolder, copy_images
+from discod.captions.regions import regions_of
 from discod.captions.wording import Captions
+from discod.diffusion.prompts import photo_of
 from discod.encoders.describer import Describer
-from discod.encoders.embed import embed_set
+from discod.encoders.embed import embed_set, embed_texts
 from discod.encoders.pretrained import open_encoder
 from discod.errors import DiscodError
 from discod.inputs.images.decode import UnreadableImage, decode, read_header
 from discod.inputs.images.packed import is_file
 from discod.inputs.read import table_of
+from discod.naming.calibration import calibration_for
+from discod.naming.namer import Namer
 from discod.options import Location
 from discod.progress import Progress
+from discod.results.comparison.record import first_concepts
+from discod.results.comparison.result import Comparison
 from discod.results.folder import RECORDS
 from discod.settings import EncoderOptions
 from discod.vocabulary.built_in import load_vocabulary
+from discod.vocabulary.phrasebook import load_phrasebook
 from discod.vocabulary.proposals import proposed_phrases
 
 log = logging.getLogger("discod")
@@ -62,8 +70,38 @@ class SubjectPhotos:
         images = embed_set(table_of(self.photos, "the subject"), model, progress)
         sentences = describer.describe(images.pictures, progress) if describer else [""] * len(images.pictures)
         proposals = [proposed_phrases([sentence]) for sentence in sentences]
-        words = find_companions(images, load_vocabulary(model, progress=progress), model, proposals, progress)
+        namer = Namer.of(load_phrasebook(model, progress), calibration_for(model.record)[0])
+        words = find_companions(images, namer, load_vocabulary(model, progress=progress), model, proposals, progress)
         return dict(zip((Path(str(picture.source)) for picture in images.pictures), words, strict=True))
+
+    def papers_captions(self, subject: str, encoder: EncoderOptions, compare: Callable[..., Comparison]) -> Captions:
+        """Return "the photo of {s} {a} SUBJECT" for each photo, with its own set's distinct concept.
+
+        Without a run, `compare` sees two photos with their subject set aside, or it would only name the subject again.
+        """
+        if self.run:
+            comparison = self.run.comparison
+            sets = [[Path(str(image.path)) for image in found.images] for found in comparison.sets]
+        elif len(pair := self._backgrounds(subject, encoder)) == 2:
+            comparison, sets = compare(*(row[None] for row in pair.values())), [[photo] for photo in pair]
+        else:
+            raise DiscodError("The paper's captions need two photos.")
+        shared, *distinct = (concept.label for concept in first_concepts(comparison).values())
+        return {
+            photo: f"{photo_of()} {shared} {label} {subject}"
+            for of_set, label in zip(sets, distinct, strict=True)
+            for photo in of_set
+        }
+
+    def _backgrounds(self, subject: str, encoder: EncoderOptions) -> dict[Path, Array]:
+        """Return, for the first two readable photos, an embedding of what the subject's name does not cover."""
+        model, found = open_encoder(encoder.name, encoder.device, encoder.precision), {}
+        (direction,) = unit(embed_texts([f"a photo of {subject}"], model) - embed_texts(["a photo"], model))
+        for photo in list(self.readable())[:2]:
+            patches = model.embed_patches(picture := decode(photo, at_least=2 * model.input_size))
+            regions = regions_of(picture, patches.mean((0, 1)), patches, direction)
+            found[photo] = unit(regions.background - regions.subject)  # every patch has something of the subject
+        return found
 
     def save_captions(self, captions: Captions, output: Path | None, replace: bool) -> tuple[Captions, list[Path]]:
         """Write captions beside the photos, or beside copies in `output`. Returns them by image, and the files."""

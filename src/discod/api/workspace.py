@@ -34,7 +34,7 @@ from discod.results.comparison.record import Concept, ImageRecord, first_concept
 from discod.results.comparison.result import Comparison
 from discod.results.folder import RECORDS
 from discod.results.records import relative_path
-from discod.settings import DEFAULT_DIFFUSION, RefineSettings
+from discod.settings import DEFAULT_DIFFUSION, DiffusionJob, RefineSettings
 
 if TYPE_CHECKING:
     from discod.diffusion.model import DiffusionModel
@@ -78,12 +78,12 @@ class Run:
 
     @contextmanager
     def working_with(
-        self, diffusion: Location | None, base: Location | None, device: str, precision: str, low_memory: bool
+        self, diffusion: Location | None, base: Location | None, job: DiffusionJob
     ) -> Iterator["Workspace"]:
         """Lock the run and load a model: the named one, or else the run's latest, or else the default."""
         if diffusion is None:
             diffusion, base = self.latest_model(base)
-        pipeline_files = find_pipeline(diffusion or DEFAULT_DIFFUSION, base)
+        pipeline_files = find_pipeline(diffusion or DEFAULT_DIFFUSION, base, job)
 
         from discod.diffusion.model import open_model
 
@@ -93,7 +93,8 @@ class Run:
             except filelock.Timeout as error:
                 raise DiscodError(f"Another discod command is working on {self.folder}.") from error
             with lock, short_of_memory(WITH_LESS_MEMORY):
-                yield Workspace(self, pipeline_files, open_model(pipeline_files, device, precision, low_memory))
+                model = open_model(pipeline_files, job.device, job.precision, job.low_memory)
+                yield Workspace(self, pipeline_files, model)
 
     def stored_name(self, name: str) -> str:
         """A model's path is stored relative to the run, so that the two can be moved together."""
@@ -160,10 +161,10 @@ class Workspace:
 
         embeddings, record = [], self.record
         for name, vectors in result.vectors.items():
-            label = result.starts[name].label
+            label, gain = result.starts[name].label, result.gains.get(name)
             file = f"embeddings/{file_stem(label, name)}.safetensors"
             write_embedding(self.folder / file, vectors, self.model)
-            embeddings.append(Embedding(name, label, token_of(Path(file)), file))
+            embeddings.append(Embedding(name, label, token_of(Path(file)), file, gain and round(gain, 4)))
         record.refinement = Refinement(embeddings, settings, seed, [round(loss, 5) for loss in result.losses])
         # Pictures that were made with earlier embeddings are taken out of the report. Their files are kept.
         record.drawings = [drawing for drawing in record.drawings if not drawing.refined]

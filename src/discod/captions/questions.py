@@ -15,16 +15,16 @@ from discod.vocabulary.built_in import embed_captions
 PHRASES_FILE = Path(__file__).parent / "data" / "surroundings.txt"
 TEMPERATURE = 0.012
 _CARRIERS = ("an object", "an animal")
-_SURE = 0.6  # the chance at which a narrow phrase is said in place of its line's first
-# The region that answers each question best, and the chance that an answer needs. In the order of a caption.
-_RULES = {
-    "pose": ("whole", 0.8),
-    "surface": ("below", 0.55),
-    "setting": ("behind", 0.6),
-    "place": ("background", 0.8),
-    "view": ("whole", 0.65),
-    "framing": ("whole", 0.7),
-    "light": ("background", 0.65),
+_SURE = 0.6  # the probability at which a narrow phrase goes before its line's first
+# The region that answers each question best, in the order of a caption.
+_REGIONS = {
+    "pose": "whole",
+    "surface": "below",
+    "setting": "behind",
+    "place": "background",
+    "view": "whole",
+    "framing": "whole",
+    "light": "background",
 }
 
 
@@ -36,13 +36,15 @@ class Question:
     silent: set[int]  # the lines that are never said
     embeddings: Array  # [phrases, width]
 
-    def answer(self, regions: Regions, lenience: float) -> str | None:
-        region, needed = _RULES[self.name]
-        chances = softmax(self.embeddings @ getattr(regions, region) / TEMPERATURE, axis=-1)
+    def answers(self, regions: Regions) -> tuple[list[str], float]:
+        """Return the winning line's phrases that are worth checking, the best first, and that line's probability."""
+        chances = softmax(self.embeddings @ getattr(regions, _REGIONS[self.name]) / TEMPERATURE, axis=-1)
         by_line = np.bincount(self.lines, chances)
-        if (line := int(by_line.argmax())) in self.silent or by_line[line] < needed - lenience:
-            return None
-        return self.phrases[int(chances.argmax() if chances.max() >= _SURE else np.argmax(self.lines == line))]
+        if (line := int(by_line.argmax())) in self.silent:
+            return [], 0.0
+        broad, best = int(np.argmax(self.lines == line)), int(np.argmax(chances * (self.lines == line)))
+        order = (best, broad) if chances[best] >= _SURE else (broad, best)
+        return [self.phrases[n] for n in order], float(by_line[line])
 
 
 def load_questions(encoder: Encoder, progress: Progress) -> list[Question]:
@@ -60,4 +62,4 @@ def load_questions(encoder: Encoder, progress: Progress) -> list[Question]:
         lines, phrases = np.array([n for n, _ in listed]), [phrase for _, phrase in listed]
         return Question(name, phrases, lines, silent, embed_captions(captions, encoder, progress))
 
-    return list(map(question, _RULES))
+    return list(map(question, _REGIONS))

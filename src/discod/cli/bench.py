@@ -21,6 +21,8 @@ from discod.settings import (
     PAPER_DIFFUSION,
     PAPER_PEZ,
     PRESETS,
+    DiffusionJob,
+    EncoderOptions,
     PezSettings,
     check_seed,
 )
@@ -169,7 +171,14 @@ def synthetic(
     from discod.diffusion.pipeline_files import find_pipeline
     from discod.encoders.pretrained import open_encoder
     from discod.evaluation import worlds
-    from discod.evaluation.synthetic import METHODS, Bench, run_benchmark, without_synonyms
+    from discod.evaluation.synthetic import (
+        BASELINE_RATES,
+        METHODS,
+        WORDLESS_RATES,
+        Bench,
+        run_benchmark,
+        without_synonyms,
+    )
     from discod.evaluation.tables import synthetic_table
     from discod.evaluation.wordless import wordless_pairs, wordless_world
 
@@ -178,7 +187,8 @@ def synthetic(
     if unknown := set(methods or ()) - set(METHODS):
         raise DiscodError(f"Unknown method {min(unknown)!r}: use {', '.join(METHODS)}.")
     _require_two_models(judge, encoder)
-    model = open_model(find_pipeline(diffusion or DEFAULT_DIFFUSION, base), device, precision)
+    job = DiffusionJob(device, precision, trains=True)
+    model = open_model(find_pipeline(diffusion or DEFAULT_DIFFUSION, base, job), device, precision)
     judge_model = open_encoder(judge, device)
     if wordless and model.side >= worlds.FULL_SIZE:
         raise DiscodError("--wordless is for a model of shapes, such as models/families.")
@@ -187,7 +197,9 @@ def synthetic(
     world, pez_pairs = wordless_world() if wordless else world, pairs if pez_pairs is None else pez_pairs
     with progress_bars() as progress, without_synonyms(model) if model.side < worlds.FULL_SIZE else nullcontext():
         compare = partial(discod.compare, encoder=encoder, seed=seed, device=device, progress=progress)
-        bench = Bench(model, world, judge_model, compare, pez, PRESETS["default"])
+        bench = Bench(
+            model, world, judge_model, compare, pez, PRESETS["default"], WORDLESS_RATES if wordless else BASELINE_RATES
+        )
         figures = run_benchmark(bench, chosen, methods or METHODS, pez_pairs, seed, progress)
     figures |= {"diffusion": diffusion, "encoder": encoder, "judge": judge, "pez_steps": pez_steps}
     show_json(figures) if json else show(synthetic_table(figures))
@@ -292,14 +304,14 @@ def personalize(
     check_seed(seed)
     model = _shapes_model(diffusion, device)
 
-    from discod.evaluation.applications import SMALL_MODEL_LORA, bench_personalize
+    from discod.evaluation.applications import SMALL_MODEL_LORA, bench_personalize, papers_captioner
     from discod.evaluation.tables import application_table
 
     settings = SMALL_MODEL_LORA if steps is None else replace(SMALL_MODEL_LORA, steps=steps)
     with progress_bars() as progress:
         train = partial(discod.personalize, diffusion=diffusion, settings=settings, encoder=encoder, device=device)
-        pez = replace(PAPER_PEZ, steps=pez_steps) if pez_steps else None
-        by_pez = partial(discod.compare, method="pez", pez=pez, encoder=encoder, device=device) if pez else None
+        models = EncoderOptions(encoder, device)
+        by_pez = papers_captioner(models, replace(PAPER_PEZ, steps=pez_steps)) if pez_steps else None
         figures = bench_personalize(model, train, by_pez, range(seed, seed + seeds), progress)
     show_json(figures) if json else show(application_table(figures))
 

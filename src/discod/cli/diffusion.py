@@ -30,6 +30,8 @@ def refine(run: Run, call: Annotated[Call, "refine"], json: Json = False) -> Non
     for embedding in refinement.embeddings:
         placeholder = f"{{{embedding.placeholder}}}"
         print(printable(f"{placeholder:10}{embedding.token}  {os.path.relpath(embedding.file)}"))
+    for embedding in refinement.embeddings:
+        tell(f"{embedding.label}: {embedding.outcome}.")
     stem = Path(refinement.embeddings[0].file).stem
     tell(f"In a prompt, write {stem} for AUTOMATIC1111, and embedding:{stem} for ComfyUI.")
 

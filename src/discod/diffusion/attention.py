@@ -19,7 +19,9 @@ MAX_CELLS = 36 * 36  # finer layers attend to texture more than to things
 def attention_of(attn: Any, cells: torch.Tensor, context: torch.Tensor) -> torch.Tensor:
     """[pictures, heads, cells, tokens], in float32."""
     queries, keys = attn.head_to_batch_dim(attn.to_q(cells)), attn.head_to_batch_dim(attn.to_k(context))
-    return attn.get_attention_scores(queries.float(), keys.float()).unflatten(0, (len(cells), -1))
+    # Not `attn.get_attention_scores`, which adds to an empty buffer: on MPS that gives NaN (pytorch issue 187521).
+    scores = queries.float() @ keys.float().transpose(1, 2) * attn.scale
+    return scores.softmax(-1).unflatten(0, (len(cells), -1))
 
 
 def on_grid(maps: torch.Tensor, size: Sequence[int]) -> torch.Tensor:

@@ -62,10 +62,6 @@ class TrainingCheckpoint:
             raise
 
 
-def is_checkpoint_of(folder: Path, job: dict[str, Any]) -> bool:
-    return bool(open_checkpoint(folder, job, overwrite=True).tensors)
-
-
 def open_checkpoint(folder: Path, job: dict[str, Any], overwrite: bool) -> TrainingCheckpoint:
     """The folder's checkpoint of this job, or an empty one. Another job's is dropped only with `overwrite`."""
     path, job = folder / "checkpoint.safetensors", {"format": FORMAT} | job

@@ -46,14 +46,14 @@ def real_terms(sets: LatentSets) -> list[LossTerm]:
 
 
 def noisy_batches(
-    model: DiffusionModel, terms: Sequence[LossTerm], count: int, generator: np.random.Generator, noisier: float = 1.0
+    model: DiffusionModel, terms: Sequence[LossTerm], count: int, generator: np.random.Generator
 ) -> list[NoisyBatch]:
     """`count` images of every term with noise added, in as few passes of the UNet as memory allows."""
     clean = torch.cat([term.latents[generator.integers(len(term.latents), size=count)] for term in terms])
     names = [term.names for term in terms for _ in range(count)]
     weights = torch.tensor([term.weight for term in terms], device=model.device).repeat_interleave(count)
     # Each term's images are spread evenly over the noise levels, which lowers the variance of its gradient.
-    levels = ((np.arange(count) + generator.random((len(terms), count))) / count) ** (1 / noisier)
+    levels = (np.arange(count) + generator.random((len(terms), count))) / count
     times = torch.from_numpy(levels.ravel() * model.schedule.config.num_train_timesteps - 1e-6).long().to(model.device)
     noise = torch.from_numpy(generator.standard_normal(clean.shape, dtype=np.float32)).to(model.device)
     noisy, target = model.schedule.add_noise(clean, noise, times), model.target(clean, noise, times)
@@ -66,6 +66,12 @@ def predict_jointly(model: DiffusionModel, concepts: Vectors, batch: NoisyBatch)
     prompts = list(dict.fromkeys(batch.names))
     condition = model.text.encode([fill(photo_of(*names), concepts) for names in prompts])
     return model.predict(batch.noisy, batch.times, condition[[prompts.index(names) for names in batch.names]])
+
+
+@torch.no_grad()
+def log_losses(model: DiffusionModel, concepts: Vectors, batches: Sequence[NoisyBatch]) -> torch.Tensor:
+    """Return [images]. On a log scale every noise level counts alike, though the loss at some is far larger."""
+    return torch.cat([batch.errors(predict_jointly(model, concepts, batch)) for batch in batches]).log()
 
 
 def predict_separately(model: DiffusionModel, concepts: Vectors, batch: NoisyBatch) -> torch.Tensor:

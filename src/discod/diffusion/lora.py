@@ -44,7 +44,6 @@ def train_lora(
     checkpoint: TrainingCheckpoint,
     progress: Progress,
 ) -> TrainedLora:
-    model.warn_if_distilled()
     sets = [CaptionedLatents(model.to_latents(map(model.square, pictures)), captions)]
     if settings.prior:
         sets.append(_prior_set(model, settings.prior, settings.prior_images, seed, checkpoint, progress))

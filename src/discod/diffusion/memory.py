@@ -6,12 +6,29 @@ from typing import Any
 
 import torch
 
+from discod.errors import DiscodError
+
+CELLS_PER_PASS = 5 * 64 * 64  # five pictures of 512 pixels; larger batches are split, to bound memory
 _MAX_FOR_WEIGHTS = 0.55  # of a card's memory; training needs the rest
 _TILE = 512  # pixels
 
 
 def gigabytes_of(device: torch.device) -> float | None:
+    """Return what a GPU may use, or None for the CPU. Apple's has a share of the machine's memory."""
+    if device.type == "mps":
+        return torch.mps.recommended_max_memory() / 2**30
     return torch.cuda.get_device_properties(device).total_memory / 2**30 if device.type == "cuda" else None
+
+
+def precision_on(device: torch.device, wanted: str) -> str:
+    """Return the UNet's precision."""
+    if wanted not in ("auto", "float32", "bfloat16", "float16"):
+        raise DiscodError(f"Diffusion runs in float32, bfloat16 or float16, not {wanted!r}.")
+    if wanted != "auto":
+        return wanted
+    if device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False):
+        return "bfloat16"
+    return "float32" if device.type == "cpu" else "float16"
 
 
 def is_tight(pipeline: Any, device: torch.device) -> bool:

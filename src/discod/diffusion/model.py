@@ -1,12 +1,10 @@
 """One wrapper over Stable Diffusion 1.x, 2.x and XL, whether they predict noise or velocity."""
 
-import json
 import logging
 import math
 import time
 from collections.abc import Iterable
 from functools import lru_cache
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
@@ -14,16 +12,16 @@ import torch
 from PIL import Image, ImageOps
 
 from discod.diffusion import memory
-from discod.diffusion.few_steps import few_step_scheduler, few_steps
+from discod.diffusion.few_steps import few_step_scheduler, few_steps, sampling_in, title_of
 from discod.diffusion.pipeline_files import SUPPORTED, PipelineFiles, load_pipeline
 from discod.diffusion.text import Condition, TextEncoders
 from discod.encoders.hardware import choose_device
 from discod.errors import DiscodError
+from discod.progress import duration
 
 log = logging.getLogger("discod")
 
 BACKWARD_COST = 2.5  # of a training pass, in forward passes
-_CELLS_PER_PASS = 5 * 64 * 64  # five pictures of 512 pixels; larger batches are split, to bound memory
 _SMALL_CARD = 16  # gigabytes; a larger one takes more cells in proportion
 _HALF_LOSS_SCALE = 4096.0  # gradients would underflow in float16
 _GRADIENT_CHECKPOINTING_FROM_CELLS = 32 * 32
@@ -64,9 +62,7 @@ class DiffusionModel:
             self.unet.enable_gradient_checkpointing()
         usual: dict[str, Any] = {"steps": 30, "guidance": 5.0 if self.text.is_xl else 7.5}
         stated = dict(pipeline.scheduler.config) | {"_class_name": type(pipeline.scheduler).__name__}
-        steps = None if (sampling or {}).get("distilled") is False else few_steps(name, stated)
-        self.is_distilled = steps is not None
-        if steps:
+        if steps := few_steps(name, stated, sampling or {}):
             pipeline.scheduler = few_step_scheduler(pipeline.scheduler)
             usual = {"steps": steps, "guidance": 1.0, "null_text_steps": 0}
             log.warning("This looks like a model distilled for few steps, so it takes %d, with no guidance.", steps)
@@ -85,13 +81,6 @@ class DiffusionModel:
             memory.tile(self.vae, self.pipeline.vae_scale_factor)
         for part in (self.unet, *([] if self.is_offloaded else [self.vae, *self.text.encoders])):
             part.to(self.device)
-
-    def warn_if_distilled(self) -> None:
-        if self.is_distilled:
-            log.warning(
-                "A distilled model no longer predicts the noise in a photo, so training on it is unsound. "
-                "Train on the model that it was made from, and use the result with this one."
-            )
 
     def predict(self, noisy: torch.Tensor, times: torch.Tensor, condition: Condition) -> torch.Tensor:
         """The noise or the velocity, whichever the model predicts, in float32."""
@@ -146,37 +135,26 @@ class DiffusionModel:
         self.predict(torch.zeros(count, *self.latent_shape, device=self.device), torch.tensor(500), condition)
         seconds = (time.perf_counter() - start) / count * passes
         if seconds > _WARN_FROM_SECONDS:
-            estimate = f"{seconds / 3600:.1f} hours" if seconds > 5400 else f"{seconds / 60:.0f} minutes"
-            log.warning("This will take about %s on the CPU. A GPU (--device cuda) is much faster.", estimate)
+            log.warning("This will take about %s on the CPU. A GPU (--device cuda) is much faster.", duration(seconds))
 
 
 def _cells_per_pass(device: torch.device) -> float:
-    return _CELLS_PER_PASS * (memory.gigabytes_of(device) or _SMALL_CARD) / _SMALL_CARD
+    return memory.CELLS_PER_PASS * (memory.gigabytes_of(device) or _SMALL_CARD) / _SMALL_CARD
 
 
 def open_model(
     files: PipelineFiles, device: str = "auto", precision: str = "auto", low_memory: bool = False
 ) -> DiffusionModel:
     chosen = choose_device(device)
-    if precision == "auto":
-        precision = _automatic_precision(chosen)
-    if precision not in ("float32", "bfloat16", "float16"):
-        raise DiscodError(f"Diffusion runs in float32, bfloat16 or float16, not {precision!r}.")
-    return _recent_model(files, chosen, precision, low_memory)
-
-
-def _automatic_precision(device: torch.device) -> str:
-    if device.type != "cuda":
-        return "float32"
-    return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
+    return _recent_model(files, chosen, memory.precision_on(chosen, precision), low_memory)
 
 
 @lru_cache(maxsize=1)
 def _recent_model(files: PipelineFiles, device: torch.device, precision: str, low_memory: bool) -> DiffusionModel:
-    pipeline, path = load_pipeline(files, getattr(torch, precision)), files.folder / "sampling.json"
-    name = f"{PurePath(files.name.partition('@')[0]).name} {files.title}".strip()
+    pipeline = load_pipeline(files, getattr(torch, precision))
     try:
-        sampling = json.loads(path.read_bytes()) if path.exists() else None
-        return DiffusionModel(pipeline, device, sampling, name, low_memory)
+        return DiffusionModel(
+            pipeline, device, sampling_in(files.folder), title_of(files.name, files.title), low_memory
+        )
     except (ValueError, TypeError) as error:
         raise DiscodError(f"The settings of {files.name} are damaged: {error}") from error

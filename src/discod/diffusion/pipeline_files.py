@@ -1,16 +1,20 @@
 """Find a Stable Diffusion model by hub name, folder or single checkpoint, and refuse other families."""
 
 import json
+import logging
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from discod.diffusion.few_steps import title_of
 from discod.diffusion.single_file import load_single_file, read_single_file
 from discod.encoders.model_files import (
     Parts,
+    failing_by_name,
     fingerprint,
     loading,
     matching,
@@ -20,7 +24,9 @@ from discod.encoders.model_files import (
     weight_patterns,
 )
 from discod.errors import DiscodError
-from discod.settings import DEFAULT_DIFFUSION, PAPER_DIFFUSION, XL_DIFFUSION
+from discod.settings import DEFAULT_DIFFUSION, PAPER_DIFFUSION, XL_DIFFUSION, DiffusionJob
+
+log = logging.getLogger("discod")
 
 SD, SDXL = "StableDiffusionPipeline", "StableDiffusionXLPipeline"
 SUPPORTED = "discod takes text-to-image Stable Diffusion 1.x, 2.x and XL"
@@ -29,6 +35,7 @@ MISSING_EXTRA = "This needs the diffusion extra: pip install 'discod[diffusion]'
 
 _SETTINGS = ["model_index.json", "sampling.json", "*/*config.json", "tokenizer*/*.json", "tokenizer*/merges.txt"]
 _WEIGHTS = {"unet": "diffusion_pytorch_model", "vae": "diffusion_pytorch_model", "text_encoder": "model"}
+_HALF_UNET = "unet/diffusion_pytorch_model*.fp16*"
 _LIBRARIES = (None, "diffusers", "transformers", "stable_diffusion")
 # A single file holds no settings or tokenizer, so they come from a base model: by family, and for SD 2 by prediction.
 _BASES = {
@@ -49,15 +56,21 @@ class PipelineFiles:
     title: str = ""  # what a single file calls itself
 
 
-def find_pipeline(name: str | os.PathLike[str], base: str | os.PathLike[str] | None = None) -> PipelineFiles:
+def find_pipeline(
+    name: str | os.PathLike[str], base: str | os.PathLike[str] | None = None, job: DiffusionJob | None = None
+) -> PipelineFiles:
+    """Return a model's files, which are fetched if need be. A `job` that cannot be done is refused before that."""
     if not find_spec("diffusers"):
         raise DiscodError(MISSING_EXTRA)
     name = _absolute(name)
     if os.path.isfile(name):
-        return _find_single_file(Path(name), _absolute(base) if base else None)
+        single = _find_single_file(Path(name), _absolute(base) if base else None)
+        _prepare(name, single.title, single.folder, job)
+        return single
     if base:
         raise DiscodError(f"A base model is only for a single checkpoint, and {name} is not a file.")
-    folder = _folder(name, with_weights=True)
+    is_half = _prepare(name, "", _folder(name, with_weights=False), job, may_fetch=not os.path.isdir(name))
+    folder = _folder(name, with_weights=True, also=[_HALF_UNET] if is_half else [])
     weights = [patterns for part, patterns in _parts(name, folder, True).items() if part.endswith("weights")]
     files = [path for patterns in (_SETTINGS, *weights) for path in matching(folder, patterns)]
     return PipelineFiles(name, None, folder, None, fingerprint(files))
@@ -93,9 +106,25 @@ def _absolute(name: str | os.PathLike[str]) -> str:
     return path
 
 
-def _folder(name: str, with_weights: bool) -> Path:
+def _prepare(name: str, title: str, folder: Path, job: DiffusionJob | None, may_fetch: bool = False) -> bool:
+    """Refuse a job that cannot be done, announce a download, and return whether the UNet will be in half precision."""
+    if job is None:
+        return False
+    from discod.diffusion.preflight import Preflight  # torch takes seconds, so a wrong name is reported first
+
+    with failing_by_name(name):
+        preflight = Preflight(title_of(name, title), folder, job)
+        preflight.require_sound()
+        preflight.require_room()
+        if may_fetch and not matching(folder, ["unet/*.safetensors"]):
+            log.warning(preflight.forecast())
+    return preflight.precision != "float32"
+
+
+def _folder(name: str, with_weights: bool, also: Sequence[str] = ()) -> Path:
+    """Files that match `also` come with the settings. Half-precision weights that are there need no others."""
     parts_of = partial(_parts, name, with_weights=with_weights)
-    folder = Path(name) if os.path.isdir(name) else snapshot(name, _SETTINGS, parts_of)
+    folder = Path(name) if os.path.isdir(name) else snapshot(name, [*_SETTINGS, *also], parts_of)
     require_parts(name, folder, parts_of(folder))
     return folder
 

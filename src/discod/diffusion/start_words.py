@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import torch
 
-from discod.diffusion.denoising_loss import LatentSets, noisy_batches, predict_jointly, real_terms
+from discod.diffusion.denoising_loss import LatentSets, log_losses, noisy_batches, real_terms
 from discod.diffusion.model import DiffusionModel
 from discod.diffusion.prompts import SHARED
 
@@ -31,11 +31,11 @@ def choose_start_ranks(
         terms = [term for term in real_terms(sets) if name in term.names]
         generator = np.random.default_rng([seed, 0, 0, 1])
         batches = noisy_batches(model, terms, math.ceil(_IMAGES_PER_CONCEPT / len(terms)), generator)
-        no_word, errors = words[0][:0], []
+        no_word, losses = words[0][:0], []
         for vectors in (no_word, *words):
             concepts = {other: candidates[other][rank] for other, rank in ranks.items()} | {name: vectors}
-            errors.append(torch.cat([batch.errors(predict_jointly(model, concepts, batch)) for batch in batches]))
-        gains = errors[0].log() - torch.stack(errors[1:]).log()  # [words, images]; every word gets the same noise
+            losses.append(log_losses(model, concepts, batches))
+        gains = losses[0] - torch.stack(losses[1:])  # [words, images]; every word gets the same noise
         means, standard_errors = gains.mean(1), gains.std(1) / gains.shape[1] ** 0.5
         qualifies = (means > _MIN_STANDARD_ERRORS * standard_errors) & (means * _MAX_FIRST_WORD_GAIN > means[0].abs())
         ranks[name] = int((means * qualifies).argmax())

@@ -33,9 +33,14 @@ class Trainer(ABC):
         """Draw a batch, leave the gradient of `scale` times its loss in the parameters, and return the loss."""
 
     @property
+    def phase(self) -> range:
+        """The steps that share a schedule with the one in progress."""
+        return range(self.schedule.steps)
+
+    @property
     def learning_rate(self) -> float:
-        """That of the step in progress. With decay, it falls linearly to zero over the second half of the steps."""
-        share_left = 1 - len(self.losses) / self.schedule.steps
+        """That of the step in progress. With decay, it falls linearly to zero over the second half of its phase."""
+        share_left = 1 - (len(self.losses) - self.phase.start) / len(self.phase)
         return self.schedule.learning_rate * (min(1, 2 * share_left) if self.schedule.decay else 1)
 
     @property
@@ -78,5 +83,7 @@ class Trainer(ABC):
         self.losses = tensors["losses"].tolist()
         for name, parameter in self.parameters.items():
             parameter.data.copy_(tensors[f"{self.parameter_prefix}/{name}"])
+            if f"step/{name}" not in tensors:  # its turn has not come
+                continue
             moments = {key: tensors[f"{key}/{name}"].to(parameter.device) for key in ("exp_avg", "exp_avg_sq")}
             self.optimiser.state[parameter] = moments | {"step": tensors[f"step/{name}"].cpu()}

@@ -4,6 +4,7 @@ import random
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,9 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file
 
+from discod.api.compare import compare
+from discod.api.subject import open_subject
+from discod.captions.wording import Captions
 from discod.diffusion.edits import describe_change, edited_pictures
 from discod.diffusion.inversion import invert, tune_null_text
 from discod.diffusion.model import DiffusionModel
@@ -25,7 +29,7 @@ from discod.evaluation.scenes import BACKGROUNDS, COLOURS, OUTLINES, random_scen
 from discod.progress import Progress, counted
 from discod.results.comparison.record import ranked_concepts
 from discod.results.comparison.result import Comparison
-from discod.settings import PAPER_EDIT, EditSettings, LoraSettings, RefineSettings
+from discod.settings import PAPER_EDIT, EditSettings, EncoderOptions, LoraSettings, PezSettings, RefineSettings
 
 MIN_OVERLAP = 0.8  # of the shape before and after an edit, as intersection over union
 EDITS_PER_CONCEPT = 6
@@ -36,6 +40,8 @@ MAX_COLOUR_ERROR, MAX_BACKGROUND_ERROR = 50, 30  # RGB distances; the background
 # The paper's rate and batch suit a UNet over a thousand times as large. This one forgets its other
 # backgrounds if its self-attention is adapted, with or without captions.
 SMALL_MODEL_LORA = LoraSettings(steps=400, learning_rate=2e-3, batch=4, text_layers_only=True, decay=True)
+
+Captioner = Callable[[Path, int], Captions]  # from a folder of photos and a seed
 
 
 def is_edited(before: Reading, after: Reading, colour: str) -> bool:
@@ -118,10 +124,18 @@ def inversion_quality(model: DiffusionModel, photo: Image.Image, prompt: str) ->
     return {name: psnr(model.to_pictures(result)[0], photo) for name, result in found.items()}
 
 
+def papers_captioner(encoder: EncoderOptions, pez: PezSettings) -> Captioner:
+    def captions(folder: Path, seed: int) -> Captions:
+        by_pez = partial(compare, method="pez", pez=pez, encoder=encoder.name, device=encoder.device, seed=seed)
+        return open_subject(folder).papers_captions(_SUBJECT, encoder, by_pez)
+
+    return captions
+
+
 def bench_personalize(
     model: DiffusionModel,
     personalize: Callable[..., Any],
-    by_pez: Callable[..., Comparison] | None,
+    by_pez: Captioner | None,
     seeds: range,
     progress: Progress,
 ) -> dict[str, Any]:
@@ -137,7 +151,7 @@ def bench_personalize(
 def personalized(
     model: DiffusionModel,
     personalize: Callable[..., Any],
-    by_pez: Callable[..., Comparison] | None,
+    by_pez: Captioner | None,
     method: str,
     seed: int,
 ) -> dict[str, Any]:
@@ -160,8 +174,8 @@ def personalized(
             "output": Path(temporary) / "lora",
         }
         if method == "paper" and by_pez:
-            by_pez(*files, seed=seed).save(source := Path(temporary) / "run")
-            options["preset"] = "paper"
+            for file, caption in by_pez(source, seed).items():
+                file.with_suffix(".txt").write_text(caption)
         elif is_papers:
             for file in files:
                 file.with_suffix(".txt").write_text(f"{photo_of()} {seen} background {_SUBJECT}")

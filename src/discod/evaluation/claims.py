@@ -18,19 +18,17 @@ from discod.evaluation import applications, worlds
 from discod.evaluation.answers import Pair, read_pairs
 from discod.evaluation.journal import Journal
 from discod.evaluation.pairs import files_of
-from discod.evaluation.synthetic import BASELINE_RATES, Bench, lead, run_benchmark, without_synonyms
+from discod.evaluation.synthetic import BASELINE_RATES, WORDLESS_RATES, Bench, lead, run_benchmark, without_synonyms
 from discod.evaluation.wordless import wordless_pairs, wordless_world
 from discod.options import Location
 from discod.progress import Progress, counted
-from discod.settings import PAPER_PEZ, PRESETS, PezSettings, RefineSettings
+from discod.settings import PAPER_PEZ, PRESETS, DiffusionJob, EncoderOptions, PezSettings
 from discod.stats.intervals import Share, interval_of_difference
 
 HOLDS, FAILS, CANNOT_RUN = "holds", "does not hold", "cannot run here"
 MIN_RIGHT = 0.7  # the share of right answers from which a method is said to work
 ACTING_TEMPERATURE = 0.1  # the regulariser then differs between tokens about as much as the fit does
-# Stage 2 with more room to leave its words, tuned on the pairs of seed 1.
-LOOSE = RefineSettings(learning_rate=4e-3, batch=3, synthetic_images=8, anchor=0.3, shrink=0.02, noisier=1)
-_SUBJECTS = 8  # two for each background
+_SUBJECTS = 24
 
 Answers = list[dict[str, Any]]  # for each pair or subject, lists of outcomes by name
 
@@ -91,26 +89,22 @@ class Experiments:
         """On the small model each pair has a concept with no word, which only stage 2 can draw."""
         is_small, setting = self._is_small, f"{self._models}; {self.pairs} drawn pairs"
         key, measure = ("wordless", "Concepts with no word, drawn") if is_small else ("discovery", "Concepts drawn")
-        usual = self._drawn(("discod", "no_stage2"), is_small)
-        loose = self._drawn(("discod", "no_anchors", "ti_from_words"), is_small, LOOSE)
-        for claim, paper, ours, other, theirs in (
-            ("draws the sets more exactly than the words do", "Examples", usual, "the words", usual["no_stage2"]),
-            ("does so with loose settings", "Examples", loose, "the words", usual["no_stage2"]),
-            ("then beats inversion from the same words", "Not tested", loose, "inversion", loose["ti_from_words"]),
-            ("then needs its synthetic sets", "Not tested", loose, "without", loose["no_anchors"]),
+        found = self._drawn(("discod", "no_stage2", "ti_from_words"), is_small)
+        for claim, paper, other, method in (
+            ("draws the sets more exactly than the words do", "Examples", "the words", "no_stage2"),
+            ("beats inversion from the same words", "Not tested", "inversion", "ti_from_words"),
         ):
-            yield _lead(f"Stage 2 {claim}", paper, measure, other, setting, ours["discod"], theirs, key)
+            yield _lead(f"Stage 2 {claim}", paper, measure, other, setting, found["discod"], found[method], key)
 
     def baselines(self) -> Iterator[Row]:
-        found = self._drawn(("paper", "discod", "ti", "ucd", "no_stage2", "no_anchors"))
+        found = self._drawn(("paper", "discod", "ti", "ucd", "no_stage2"))
         setting = f"{self._models}; {self.pairs} drawn pairs"
         for method, name in (("paper", "The paper's whole method"), ("discod", "discod's default")):
             for other, figure in (("ti", 0.42), ("ucd", 0.36)):
                 claim, paper = f"{name} beats {other.upper()} at discovery", f"0.77 against {figure}"
                 yield _lead(claim, paper, "Discovery", other.upper(), setting, found[method], found[other], "discovery")
-        for other, name in (("no_stage2", "its words alone"), ("no_anchors", "itself with no synthetic sets")):
-            claim = f"discod's default beats {name} at discovery"
-            yield _lead(claim, "Not tested", "Discovery", "that", setting, found["discod"], found[other], "discovery")
+        claim, words = "discod's default beats its words alone at discovery", found["no_stage2"]
+        yield _lead(claim, "Not tested", "Discovery", "that", setting, found["discod"], words, "discovery")
 
     def editing(self) -> Iterator[Row]:
         count, compare = 2 * self.pairs, partial(self._compare, progress=None)
@@ -125,10 +119,8 @@ class Experiments:
     def personalizing(self) -> Iterator[Row]:
         model, settings, subjects = self._shapes_model, applications.SMALL_MODEL_LORA, min(_SUBJECTS, self.pairs)
         options: dict[str, Any] = {"diffusion": self.diffusion, "encoder": self.encoder, "device": self.device}
-        train, by_pez = (
-            partial(discod.personalize, settings=settings, **options),
-            partial(self._compare, preset="paper"),
-        )
+        train = partial(discod.personalize, settings=settings, **options)
+        by_pez = applications.papers_captioner(EncoderOptions(self.encoder, self.device), PAPER_PEZ)
 
         def outcomes(method: str) -> Answers:
             score = partial(applications.personalized, model, train, by_pez, method)
@@ -192,9 +184,7 @@ class Experiments:
             answers.append({"right": right, "is_clean": np.logical_not(leaks)})
         return answers
 
-    def _drawn(
-        self, methods: tuple[str, ...], wordless: bool = False, settings: RefineSettings | None = None
-    ) -> dict[str, Answers]:
+    def _drawn(self, methods: tuple[str, ...], wordless: bool = False) -> dict[str, Answers]:
         model, journal = self._model, self._diffusion_journal.within(wordless, None if self._is_small else self.judge)
         if wordless:
             world, pairs = wordless_world(), wordless_pairs(self.pairs, self.seed)
@@ -203,8 +193,8 @@ class Experiments:
                 worlds.shapes_world() if self._is_small else worlds.paper_world(open_encoder(self.judge, self.device))
             )
             pairs = worlds.choose_pairs(world, self.pairs, self.seed)
-        rates = BASELINE_RATES | ({"ti_from_words": settings.learning_rate / 2} if settings else {})  # it has no decay
-        bench = Bench(model, world, None, self._compare, PAPER_PEZ, settings or PRESETS["default"], rates, journal)
+        rates = WORDLESS_RATES if wordless else BASELINE_RATES
+        bench = Bench(model, world, None, self._compare, PAPER_PEZ, PRESETS["default"], rates, journal)
         with without_synonyms(model) if self._is_small else nullcontext():
             scores = run_benchmark(bench, pairs, methods, len(pairs), self.seed, self.progress)["methods"]
         return {method: score["answers"] for method, score in scores.items()}
@@ -221,7 +211,7 @@ class Experiments:
     @cached_property
     def _files(self) -> PipelineFiles:
         try:
-            return find_pipeline(self.diffusion, self.base)
+            return find_pipeline(self.diffusion, self.base, DiffusionJob(self.device, trains=True))
         except DiscodError as error:
             raise _Lacking(str(error)) from error
 

@@ -15,10 +15,11 @@ from PIL import Image
 from scipy import stats
 
 from discod.diffusion.denoising_loss import noisy_batches, predict_jointly, predict_separately, real_terms
-from discod.diffusion.model import DiffusionModel
+from discod.diffusion.model import BACKWARD_COST, DiffusionModel
 from discod.diffusion.prompts import SHARED, fill, photo_of
+from discod.diffusion.residuals import JointTrainer
 from discod.diffusion.sampling import sample
-from discod.diffusion.stage2 import Stage2Trainer, run_stage2
+from discod.diffusion.stage2 import run_stage2
 from discod.diffusion.text import Vectors
 from discod.encoders.embed import embed_texts
 from discod.encoders.protocol import Encoder
@@ -38,7 +39,8 @@ SETS = ("a", "b")
 BASELINE_RATES = {"ti": 1e-3, "ucd": 1e-3, "ti_from_words": 2e-4}
 PEZ_METHODS = ("paper", "no_regulariser")
 METHODS = ("discod", "no_stage2", "no_anchors", *PEZ_METHODS, *BASELINE_RATES)
-_MAX_ROUNDS, _MIN_PROGRESS, _UNSEEN = 30, 0.005, 48  # a round is as long as all of stage 2
+WORDLESS_RATES = BASELINE_RATES | {"ti_from_words": 2e-3}
+_MAX_ROUNDS, _MIN_PROGRESS, _UNSEEN = 30, 0.005, 48  # a round is half as long as stage 2
 
 
 @dataclass(frozen=True)
@@ -86,7 +88,7 @@ class PairRun:
         model, settings = self.bench.model, self.bench.settings
         if method in ("ti", "ucd"):
             return self._baseline(method, self._neutral_starts()), None
-        settings = PRESETS["paper"] if method in PEZ_METHODS else settings
+        settings = PRESETS["paper"] if method in (*PEZ_METHODS, "no_anchors") else settings
         settings = replace(settings, anchor=0, shared_anchor=0) if method == "no_anchors" else settings
         pez = replace(self.bench.pez, regulariser=0.0) if method == "no_regulariser" else self.bench.pez
         options = {"method": "pez", "pez": pez} if method in PEZ_METHODS else {}
@@ -130,21 +132,13 @@ class PairRun:
     def _baseline(self, method: str, start: Vectors) -> Vectors:
         """Trained until its loss, on noise that it does not train on, stops falling."""
         model, terms = self.bench.model, real_terms(self.latents)
-        # A baseline has two loss terms where stage 2 has five. A larger batch gives it as many passes of the UNet.
-        batch = math.ceil(5 * self.bench.settings.batch / (4 if method == "ucd" else 2))
-        changes: dict[str, Any] = {
-            "learning_rate": self.bench.rates[method],
-            "batch": batch,
-            "shrink": 0,
-            "decay": False,
-        }
-        settings = replace(self.bench.settings, **changes)
+        settings = replace(self.bench.settings, learning_rate=self.bench.rates[method], decay=False)
         predictor = predict_separately if method == "ucd" else predict_jointly
-        trainer = Stage2Trainer(model, start, terms, settings, self.seed, predictor)
-        unseen = noisy_batches(model, terms, _UNSEEN, np.random.default_rng([self.seed, 0, 1]), settings.noisier)
+        trainer = JointTrainer(model, start, terms, settings, self.seed, predictor)
+        unseen = noisy_batches(model, terms, _UNSEEN, np.random.default_rng([self.seed, 0, 1]))
         best, least = start, math.inf
         for _ in range(_MAX_ROUNDS):
-            for _ in range(settings.steps):
+            for _ in range(-(-settings.steps // 2)):
                 trainer.step()
             with torch.no_grad():
                 loss = sum(float(rows.errors(predictor(model, trainer.result(), rows)).sum()) for rows in unseen)
@@ -179,10 +173,9 @@ def run_benchmark(
 ) -> dict[str, Any]:
     answers: dict[str, list[dict[str, Any]]] = {method: [] for method in methods}
     model, settings = bench.model, bench.settings
-    drawing = (3 * CONCEPT_PICTURES + 2 * COMPOSITION_PICTURES + 3 * settings.synthetic_images) * model.steps * 2
-    model.warn_if_slow(
-        len(pairs) * len(set(answers) - set(PEZ_METHODS)) * (drawing + 10 * settings.steps * settings.batch)
-    )
+    drawing = (3 * CONCEPT_PICTURES + 2 * COMPOSITION_PICTURES) * model.steps * 2
+    training = 2 * BACKWARD_COST * settings.steps * settings.batch
+    model.warn_if_slow(len(pairs) * len(set(answers) - set(PEZ_METHODS)) * (drawing + training))
     for number, pair in enumerate(pairs):
         trial = PairRun(bench, pair, int(np.random.default_rng([seed, number]).integers(2**31)))
         for method in answers:

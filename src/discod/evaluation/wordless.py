@@ -12,8 +12,8 @@ from PIL import Image
 from discod.diffusion.denoising_loss import LossTerm
 from discod.diffusion.model import DiffusionModel
 from discod.diffusion.prompts import fill, photo_of
+from discod.diffusion.residuals import JointTrainer
 from discod.diffusion.sampling import sample
-from discod.diffusion.stage2 import Stage2Trainer
 from discod.evaluation.checker import read_picture, read_stripes
 from discod.evaluation.scenes import COLOURS, OUTLINES, Blend, Rgb, Stripes, random_scene
 from discod.evaluation.worlds import CATEGORY, COLOUR, DrawnPair, Seen, World
@@ -83,9 +83,9 @@ def freely_inverted(model: DiffusionModel, concept: str, seed: int = 0, count: i
     pictures = [
         _make(*((other, concept) if attribute == CATEGORY else (concept, other)), generator) for other in others
     ]
-    settings = RefineSettings(steps=100, learning_rate=4e-3, batch=4, shrink=0, distil=False, noisier=1)
+    settings = RefineSettings(steps=100, learning_rate=4e-3, batch=4)
     start = {"a": model.text.word_vectors("object")}
-    trainer = Stage2Trainer(model, start, [LossTerm(model.to_latents(pictures), ("a",))], settings, seed)
+    trainer = JointTrainer(model, start, [LossTerm(model.to_latents(pictures), ("a",))], settings, seed)
     while not trainer.is_finished:
         trainer.step()
     drawn = model.to_pictures(sample(model, [fill(photo_of("a"), trainer.result())], range(count)))

@@ -8,7 +8,7 @@ from pathlib import Path
 from discod.errors import DiscodError
 from discod.files import write_atomically
 from discod.results.comparison.record import ComparisonRecord
-from discod.settings import UNRECORDED, EditSettings, RefineSettings
+from discod.settings import EditSettings, RefineSettings
 
 FORMAT = 1
 FOLDER, RECORD = "diffusion", "record.json"
@@ -29,6 +29,18 @@ class Embedding:
     label: str
     token: str
     file: str
+    # The share by which it lowers the loss of held-out images, against its word. 0 if it stayed the word, and None if
+    # that was not measured.
+    gain: float | None = None
+
+    @property
+    def outcome(self) -> str:
+        """Whether it moved, and what that gained, in words."""
+        if self.gain is None:
+            return "moved"
+        return (
+            f"moved, for {self.gain:.1%} less loss on held-out images" if self.gain else "stayed: moving gained nothing"
+        )
 
 
 @dataclass(frozen=True)
@@ -39,6 +51,7 @@ class Refinement:
     settings: RefineSettings
     seed: int
     losses: list[float] = field(repr=False)
+    former_settings: dict[str, float | bool] = field(default_factory=dict)  # an earlier release's, which are gone
 
 
 @dataclass(frozen=True)
@@ -103,6 +116,8 @@ def read_records(run: Path) -> dict[Path, Record]:
 
 def write_record(folder: Path, record: Record) -> None:
     fields = {"format": FORMAT, "kind": "diffusion", **asdict(record)}
+    if refinement := fields["refinement"]:
+        refinement["settings"] |= refinement.pop("former_settings")
     write_atomically(folder / RECORD, json.dumps(fields, indent=1).encode())
 
 
@@ -114,7 +129,9 @@ def _read(path: Path) -> Record:
         if fields.get("format") != FORMAT:
             raise DiscodError(f"{path} is in format {fields.get('format')!r}; this discod reads format {FORMAT}.")
         if refinement := fields.get("refinement"):
-            fields["refinement"] = refinement | {"settings": UNRECORDED | refinement["settings"]}
+            settings = {"adaptive": False} | refinement["settings"]
+            former = {name: value for name, value in settings.items() if not hasattr(RefineSettings, name)}
+            fields["refinement"] = refinement | {"settings": settings, "former_settings": former}
         record = pydantic.TypeAdapter(Record).validate_python(fields)
     except (OSError, ValueError, TypeError, KeyError) as error:
         raise DiscodError(f"{path} is damaged: move its folder out of the run.") from error
