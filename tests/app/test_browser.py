@@ -95,7 +95,9 @@ def test_a_result_outlasts_a_reload_the_study_page_and_a_wrong_file(page, folder
     page.locator("#summary a", has_text="Only in B").click()
     expect(page.locator("#finding")).to_contain_text("circle")
     listed = csv.DictReader(io.StringIO(downloaded(page, "Download the list of files")))
-    assert {row["file"] for row in listed if row["set"] == "A"} == {f"day{n}/{m}.png" for n in (1, 2) for m in range(3)}
+    assert {row["file"] for row in listed if row["set"] == "days"} == {
+        f"day{n}/{m}.png" for n in (1, 2) for m in range(3)
+    }
 
     def go(name):
         page.get_by_role("link", name=name, exact=True).click()
@@ -273,6 +275,38 @@ def test_the_study(page, visit, server, serving, folder_of, tmp_path, check_layo
     expect(page.locator(".pair h3")).to_contain_text("no longer offered")
     second.reload()
     expect(second.locator("h1")).to_have_text("The study has not begun")
+
+
+def test_sets_take_their_folders_names_and_back_and_an_example_lose_nothing(page, folder_of):
+    for side, shape in zip("AB", ("star", "circle"), strict=True):
+        page.locator(f"#set-{side} input[webkitdirectory]").set_input_files(folder_of(f"{shape}s", "green", shape))
+        expect(page.locator(f"#set-{side} h3")).to_have_text(f"{shape}s")
+    with page.expect_response("**/jobs/*"):
+        press(page, "Compare")
+    page.reload()
+    expect(page.locator("#summary")).to_contain_text("In 5 of 5 photos of stars and none of circles")
+    report = downloaded(page, "Download the report")
+    assert all(text in report for text in ("stars/0.png", "circles/0.png", "Those of circles that come nearest"))
+
+    upload(page, "A", sorted(folder_of("more", "red", "square", 2).iterdir()), 7)
+    page.go_back()
+    expect(headlines(page)).to_have_count(3)
+    expect(page.locator("#sets .count")).to_have_text(["5 images"] * 2)
+    page.once("dialog", lambda question: question.dismiss())
+    press(page, LANDSCAPES)
+    expect(page.locator("#sets h3")).to_have_text(["stars", "circles"])
+
+
+def test_a_word_with_no_count_dims_no_dot_and_a_silent_app_is_forgiven(page):
+    press(page, LANDSCAPES)
+    page.get_by_role("link", name="Shared: outdoors?").click()
+    expect(page.locator("#result")).to_contain_text("cannot be counted surely, so no dots are picked out")
+    expect(page.locator(".map .lit")).to_have_count(12)
+    page.route("**/runs/**", lambda route: route.abort(), times=1)
+    page.get_by_role("link", name="landscapes: mountains").click()
+    expect(page.locator("#status")).to_contain_text("does not answer")
+    page.get_by_role("link", name="landscapes: mountains").click()
+    expect(page.locator("#status")).to_be_hidden()
 
 
 def test_a_port_in_use_is_named(server):

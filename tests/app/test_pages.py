@@ -1,10 +1,12 @@
 """The app's answers, with no browser."""
 
 import html
+import io
 import os
 import re
 import shutil
 import time
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,8 @@ from fastapi.testclient import TestClient
 import discod
 from discod.app.server import build_app, open_saved
 from discod.app.site import Models, Site
+from discod.app.study import responses
+from discod.app.study_pairs import offer, offered
 from discod.results.inspection.decisions import Decisions
 from discod.settings import DEFAULT_MODEL, EncoderOptions
 
@@ -132,3 +136,38 @@ def test_an_upload_keeps_its_names_and_its_decisions_outlast_the_app(site, clien
     (rescued,) = site.rescue_decisions(tmp_path)
     shutil.copy(rescued, folder / "review.csv")
     assert Decisions(discod.inspect(folder, sample=0), folder).made() == {row: ("keep", None)}
+
+
+def failure(client, files, name):
+    key = client.post("/sets").json()["id"]
+    for path, content in files.items():
+        client.put(f"/sets/{key}/files", params={"name": path, "unread": True}, content=content)
+    job = client.post("/inspections", json={"uploads": key, "name": name}).json()["job"]
+    while not (state := client.get(f"/jobs/{job}").json())["error"]:
+        assert not state["location"]
+        time.sleep(0.05)
+    assert key not in state["error"]
+    return state["error"]
+
+
+def test_a_wrong_upload_is_called_by_its_own_name(client, folder_of):
+    assert "holiday" in failure(client, {"a.jpg": b"no picture", "b.jpg": b"none"}, "holiday")
+    assert "run discod in a terminal" in failure(client, {"table.csv": b"x,y\n1,2\n"}, "table.csv")
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.write(folder_of("stars", "red", "star", 1) / "0.png", "0.png")
+        archive.filelist[0].flag_bits |= 1
+    assert "needs a password" in failure(client, {"locked.zip": file.getvalue()}, "locked.zip")
+
+
+def test_a_person_keeps_their_id_and_finishes_a_pair_that_was_withdrawn(site, client, folder_of):
+    offer(site.answers, discod.compare(*(folder_of(shape, "yellow", shape) for shape in ("star", "triangle"))), {})
+    ((key, pair),) = offered(site.answers).items()
+    person = TestClient(build_app(site, True, None), HOME)
+    (who,) = set(re.findall(r"\?who=(\w+)", person.get("/?person=anna").text))
+    assert who not in person.get("/?person=ben").text
+    person.post(f"/study/{key}/written?who={who}", json=dict.fromkeys(("shared", "a", "b"), "mine")).raise_for_status()
+    for _ in range(2):
+        client.post(f"/results/{key}/withdrawal").raise_for_status()
+    assert "Save my answers" in person.get("/?person=anna").text and "not begun" in person.get("/?person=ben").text
+    person.post(f"/study/{key}/ratings?who={who}", json=[[True, 5]] * len(pair.concepts)).raise_for_status()
+    assert "Your answers are saved" in person.get("/?person=anna").text and len(responses(site.answers / key)) == 1

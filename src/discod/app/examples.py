@@ -9,11 +9,12 @@ from PIL import Image
 _PHOTOS = Path(__file__).parent / "photos"
 _ANIMALS = ("cat", "dog", "owl", "parrot", "chameleon", "fish", "spaniels")
 _LANDSCAPES = ("autumn", "stream", "peaks", "sunset", "dandelions")
-# For each set: its photos, and the mode that they are converted to.
+_FIRST = {"pets": (("cat", "dog", "spaniels"), "L"), "landscapes": (("autumn", "peaks", "stream", "sunset"), "L")}
+# By each set's name: its photos, and the mode that they are converted to.
 EXAMPLES = {
-    "Animals, in colour and in grey": ((_ANIMALS, "RGB"), (_ANIMALS, "L")),
-    "Animals and landscapes": ((_ANIMALS, "RGB"), (_LANDSCAPES, "RGB")),
-    "Landscapes, in colour and in grey": ((_LANDSCAPES, "RGB"), (_LANDSCAPES, "L")),
+    "Pets and landscapes, in grey": _FIRST,
+    "Animals, in colour and in grey": {"originals": (_ANIMALS, "RGB"), "copies": (_ANIMALS, "L")},
+    "Animals and landscapes": {"animals": (_ANIMALS, "RGB"), "landscapes": (_LANDSCAPES, "RGB")},
 }
 
 
@@ -25,6 +26,5 @@ def example_files(names: tuple[str, ...], mode: str) -> Iterator[tuple[str, byte
 
 
 def photo_example() -> dict[str, bytes]:
-    """Animals and landscapes, for `discod example --photos`."""
-    sets = {"a": _ANIMALS, "b": _LANDSCAPES}
-    return {f"{side}/{name}.jpg": (_PHOTOS / f"{name}.jpg").read_bytes() for side in sets for name in sets[side]}
+    """Return the first example's files by their paths, for `discod example --photos`."""
+    return {f"{name}/{file}": content for name, own in _FIRST.items() for file, content in example_files(*own)}

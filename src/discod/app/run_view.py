@@ -32,6 +32,10 @@ class Focus:
         return f"{self.heading}: {'no good word' if is_unnamed else self.entry.worded}"
 
     @property
+    def is_counted(self) -> bool:
+        return isinstance(self.entry, Change) or self.entry.is_counted
+
+    @property
     def has_heat_map(self) -> bool:
         """Not for what is measured on the pixels, such as blur, nor for what an image lacks."""
         if isinstance(self.entry, Check):
@@ -48,8 +52,10 @@ class Column:
 
 
 class RunView:
-    def __init__(self, comparison: Comparison, folder: Path, uploads: list[str | None] | None = None) -> None:
-        """`uploads` are the keys of the sets that it was made from, if any."""
+    def __init__(
+        self, comparison: Comparison, folder: Path, uploads: list[tuple[str, int] | None] | None = None
+    ) -> None:
+        """`uploads` are the key and the size of each set that it was made from, if any."""
         self.comparison, self.folder, self.uploads = comparison, folder, uploads
         self.drawn: list[tuple[str, Path]] = []  # each picture with its concept's label
 
@@ -136,7 +142,7 @@ class RunView:
     def dots(self, focus: Focus | None) -> list[Dot]:
         def lit(position: int) -> Mask:
             count = len(self.images[position].rows)
-            if focus is None:
+            if focus is None or not focus.is_counted:
                 return np.ones(count, bool)
             return np.zeros(count, bool) if (shows := self.showing(focus, position)) is None else shows
 

@@ -91,7 +91,10 @@ def build_app(site: Site, study_only: bool, private_host: str | None) -> FastAPI
     for screen in (study,) if study_only else (compare, runs, audits, inspections, searches, trends, study, results):
         app.include_router(screen.router)
     if study_only:
-        app.get("/")(lambda: RedirectResponse("/study"))
+
+        @app.get("/")
+        def home(request: Request) -> Response:
+            return RedirectResponse(f"/study?{request.url.query}".removesuffix("?"))  # with the person's id
 
     def refusal(request: Request, message: str, status: int) -> Response:
         """A page for a person. The app's own scripts, which ask for no page, show the message themselves."""
@@ -106,7 +109,7 @@ def build_app(site: Site, study_only: bool, private_host: str | None) -> FastAPI
         if isinstance(error, RequestValidationError):
             first = error.errors()[0]
             return refusal(request, f"The app cannot use that {first['loc'][-1]}. {first['msg']}.", 422)
-        return refusal(request, site.tidy(str(error)), 400)
+        return refusal(request, site.for_the_page(str(error)), 400)
 
     for kind in (HTTPException, RequestValidationError, DiscodError):
         app.add_exception_handler(kind, refused)

@@ -1,5 +1,6 @@
 """What all the app's pages share."""
 
+import os
 import re
 import shutil
 import uuid
@@ -26,6 +27,7 @@ from discod.results.trend.result import Trend
 from discod.settings import EncoderOptions
 
 T = TypeVar("T")
+_FLAG = re.compile(r"[ (]--[a-z]")
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Site:
     study_port: int = 0  # where the participants' page is served, and nothing else
 
     def __post_init__(self) -> None:
-        self.jobs = Jobs(self.tidy)
+        self.jobs = Jobs(self.for_the_page)
 
     @property
     def cache_for_uploads(self) -> Path:
@@ -62,9 +64,21 @@ class Site:
         self.sets[key] = UploadedSet(self.folder / "uploads" / key)
         return key
 
-    def counts_of(self, keys: Sequence[str | None]) -> list[dict[str, Any] | None]:
-        """For the page's script: the sets that it had."""
-        return [{"id": key, "count": len(self.sets[key].images)} if key and key in self.sets else None for key in keys]
+    def as_compared(self, uploads: Sequence[tuple[str, int] | None]) -> list[str | None]:
+        """Return keys for sets of these sizes, so that a result never stands under photos that were added later."""
+        keys = list[str | None]()
+        for entry in uploads:
+            key = entry and entry[0]
+            if entry and len(self.sets[entry[0]].images) != entry[1]:
+                self.sets[key := uuid.uuid4().hex] = self.sets[entry[0]].first(entry[1])
+            keys.append(key or None)
+        return keys
+
+    def described(self, key: str | None) -> dict[str, Any] | None:
+        """Return a set for the page's script, if it is still there."""
+        if (found := self.sets.get(key or "")) is None:
+            return None
+        return {"id": key, "count": len(found.images), "name": found.name, "isExample": found.is_example}
 
     def rescue_decisions(self, folder: Path) -> list[Path]:
         """Copy the reviews of uploads, which would go with the temporary folder, and return the copies."""
@@ -78,6 +92,14 @@ class Site:
     def tidy(self, text: str) -> str:
         """With each uploaded file under the name that its user knows."""
         return re.sub(re.escape(str(self.folder)) + r"[/\\](uploads[/\\]\w+[/\\])?", "", text)
+
+    def for_the_page(self, message: str) -> str:
+        """Return a message with the user's own names for the uploads, and a next step if it names an option."""
+        for found in list(self.sets.values()):
+            for name in (f"{found.folder}{os.sep}", str(found.folder), found.folder.name):
+                message = message.replace(name, "" if name.endswith(os.sep) else found.name or "your upload")
+        hint = " This page has no such option: run discod in a terminal to use it." if _FLAG.search(message) else ""
+        return self.tidy(message) + hint
 
 
 def _site_of(request: Request) -> Site:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,7 +23,7 @@ from discod.settings import set_letter
 log = logging.getLogger("discod")
 
 MAX_IMAGES = 200  # of a set; a person must look at them all
-_SIDE, _RECORD = 512, "pair/pair.json"
+_SIDE, _RECORD, _WITHDRAWN = 512, "pair/pair.json", "pair/withdrawn.json"
 
 
 @dataclass(frozen=True)
@@ -77,18 +78,18 @@ def offer(answers: Path, comparison: Comparison, drawn: Mapping[str, Sequence[Pa
 
 def withdraw(folder: Path) -> None:
     """Its answers stay, and it can be offered again."""
-    with writing_to(folder):
-        (folder / _RECORD).replace((folder / _RECORD).with_name("withdrawn.json"))
+    with writing_to(folder), suppress(FileNotFoundError):  # a second click
+        (folder / _RECORD).replace(folder / _WITHDRAWN)
 
 
 def picture_of(folder: Path, group: str, number: int) -> Path:
     return folder / "pair" / f"{group}-{number}.jpg"
 
 
-def offered(answers: Path) -> dict[str, OfferedPair]:
-    """By the name of their folder, the oldest first."""
+def offered(answers: Path, ever: bool = False) -> dict[str, OfferedPair]:
+    """Return them by the name of their folder, the oldest first. `ever` includes those that were withdrawn."""
     pairs = {}
-    for path in answers.glob(f"*/{_RECORD}"):
+    for path in [*(answers.glob(f"*/{_WITHDRAWN}") if ever else ()), *answers.glob(f"*/{_RECORD}")]:
         try:
             pairs[path.parents[1].name] = pydantic.TypeAdapter(OfferedPair).validate_json(path.read_bytes())
         except (OSError, pydantic.ValidationError):

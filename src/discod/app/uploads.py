@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 
@@ -21,6 +21,8 @@ _ADVICE = "Add photos (JPEG, PNG, WebP, TIFF, HEIC and the like), a folder of th
 @dataclass
 class UploadedSet:
     folder: Path
+    name: str = ""  # the user's own: that of the first folder or archive
+    is_example: bool = False
     images: list[Path] = field(default_factory=list)
     reading: tuple[int, int] = (0, 0)  # how many of an archive's images have been looked at, and of how many
     _digests: set[str] = field(default_factory=set)
@@ -38,6 +40,11 @@ class UploadedSet:
             paths = (wanted.with_stem(f"{wanted.stem} ({number})") if number > 1 else wanted for number in count(1))
             (path := next(path for path in paths if not path.exists())).touch()
         return path
+
+    def first(self, count: int) -> "UploadedSet":
+        """Return the set as it was when it had so many images."""
+        images = self.images[:count]
+        return replace(self, images=images, _digests=set(map(digest, images)))
 
     def as_data_set(self) -> Path:
         """The one archive that was dropped, or else all the files."""

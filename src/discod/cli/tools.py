@@ -80,7 +80,7 @@ def classify(
 def example(
     folder: Annotated[Path, Argument(help="Where to draw the pictures and save the run.")] = Path("example"),
     overwrite: Annotated[bool, Flag("Replace the run of an earlier example.")] = False,
-    photos: Annotated[bool, Flag("Take photos of animals and of landscapes instead.")] = False,
+    photos: Annotated[bool, Flag("Take black-and-white photos of pets and of landscapes instead.")] = False,
 ) -> None:
     """Draw yellow stars and yellow triangles, and compare them."""
     from discod.app.examples import photo_example

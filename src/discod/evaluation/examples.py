@@ -48,7 +48,7 @@ def drawn_example() -> dict[str, bytes]:
 
 
 def write_example(folder: Path, files: dict[str, bytes] | None = None) -> tuple[Path, Path]:
-    """The drawn pictures, or these files, in `folder`/a and `folder`/b."""
+    """Write the drawn pictures, or these files, and return the folders of the two sets."""
     files = files or drawn_example()
     # The same pictures may be there already, from a run whose download failed.
     others = [
@@ -58,4 +58,5 @@ def write_example(folder: Path, files: dict[str, bytes] | None = None) -> tuple[
     with writing_to(folder):
         for name in others:
             write_atomically(folder / name, files[name])
-    return folder / "a", folder / "b"
+    first, second = dict.fromkeys((folder / name).parent for name in files)
+    return first, second

@@ -14,6 +14,7 @@ from discod.results.finding import Finding
 from discod.results.text import p_text, printable
 
 _WIDTH, _HEIGHT, _LETTER_WIDTH, _TICKS = 600, 150, 11, 5
+_GAP = 3.5  # usual steps between periods; a weekend is no gap
 _BARS, _MAX_BARS = "▁▂▃▄▅▆▇█", 60
 
 
@@ -50,8 +51,7 @@ class Chart:
 
     caption: str
     shares: list[float]
-    band: str
-    line: str
+    stretches: list[tuple[str, str]]  # the points of the band and of the line, between one gap and the next
     dots: list[tuple[float, float, str]]
     since: float | None
     levels: list[tuple[float, str]]
@@ -79,13 +79,22 @@ class Chart:
             return " ".join(f"{x:.1f},{y}" for x, y in zip(across, heights(values), strict=True))
 
         titles = [f"{name}: {share:.0%} of {n:,}" for name, share, n in zip(names, shares, image_counts, strict=True)]
-        room = _WIDTH // (_LETTER_WIDTH * max(map(len, names)))
-        ticks = np.unique(np.abs(xs - np.linspace(0, _WIDTH, np.clip(room, 2, _TICKS))[:, None]).argmin(1))
+        room, ticks = max(_LETTER_WIDTH * (max(map(len, names)) + 2), _WIDTH / _TICKS), [0]
+        for position, x in enumerate(xs):
+            if x - xs[ticks[-1]] >= room:
+                ticks.append(position)
+        steps = np.diff(places)
+        parts = np.split(np.arange(len(xs)), np.flatnonzero(steps > _GAP * np.median(steps if len(steps) else 0)) + 1)
         return cls(
             caption=caption,
             shares=shares,
-            band=points(np.append(xs, xs[::-1]), np.append(high, low[::-1])),
-            line=points(xs, np.array(shares)),
+            stretches=[
+                (
+                    points(np.append(xs[part], xs[part][::-1]), np.append(high[part], low[part][::-1])),
+                    points(xs[part], np.array(shares)[part]),
+                )
+                for part in parts
+            ],
             dots=list(zip(xs.round(1), heights(np.array(shares)), titles, strict=True)),
             since=xs[names.index(marked)] if marked else None,
             levels=[(_HEIGHT * (1 - part), f"{top * part:.0%}") for part in (0, 0.5, 1)],

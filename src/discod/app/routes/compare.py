@@ -1,11 +1,12 @@
 """The first page: uploads, examples, and the jobs that compare them."""
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, Request
+from fastapi import APIRouter, Body, Query, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse, Response
 
@@ -33,19 +34,30 @@ def compare_page(site: OurSite, sets: str = "") -> Response:
     return page("compare.html", **sets_form(site, sets.split(",")[:MAX_SETS]))
 
 
-def sets_form(site: Site, keys: list[str | None] | list[str]) -> dict[str, Any]:
-    return {"examples": EXAMPLES, "most_sets": MAX_SETS, "sets": site.counts_of(keys)}
+def sets_form(site: Site, keys: Sequence[str | None]) -> dict[str, Any]:
+    return {"examples": EXAMPLES, "most_sets": MAX_SETS, "sets": list(map(site.described, keys))}
 
 
 @router.post("/sets")
-def new_set(site: OurSite) -> dict[str, Any]:
-    return {"id": site.new_set(), "count": 0}
+def new_set(site: OurSite) -> dict[str, Any] | None:
+    return site.described(site.new_set())
 
 
 @router.put("/sets/{key}/files")
-async def add_file(site: OurSite, key: str, name: str, request: Request, unread: bool = False) -> dict[str, Any]:
-    """With `unread` the file is only stored, as an inspection takes tables, copies and damaged files too."""
+async def add_file(
+    site: OurSite,
+    key: str,
+    name: str,
+    request: Request,
+    unread: bool = False,
+    source: Annotated[str, Query(max_length=300)] = "",
+) -> dict[str, Any]:
+    """With `unread` the file is only stored, as an inspection takes tables, copies and damaged files too.
+
+    `source` is the name of the folder or the archive that was dropped.
+    """
     uploads, size = known(site.sets, key), 0
+    uploads.name, uploads.is_example = uploads.name or source, False
     with (
         writing_to(Path("the app's temporary folder")),
         (path := uploads.place_for(name, not unread)).open("wb") as file,
@@ -56,7 +68,7 @@ async def add_file(site: OurSite, key: str, name: str, request: Request, unread:
                 raise DiscodError(f"{path.name} is over {MAX_FILE_BYTES // 10**9} GB, the limit for one file.")
             file.write(chunk)
     refused = [] if unread else await run_in_threadpool(uploads.add, path)
-    return {"count": len(uploads.images), "refused": refused}
+    return {"count": len(uploads.images), "name": uploads.name, "refused": refused}
 
 
 @router.get("/sets/{key}")
@@ -70,14 +82,15 @@ def uploaded(site: OurSite, key: str, position: int) -> Response:
 
 
 @router.post("/examples")
-def example(site: OurSite, title: Annotated[str, Body(embed=True)]) -> list[dict[str, Any]]:
+def example(site: OurSite, title: Annotated[str, Body(embed=True)]) -> list[dict[str, Any] | None]:
     made = []
-    for names, mode in known(EXAMPLES, title):
+    for set_name, (names, mode) in known(EXAMPLES, title).items():
         uploads = site.sets[key := site.new_set()]
+        uploads.name, uploads.is_example = set_name, True
         for name, content in example_files(names, mode):
             (path := uploads.place_for(name)).write_bytes(content)
             uploads.add(path)
-        made.append({"id": key, "count": len(uploads.images)})
+        made.append(site.described(key))
     return made
 
 
@@ -85,7 +98,14 @@ def example(site: OurSite, title: Annotated[str, Body(embed=True)]) -> list[dict
 def start(site: OurSite, sets: Annotated[list[str | None], Body(embed=True, max_length=MAX_SETS)]) -> dict[str, str]:
     # In the order of their names, since files arrive in any order.
     files = [sorted(known(site.sets, key).images) if key else [] for key in sets]
-    named = {set_letter(position).upper(): images for position, images in enumerate(files) if images}
+    own = [site.sets[key].name if key else "" for key in sets]
+    letters = [set_letter(position).upper() for position in range(len(sets))]
+    names = [
+        name if name and own.count(name) == 1 and name not in letters else f"{name} {letter}".strip()
+        for name, letter in zip(own, letters, strict=True)
+    ]
+    named = {name: images for name, images in zip(names, files, strict=True) if images}
+    sizes = [(key, len(images)) if key else None for key, images in zip(sets, files, strict=True)]
     if len(named) < 2:
         raise DiscodError("Add images to two sets or more, or choose an example.")
 
@@ -95,9 +115,9 @@ def start(site: OurSite, sets: Annotated[list[str | None], Body(embed=True, max_
         result = discod.compare(
             named, encoder=encoder.name, device=encoder.device, precision=encoder.precision, progress=progress
         )
-        result = replace(result, notes=list(map(site.tidy, result.notes)))
+        result = replace(result, notes=list(map(site.for_the_page, result.notes)))
         result.save(site.folder / key)
-        site.runs[key] = RunView(result, site.folder / key, sets)
+        site.runs[key] = RunView(result, site.folder / key, sizes)
         return f"/runs/{key}"
 
     return {"job": site.jobs.start(work, site.cache_for_uploads).id}

@@ -37,12 +37,13 @@ def first_page() -> Response:
 @router.post("")
 def start(site: OurSite, uploads: Annotated[str, Body()], name: Annotated[str, Body(max_length=300)]) -> dict[str, str]:
     data, encoder, key = known(site.sets, uploads).as_data_set(), site.models.encoder, uuid.uuid4().hex
+    site.sets[uploads].name = name
 
     def work(progress: Progress) -> str:
         found = discod.inspect(
             data, encoder=encoder.name, device=encoder.device, precision=encoder.precision, progress=progress
         )
-        found = replace(found, name=name, notes=list(map(site.tidy, found.notes)))
+        found = replace(found, name=name, notes=list(map(site.for_the_page, found.notes)))
         site.inspections[key] = InspectionView(found, site.sets[uploads].folder)
         return f"/inspections/{key}"
 

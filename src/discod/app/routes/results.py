@@ -57,7 +57,7 @@ def answers(site: OurSite) -> Response:
 
 @router.post("/{key}/withdrawal")
 def withdrawal(site: OurSite, key: str) -> dict[str, str]:
-    known(offered(site.answers), key)
+    known(offered(site.answers, ever=True), key)
     withdraw(site.answers / key)
     return {"location": "/results"}
 

@@ -46,7 +46,7 @@ def explore(site: OurSite, key: str, focus: str = "", number: int = 1, everythin
         columns=columns,
         paging=Paging.of(number, *(len(column.positions) for column in columns if not column.is_to_compare)),
         can_draw=site.models.diffusion is not None,
-        **sets_form(site, view.uploads or []),
+        **sets_form(site, site.as_compared(view.uploads or [])),
     )
 
 

@@ -34,7 +34,10 @@ Person = Annotated[str | None, Depends(_who)]
 @router.get("")
 def turn(site: OurSite, returning: Person, person: Annotated[str, Query(max_length=200)] = "") -> Response:
     who = person.strip().encode().hex() or returning or uuid.uuid4().hex
-    turns = {key: Turn(site.answers / key, pair, who) for key, pair in offered(site.answers).items()}
+    every = {key: Turn(site.answers / key, pair, who) for key, pair in offered(site.answers, ever=True).items()}
+    # A person who has begun a pair may finish it, though it has been withdrawn since.
+    current = offered(site.answers)
+    turns = {key: own for key, own in every.items() if key in current or own.is_done or own.written}
     left = [key for key in turns if not turns[key].is_done]
     key = min(left, key=lambda key: turns[key].written is None, default=None)
     context = {"key": key, "turn": turns[key] if key else None, "pairs": len(turns), "done": len(turns) - len(left)}
@@ -67,4 +70,4 @@ def image(site: OurSite, key: str, group: str, number: int, who: Person) -> Resp
 def _turn(site: Site, key: str, who: str | None) -> Turn:
     if not who:
         raise DiscodError("The study needs a cookie, to count each person once. Allow it, and load the page again.")
-    return Turn(site.answers / key, known(offered(site.answers), key), who)
+    return Turn(site.answers / key, known(offered(site.answers, ever=True), key), who)

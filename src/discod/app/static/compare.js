@@ -10,11 +10,10 @@ const sets = [];
 
 class ImageSet {
   constructor(uploads) {
-    const letter = String.fromCharCode(65 + sets.length);
+    const letter = (this.letter = String.fromCharCode(65 + sets.length));
     this.card = document.querySelector("#set").content.firstElementChild.cloneNode(true);
     this.card.id = `set-${letter}`;
     this.card.style.setProperty("--tone", `var(--set${sets.length % 4})`);
-    this.part("h3").textContent = `Set ${letter}`;
     this.hint = this.part(".count").textContent;
     this.reset(uploads ?? undefined);
     listenForFiles(this.card, (dropped) => this.add(dropped));
@@ -37,7 +36,8 @@ class ImageSet {
   }
 
   draw(doing, done, total) {
-    const { id, count } = this.uploads;
+    const { id, count, name } = this.uploads;
+    this.part("h3").textContent = name || `Set ${this.letter}`;
     const counted = count ? `${count.toLocaleString()} image${count > 1 ? "s" : ""}` : this.hint;
     this.part(".count").textContent = doing ?? counted;
     Object.assign(this.part("progress"), { hidden: !doing, max: total || 1, value: done ?? 0 });
@@ -51,17 +51,17 @@ class ImageSet {
     const uploads = this.uploads;
     this.part(".refused").replaceChildren();
     this.sending = this.sending.then(async () => {
-      const { name, files } = await dropped;
+      const { name, source, files } = await dropped;
       const [refused, before] = [[], uploads.count];
       for (const [sent, [path, file]] of files.entries()) {
         const report = (stage, done, total) => {
           if (uploads === this.uploads) this.draw(`${stage} ${path}`, sent + (done / total || 0), files.length);
         };
         report("Sending");
-        const answer = await send(uploads, path, file, report).catch((error) => ({ refused: [`${path}: ${error.message}`] }));
+        const answer = await send(uploads, path, file, report, { source }).catch((error) => ({ refused: [`${path}: ${error.message}`] }));
         if (uploads !== this.uploads) return;
         if (answer.count > uploads.count) {
-          uploads.count = answer.count;
+          Object.assign(uploads, { count: answer.count, name: answer.name, isExample: false });
           outdate();
         }
         refused.push(...answer.refused);
@@ -93,6 +93,8 @@ document.querySelector("#compare").addEventListener("click", compare);
 document.querySelector("#add-set").addEventListener("click", () => new ImageSet());
 for (const button of document.querySelectorAll(".example")) {
   button.addEventListener("click", async () => {
+    const hasOwn = sets.some(({ uploads }) => uploads.count && !uploads.isExample);
+    if (hasOwn && !confirm("Put the example in place of the photos that you added?")) return;
     const isLatest = outdate();
     const made = await post("/examples", { title: button.textContent });
     if (!isLatest()) return;

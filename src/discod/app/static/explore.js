@@ -45,6 +45,8 @@ async function show(address, isLatest) {
   remember(page, "pushState");
   if (target) document.getElementById(target)?.scrollIntoView();
   if (!focused) return;
+  // After Next, the keyboard goes on from the first of the new cards.
+  if (target === "images") return Object.assign(document.getElementById(target), { tabIndex: -1 }).focus({ preventScroll: true });
   const controls = [...part.querySelectorAll("a[href], button")];
   const same = controls.find((control) => control.textContent === focused.textContent);
   const nearest = part.querySelector(focused.closest(".pager") ? ".pager a" : "[aria-current]");
@@ -116,6 +118,15 @@ document.addEventListener("click", async (event) => {
 for (const name of ["load", "error"]) {
   document.addEventListener(name, (event) => event.target.id === "heat" && event.target.previousSibling.remove(), true);
 }
+
+function explainMissing(image) {
+  if (!image.matches?.(".tile img, .large img:not(#heat)")) return;
+  const textContent = "This photo has been moved, changed or deleted since the result was saved.";
+  image.replaceWith(Object.assign(document.createElement("p"), { className: "missing", textContent }));
+}
+
+document.addEventListener("error", (event) => explainMissing(event.target), true);
+for (const image of [...document.images]) if (image.complete && image.currentSrc && !image.naturalWidth) explainMissing(image);
 addEventListener("popstate", () => location.reload());
 // A page that says that something is gone must not be led back to.
 if (document.querySelector("#error")) delete sessionStorage.compare;

@@ -10,7 +10,7 @@ listenForFiles(document.querySelector("#data"), async (dropped) => {
   const uploads = {};
   for (const [sent, [path, file]] of files.entries()) {
     const report = (_, done, total) => isLatest() && say(`Sending ${name}`, { done: sent + (done / total || 0), total: files.length });
-    await send(uploads, path, file, report, true);
+    await send(uploads, path, file, report, { unread: true });
     if (!isLatest()) return;
   }
   await runJob("/inspections", { uploads: uploads.id, name }, isLatest);

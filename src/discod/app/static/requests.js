@@ -1,6 +1,8 @@
 // Talking to the server, and the line at the foot of the window that says how that goes.
 const status = document.querySelector("#status");
 
+export const NO_ANSWER = "The app does not answer. Is it still running?";
+
 export function say(text, { done, total, failed = false } = {}) {
   status.hidden = !text;
   status.classList.toggle("failed", failed);
@@ -12,8 +14,9 @@ export function say(text, { done, total, failed = false } = {}) {
 
 export async function request(address, options) {
   const response = await fetch(address, options).catch(() => {
-    throw new Error("The app does not answer. Is it still running?");
+    throw new Error(NO_ANSWER);
   });
+  if (status.textContent === NO_ANSWER) say(null);
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
   throw new Error(typeof detail === "string" ? detail : "The app could not do that.");

@@ -1,9 +1,11 @@
 // Taking files from a drop or a chooser, and sending them with their paths.
-import { post, request } from "./requests.js";
+import { NO_ANSWER, post, request } from "./requests.js";
 
+const ARCHIVE = /\.(zip|tar|tar\.gz|tgz)$/i;
 const HIDDEN = /(^|\/)(\.|__MACOSX\/)/;
 
-// Calls `take` with a promise of what was dropped or chosen: its name, and its files as [path, file].
+// Calls `take` with a promise of what was dropped or chosen: its name, that name as `source` if it is one folder or
+// archive, and its files as [path, file].
 export function listenForFiles(card, take) {
   for (const input of card.querySelectorAll("input")) {
     input.addEventListener("change", () => {
@@ -25,7 +27,8 @@ export function listenForFiles(card, take) {
 function within(files) {
   const name = files[0]?.[0].split("/")[0] ?? "";
   const start = files.every(([path]) => path.startsWith(`${name}/`)) ? name.length + 1 : 0;
-  return { name, files: files.map(([path, file]) => [path.slice(start), file]).filter(([path]) => !HIDDEN.test(path)) };
+  const source = start || (files.length === 1 && ARCHIVE.test(name)) ? name.replace(ARCHIVE, "") : "";
+  return { name, source, files: files.map(([path, file]) => [path.slice(start), file]).filter(([path]) => !HIDDEN.test(path)) };
 }
 
 async function filesIn(entry) {
@@ -43,10 +46,10 @@ async function filesIn(entry) {
 }
 
 // `report` is called with a stage, the work done and the total. Only XMLHttpRequest tells how much has been sent.
-export async function send(uploads, path, file, report, unread = false) {
+export async function send(uploads, path, file, report, options) {
   uploads.id ??= (await post("/sets")).id;
   const sending = new XMLHttpRequest();
-  sending.open("PUT", `/sets/${uploads.id}/files?unread=${unread}&name=${encodeURIComponent(path)}`);
+  sending.open("PUT", `/sets/${uploads.id}/files?${new URLSearchParams({ name: path, ...options })}`);
   sending.responseType = "json";
   sending.upload.onprogress = (event) => report("Sending", event.loaded, event.total);
   let asking;
@@ -58,7 +61,7 @@ export async function send(uploads, path, file, report, unread = false) {
   };
   await new Promise((resolve) => ((sending.onloadend = resolve), sending.send(file)));
   asking = clearInterval(asking);
-  if (sending.status !== 200) throw new Error(sending.response?.detail ?? "The app does not answer.");
+  if (sending.status !== 200) throw new Error(sending.response?.detail ?? NO_ANSWER);
   return sending.response;
 }
 

@@ -61,7 +61,7 @@ class Archive:
             with self._lock, opener() as file:
                 return file.read(size + 1)
         except _DAMAGE as error:
-            raise OSError(str(error)) from error
+            raise OSError("its archive needs a password" if "is encrypted" in str(error) else str(error)) from error
 
 
 def _parts(name: str) -> Parts:

@@ -90,7 +90,7 @@ def next_steps(audit: AuditRecord, folder: Path | None) -> tuple[str, str]:
         steps.append(f"collect more photos of {' and of '.join(wanted)}")
     if likely := sum(suspect.confidence >= LIKELY for suspect in audit.suspects):
         labels = "1 label that is" if likely == 1 else f"{likely} labels that are"
-        steps.append(f"review the {labels} likely to be wrong" + " (the first in suspects.csv)" * bool(folder))
+        steps.append(f"review the {labels} likely to be wrong")
     overlaps = Counter((image.class_name, image.prediction) for image in audit.images if image.cause == "overlap")
     for (truth, taken_for), count in overlaps.most_common(1):
         if count >= _WORTH_A_STEP and not wanted:

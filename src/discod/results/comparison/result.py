@@ -28,7 +28,7 @@ from discod.results.gate import Gate, Move
 from discod.results.page import thumbnail_side
 from discod.results.result import image_file
 from discod.results.tables import Cells, names_in, spreadsheet
-from discod.results.text import p_text
+from discod.results.text import p_text, short_paths
 
 _CHANGE_FIELDS = ("label", "set", "trend", "share", "other_share", "p_value")
 
@@ -103,7 +103,12 @@ class Comparison(ComparisonRecord):
 
     @cached_property
     def _name_of(self) -> Callable[[str], str]:
-        return os.path.basename
+        """Each file is named within its set, since two sets may each have an 08.jpg."""
+        names = {}
+        for found, own in zip(self.sets, self._scores, strict=True):
+            short = short_paths(paths := [path for path in own.paths if path])
+            names |= {path: f"{found.name}/{short(path)}" for path in paths}
+        return lambda path: names.get(path) or os.path.basename(path)
 
     def _attached_names(self) -> list[str]:
         return [found.scores_file for found in self.sets if found.scores_file]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from discod.arrays import at_most
 from discod.results.cards import Card, Chart, Gallery, Meter, Shot
 from discod.results.comparison.record import Change, Check, ComparisonRecord, Concept, Idea, ImageSet
 from discod.results.finding import group_label
@@ -179,9 +179,11 @@ def concepts_to_show(position: int, comparison: ComparisonRecord) -> list[Concep
     return ranked[:1] + [concept for concept in printed(ranked[1:]) if said.isdisjoint((concept.id, concept.label))]
 
 
-def strip(found: ImageSet, positions: Sequence[int], caption: str, across: int) -> Gallery:
+def strip(
+    comparison: ComparisonRecord, found: ImageSet, positions: Sequence[int], caption: str, across: int
+) -> Gallery:
     images = [found.images[position] for position in positions[:across]]
-    shots = [Shot(i.path, i.sha256, Path(i.path).name if i.path else f"row {i.row}") for i in images]
+    shots = [Shot(i.path, i.sha256, comparison._name_of(i.path) if i.path else f"row {i.row}") for i in images]
     return Gallery(caption, [shots], across)
 
 
@@ -199,6 +201,7 @@ def card_of(finding: Concept | Change | Check, home: int | None, comparison: Com
     sets = comparison.sets
     if isinstance(finding, Change):
         (found,) = (found for found in sets if found.name == finding.set)
+        other = next(other for other in sets if other is not found)
         elsewhere = f"{finding.other_share:.0%} of {others_of(found.name, comparison)}"
         name = (
             f"{capitalised(group_label(len(finding.rows)))} makes up"
@@ -211,13 +214,20 @@ def card_of(finding: Concept | Change | Check, home: int | None, comparison: Com
             id=finding.id,
             title="No good word" if finding.is_unnamed else finding.worded,
             sentence=f"{name} {finding.share:.0%} of {found.name}, against {elsewhere}.",
-            galleries=[strip(found, finding.examples, "The most typical of them", 6)],
+            galleries=[
+                strip(comparison, found, finding.examples, "The most typical of them", 6),
+                strip(
+                    comparison, other, at_most(6, list(range(len(other.images)))), f"Any of {other.name}, to compare", 6
+                ),
+            ],
             chart=_chart(finding, comparison),
             files=finding.files or [f"row {row}" for row in finding.rows],
         )
 
     coverage = finding.coverage if finding.is_counted else []
-    galleries = [strip(found, finding.examples[n], f"Most in {found.name}", 3) for n, found in enumerate(sets)]
+    galleries = [
+        strip(comparison, found, finding.examples[n], f"Most in {found.name}", 3) for n, found in enumerate(sets)
+    ]
     common: dict[str, Any] = {
         "id": finding.id,
         "title": finding.worded,
@@ -233,7 +243,9 @@ def card_of(finding: Concept | Change | Check, home: int | None, comparison: Com
     if finding.stability is not None:
         details.append(f"The word comes back in {finding.stability:.0%} of searches on fewer images.")
     if home is not None:
-        galleries = [strip(sets[home], finding.examples[home], "The images that show it most", 6)]
+        away = max(set(range(len(sets))) - {home}, key=lambda n: (coverage[n] if coverage else 0, -n))
+        captions = {home: "The images that show it most", away: f"Those of {sets[away].name} that come nearest"}
+        galleries = [strip(comparison, sets[n], finding.examples[n], caption, 6) for n, caption in captions.items()]
     sentence = f"“{finding.label}” is {evidence_sentence(finding, home, comparison)}."
     return Card.of(finding, details, sentence=sentence, galleries=galleries, **common)
 
@@ -250,7 +262,7 @@ def terminal(comparison: ComparisonRecord) -> Iterator[Card | RenderableType]:
     yield from (card_of(change, None, comparison) for change in changes_to_show(comparison))
     yield verdict_sentence(comparison)
     for found in without_good_words(comparison):
-        if names := [shot.name for shot in strip(found, found.telling, "", 3).groups[0]]:
+        if names := [shot.name for shot in strip(comparison, found, found.telling, "", 3).groups[0]]:
             yield f"Most distinctive in {found.name}: {', '.join(names)}."
     yield from (card_of(check, check.strongest_in, comparison) for check in comparison.checks)
     for place, line in zip(["shared", *(f"in {found.name}" for found in comparison.sets)], lines, strict=True):

@@ -56,14 +56,14 @@ class _Cards:
             files = sum(len(group.files) for group in groups)
             sentence = f"{counted(len(groups), 'picture', 'is', 'are')} there more than once, in {files:,} files."
             groups = sorted(groups, key=lambda group: group.labels_conflict)
-            yield self._copies("duplicates", sentence, "clean.csv keeps one file of each.", groups)
+            yield self._copies("duplicates", sentence, "discod clean keeps one file of each.", groups)
         if groups := found.near_copies:
             files = sum(len(group.files) for group in groups)
             sentence = f"{files:,} images are edits or frames of {counted(len(groups), 'scene')}."
             yield self._copies("near", sentence, "They may all stay, if each group is in one split.", groups)
 
     def _singles(self, key: str, sentence: str, advice: str, shots: list[Shot], some: Sequence[Shot]) -> Card:
-        gallery = Gallery("", [[shot] for shot in (shots if self.in_full else some)])
+        gallery = _some_of(len(shots), [[shot] for shot in (shots if self.in_full else some)])
         files = [str(shot.path) for shot in shots]
         return Card(id=key, sentence=sentence, details=[advice], galleries=[gallery], files=files)
 
@@ -87,8 +87,8 @@ class _Cards:
             yield Card(
                 id=f"leaks-{found.splits.index(split)}-{int(by_unit)}",
                 sentence=f"{len(leaks):,} of {total:,} {split.name} images {verbs[len(leaks) > 1]} {others}.",
-                details=[*ways, f"Scores on {split.name} flatter a model. clean.csv leaves these out."],
-                galleries=[Gallery("", pairs)],
+                details=[*ways, f"Scores on {split.name} flatter a model. discod clean leaves these out."],
+                galleries=[_some_of(len(leaks), pairs)],
                 files=[leak.path for leak in leaks],
             )
 
@@ -98,11 +98,13 @@ class _Cards:
             of_each_label = dict(zip(group.labels, every, strict=True)).values() if group.labels_conflict else ()
             return every if self.in_full else list(dict.fromkeys([*of_each_label, *every]))[:_IN_A_GROUP]
 
-        gallery = Gallery("", list(map(shots, groups if self.in_full else groups[:SHOWN_GROUPS])))
+        gallery = _some_of(len(groups), list(map(shots, groups if self.in_full else groups[:SHOWN_GROUPS])))
         files = [file for group in groups for file in group.files]
         return Card(id=key, sentence=sentence, details=[advice], galleries=[gallery], files=files)
 
     def _shortcut(self, number: int, shortcut: Shortcut) -> Card:
+        found, shown = self.found, shortcut.files if self.in_full else at_most(_SHOWN, shortcut.files)
+        others = [image.path for image in found.images if image.class_name not in (None, shortcut.class_name)]
         advice = (
             f"Alone it tells the class from the rest with a balanced accuracy of {shortcut.accuracy:.0%}, "
             "so a model may learn it instead."
@@ -113,7 +115,10 @@ class _Cards:
             id=f"shortcuts-{number}",
             sentence=f"{capitalised(shortcut.label)} predicts {shortcut.class_name}: it is in {shortcut.share:.0%} of "
             f"that class and {shortcut.other_share:.0%} of the others.",
-            galleries=[self.found._gallery(shortcut.files if self.in_full else at_most(_SHOWN, shortcut.files))],
+            galleries=[
+                found._gallery(shown, f"{shortcut.class_name} with it: {len(shown):,} of {len(shortcut.files):,}"),
+                found._gallery(at_most(_SHOWN, others), "The other classes, to compare"),
+            ],
         )
 
     def _differences(self, key: str, split: Split, subject: str, advice: str) -> Iterator[Card]:
@@ -194,6 +199,10 @@ class _Cards:
             advice = "Such images may not belong." + (f" The model sees: {words}." if words else "")
             sentence = f"{counted(len(outliers), 'image', 'is', 'are')} unlike the rest."
             yield self._singles("outliers", sentence, advice, shots, shots[: 2 * _SHOWN])
+
+
+def _some_of(total: int, groups: list[list[Shot]]) -> Gallery:
+    return Gallery(f"{len(groups):,} of {total:,} are shown" if len(groups) < total else "", groups)
 
 
 def shot_of(found: InspectionRecord, suspect: Suspect) -> Shot:

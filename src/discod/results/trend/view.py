@@ -5,7 +5,7 @@ from datetime import datetime
 import numpy as np
 
 from discod.arrays import at_most
-from discod.results.cards import Card, Chart
+from discod.results.cards import Card, Chart, Gallery
 from discod.results.finding import group_label
 from discod.results.text import capitalised, counted
 from discod.results.trend.record import TrendChange, TrendRecord
@@ -68,6 +68,7 @@ def before_and_after(change: TrendChange, trend: TrendRecord) -> dict[str, list[
 
 def cards(trend: TrendRecord) -> list[Card]:
     """Return a card for each change, and then for each check."""
+    periods = {image.path: image.period for image in trend.images}
     entries = [*((change, "") for change in trend.changes), *((check, "Check: ") for check in trend.checks)]
     return [
         Card.of(
@@ -76,7 +77,10 @@ def cards(trend: TrendRecord) -> list[Card]:
             id=f"change-{number}",
             sentence=prefix + sentence(change, trend),
             chart=chart_of(change, trend),
-            galleries=[trend._gallery(paths, title) for title, paths in before_and_after(change, trend).items()],
+            galleries=[
+                Gallery(title, [[trend._shot(path, periods[path])] for path in paths])
+                for title, paths in before_and_after(change, trend).items()
+            ],
         )
         for number, (change, prefix) in enumerate(entries, 1)
     ]
