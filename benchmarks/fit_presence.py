@@ -114,7 +114,7 @@ def main() -> None:
     model = fit_space(patches[np.unique(photos[labels.source.isin(EVERYDAY)])], unit(namer.book.vocabulary.directions))
     presence, ideas = replace(namer.presence, region_model=model), namer.book.ideas(texts.tolist())
     senses = presence.senses(ideas)
-    measures = presence.observer.measures(wholes, senses)
+    measures = presence.extractor.measures(wholes, senses)
     by_whole = presence.log_odds(measures, senses)
     features = presence.region_features(model.compress(patches), senses, measures, by_whole)
 

@@ -27,7 +27,7 @@ from discod.stats.permutation import ALPHA, PERMUTATIONS, permutation_p_value
 from discod.vocabulary.phrasebook import load_phrasebook
 
 SHAPES = ((10, 10), (40, 40), (30, 300), (200, 200), (50, 50, 50, 50))
-POOLS, DEALS = 4, 50  # for each shape; slices do not depend on the deal, so a pool's are made once
+POOLS, SPLITS = 4, 50  # for each shape; slices do not depend on the split, so a pool's are made once
 DAYS, A_DAY, WORDS, MONTHS = 30, 40, 20, 200
 
 
@@ -44,13 +44,13 @@ def null(shared: Path) -> None:
             slices = [*by_pixels(population.levels), *Phrases(population, namer, rows).propose()]
             slices += by_clusters(population, namer.book)
             scores = population.embeddings(rows) @ namer.book.test_directions([population.embeddings(rows)]).T
-            for _ in range(DEALS):
+            for _ in range(SPLITS):
                 sets = generator.permutation(np.repeat(range(len(sizes)), sizes))
-                of_slices = SliceTest(slices, Variable.of_sets(sets, rows)).least_p_value
+                of_slices = SliceTest(slices, Variable.of_sets(sets, rows)).min_p_value
                 whole = permutation_p_value([scores[sets == n] for n in range(len(sizes))], generator, count=399)
                 by_slices += of_slices <= ALPHA
                 verdicts += overall_p_value(whole, of_slices, min(sizes), PERMUTATIONS) <= ALPHA
-        print(f"{sizes}: different in {verdicts} of {POOLS * DEALS}; by the slices alone in {by_slices}", flush=True)
+        print(f"{sizes}: different in {verdicts} of {POOLS * SPLITS}; by the slices alone in {by_slices}", flush=True)
 
 
 def steady(_: Path) -> None:
@@ -61,7 +61,7 @@ def steady(_: Path) -> None:
         size = 1 / max(correlation, 1e-9) - 1  # of the beta distribution that gives this correlation within a day
         daily = generator.beta(shares * size, (1 - shares) * size)
         masks = generator.random((WORDS, len(days))) < daily[:, days]
-        return SliceTest([Slice(Source.PHRASE, "", "", mask) for mask in masks], variable).least_p_value <= ALPHA
+        return SliceTest([Slice(Source.PHRASE, "", "", mask) for mask in masks], variable).min_p_value <= ALPHA
 
     for correlation in (0, 0.02, 0.1):
         shares = np.full((WORDS, DAYS), 0.2)

@@ -224,17 +224,17 @@ class Captioner:
 
     def __call__(self, scene: Scene, background: str, length: int) -> torch.Tensor:
         """[length, WIDTH], with the start and end marks and the padding."""
-        chance, choice = self.generator.random, self.generator.choice
+        probability, choice = self.generator.random, self.generator.choice
         parts = []
-        if chance() > 0.06:  # the rest are empty, for classifier-free guidance
-            parts = [_MEANINGS[word] for word in (background, *_layout(scene)) if chance() < 0.25]
-            parts += [vector for vector, share in self.language.parts(scene) if chance() < share]
+        if probability() > 0.06:  # the rest are empty, for classifier-free guidance
+            parts = [_MEANINGS[word] for word in (background, *_layout(scene)) if probability() < 0.25]
+            parts += [vector for vector, share in self.language.parts(scene) if probability() < share]
             self.generator.shuffle(parts)
             # Real words can hold two ideas, as "lemon" does. Without such tokens no concept could leak.
-            while len(parts) > 1 and chance() < 0.2:
+            while len(parts) > 1 and probability() < 0.2:
                 parts.insert(0, (parts.pop() + parts.pop()) * 0.75)
-            parts = [(part + torch.randn(WIDTH) * TOKEN_SCALE * 0.5 * chance() ** 2)[None] for part in parts]
-            parts += [choice(words) for words in (self.grammar, self.grammar, self.unknown) if chance() < 0.2]
+            parts = [(part + torch.randn(WIDTH) * TOKEN_SCALE * 0.5 * probability() ** 2)[None] for part in parts]
+            parts += [choice(words) for words in (self.grammar, self.grammar, self.unknown) if probability() < 0.2]
             self.generator.shuffle(parts)
             parts.insert(0, choice(self.openings))
         caption = torch.cat([self.start, *parts])

@@ -153,7 +153,7 @@ def test_look_alike_sets_are_still_compared(shared):
 @pytest.mark.long
 def test_clips_stay_together(shared, tmp_path):
     photos = random.Random(0).sample(sorted(shared.glob("scenes/*/*.jpg")), 24)
-    first, second = Planter({"any": photos}, {}, [], tmp_path).deal_clips(random.Random(0))
+    first, second = Planter({"any": photos}, {}, [], tmp_path).split_clips(random.Random(0))
     verdicts = [discod.compare(first, second, related=related).verdict for related in ("auto", "off")]
     assert verdicts == ["no_difference_found", "different"]
 

@@ -243,3 +243,26 @@ def test_an_interrupted_run_leaves_nothing_and_the_original_is_safe(tmp_path, mo
     with pytest.raises(KeyboardInterrupt):
         discod.clean(data, tmp_path / "stopped", sample=0)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "out"]
+
+
+@pytest.mark.parametrize("form", ["jsonl", "parquet", "frame", "splits"])
+def test_columns_of_lists_and_objects_are_written_as_json(form, tmp_path):
+    paths = [
+        put(tmp_path / "data" / SPLITS[n // 2 * 2] / f"{n}.jpg", picture) for n, picture in enumerate((0, 0, 1, 2))
+    ]
+    data = pd.DataFrame({"file_name": list(map(str, paths)), "n": range(4)})
+    data["tags"], data["embedding"] = [["é", str(n)] for n in range(4)], [[1.0, float(n)] for n in range(4)]
+    if form != "frame":
+        data["objects"] = [{"area": [n]} for n in range(4)]
+    if form == "splits":
+        for folder, part in data.drop(columns="embedding").groupby([path.parent for path in paths]):
+            part.to_json(folder / "metadata.jsonl", orient="records", lines=True)
+    data.to_json(tmp_path / "table.jsonl", orient="records", lines=True)
+    data.to_parquet(tmp_path / "table.parquet")
+    given = {"frame": data, "splits": tmp_path / "data"}.get(form, tmp_path / f"table.{form}")
+
+    discod.clean(given, tmp_path / "out", sample=0)
+    written = pd.concat(map(pd.read_csv, (tmp_path / "out").rglob("metadata.csv")))
+    assert len(written) == 3
+    for name in set(data) - {"file_name", "n", "embedding" if form == "splits" else ""}:
+        assert list(map(json.loads, written[name])) == data[name][written.n].tolist()

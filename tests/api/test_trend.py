@@ -20,7 +20,7 @@ from discod.inputs.images.find import find_images
 from discod.inputs.read import read_images, table_of
 from discod.inputs.timeline import with_periods
 from discod.settings import DEFAULT_MODEL, DataOptions
-from discod.slices.change_point import course_of
+from discod.slices.change_point import fit_change_point
 
 DAYS = [str(date(2026, 1, 10) + timedelta(days)) for days in range(10)]
 
@@ -101,8 +101,8 @@ def test_shuffled_dates_show_no_change(month, siglip):
     ],
 )
 def test_the_shape_of_a_change(shares, shape, start):
-    course = course_of(np.random.default_rng(0).binomial(100, shares).astype(float), np.full(30, 100.0))
-    assert course.shape == shape and abs(course.start - start) <= 2 * (shape == "slow")
+    fit = fit_change_point(np.random.default_rng(0).binomial(100, shares).astype(float), np.full(30, 100.0))
+    assert fit.shape == shape and abs(fit.start - start) <= 2 * (shape == "slow")
 
 
 FORMS = (

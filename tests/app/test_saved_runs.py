@@ -127,7 +127,7 @@ def test_a_trends_chart_leads_to_each_periods_pictures(serving, visit, tmp_path,
         page = visit(server.url)
         expect(page.locator("#period")).to_have_text(trend.changes[0].since)
         check_layout(page, "trend")
-        page.locator(".course rect").first.click()
+        page.locator(".shares rect").first.click()
         expect(page.locator("#period")).to_have_text(trend.periods[0])
         own = round(trend.changes[0].shares[0] * trend.image_counts[0])
         expect(page.locator("#images h2")).to_have_text([f"With it: {own}", f"Without: {trend.image_counts[0] - own}"])

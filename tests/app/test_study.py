@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 import discod
-from discod.app.study import Tally, Turn, tally
+from discod.app.study import Summary, Turn, summarise
 from discod.app.study_pairs import offer, offered, withdraw
 
 
@@ -23,7 +23,7 @@ def test_each_person_counts_once_and_a_damaged_file_is_left_out(result, tmp_path
         turn.write(dict.fromkeys(("shared", "a", "b"), "=1+1"))
         turn.finish([(matches, rating)] * 3)
     (folder / "cut.json").write_text('{"format": 1')
-    assert tally(folder)[1] == Tally("a", "star", 4, 0.75, 0.5625)
+    assert summarise(folder)[1] == Summary("a", "star", 4, 0.75, 0.5625)
     assert "cut.json" in caplog.text
 
 

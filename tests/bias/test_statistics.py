@@ -96,6 +96,6 @@ def test_some_flipped_label_is_called_wrong(classes):
 @given(st.integers(0, 99), st.integers(2, 5))
 def test_flipped_labels_are_the_first_suspects(seed, classes):
     noise, truth = noise_after_twelve_flips(seed, classes)
-    assert noise.chance[:12].min() > noise.chance[12:].max()
+    assert noise.probability[:12].min() > noise.probability[12:].max()
     assert not noise.is_wrong[12:].any()
     assert noise.suggested.tolist() == truth.tolist()

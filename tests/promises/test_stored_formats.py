@@ -13,7 +13,7 @@ from PIL import Image
 
 import discod
 from discod.app.inspection_view import InspectionView
-from discod.app.study import Turn, tally
+from discod.app.study import Turn, summarise
 from discod.app.study_pairs import offered, picture_of
 from discod.evaluation.journal import Journal
 from discod.naming.calibration import read_calibration
@@ -100,7 +100,7 @@ def test_a_lora_loads_and_is_not_replaced_unasked(stored, shapes_folder):
 
 def test_a_study_response_is_counted(stored):
     (question,) = (stored / "study").iterdir()
-    assert [(row.label, row.people, row.alignment, row.agreement) for row in tally(question)] == [
+    assert [(row.label, row.people, row.alignment, row.agreement) for row in summarise(question)] == [
         ("yellow", 1, 1.0, 1.0),
         ("star", 1, 1.0, 0.75),
         ("triangle", 1, 0.0, 0.25),

@@ -39,7 +39,7 @@ def test_random_splits_of_clustered_data_seldom_list_a_change():
         rows = generator.standard_normal((8, 16))[generator.integers(8, size=100)]
         rows = unit(rows + 0.4 * generator.standard_normal(rows.shape)).astype(np.float32)
         sets = Variable.of_sets(np.repeat([0, 1], [30, 70]), np.arange(100))
-        p_values.append(SliceTest(slices(find_clusters(rows, np.eye(16, dtype=np.float32))), sets).least_p_value)
+        p_values.append(SliceTest(slices(find_clusters(rows, np.eye(16, dtype=np.float32))), sets).min_p_value)
     assert np.mean(np.array(p_values) <= 0.05) <= 0.12 and np.mean(np.array(p_values) <= 0.5) > 0.2
 
 
@@ -49,7 +49,7 @@ def test_mistakes_that_come_by_the_unit_pass_for_a_pattern_only_without_units():
     for _ in range(30):
         features = generator.normal(size=(20, 40))[units] + 0.2 * generator.normal(size=(120, 40))
         wrong, both_ways = (generator.permutation(20) < 6)[units], slices([*(features.T > 0), *(features.T <= 0)])
-        claims += [SliceTest(both_ways, mistakes(wrong, by)).least_p_value <= 0.05 for by in (units, None)]
+        claims += [SliceTest(both_ways, mistakes(wrong, by)).min_p_value <= 0.05 for by in (units, None)]
     assert claims[0] <= 4 and claims[1] == 30
 
 

@@ -35,7 +35,7 @@ from discod.settings import LIKELY
 from discod.stats.intervals import Share
 
 _EXAMPLES = 6
-_WORTH_A_LOOK = 0.2  # the chance that a label is wrong
+_WORTH_A_LOOK = 0.2  # the probability that a label is wrong
 
 
 def assemble_audit(
@@ -60,8 +60,8 @@ def assemble_audit(
         )
 
     noise = auditor.label_noise(audited, np.arange(len(found)))
-    chances = noise.chance * (not unable)  # one model alone is not enough against a label
-    is_trusted = is_judged & (chances < LIKELY)
+    probabilities = noise.probability * (not unable)  # one model alone is not enough against a label
+    is_trusted = is_judged & (probabilities < LIKELY)
     paths = dataset.names()
     biases = [
         (bias, describe_bias(bias, images, is_test, is_trusted, dataset.answers, paths)) for bias in diagnosis.biases
@@ -70,7 +70,7 @@ def assemble_audit(
     biases = [(found, bias) for found, bias in biases if found.slice.word or bias.is_confirmed]
     overlaps = show_both(audited, np.flatnonzero(is_judged & (not unable)), auditor.namer)
     explaining = [found for found, bias in biases if bias.explains_mistakes]
-    causes = causes_of(images.wrong & is_judged, images.labels, overlaps, explaining, chances >= LIKELY)
+    causes = causes_of(images.wrong & is_judged, images.labels, overlaps, explaining, probabilities >= LIKELY)
     records, counts = _records(audited, split, found, mitigation.outcomes.get("discod"), causes, sides), Counter(causes)
     notes = [*_notes(audited, split, diagnosis), *audit_notes.small_group_notes(next(iter(methods.values())))]
     return Audit(
@@ -82,7 +82,7 @@ def assemble_audit(
         scored_by="given_groups" if given else "found_groups" if diagnosis.splits else "classes",
         notes=notes + calibration_for(encoder)[1],
         images=records,
-        suspects=_suspects(records, replace(noise, chance=chances), dataset.classes),
+        suspects=_suspects(records, replace(noise, probability=probabilities), dataset.classes),
         mistakes={cause: counts[cause] for cause in get_args(Cause)},
         fix=_fix(mitigation),
         shortcuts=[Shortcut.of(one, dataset.classes) for one in diagnosis.shortcuts],
@@ -161,11 +161,11 @@ def _unless_harmful(mitigation: Mitigation, methods: dict[str, MethodScore]) -> 
 
 def _suspects(records: list[AuditedImage], noise: LabelNoise, classes: list[str]) -> list[Suspect]:
     """The images that seem to show another class than their label, if that is worth a look."""
-    likeliest = sorted(range(len(records)), key=lambda n: (-noise.chance[n], noise.support[n], records[n].sha256))
+    likeliest = sorted(range(len(records)), key=lambda n: (-noise.probability[n], noise.support[n], records[n].sha256))
     return [
-        Suspect(records[n].path, records[n].class_name, suggested, round(float(noise.chance[n]), 4), n)
+        Suspect(records[n].path, records[n].class_name, suggested, round(float(noise.probability[n]), 4), n)
         for n in likeliest
-        if (suggested := classes[noise.suggested[n]]) != records[n].class_name and noise.chance[n] >= _WORTH_A_LOOK
+        if (suggested := classes[noise.suggested[n]]) != records[n].class_name and noise.probability[n] >= _WORTH_A_LOOK
     ]
 
 

@@ -15,7 +15,7 @@ from discod.api.load import load
 from discod.api.pixel_inspection import PixelInspection
 from discod.cleaning.plan import Plan, shares_of
 from discod.cleaning.result import Cleaning
-from discod.cleaning.write import require_room, write
+from discod.cleaning.write import require_usable_folder, write
 from discod.curation.related import joined
 from discod.errors import DiscodError
 from discod.inputs.images.find import MAX_IMAGES
@@ -123,7 +123,7 @@ def _cleaned(
 ) -> Cleaning:
     if table.sources is None or (table.given and table.missing.mean() > 0.5):
         raise DiscodError(f"{table.origin} has embeddings and no images to write. `inspect` gives clean.csv for it.")
-    require_room(output, table)
+    require_usable_folder(output, table)
     plan, name_of, notes = Plan.of(replace(table, given=None)), short_paths(table.names()), list(table.notes)
     backbone = backbone_on(device, "auto", None, progress) if sample else None
     # With some images gone, others become each other's neighbours, so we look until there is nothing more to do.

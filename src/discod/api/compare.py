@@ -22,7 +22,7 @@ from discod.naming.candidates import Candidates
 from discod.naming.checks import run_checks
 from discod.naming.descriptions import with_descriptions
 from discod.naming.namer import Namer
-from discod.naming.token_candidates import candidates_by_pez, with_chance_seen
+from discod.naming.token_candidates import candidates_by_pez, with_probability_seen
 from discod.options import Flag
 from discod.progress import Progress, silent
 from discod.results.comparison.result import Comparison
@@ -183,7 +183,7 @@ def _find_words(
         return namer.name(sets, generator, samples.units)
     core = vocabulary.only(np.flatnonzero(vocabulary.is_core).tolist())
     found = candidates_by_pez(sets, core, model, stage1.pez or PezSettings(), generator, namer.book.progress)
-    return with_chance_seen(found, sets, namer)
+    return with_probability_seen(found, sets, namer)
 
 
 def _pez_notes(stage1: Stage1Options, found: Candidates) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from discod.api.listing import Listing
 from discod.arrays import Indices, Mask, principal_axes, unit
-from discod.curation.traits import is_blank
+from discod.curation.pixel_statistics import is_blank
 from discod.inputs.numbers import numbers_in
 from discod.inputs.table import ImageTable
 from discod.naming.candidates import Candidate

@@ -1,4 +1,4 @@
-"""Every image's scores and judgements, and the records of them that a comparison keeps."""
+"""Every image's scores and predictions, and the records of them that a comparison keeps."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict

@@ -14,7 +14,7 @@ from discod.api.compare import compare
 from discod.api.subject import open_subject
 from discod.api.workspace import Run
 from discod.captions.files import require_unique_stems
-from discod.captions.trainers import TRAINERS, lay_out, require_room
+from discod.captions.trainers import TRAINERS, lay_out, require_usable_folder
 from discod.captions.wording import CaptionOptions, Captions, compose_captions
 from discod.diffusion.pipeline_files import MISSING_EXTRA, WITH_LESS_MEMORY, PipelineFiles, find_pipeline
 from discod.diffusion.prompts import fill
@@ -117,7 +117,7 @@ def personalize(
         return Personalization(*opened.save_captions(caption(), folder, replace=append or overwrite))
 
     folder = folder or default_lora_folder(wording.subject, plain, opened.run.folder if opened.run else None)
-    loras.require_room(folder, overwrite)
+    loras.require_usable_folder(folder, overwrite)
     running = DiffusionJob(device, precision, low_memory, trains=True)
     pipeline_files = _find_model(diffusion, base, None if is_papers else opened.run, running)
     job = LoraJob(folder, wording.subject, caption(), pipeline_files, settings or LoraSettings(), int(seed), overwrite)
@@ -132,7 +132,7 @@ def _check_trainer(trainer: str | None, folder: Path | None, overwrite: bool) ->
         raise DiscodError(f"Unknown trainer {trainer!r}: use {' or '.join(TRAINERS)}.")
     if folder is None:
         raise DiscodError("--for needs a folder to lay out: give -o FOLDER.")
-    require_room(folder, overwrite)
+    require_usable_folder(folder, overwrite)
 
 
 def _check_options(seed: int, append: bool, plain: bool, replaces_captions: bool) -> None:

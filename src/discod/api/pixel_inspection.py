@@ -13,8 +13,8 @@ from discod.curation import leaks
 from discod.curation.faults import find_faults
 from discod.curation.near_copies import Copies, copies_by_embedding, find_copies
 from discod.curation.neighbours import Graph
+from discod.curation.pixel_statistics import pixel_levels
 from discod.curation.related import joined, related_groups
-from discod.curation.traits import trait_levels
 from discod.encoders.embed import given_features, measure_set, with_thumbnails
 from discod.inputs.embedded import EmbeddedSet
 from discod.inputs.images.packed import photo_of
@@ -92,7 +92,7 @@ class PixelInspection:
 
     @cached_property
     def levels(self) -> Array:
-        return trait_levels(self.measured, float(np.median(self._sides)))
+        return pixel_levels(self.measured, float(np.median(self._sides)))
 
     @cached_property
     def faults(self) -> dict[str, Mask]:

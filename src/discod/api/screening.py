@@ -72,7 +72,7 @@ class Screening:
         if has_classes and len(set(self.labels[labelled])) > 1:
             units = self.pixels.units[self.rows[labelled]]
             noise = estimate_label_noise(self.vectors(labelled), self.labels[labelled], units, [], self.generator)
-            doubted = labelled[np.lexsort([noise.support, -noise.chance])]
+            doubted = labelled[np.lexsort([noise.support, -noise.probability])]
             places[doubted] = np.minimum(places[doubted], np.arange(len(doubted)))
         return self.rows[np.argsort(places, kind="stable")]
 
@@ -95,12 +95,12 @@ class Screening:
             or is_blind((by_names.argmax(1) == labels)[is_judged], labels[is_judged], count)
         )
         is_trusted = has_two or mean_accuracy(learnt, labels) >= _TRUSTED_ALONE
-        chance = noise.chance if is_trusted else noise.chance * LIKELY
-        wrong = np.flatnonzero((noise.suggested != labels) & (chance > 0) & (not is_blind(learnt, labels, count)))
-        wrong = wrong[np.lexsort([noise.support[wrong], -chance[wrong]])]
-        wrong = wrong[: max(round(_MAX_GUESSES * len(labels)), int(np.sum(chance >= LIKELY)))]
+        probability = noise.probability if is_trusted else noise.probability * LIKELY
+        wrong = np.flatnonzero((noise.suggested != labels) & (probability > 0) & (not is_blind(learnt, labels, count)))
+        wrong = wrong[np.lexsort([noise.support[wrong], -probability[wrong]])]
+        wrong = wrong[: max(round(_MAX_GUESSES * len(labels)), int(np.sum(probability >= LIKELY)))]
         suspects = [
-            Suspect(path, classes[labels[n]], classes[noise.suggested[n]], round(float(chance[n]), 4), int(row))
+            Suspect(path, classes[labels[n]], classes[noise.suggested[n]], round(float(probability[n]), 4), int(row))
             for n, path, row in zip(wrong, self.files(positions[wrong]), self.rows[positions[wrong]], strict=True)
         ]
         return suspects, is_trusted

@@ -11,7 +11,7 @@ from discod import options
 from discod.api.compare import MAX_CHECKS
 from discod.api.embedding import embed_tables, open_encoder_for, require_width
 from discod.arrays import Texts
-from discod.curation.traits import is_blank
+from discod.curation.pixel_statistics import is_blank
 from discod.encoders.cluster import require_ray
 from discod.errors import DiscodError
 from discod.inputs.embedded import EmbeddedSet
@@ -159,20 +159,24 @@ class _View:
         return Power(independent[self.first :], repeats, sum(independent[: self.first]), tests, dict(self.unread))
 
     def change(self, found: Slice, p_value: float, test: SliceTest) -> TrendChange:
-        members, course = found.members, self.history.course(found, test)
+        members, change_point = found.members, self.history.change_point(found, test)
         periods, own = self.history.periods, slice(-len(self.names), None)
         shares = (np.bincount(periods, members) / np.bincount(periods))[self.first :]
         sizes, holds = self.history.independent_counts[self.first :], p_value <= ALPHA
-        is_episode = course.shape == "episode" and course.end > self.first
-        has_start = course.start > self.first or is_episode
+        is_episode = change_point.shape == "episode" and change_point.end > self.first
+        has_start = change_point.start > self.first or is_episode
         rows = np.flatnonzero(members[own])
         return TrendChange(
             label=found.label or group_label(len(rows)),
-            shape=course.shape if is_episode or course.shape != "episode" else "step",
-            since=self.periods[max(course.start - self.first, 0)] if has_start and holds else None,
-            until=self.periods[course.end - 1 - self.first] if is_episode and holds else None,
-            other_share=round(course.usual if is_episode or course.shape != "episode" else course.reached, 4),
-            share=round(course.reached if is_episode or course.shape != "episode" else course.usual, 4),
+            shape=change_point.shape if is_episode or change_point.shape != "episode" else "step",
+            since=self.periods[max(change_point.start - self.first, 0)] if has_start and holds else None,
+            until=self.periods[change_point.end - 1 - self.first] if is_episode and holds else None,
+            other_share=round(
+                change_point.usual if is_episode or change_point.shape != "episode" else change_point.reached, 4
+            ),
+            share=round(
+                change_point.reached if is_episode or change_point.shape != "episode" else change_point.usual, 4
+            ),
             p_value=p_value,
             confidence=found.confidence,
             also=list(found.also),

@@ -1,7 +1,7 @@
 """The pairs of sets that the app offers. photos/CREDITS.txt names the photographers."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from PIL import Image
@@ -11,7 +11,7 @@ _ANIMALS = ("cat", "dog", "owl", "parrot", "chameleon", "fish", "spaniels")
 _LANDSCAPES = ("autumn", "stream", "peaks", "sunset", "dandelions")
 _FIRST = {"pets": (("cat", "dog", "spaniels"), "L"), "landscapes": (("autumn", "peaks", "stream", "sunset"), "L")}
 # By each set's name: its photos, and the mode that they are converted to.
-EXAMPLES = {
+EXAMPLES: dict[str, Mapping[str, tuple[tuple[str, ...], str]]] = {
     "Pets and landscapes, in grey": _FIRST,
     "Animals, in colour and in grey": {"originals": (_ANIMALS, "RGB"), "copies": (_ANIMALS, "L")},
     "Animals and landscapes": {"animals": (_ANIMALS, "RGB"), "landscapes": (_LANDSCAPES, "RGB")},

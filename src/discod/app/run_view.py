@@ -126,7 +126,7 @@ class RunView:
                 return Column(position, f"{name}: all {len(order):,}", order.tolist())
             shows, is_away = self.showing(focus, position), focus.home not in (None, position)
             if shows is None or everything or (is_away and not shows.any()):
-                purpose = ", to compare" * is_away
+                purpose = ", to compare" if is_away else ""
                 return Column(
                     position,
                     f"{name}{purpose}: all {len(order):,}, by score",

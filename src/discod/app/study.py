@@ -41,7 +41,7 @@ class Response:
 
 
 @dataclass(frozen=True)
-class Tally:
+class Summary:
     placeholder: str
     label: str
     people: int
@@ -105,11 +105,13 @@ def responses(folder: Path) -> list[Response]:
     return found
 
 
-def tally(folder: Path) -> list[Tally]:
+def summarise(folder: Path) -> list[Summary]:
     by_concept: dict[tuple[str, str], list[Answer]] = {}
     for answer in (answer for response in responses(folder) for answer in response.answers):
         by_concept.setdefault((answer.placeholder, answer.label), []).append(answer)
     return [
-        Tally(*key, len(answers), fmean(one.matches for one in answers), fmean((one.rating - 1) / 4 for one in answers))
+        Summary(
+            *key, len(answers), fmean(one.matches for one in answers), fmean((one.rating - 1) / 4 for one in answers)
+        )
         for key, answers in by_concept.items()
     ]

@@ -152,8 +152,8 @@ class Auditor:
         def shown(embeddings: Array) -> Mask:
             if not words.words:
                 return np.zeros((len(embeddings), 0), bool)
-            chances = self.namer.presence.chances_of_words(embeddings, words)
-            return (chances > LIKELY)[:, can_count(chances)]
+            probabilities = self.namer.presence.probabilities_of_words(embeddings, words)
+            return (probabilities > LIKELY)[:, can_count(probabilities)]
 
         chooser = partial(
             choose,

@@ -17,7 +17,7 @@ from discod.settings import LIKELY
 from discod.vocabulary.phrasebook import Idea
 
 _SURELY_SHOWN, _ALIKE_COSINE = 0.8, 0.25
-_UNUSUAL = 0.9  # a quantile of the chances that a class's correct images show the answer
+_UNUSUAL = 0.9  # a quantile of the probabilities that a class's correct images show the answer
 _CORRECT_IMAGES = 50  # of a class
 
 
@@ -51,19 +51,19 @@ def show_both(audited: Audited, rows: Indices, namer: Namer) -> Mask:
     def idea(name: int) -> Idea:
         return namer.book.ideas([spoken(answers[name].partition(",")[0]) or answers[name]])[0]
 
-    def chances(of: Indices, names: Sequence[int]) -> Array:
-        return namer.presence.chances(images.embeddings[of], list(map(idea, names)))
+    def probabilities(of: Indices, names: Sequence[int]) -> Array:
+        return namer.presence.probabilities(images.embeddings[of], list(map(idea, names)))
 
     def of_correct(label: int, name: int) -> Array:
         """An answer that is no class has no correct images."""
         of = at_most(_CORRECT_IMAGES, correct[images.labels[correct] == label])
-        return chances(of, [name])[:, 0] if len(of) else np.zeros(1)
+        return probabilities(of, [name])[:, 0] if len(of) else np.zeros(1)
 
     pairs = np.column_stack([images.labels, images.predictions])[mistakes]
     for label, answer in np.unique(pairs, axis=0).tolist():
         own = mistakes[(pairs == (label, answer)).all(1)]
         if is_name(answers[answer]) and label in images.labels[correct] and not _look_alike(idea(label), idea(answer)):
-            of_label, of_answer = chances(own, [label, answer]).T
+            of_label, of_answer = probabilities(own, [label, answer]).T
             is_both = (of_label > LIKELY) & (of_answer >= _SURELY_SHOWN)
             if is_both.any() and np.median(of_correct(answer, label)) <= LIKELY:  # or its name fits both classes
                 both[own] = is_both & (of_answer > np.quantile(of_correct(label, answer), _UNUSUAL))

@@ -28,7 +28,7 @@ _MAX_CLASSES, _SIDE = 10, 1000  # searched: those with most mistakes; and mistak
 _MAX_CAUSES = 3  # for a class
 _MIN_MARKED = 5  # mistakes in a slice
 _MIN_EXPLAINED = 0.2  # of a class's mistakes
-_MIN_LEAD = 0.2  # of a shortcut's share of its class
+_MIN_MARGIN = 0.2  # of a shortcut's share of its class
 _MAX_SPLITS, _MIN_CELL = 2, 5
 
 
@@ -75,7 +75,7 @@ class Diagnoser:
             images.units,
             ALPHA,
             1,
-            _MIN_LEAD,
+            _MIN_MARGIN,
             phrases,
             has_exceptions(labels >= 0),
         )
@@ -165,7 +165,7 @@ def causes_in(
     test, (wrong, right) = SliceTest(slices, variable), variable.sides(0)
 
     def matters(found: Slice) -> bool:
-        """Among hundreds of words, one that accounts for only a few of the mistakes is more often a stray."""
+        """Among hundreds of words, one that accounts for only a few of the mistakes is more often a false positive."""
         marked, others = np.sum(found.members & wrong), (wrong | right) & ~found.members
         excess = marked - np.sum(found.members & (wrong | right)) * np.sum(wrong & others) / max(others.sum(), 1)
         return bool(marked >= _MIN_MARKED and (found.source < Source.PHRASE or excess >= _MIN_EXPLAINED * wrong.sum()))

@@ -34,7 +34,9 @@ class Variant:
 
     def __str__(self) -> str:
         members = {"original": self.original, "kinds": self.kinds, "linear": self.ridge}
-        return " + ".join(name for name, is_used in members.items() if is_used) + ", on crops" * self.is_cropped
+        return " + ".join(name for name, is_used in members.items() if is_used) + (
+            ", on crops" if self.is_cropped else ""
+        )
 
 
 def variants_for(has_scores: bool, has_kinds: bool, has_crops: bool) -> list[Variant]:

@@ -13,7 +13,7 @@ from discod.bias.diagnosis import Cause, Diagnoser, Diagnosis
 from discod.bias.methods import MethodAnswers, Prompter
 from discod.errors import DiscodError
 from discod.naming.candidates import Candidates
-from discod.naming.token_candidates import candidates_by_pez, with_chance_seen
+from discod.naming.token_candidates import candidates_by_pez, with_probability_seen
 from discod.progress import Progress
 from discod.settings import PezSettings
 from discod.slices.shortcuts import without_meaning
@@ -61,7 +61,7 @@ def renamed_by_pez(diagnosis: Diagnosis, diagnoser: Diagnoser, rows: Indices, in
 
     def renamed(found: Cause) -> Cause:
         sets = [images.embeddings[(images.labels == found.truth) & side] for side in (images.wrong, ~images.wrong)]
-        for entry in with_chance_seen(invert(sets), sets, diagnoser.namer).distinct[0]:
+        for entry in with_probability_seen(invert(sets), sets, diagnoser.namer).distinct[0]:
             if not any({token, token.removesuffix("s")} & banned for token in entry.label.casefold().split()):
                 names: dict[str, Any] = {"word": entry.label, "kind": entry.kind, "also": (found.slice.label,)}
                 return replace(found, slice=replace(found.slice, **names, is_negated=False, candidate=entry))

@@ -24,8 +24,11 @@ from discod.vocabulary.words import OF_THINGS, PERSONAL, WHO, Word
 _BLURRED = 0.45  # see `Regions.sharpness`
 # Of a phrase's probability among its rivals and its probability by the presence classifier, which has this weight.
 _MIN_MEAN, _WEIGHT = 0.7, 1 / 3
-_NEARBY_CHANCE, _MAX_ADDED = 0.75, 2  # of a thing among all things at some spot; and things or proposals in a caption
-_PROPOSAL_LEAD = 0.04  # of the background over the subject; what the subject wears lies between the two
+_NEARBY_PROBABILITY, _MAX_ADDED = (
+    0.75,
+    2,
+)  # of a thing among all things at some spot; and things or proposals in a caption
+_PROPOSAL_MARGIN = 0.04  # of the background over the subject; what the subject wears lies between the two
 _SUBJECT_WORDS = 10
 _BESIDE_A_BACKDROP = ("pose", "surface", "view", "framing")
 
@@ -43,7 +46,7 @@ def find_companions(
     companions, report = [], counting(progress, "Captioning", len(images.pictures))
     for row, (picture, proposed) in enumerate(zip(images.pictures, proposals, strict=True)):
         inside = within_black_bars(photo := decode(picture.source, at_least=2 * encoder.input_size))
-        companions.append(captioner.phrases(row, inside or photo, proposed) + ["black bars"] * bool(inside))
+        companions.append(captioner.phrases(row, inside or photo, proposed) + (["black bars"] if inside else []))
         report(len(companions))
     return companions
 
@@ -70,13 +73,15 @@ class _Captioner:
         if "indoors" in said and "in a room" in said:
             said.remove("in a room")
         for more in () if backdrop else (self._proposed(regions, proposed), self._nearby(regions)):
-            said += _new(self._shown(row, more, _NEARBY_CHANCE), said)[:_MAX_ADDED]
+            said += _new(self._shown(row, more, _NEARBY_PROBABILITY), said)[:_MAX_ADDED]
         return said
 
     def _shown(self, row: int, phrases: Sequence[str], among_rivals: float) -> list[str]:
         photo = self.images.only(np.array([row]))
-        (chances,) = self.namer.presence.chances(photo.embeddings, self.namer.book.ideas(phrases), photo.regions)
-        means = _WEIGHT * chances + (1 - _WEIGHT) * among_rivals
+        (probabilities,) = self.namer.presence.probabilities(
+            photo.embeddings, self.namer.book.ideas(phrases), photo.regions
+        )
+        means = _WEIGHT * probabilities + (1 - _WEIGHT) * among_rivals
         return [phrase for phrase, mean in zip(phrases, means, strict=True) if mean >= _MIN_MEAN]
 
     @cached_property
@@ -102,10 +107,12 @@ class _Captioner:
     def _nearby(self, regions: Regions) -> list[str]:
         """Things that are clearly the best word for some spot, and that belong more to the background."""
         words = np.flatnonzero(self._things)
-        chances = softmax(regions.spots @ self.vocabulary.embeddings[words].T / TEMPERATURE, axis=-1).max(0)
+        probabilities = softmax(regions.spots @ self.vocabulary.embeddings[words].T / TEMPERATURE, axis=-1).max(0)
         is_outside = self.vocabulary.directions[words] @ (regions.background - regions.subject) > 0
         ranked = [
-            words[n] for n in np.argsort(-chances, kind="stable") if chances[n] >= _NEARBY_CHANCE and is_outside[n]
+            words[n]
+            for n in np.argsort(-probabilities, kind="stable")
+            if probabilities[n] >= _NEARBY_PROBABILITY and is_outside[n]
         ]
         entries = (self.vocabulary.words[word] for word in ranked)
         return [
@@ -120,7 +127,7 @@ class _Captioner:
         of_subject = {stem for name in names for stem in stems(name)}
         labels = [word.label for word in proposed if of_subject.isdisjoint(stems(word.label))]
         leads = [idea.direction @ (regions.background - regions.subject) for idea in self.namer.book.ideas(labels)]
-        return [label for label, lead in zip(labels, leads, strict=True) if lead > _PROPOSAL_LEAD]
+        return [label for label, lead in zip(labels, leads, strict=True) if lead > _PROPOSAL_MARGIN]
 
 
 def _new(phrases: Iterable[str], said: Sequence[str]) -> list[str]:

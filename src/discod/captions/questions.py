@@ -38,12 +38,12 @@ class Question:
 
     def answers(self, regions: Regions) -> tuple[list[str], float]:
         """Return the winning line's phrases that are worth checking, the best first, and that line's probability."""
-        chances = softmax(self.embeddings @ getattr(regions, _REGIONS[self.name]) / TEMPERATURE, axis=-1)
-        by_line = np.bincount(self.lines, chances)
+        probabilities = softmax(self.embeddings @ getattr(regions, _REGIONS[self.name]) / TEMPERATURE, axis=-1)
+        by_line = np.bincount(self.lines, probabilities)
         if (line := int(by_line.argmax())) in self.silent:
             return [], 0.0
-        broad, best = int(np.argmax(self.lines == line)), int(np.argmax(chances * (self.lines == line)))
-        order = (best, broad) if chances[best] >= _SURE else (broad, best)
+        broad, best = int(np.argmax(self.lines == line)), int(np.argmax(probabilities * (self.lines == line)))
+        order = (best, broad) if probabilities[best] >= _SURE else (broad, best)
         return [self.phrases[n] for n in order], float(by_line[line])
 
 

@@ -19,7 +19,7 @@ _RECORD = ".discod.json"  # hidden, so that no trainer takes it for data
 _OUR_NAME = re.compile(r"(\d+_[\w ]+/)?\d{4,}-photo[a-z0-9]*\.(jpg|png|caption|txt)|metadata\.jsonl")
 
 
-def require_room(folder: Path, overwrite: bool) -> None:
+def require_usable_folder(folder: Path, overwrite: bool) -> None:
     """Refuse, before the captions are made, a folder that an earlier call laid out."""
     require_replaceable(folder, [_RECORD], _earlier(folder), overwrite)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from pydantic_core import to_json
 
 from discod.arrays import Indices, Texts
 from discod.cleaning.files import Files
@@ -33,6 +34,9 @@ def write_folders(before: ImageTable, rows: Indices, after: ImageTable, files: F
 def write_table(before: ImageTable, rows: Indices, after: ImageTable, files: Files, reading: DataOptions) -> None:
     """Each cell is the user's own, but for the path, and for a split or a class that has changed."""
     columns = {name: values.copy() for name, values in after.columns.items() if name not in before.image_columns}
+    for name, nested in after.nested_columns().items():
+        texts = columns.get(name, [""] * len(after))  # in JSON Lines, a column may mix texts and lists
+        columns[name] = np.array([_as_json(cell) or text for cell, text in zip(nested, texts, strict=True)], object)
     if before.labels is not None:
         label = before.find(reading.label_column, LABEL_NAMES) or "Blond_Hair"
         spelt, is_new = _spellings(before.labels.tolist(), before.columns[label]), before.labels[rows] != after.labels
@@ -52,9 +56,8 @@ def write_table(before: ImageTable, rows: Indices, after: ImageTable, files: Fil
                 Path(photo) if photo != name else source, home if has_folders else Path("images")
             )
         file = added[photo, own].relative_to(home).as_posix()
-        cells.append(
-            ("" if file[0].isalnum() else "./") + file + name.removeprefix(photo)
-        )  # or it may pass for a formula
+        prefix = "" if file[0].isalnum() else "./"  # or it may pass for a formula
+        cells.append(prefix + file + name.removeprefix(photo))
     columns = (
         columns | {path: np.array(cells, object)} if path in columns else {path: np.array(cells, object)} | columns
     )
@@ -64,6 +67,12 @@ def write_table(before: ImageTable, rows: Indices, after: ImageTable, files: Fil
         files.write(
             Path(part, TABLE), spreadsheet(({name: columns[name][n] for name in headings} for n in chosen), headings)
         )
+
+
+def _as_json(cell: object) -> str:
+    if cell is None or isinstance(cell, str):
+        return cell or ""
+    return to_json(cell, bytes_mode="base64", fallback=lambda array: array.tolist()).decode()
 
 
 def _spellings(meanings: Sequence[object] | Texts, cells: Sequence[str] | Texts) -> dict[object, str]:

@@ -25,7 +25,7 @@ from discod.results.tables import spreadsheet
 from discod.settings import DataOptions
 
 
-def require_room(output: Path, table: ImageTable) -> None:
+def require_usable_folder(output: Path, table: ImageTable) -> None:
     require_writable(output)
     if output.exists() and any(output.iterdir()):
         raise DiscodError(f"{output} is not empty, and a data set is never replaced: choose another output.")
@@ -56,8 +56,6 @@ def write(
             write_table(before, plan.rows, after, files, reading)
             if before.format != "metadata" and before.origin.suffix.lower() != ".csv":
                 notes.append(f"The format of {before.name} cannot be written, so the set is a table, {TABLE}.")
-            if lost := before.list_columns:
-                notes.append(f"Columns of lists are not written: {', '.join(lost)}.")
         changes = list(plan.changes(name_of))
         changes += [
             Change(name_of(path), "", "renamed", new.as_posix(), "its name was taken")

@@ -99,7 +99,7 @@ def changes(
     ],
     trials: Annotated[int, Option(min=0, help="Pairs of mixtures with planted changes.")] = 30,
     null_trials: Annotated[int, Option(min=0, help="Random splits.")] = 100,
-    clip_trials: Annotated[int, Option(min=0, help="Random deals of twelve clips.")] = 100,
+    clip_trials: Annotated[int, Option(min=0, help="Random splits of twelve clips.")] = 100,
     held_out: Annotated[bool, Option("--held-out", help="Plant the faults that the search was not tuned on.")] = False,
     names: Annotated[
         Path | None, Option(metavar="FILE", help="Lines of CLASS: WORD, WORD that name it rightly.")

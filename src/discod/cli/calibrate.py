@@ -25,7 +25,7 @@ def calibrate(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
 ) -> None:
-    """Fit an encoder's judgement of images, its ranking and its confidence on pairs of sets with known answers."""
+    """Fit an encoder's presence classifier, its ranking and its confidence on pairs of sets with known answers."""
     from discod.encoders.pretrained import open_encoder
     from discod.evaluation.answers import read_pairs
     from discod.evaluation.calibrate import calibrate as fit

@@ -10,7 +10,7 @@ import typer
 from discod.cli.console import show, show_json, tell
 from discod.cli.statuses import GATE_FAILED, MISTAKE
 from discod.options import Flag
-from discod.results.folder import REPORT, require_room
+from discod.results.folder import REPORT, require_usable_folder
 from discod.results.gate import Gate
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Output:
         """Return the result of `work`, saved and printed. A folder that cannot take it is refused first."""
         folder = self.output and self.output.expanduser()
         if folder:
-            require_room(folder, kind, self.overwrite, inputs)
+            require_usable_folder(folder, kind, self.overwrite, inputs)
         result = work()
         if folder:
             result.save(folder, overwrite=self.overwrite, thumbnails=self.thumbnails)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from discod.arrays import Array, Mask
-from discod.curation.traits import BLANK, TRAITS
+from discod.curation.pixel_statistics import BLANK, PIXEL_STATISTICS
 
 _KINDS = ("dark", "blurry")
 _MIN_STEPS, _MIN_DEVIATIONS = 1.5, 4.0  # above the set's median
@@ -11,11 +11,11 @@ _TINY_SHARE, _NEVER_TINY = 1 / 3, 224  # of the set's usual side; and the side a
 
 
 def find_faults(levels: Array, sides: Array) -> dict[str, Mask]:
-    """`levels` is [images, traits], and `sides` has each image's shorter side. An image has its first fault alone."""
+    """`levels` is [images, statistics], and `sides` each image's shorter side. Only a first fault counts."""
     found = {"blank": levels[:, BLANK] > 0}
     found["tiny"] = (sides <= _TINY_SHARE * np.median(sides)) & (sides < _NEVER_TINY)
     for kind in _KINDS if not found["blank"].all() else ():
-        values = levels[:, [trait.label for trait in TRAITS].index(kind)]
+        values = levels[:, [statistic.label for statistic in PIXEL_STATISTICS].index(kind)]
         usual = np.median(others := values[~found["blank"]])
         deviation = 1.48 * np.median(np.abs(others - usual))
         found[kind] = values >= max(0, usual + max(_MIN_STEPS, _MIN_DEVIATIONS * deviation))

@@ -32,15 +32,15 @@ class LabelNoise:
 
     suggested: Indices  # the class that the image shows most, which may be its label
     support: Array  # the probability that the image shows its label's class
-    chance: Array  # that the label is wrong
+    probability: Array  # that the label is wrong
     learnt: Indices  # the answer of a linear classifier that has not seen the image
 
     def __getitem__(self, rows: Indices) -> "LabelNoise":
-        return LabelNoise(self.suggested[rows], self.support[rows], self.chance[rows], self.learnt[rows])
+        return LabelNoise(self.suggested[rows], self.support[rows], self.probability[rows], self.learnt[rows])
 
     @property
     def is_wrong(self) -> Mask:
-        return self.chance >= LIKELY
+        return self.probability >= LIKELY
 
 
 def estimate_label_noise(
@@ -62,13 +62,15 @@ def estimate_label_noise(
     errors = _usual_errors(probabilities.argmax(1), labels, classes)
     probabilities, share = _fit(sources, labels, errors)
     support = probabilities[np.arange(len(labels)), labels]
-    chance = (
+    probability = (
         share
         * _likelihood(probabilities, labels, errors)
         / _likelihood(probabilities, labels, _noise(share, errors) + _SURE_AND_WRONG * errors)
     )
     is_known = np.bincount(np.unique([labels, units], axis=1)[0])[labels] > _MIN_OTHERS
-    return LabelNoise(np.where(is_known, probabilities.argmax(1), labels), support, chance * is_known, unseen.argmax(1))
+    return LabelNoise(
+        np.where(is_known, probabilities.argmax(1), labels), support, probability * is_known, unseen.argmax(1)
+    )
 
 
 def mean_accuracy(right: Mask, labels: Indices) -> float:

@@ -34,7 +34,7 @@ def precision_on(device: torch.device, wanted: str) -> str:
 def is_tight(pipeline: Any, device: torch.device) -> bool:
     modules = (part for part in pipeline.components.values() if isinstance(part, torch.nn.Module))
     weights = sum(tensor.nbytes for module in modules for tensor in module.parameters()) / 2**30
-    return (room := gigabytes_of(device)) is not None and weights > _MAX_FOR_WEIGHTS * room
+    return (available := gigabytes_of(device)) is not None and weights > _MAX_FOR_WEIGHTS * available
 
 
 def tile(vae: Any, scale: int) -> None:

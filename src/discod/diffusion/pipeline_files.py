@@ -115,7 +115,7 @@ def _prepare(name: str, title: str, folder: Path, job: DiffusionJob | None, may_
     with failing_by_name(name):
         preflight = Preflight(title_of(name, title), folder, job)
         preflight.require_sound()
-        preflight.require_room()
+        preflight.require_memory()
         if may_fetch and not matching(folder, ["unet/*.safetensors"]):
             log.warning(preflight.forecast())
     return preflight.precision != "float32"

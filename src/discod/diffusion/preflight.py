@@ -50,17 +50,17 @@ class Preflight:
                 f"trained on. Train on its base model (--diffusion {base}), and draw with this one."
             )
 
-    def require_room(self) -> None:
-        room, needed = self._room, self.gigabytes(self.precision, self.job.low_memory)
-        if needed <= room:
+    def require_memory(self) -> None:
+        available, needed = self._available, self.gigabytes(self.precision, self.job.low_memory)
+        if needed <= available:
             return
         half = "bfloat16" if self.device.type == "cpu" else "float16"
         ways = {"--low-memory": self.precision, f"--low-memory --precision {half}": half}
-        fitting = [way for way, precision in ways.items() if self.gigabytes(precision, True) <= room]
+        fitting = [way for way, precision in ways.items() if self.gigabytes(precision, True) <= available]
         smaller = [f"--diffusion {DEFAULT_DIFFUSION}, a smaller model"] if self._unet.config.addition_embed_type else []
         other = "a machine with more memory" if self.device.type != "cuda" else "--device cpu, or a larger GPU"
         raise DiscodError(
-            f"{self.title} needs about {needed:.1f} GB on the device {self.device}, which has {room:.1f}. "
+            f"{self.title} needs about {needed:.1f} GB on the device {self.device}, which has {available:.1f}. "
             f"Try {[*fitting, *smaller, other][0]}."
         )
 
@@ -69,7 +69,7 @@ class Preflight:
         seconds = self._flops() / (_flops_a_second(self.device, self.precision) * _EFFICIENCY)
         return (
             f"Fetching {self.title}. On the device {self.device} it will need about "
-            f"{self.gigabytes(self.precision, self.job.low_memory):.1f} of {self._room:.0f} GB, and about "
+            f"{self.gigabytes(self.precision, self.job.low_memory):.1f} of {self._available:.0f} GB, and about "
             f"{duration(seconds * _PASSES_A_PICTURE)} for a picture."
             + (" Training takes as long as some hundred pictures." if self.job.trains else "")
         )
@@ -84,7 +84,7 @@ class Preflight:
         return (self._unet.num_parameters() * width + others + working) / _GB
 
     @property
-    def _room(self) -> float:
+    def _available(self) -> float:
         """Apple's GPU shares the machine's memory with the parts that are left on the CPU."""
         of_card = memory.gigabytes_of(self.device) if self.device.type == "cuda" else None
         return of_card or os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / _GB

@@ -8,7 +8,7 @@ import numpy as np
 
 from discod.errors import DiscodError
 from discod.evaluation.answers import ROLES, Pair
-from discod.evaluation.sightings import choices_of, sightings_of
+from discod.evaluation.presence_labels import choices_of, labelled_images
 from discod.evaluation.trials import Case, Trial, embed_pairs, trials_of
 from discod.naming.calibration import Calibration, Weights, default_calibration
 from discod.naming.namer import Namer
@@ -40,18 +40,18 @@ def calibrate(
     prior = replace(prior, encoder=encoder.files.name, fingerprint=encoder.fingerprint, pairs=len(pairs))
     cases, book = embed_pairs(pairs, encoder, progress), load_phrasebook(encoder, progress)
 
-    namer = Namer.of(book, fit_judgement(cases, book, prior, progress))
+    namer = Namer.of(book, fit_presence(cases, book, prior, progress))
     trials = [trial for n in counted(range(len(cases)), "Searching", progress) for trial in trials_of(n, cases, namer)]
     return fit_naming(trials, namer.presence.calibration)
 
 
-def fit_judgement(cases: Sequence[Case], book: Phrasebook, prior: Calibration, progress: Progress) -> Calibration:
+def fit_presence(cases: Sequence[Case], book: Phrasebook, prior: Calibration, progress: Progress) -> Calibration:
     means = [np.vstack(case.sets).mean(0) for case in cases]
     typical = np.average(means, axis=0, weights=[case.weight for case in cases])
     namer = Namer.of(book, replace(prior, typical_image=typical.astype(float).round(5).tolist()))
     choices = [
         choice
-        for seen in counted(sightings_of(cases, namer), "Judging", progress)
+        for seen in counted(labelled_images(cases, namer), "Judging", progress)
         for choice in choices_of(seen, namer)
     ]
     return replace(namer.presence.calibration, seen=fit_choices(choices, _SEEN_PENALTY, prior.seen))

@@ -73,8 +73,8 @@ def score_changes(
             unplanted += extra
         splits = counted(range(counts["null"]), "Random splits", progress)
         empty = sum(not compare(*planter.random_split(generator)).changes for _ in splits)
-        deals = counted(range(counts["clips"]), "Clips", progress)
-        different = sum(compare(*planter.deal_clips(generator)).verdict == "different" for _ in deals)
+        trials = counted(range(counts["clips"]), "Clips", progress)
+        different = sum(compare(*planter.split_clips(generator)).verdict == "different" for _ in trials)
 
     def share_found(rows: list[dict[str, Any]]) -> float | None:
         return sum(row["found"] for row in rows) / len(rows) if rows else None
@@ -124,7 +124,7 @@ class Planter:
         photos = generator.sample([photo for name in names for photo in self.classes[name]], 2 * size)
         return photos[:size], photos[size:]
 
-    def deal_clips(self, generator: random.Random) -> tuple[list[Path], list[Path]]:
+    def split_clips(self, generator: random.Random) -> tuple[list[Path], list[Path]]:
         pool = random.Random(0).sample([photo for photos in self.classes.values() for photo in photos], _CLIP_POOL)
         clips = [list(self._frames(photo)) for photo in generator.sample(pool, _CLIPS)]
         first, second = ([frame for clip in clips[start::2] for frame in clip] for start in (0, 1))

@@ -21,20 +21,20 @@ def score_counts(pairs: Sequence[Pair], compare: Compare, seed: int, progress: P
         having, lacking = ([files[n] for n in generator.permutation(len(files))] for files in map(files_of, pair.sets))
         share = generator.uniform(*_SHARES)
         size = int(min(_SET_SIZE, (len(having) - 1) / share, len(lacking) / (2 - share)))
-        count, strays = round(share * size), int(size == _SET_SIZE)
+        count, outliers = round(share * size), int(size == _SET_SIZE)
         if not count:
             continue
         first = having[:count] + lacking[: size - count]
-        second = having[count : count + strays] + lacking[size - count : 2 * size - count - strays]
+        second = having[count : count + outliers] + lacking[size - count : 2 * size - count - outliers]
         true, absent = compare(first, second, check=[pair.phrases[1], *absent_ideas(pair, 1, generator)]).checks
-        truth = {str(file.absolute()) for file in having[: count + strays]}
+        truth = {str(file.absolute()) for file in having[: count + outliers]}
         rows.append(
             {
                 "phrase": pair.phrases[1],
                 "f1": 2 * len(truth.intersection(true.files)) / (len(truth) + len(true.files)),
                 "error": abs(true.coverage[0] - count / size),
                 "counted": true.is_counted,
-                "true_hold": true.holds and true.strongest_in == 0 if strays else None,
+                "true_hold": true.holds and true.strongest_in == 0 if outliers else None,
                 "absent_hold": absent.holds,
             }
         )

@@ -74,7 +74,7 @@ def _diffusion_steps(
 
         files = find_pipeline(options["diffusion"], options["base"])
         opened = open_model(files, options["device"], options["precision"], options["low_memory"])
-        prediction, memory = opened.schedule.config.prediction_type, ", low memory" * opened.is_offloaded
+        prediction, memory = opened.schedule.config.prediction_type, ", low memory" if opened.is_offloaded else ""
         return f"{opened.family}, {prediction}, {opened.unet.dtype}, {opened.side} pixels, {opened.steps} steps{memory}"
 
     training, editing = (

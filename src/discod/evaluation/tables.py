@@ -46,7 +46,7 @@ def changes_table(figures: dict[str, Any]) -> RenderableType:
         table.add_row(f"  {kind}", _share(share), style="dim")
     table.add_row("Changes that were not planted, in a run", f"{figures['unplanted_per_run']:.2f}")
     table.add_row("Random splits with an empty list", "{empty} of {trials}".format(**figures["null"]))
-    table.add_row("Random deals of clips called different", "{different} of {trials}".format(**figures["clips"]))
+    table.add_row("Random splits of clips called different", "{different} of {trials}".format(**figures["clips"]))
     return table
 
 

@@ -21,7 +21,7 @@ from discod.progress import Progress
 from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import Word
 
-_SMALL_SETS, _STRAYS = (4, 13), 0.35
+_SMALL_SETS, _OUTLIER_SHARE = (4, 13), 0.35
 _WRONG_TERMS = 10  # in a user's list
 _VARIATION_WEIGHT = 0.5
 
@@ -66,16 +66,16 @@ def embed_pairs(pairs: Sequence[Pair], encoder: Encoder, progress: Progress) -> 
 
 
 def trials_of(number: int, cases: Sequence[Case], namer: Namer) -> Iterator[Trial]:
-    """The pair itself comes first. Some pairs are made small, or get strays, as users' sets are."""
+    """The pair itself comes first. Some pairs are made small, or get outliers, as users' sets are."""
     case, generator = cases[number], np.random.default_rng(number)
     sets, roles = case.sets, [role for role in range(len(ROLES)) if case.pair.accepted[role]]
     if number % 3 == 1:
         sets = [generator.permutation(images)[: generator.integers(*_SMALL_SETS)] for images in sets]
     elif number % 6 == 2:
-        strays = (cases[n].sets[0] for n in generator.integers(len(cases), size=2))
+        outliers = (cases[n].sets[0] for n in generator.integers(len(cases), size=2))
         sets = [
-            np.vstack([own, other[: generator.integers(int(_STRAYS * len(own)) + 1)]])
-            for own, other in zip(sets, strays, strict=True)
+            np.vstack([own, other[: generator.integers(int(_OUTLIER_SHARE * len(own)) + 1)]])
+            for own, other in zip(sets, outliers, strict=True)
         ]
     yield (plain := _trial(case, sets, roles, namer))
     if number % 4 == 3:

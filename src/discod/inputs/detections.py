@@ -159,7 +159,7 @@ def _results(content: Any, path: Path, names: dict[Any, str], files: dict[Any, s
             found.append(_box(entry) | {"image_id": image, "category_id": category, "score": float(entry["score"])})
     if not found:
         raise DiscodError(f"{path} has no detection of the true boxes' classes.")
-    notes = [f"Detections of classes that the truth lacks were left out ({others:,} in all)."] * bool(others)
+    notes = [f"Detections of classes that the truth lacks were left out ({others:,} in all)."] if others else []
     if unseen := len(files) - len({str(entry["image_id"]) for entry in own["annotations"]}):
         notes.append(
             f"The results say nothing of {unseen:,} of the {len(files):,} photos; their boxes count as missed."

@@ -92,7 +92,7 @@ def _split_by(table: ImageTable, column: str) -> list[ImageTable]:
 
     values = list(dict.fromkeys(forms))
     if not 2 <= len(values) <= MAX_SETS:
-        advice = f" Choose some with --where {column}=VALUE." * (len(values) > MAX_SETS)
+        advice = f" Choose some with --where {column}=VALUE." if len(values) > MAX_SETS else ""
         raise DiscodError(
             f"{table.origin}: the column {column!r} must have 2 to {MAX_SETS} values, and has {len(values)}.{advice}"
         )

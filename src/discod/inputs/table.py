@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -73,6 +73,8 @@ class ImageTable:
     path_column: str | None = None
     image_columns: list[str] = field(default_factory=list)  # known by their type to hold images
     list_columns: list[str] = field(default_factory=list)  # which are not among `columns`
+    # Returns the columns of lists and of objects, by `rows`. They can be large, and only `clean` needs them.
+    read_nested: Callable[[], Mapping[str, Sequence[Any]]] = dict
     class_names: Mapping[str, list[str]] = field(default_factory=dict)  # of each `ClassLabel` column, in its order
     image_root: Path | None = None  # where its paths start, if not in its own folder
     published: str | None = None  # "waterbirds" or "celeba"
@@ -129,8 +131,15 @@ class ImageTable:
         if first.given:
             parts = [table.given.embeddings[table.rows] for table in tables if table.given]
             changes["given"] = EmbeddedSet.of_embeddings(origin.name, np.concatenate(parts))
+
+        def read_nested() -> dict[str, list[Any]]:
+            parts = [(table.nested_columns(), [None] * len(table)) for table in tables]
+            names = dict.fromkeys(name for nested, _ in parts for name in nested)
+            return {name: [cell for nested, empty in parts for cell in nested.get(name, empty)] for name in names}
+
         return replace(
             first,
+            read_nested=read_nested,
             name=origin.name,
             origin=origin,
             columns=columns,
@@ -175,6 +184,10 @@ class ImageTable:
         """Return the user's columns, which travel with the images into the result."""
         ours = {*self.made_columns, *self.used_columns, *self.image_columns}
         return {name: values for name, values in self.columns.items() if name not in ours}
+
+    def nested_columns(self) -> dict[str, list[Any]]:
+        """Return the user's columns of lists and of objects, with None for an empty cell."""
+        return {name: [cells[row] for row in self.rows] for name, cells in self.read_nested().items()}
 
     def own_cells(self) -> list[dict[str, str]]:
         """Return the same by row."""

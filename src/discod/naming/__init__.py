@@ -1,1 +1,1 @@
-"""Words for sets of images, and the one judgement of whether an image shows a phrase."""
+"""Words for sets of images, and the presence classifier, which says whether an image shows a phrase."""

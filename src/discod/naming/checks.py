@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from discod.arrays import Array, Indices
-from discod.naming.presence import Tally
+from discod.naming.presence import Predictions
 from discod.settings import LIKELY
 from discod.stats.auc import separation_along
 from discod.stats.corrections import holm
@@ -18,7 +18,7 @@ from discod.vocabulary.phrasebook import Idea
 class CheckedIdea:
     label: str
     direction: Array
-    tally: Tally
+    predicted: Predictions
     strongest_in: int
     separation: float
     p_value: float | None
@@ -26,36 +26,38 @@ class CheckedIdea:
 
     @property
     def seen(self) -> float:
-        return self.tally.seen_in(self.strongest_in)
+        return self.predicted.seen_in(self.strongest_in)
 
     @property
     def holds(self) -> bool:
         is_significant = self.adjusted_p_value is not None and self.adjusted_p_value <= ALPHA
-        return is_significant and self.seen > LIKELY and self.tally.leads_in(self.strongest_in)
+        return is_significant and self.seen > LIKELY and self.predicted.leads_in(self.strongest_in)
 
 
 def run_checks(
     ideas: Sequence[Idea],
-    tallies: Sequence[Tally],
+    predictions: Sequence[Predictions],
     sets: Sequence[Array],
     positions: Sequence[Indices],
     units: Sequence[Indices] | None,
     seed: int,
 ) -> list[CheckedIdea]:
-    """The test sees `sets`, a sample of independent images that stand at `positions` in each tally."""
+    """The test sees `sets`, a sample of independent images that stand at `positions` in the predictions."""
     # The least p-value must stay within the level when it is multiplied by the number of checks.
     count = max(PERMUTATIONS, round(4 * len(ideas) / ALPHA))
 
-    def p_value(idea: Idea, tally: Tally) -> float | None:
-        sampled = zip(sets, tally.chances, positions, strict=True)
-        columns = [np.column_stack([images @ idea.direction, chances[rows]]) for images, chances, rows in sampled]
+    def p_value(idea: Idea, predicted: Predictions) -> float | None:
+        sampled = zip(sets, predicted.probabilities, positions, strict=True)
+        columns = [
+            np.column_stack([images @ idea.direction, probabilities[rows]]) for images, probabilities, rows in sampled
+        ]
         return permutation_p_value(columns, np.random.default_rng(seed), units, count)
 
-    def checked(idea: Idea, tally: Tally, *p_values: float | None) -> CheckedIdea:
+    def checked(idea: Idea, predicted: Predictions, *p_values: float | None) -> CheckedIdea:
         separations = [separation_along(idea.direction, sets, chosen) for chosen in range(len(sets))]
-        chosen = max(range(len(sets)), key=lambda position: (tally.coverage[position], separations[position]))
-        return CheckedIdea(idea.text, idea.direction, tally, chosen, separations[chosen], *p_values)
+        chosen = max(range(len(sets)), key=lambda position: (predicted.coverage[position], separations[position]))
+        return CheckedIdea(idea.text, idea.direction, predicted, chosen, separations[chosen], *p_values)
 
-    p_values = list(map(p_value, ideas, tallies))
+    p_values = list(map(p_value, ideas, predictions))
     adjusted = p_values if None in p_values or not ideas else holm([value or 0.0 for value in p_values])
-    return list(map(checked, ideas, tallies, p_values, adjusted))
+    return list(map(checked, ideas, predictions, p_values, adjusted))

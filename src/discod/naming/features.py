@@ -18,12 +18,15 @@ SUBJECT, ATTRIBUTE, PERSON, UNLISTED = "subject", "attribute", "person", "unlist
 COSINE_SCALE = 30  # brings differences of cosines to about 1, so that one penalty suits all weights in a fit
 _BEST_PHRASES, _TEMPERATURE = 32, 0.015
 _TECHNICAL = ("medical image", "microscope image", "inspection image", "lab image")  # and every kind of them
-_TECHNICAL_LAG, _TECHNICAL_SPREAD = -0.056, 0.002  # between the lags of scans and of photos; see docs/benchmarks.md
+_TECHNICAL_MARGIN, _TECHNICAL_SPREAD = (
+    -0.056,
+    0.002,
+)  # between the margins of scans and of photos; see docs/benchmarks.md
 _PERSON, _NOBODY = ("person",), ("animal", "behaviour")
 
 
 @dataclass(frozen=True, eq=False)
-class Observer:
+class FeatureExtractor:
     """Measures words against the built-in phrases, so that no other image and no other word of the user's matters."""
 
     phrases: Vocabulary
@@ -39,13 +42,13 @@ class Observer:
         phrases, cosines = self.phrases, images @ words.embeddings.T
         by_phrase = phrases.embeddings @ images.T  # rows are many times quicker to gather than columns
         kind_best = {kind: by_phrase[members].max(0) for kind, members in self._members.items()}
-        technical_lag = by_phrase[self._technical].max(0) - by_phrase.max(0)
+        technical_margin = by_phrase[self._technical].max(0) - by_phrase.max(0)
         by_phrase[~phrases.is_subject] = -1
         of_phrases = np.ascontiguousarray(by_phrase.T)
-        used, weights, gist = self._best_phrases(of_phrases)
+        used, weights, mean_text = self._best_phrases(of_phrases)
         mention = weights @ self._mentions(used, [*(stems(word.label) for word in words.words), _PERSON])
-        lag, is_unlisted = cosines - of_phrases.max(1, keepdims=True), self.sorts(words) == UNLISTED
-        odds = np.exp(lag[:, is_unlisted] / _TEMPERATURE) * weights.max(1, keepdims=True)
+        margin, is_unlisted = cosines - of_phrases.max(1, keepdims=True), self.sorts(words) == UNLISTED
+        odds = np.exp(margin[:, is_unlisted] / _TEMPERATURE) * weights.max(1, keepdims=True)
         mention[:, :-1][:, is_unlisted] += odds / (1 + odds)  # the weight that it would have had among the best
 
         directions, centred = unit(words.directions), images - self.typical_image
@@ -54,20 +57,20 @@ class Observer:
             "score": images @ directions.T * 10,
             "centred_score": centred @ directions.T * 10,
             "kind_lag": np.minimum(cosines - of_kind, 0) * COSINE_SCALE,
-            "lag": lag * COSINE_SCALE,
+            "lag": margin * COSINE_SCALE,
             "mention": log_scaled(mention[:, :-1]),
-            "likeness": gist @ directions.T * 3,
+            "likeness": mean_text @ directions.T * 3,
             "people": np.broadcast_to(log_scaled(mention[:, -1:]), cosines.shape),
             "lead": self._lead(centred, words),
-            "technical_lag": np.broadcast_to(technical_lag[:, None], cosines.shape),
+            "technical_lag": np.broadcast_to(technical_margin[:, None], cosines.shape),
         }
 
-    def gists(self, images: Array) -> Array:
+    def mean_text_embeddings(self, images: Array) -> Array:
         """[images, width]: what each is a picture of, as the mean of its best phrases, without how it looks."""
         return self._best_phrases(np.where(self.phrases.is_subject, images @ self.phrases.embeddings.T, -1))[2]
 
     def _best_phrases(self, cosines: Array) -> tuple[Indices, Array, Array]:
-        """Return the phrases that are among any image's best, their weights [images, those], and the gists."""
+        """Return the phrases that are among any image's best, their weights [images, those], and their means."""
         best = np.argpartition(cosines, -_BEST_PHRASES)[:, -_BEST_PHRASES:]  # [images, best phrases]
         used, columns = np.unique(best, return_inverse=True)
         weights, shares = np.zeros((len(best), len(used)), np.float32), np.take_along_axis(cosines, best, 1)
@@ -122,9 +125,9 @@ class Observer:
         return {kind: np.flatnonzero(self.phrases.of_kind(kind)) for kind in CAPTIONS}
 
 
-def is_technical(lags: Array) -> Array:
+def is_technical(margins: Array) -> Array:
     """Return the probability that a set with this mean `technical_lag` holds scans or micrographs, and no photos."""
-    return expit((lags - _TECHNICAL_LAG) / _TECHNICAL_SPREAD)
+    return expit((margins - _TECHNICAL_MARGIN) / _TECHNICAL_SPREAD)
 
 
 def log_scaled(probability: Array) -> Array:

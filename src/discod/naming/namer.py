@@ -10,7 +10,7 @@ from discod.encoders.regions import region_model
 from discod.inputs.embedded import EmbeddedSet
 from discod.naming.calibration import Calibration
 from discod.naming.candidates import Candidate, Candidates
-from discod.naming.presence import PresenceClassifier, Tally
+from discod.naming.presence import Predictions, PresenceClassifier
 from discod.naming.ranking import SetView, questions, view_of
 from discod.naming.search import NOTABLE, Ranking, search
 from discod.naming.shortlist import words_for
@@ -74,17 +74,19 @@ class Namer:
         """Among the caller's own choice of words: the shared ones, then each set's."""
         return self._search([view_of(images, vocabulary, self.presence) for images in sets], vocabulary)
 
-    def tallies(self, sets: Sequence[Array | EmbeddedSet], labels: Sequence[str]) -> list[Tally]:
+    def predictions(self, sets: Sequence[Array | EmbeddedSet], labels: Sequence[str]) -> list[Predictions]:
         """For each label, which images show it. Bare embeddings have no regions."""
         ideas = self.book.ideas(labels)
-        chances = [
-            self.presence.chances(images.embeddings, ideas, images.regions)
+        probabilities = [
+            self.presence.probabilities(images.embeddings, ideas, images.regions)
             if isinstance(images, EmbeddedSet)
-            else self.presence.chances(images, ideas)
+            else self.presence.probabilities(images, ideas)
             for images in sets
         ]
         is_trusted = self.presence.calibration.is_fitted
-        return [Tally([of_set[:, column] for of_set in chances], is_trusted) for column in range(len(labels))]
+        return [
+            Predictions([of_set[:, column] for of_set in probabilities], is_trusted) for column in range(len(labels))
+        ]
 
     def _search(self, views: Sequence[SetView], vocabulary: Vocabulary) -> list[Ranking]:
         return search(questions(views, vocabulary), vocabulary, self.presence.calibration)

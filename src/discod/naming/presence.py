@@ -12,7 +12,7 @@ from discod.arrays import Array, Mask, unit
 from discod.encoders.regions import RegionModel
 from discod.inputs.embedded import Regions
 from discod.naming.calibration import Calibration, weigh
-from discod.naming.features import ATTRIBUTE, PERSON, SUBJECT, UNLISTED, Measures, Observer, log_scaled
+from discod.naming.features import ATTRIBUTE, PERSON, SUBJECT, UNLISTED, FeatureExtractor, Measures, log_scaled
 from discod.settings import LIKELY
 from discod.vocabulary.phrasebook import Idea
 from discod.vocabulary.table import Vocabulary
@@ -36,7 +36,7 @@ _AKIN, _AKIN_SPREAD = 0.6, 0.15  # of the feature `likeness`, from which a word 
 _CHUNK = 256  # images; each is scored against all phrases, and each of its regions against the common things
 MAX_DOUBT = 0.16  # at which nine in ten counts of held-out sources are within 0.15 of the true share
 MAX_DOUBT_IF_FOUND = 0.25  # for a word that a search chose for these images, which is evidence too
-_MIN_LEAD = 0.1
+_MIN_MARGIN = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,16 +46,16 @@ class PresenceClassifier:
     region_model: RegionModel | None = None
 
     @cached_property
-    def observer(self) -> Observer:
+    def extractor(self) -> FeatureExtractor:
         typical = self.calibration.typical_image or [0.0] * self.phrases.embeddings.shape[1]
-        return Observer(self.phrases, np.array(typical, np.float32))
+        return FeatureExtractor(self.phrases, np.array(typical, np.float32))
 
     @cached_property
     def _common_things(self) -> Array:
         common = np.flatnonzero(self.phrases.is_core & self.phrases.is_subject).tolist()
         return unit(self.phrases.only(common).directions)
 
-    def chances(self, images: Array, ideas: Sequence[Idea], regions: Regions | None = None) -> Array:
+    def probabilities(self, images: Array, ideas: Sequence[Idea], regions: Regions | None = None) -> Array:
         """Return the probabilities [images, ideas], for arrays that may lie on disk."""
         return expit(self.logits(images, ideas, regions))
 
@@ -75,11 +75,11 @@ class PresenceClassifier:
         """Return [senses, width], of unit length."""
         return unit(self.senses([idea]).directions)
 
-    def chances_of_words(self, images: Array, words: Vocabulary) -> Array:
+    def probabilities_of_words(self, images: Array, words: Vocabulary) -> Array:
         """Return [images, words], each in its one sense."""
         return expit(self._logits(images, words, regions=None)[0])
 
-    def both_chances(self, images: Array, words: Vocabulary, regions: Regions | None) -> tuple[Array, Array]:
+    def both_probabilities(self, images: Array, words: Vocabulary, regions: Regions | None) -> tuple[Array, Array]:
         """Return the same twice: by the whole vector, and with the regions, if there are any."""
         by_whole, with_regions = self._logits(images, words, regions)
         return expit(by_whole), expit(with_regions)
@@ -88,7 +88,7 @@ class PresenceClassifier:
         by_whole, with_regions, local = [], [], is_local(words)
         for start in range(0, len(images), _CHUNK):
             rows = slice(start, start + _CHUNK)
-            measures = self.observer.measures(unit(images[rows].astype(np.float32)), words)
+            measures = self.extractor.measures(unit(images[rows].astype(np.float32)), words)
             by_whole.append(logits := self.log_odds(measures, words))
             if regions is not None and self.region_model and local.any():
                 features = self.region_features(regions[rows], words, measures, logits)
@@ -129,7 +129,7 @@ class PresenceClassifier:
 
     def log_odds(self, measures: Measures, words: Vocabulary) -> Array:
         """[images, words]"""
-        sorts, weights = self.observer.sorts(words), self.calibration.seen
+        sorts, weights = self.extractor.sorts(words), self.calibration.seen
         total = np.zeros(measures["score"].shape, np.float32)
         for sort, names in MEASURES.items():
             columns = np.flatnonzero(sorts == sort)
@@ -138,22 +138,22 @@ class PresenceClassifier:
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class Predictions:
     """Which images of each set show one idea."""
 
-    chances: Sequence[Array]  # for each set, [images]
-    is_trusted: bool  # whether anyone has measured how good such chances are
+    probabilities: Sequence[Array]  # for each set, [images]
+    is_trusted: bool  # whether anyone has measured how good such probabilities are
 
     @cached_property
     def shown(self) -> list[Mask]:
-        return [chances > LIKELY for chances in self.chances]
+        return [probabilities > LIKELY for probabilities in self.probabilities]
 
     @cached_property
     def coverage(self) -> list[float]:
         return [float(shown.mean()) for shown in self.shown]
 
     def is_sure(self, max_doubt: float = MAX_DOUBT) -> bool:
-        return self.is_trusted and all(can_count(chances, max_doubt) for chances in self.chances)
+        return self.is_trusted and all(can_count(probabilities, max_doubt) for probabilities in self.probabilities)
 
     def max_coverage_outside(self, position: int) -> float:
         return max(self.coverage[:position] + self.coverage[position + 1 :])
@@ -161,12 +161,12 @@ class Tally:
     def leads_in(self, position: int) -> bool:
         """Whether a set has clearly more of it than any other."""
         here, elsewhere = self.coverage[position], self.max_coverage_outside(position)
-        return here - elsewhere >= _MIN_LEAD or here > 2 * elsewhere
+        return here - elsewhere >= _MIN_MARGIN or here > 2 * elsewhere
 
     def seen_in(self, position: int) -> float:
-        """The chance that a set shows it at all. Some image of a large set always seems to, so it takes several."""
-        chances = self.chances[position]
-        return float(np.sort(chances)[-math.ceil(len(chances) ** 0.5 / 2)])
+        """The probability that a set shows it. Some image of a large set always seems to, so it takes several."""
+        probabilities = self.probabilities[position]
+        return float(np.sort(probabilities)[-math.ceil(len(probabilities) ** 0.5 / 2)])
 
 
 def is_local(words: Vocabulary) -> Mask:
@@ -180,6 +180,6 @@ def is_local(words: Vocabulary) -> Mask:
     return np.array(is_in_part) & ~words.marked(WHO)
 
 
-def can_count(chances: Array, max_doubt: float = MAX_DOUBT) -> Mask:
-    """For [images, ...]: whether few of the judgements are expected to be wrong."""
-    return np.minimum(chances, 1 - chances).mean(0) <= max_doubt
+def can_count(probabilities: Array, max_doubt: float = MAX_DOUBT) -> Mask:
+    """For [images, ...]: whether few of the predictions are expected to be wrong."""
+    return np.minimum(probabilities, 1 - probabilities).mean(0) <= max_doubt

@@ -17,7 +17,7 @@ from discod.naming.profile import profile
 from discod.naming.shortlist import jobs_without_signs
 from discod.vocabulary.built_in import all_words, phrase_counts
 from discod.vocabulary.grammar import stems
-from discod.vocabulary.table import Vocabulary, most_among
+from discod.vocabulary.table import Vocabulary, max_among
 from discod.vocabulary.words import CAPTIONS, EVERYDAY, OBJECT, USUAL, WHO
 
 _CANDIDATES = 100  # for each question
@@ -64,7 +64,7 @@ class Question:
 
 
 def view_of(images: Array, vocabulary: Vocabulary, presence: PresenceClassifier) -> SetView:
-    measures, rivalry = presence.observer.measures(images, vocabulary), profile(images, vocabulary)
+    measures, rivalry = presence.extractor.measures(images, vocabulary), profile(images, vocabulary)
     log_odds = presence.log_odds(measures, vocabulary)
     of_images = {name: measures[name] for name in ("score", "centred_score", "lag", "mention", "technical_lag")} | {
         "log_odds": log_odds,
@@ -80,8 +80,8 @@ def view_of(images: Array, vocabulary: Vocabulary, presence: PresenceClassifier)
 
 def questions(views: Sequence[SetView], vocabulary: Vocabulary) -> list[Question]:
     """The shared one, then one for each set."""
-    chances = np.array([view.means["chance"] for view in views])
-    allowed = vocabulary.is_allowed & ~jobs_without_signs(chances.max(0), vocabulary)
+    probabilities = np.array([view.means["chance"] for view in views])
+    allowed = vocabulary.is_allowed & ~jobs_without_signs(probabilities.max(0), vocabulary)
     distinct = [_distinct(views, chosen, allowed, vocabulary) for chosen in range(len(views))]
     return [_shared(views, allowed & ~vocabulary.marked(USUAL), vocabulary), *distinct]
 
@@ -94,7 +94,7 @@ def _shared(views: Sequence[SetView], allowed: Mask, vocabulary: Vocabulary) -> 
         "kind_fit": ~vocabulary.is_subject * np.min([view.kind_fit for view in views], axis=0),
         "most_log_chance": np.max([view.means["log_chance"] for view in views], axis=0),
         "gap": np.ptp([view.means["chance"] for view in views], axis=0),
-        "narrower_holds": most_among(least["chance"] * allowed, vocabulary.narrower),
+        "narrower_holds": max_among(least["chance"] * allowed, vocabulary.narrower),
     }
     support = {name: least[name] for name in ("chance", "centred_score")} | _technical(views, vocabulary)
     return Question(features, _best(least["log_odds"] / 4 + least["centred_score"] / 3, allowed, vocabulary), support)
@@ -112,9 +112,9 @@ def _distinct(views: Sequence[SetView], chosen: int, allowed: Mask, vocabulary: 
 
     gap, shift = inside["chance"] - outside["chance"], inside["score"] - outside["score"]
     shift = shift / (np.abs(shift).max() + _MIN_SHIFT)  # against the word that moves most, however alike the sets are
-    under_others = most_among(outside["chance"] * ~vocabulary.is_broad, vocabulary.ancestors)
+    under_others = max_among(outside["chance"] * ~vocabulary.is_broad, vocabulary.ancestors)
     if vocabulary.users:  # a user's phrase has the wider words of the words in it
-        under_others = np.maximum(under_others, vocabulary.is_users * vocabulary.most_of_parts(under_others))
+        under_others = np.maximum(under_others, vocabulary.is_users * vocabulary.max_of_parts(under_others))
     features = {
         "low_odds": inside["low_odds"],
         "lag": inside["lag"],
@@ -135,8 +135,8 @@ def _distinct(views: Sequence[SetView], chosen: int, allowed: Mask, vocabulary: 
 
 def _technical(views: Sequence[SetView], vocabulary: Vocabulary) -> Measures:
     """On scans the nearest word is often a metaphor: a retina is a planet. Details and a user's words suit scans."""
-    lags = np.min([view.means["technical_lag"] for view in views], axis=0)
-    return {"technical": is_technical(lags) * ~(vocabulary.is_users | vocabulary.of_kind("detail"))}
+    margins = np.min([view.means["technical_lag"] for view in views], axis=0)
+    return {"technical": is_technical(margins) * ~(vocabulary.is_users | vocabulary.of_kind("detail"))}
 
 
 def _best(promise: Array, allowed: Mask, vocabulary: Vocabulary) -> Mask:

@@ -101,9 +101,9 @@ def _rank(scores: Array, eligible: Mask, question: Question, weights: Weights, v
         return Ranking({}, [], {})
     evidence = confidence_features(listed, ranked, scores, question, vocabulary)
     # A fit has no weights for the confidence yet.
-    chances = np.minimum.accumulate(expit(weigh(evidence, weights))).tolist() if weights else [1.0] * len(listed)
-    likely = {word: value for word, value in zip(listed, chances, strict=True) if value >= _WORTH_LISTING}
-    return Ranking(likely or {listed[0]: chances[0]}, listed, evidence)
+    probabilities = np.minimum.accumulate(expit(weigh(evidence, weights))).tolist() if weights else [1.0] * len(listed)
+    likely = {word: value for word, value in zip(listed, probabilities, strict=True) if value >= _WORTH_LISTING}
+    return Ranking(likely or {listed[0]: probabilities[0]}, listed, evidence)
 
 
 def _plainest_first(ranked: list[int], scores: Array, vocabulary: Vocabulary) -> list[int]:

@@ -15,7 +15,7 @@ _PLAIN_PEOPLE = frozenset(("person", "man", "woman", "boy", "girl", "baby", "cou
 _SIGN_COSINE = 0.3
 _WORDS_FOR_PEOPLE = ("person", "body", "sport", "portrait")
 _PEOPLE_SHARE = 0.6  # of the probability of all subjects
-_PORTRAIT_LEAD = 0.015  # in cosine, of "a photo of a man or woman" over "a photo of an object"
+_PORTRAIT_MARGIN = 0.015  # in cosine, of "a photo of a man or woman" over "a photo of an object"
 
 
 def words_for(sets: Sequence[Array], book: Phrasebook) -> Vocabulary:
@@ -48,7 +48,7 @@ def shows_people(images: Array, vocabulary: Vocabulary) -> bool:
     is_subject = vocabulary.is_subject
     share = (subject_choice(images @ vocabulary.directions[is_subject].T) @ of_people[is_subject]).mean()
     lead = images.mean(0) @ (vocabulary.centres["appearance"] - vocabulary.centres[OBJECT])
-    return bool(share >= _PEOPLE_SHARE or lead >= _PORTRAIT_LEAD)
+    return bool(share >= _PEOPLE_SHARE or lead >= _PORTRAIT_MARGIN)
 
 
 def under(labels: Sequence[str], vocabulary: Vocabulary) -> Mask:

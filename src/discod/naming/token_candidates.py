@@ -78,13 +78,16 @@ def _start(
     return best.reshape(len(best), settings.restarts, -1).swapaxes(0, 1), np.unique(choices)
 
 
-def with_chance_seen(found: Candidates, sets: Sequence[Array], namer: Namer) -> Candidates:
-    """Each label is a guess, and its confidence comes from the chance that its sets show it at all."""
+def with_probability_seen(found: Candidates, sets: Sequence[Array], namer: Namer) -> Candidates:
+    """Each label is a guess, and its confidence comes from the probability that its sets show it at all."""
 
     def rated(ranked: list[Candidate], showing: Sequence[Array]) -> list[Candidate]:
-        tallies = namer.tallies(showing, [candidate.label for candidate in ranked])
-        chances = [min(map(tally.seen_in, range(len(showing)))) for tally in tallies]
-        return [replace(entry, confidence=as_guess(chance)) for entry, chance in zip(ranked, chances, strict=True)]
+        predictions = namer.predictions(showing, [candidate.label for candidate in ranked])
+        probabilities = [min(map(predicted.seen_in, range(len(showing)))) for predicted in predictions]
+        return [
+            replace(entry, confidence=as_guess(probability))
+            for entry, probability in zip(ranked, probabilities, strict=True)
+        ]
 
     distinct = [rated(ranked, [images]) for ranked, images in zip(found.distinct, sets, strict=True)]
     return replace(found, shared=rated(found.shared, sets), distinct=distinct)

@@ -79,9 +79,9 @@ class Chart:
             return " ".join(f"{x:.1f},{y}" for x, y in zip(across, heights(values), strict=True))
 
         titles = [f"{name}: {share:.0%} of {n:,}" for name, share, n in zip(names, shares, image_counts, strict=True)]
-        room, ticks = max(_LETTER_WIDTH * (max(map(len, names)) + 2), _WIDTH / _TICKS), [0]
+        spacing, ticks = max(_LETTER_WIDTH * (max(map(len, names)) + 2), _WIDTH / _TICKS), [0]
         for position, x in enumerate(xs):
-            if x - xs[ticks[-1]] >= room:
+            if x - xs[ticks[-1]] >= spacing:
                 ticks.append(position)
         steps = np.diff(places)
         parts = np.split(np.arange(len(xs)), np.flatnonzero(steps > _GAP * np.median(steps if len(steps) else 0)) + 1)

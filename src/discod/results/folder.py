@@ -27,7 +27,7 @@ def scores_file(position: int) -> str:
     return f"scores-{set_letter(position)}.parquet"
 
 
-def require_room(folder: Path, kind: str, overwrite: bool, inputs: Iterable[object]) -> None:
+def require_usable_folder(folder: Path, kind: str, overwrite: bool, inputs: Iterable[object]) -> None:
     """Refuse, before the work starts, a folder that a result of this kind could not be saved in."""
     require_replaceable(folder, [RECORDS[kind], REPORT, *_BESIDE[kind]], files_written(folder), overwrite, inputs)
 

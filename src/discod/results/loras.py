@@ -22,7 +22,7 @@ DIFFUSERS_FILE, KOHYA_FILE = "pytorch_lora_weights.safetensors", "kohya.safetens
 LORA_FILES = (RECORD, DIFFUSERS_FILE, KOHYA_FILE)
 
 
-def require_room(folder: Path, overwrite: bool) -> None:
+def require_usable_folder(folder: Path, overwrite: bool) -> None:
     """Refuse a folder with a LoRA that discod did not write, or with one of its own unless `overwrite`."""
     require_replaceable(folder, LORA_FILES, LORA_FILES if own_record(folder / RECORD, "lora") else (), overwrite)
 
@@ -33,7 +33,7 @@ def lora_name(subject: str) -> str:
 
 def default_lora_folder(subject: str, plain: bool, run: Path | None) -> Path:
     """Inside the run if there is one, and otherwise in the working folder."""
-    slug = lora_name(subject) + "-plain" * plain
+    slug = lora_name(subject) + ("-plain" if plain else "")
     return run / "lora" / slug if run else Path(f"{slug}-lora").absolute()
 
 
@@ -81,6 +81,6 @@ class LoraJob:
             RECORD: json.dumps(record, indent=1).encode(),
         }
         with only_writer(self.folder):
-            require_room(self.folder, self.overwrite)
+            require_usable_folder(self.folder, self.overwrite)
             write_together(self.folder, contents)
         return [self.folder / name for name in contents]

@@ -14,7 +14,7 @@ _EXTRA_PARAMETER = 4.5  # of log-likelihood, by which a slope or an end must bea
 
 
 @dataclass(frozen=True)
-class Course:
+class ChangePointFit:
     shape: Shape
     start: int  # the first period that differs
     end: int  # the one after the last
@@ -22,9 +22,9 @@ class Course:
     reached: float  # the share in the last of them
 
 
-def course_of(hits: np.ndarray, sizes: np.ndarray) -> Course:
+def fit_change_point(hits: np.ndarray, sizes: np.ndarray) -> ChangePointFit:
     """The likeliest of a step, a steady climb to a level, and an episode. Each is [periods]."""
-    count, best = len(hits), (-np.inf, Course("step", 1, len(hits), 0, 0))
+    count, best = len(hits), (-np.inf, ChangePointFit("step", 1, len(hits), 0, 0))
     starts, places = np.arange(count)[:, None], np.arange(count)
     lengths = np.unique(np.geomspace(1, count, 14).round().astype(int)).tolist()
     shapes: list[tuple[Shape, int]] = [("slow" if n > _LONGEST_STEP else "step", n) for n in lengths]
@@ -44,7 +44,10 @@ def course_of(hits: np.ndarray, sizes: np.ndarray) -> Course:
         likelihoods[0] -= np.inf if shape == "step" else 0
         if likelihoods[start := int(likelihoods.argmax())] > best[0]:
             end = start + length if shape == "episode" else count
-            best = likelihoods[start], Course(shape, start, end, float(share[start, 0]), float(fitted[start, end - 1]))
+            best = (
+                likelihoods[start],
+                ChangePointFit(shape, start, end, float(share[start, 0]), float(fitted[start, end - 1])),
+            )
     return best[1]
 
 

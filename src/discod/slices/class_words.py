@@ -14,7 +14,7 @@ from discod.vocabulary.words import SURROUNDINGS, WHO
 
 _OF_THE_PICTURE = ("quality", "overlay", "style", "lighting")
 _SHORTEST_ENDING = 4  # letters; "landbird" ends in a word, but "carpet" is no "pet"
-_SEEN_IN, _MIN_LEAD = 0.8, 0.5  # shares of a class's images, for a word to stand in for its name
+_SEEN_IN, _MIN_MARGIN = 0.8, 0.5  # shares of a class's images, for a word to stand in for its name
 _AKIN_COSINE, _RELATED_COSINE = 0.25, 0.1  # between a word's direction and a class name's
 _PARTS = 0.4  # the lead of a class's mean score over the mean of all classes, in standard deviations
 _MOVES_WITH, _RIVAL_MOVES_WITH = 0.45, 0.2  # the correlation of their scores within the classes
@@ -49,7 +49,7 @@ class Classes:
         words: Vocabulary,
     ) -> "Classes":
         """Names such as "0" have no `vectors`. The word that best tells each class from the others stands in."""
-        shown = presence.chances_of_words(images, words) > LIKELY
+        shown = presence.probabilities_of_words(images, words) > LIKELY
         shown &= ~_of_kinds(words, *SURROUNDINGS, *_OF_THE_PICTURE)
         is_object = words.is_subject & ~words.is_broad & ~words.marked(WHO)
         names, stand_ins, seen = list(names), np.zeros((len(names), images.shape[1]), np.float32), {}
@@ -57,7 +57,7 @@ class Classes:
             shares = shown[labels == label].mean(0)
             seen[label] = [words.words[word].key for word in np.flatnonzero((shares >= _SEEN_IN) & is_object)]
             leads = shares - shown[labels != label].sum(0) / max(np.sum(labels != label), 1)
-            if vectors is None and leads[word := (leads + is_object / 10).argmax()] >= _MIN_LEAD:
+            if vectors is None and leads[word := (leads + is_object / 10).argmax()] >= _MIN_MARGIN:
                 names[label], stand_ins[label] = words.words[word].label, words.directions[word]
         return cls(names, stand_ins if vectors is None else vectors, images, labels, seen)
 
@@ -81,7 +81,7 @@ class Classes:
         around = self.words_in(vocabulary).are_things & _of_kinds(vocabulary, *SURROUNDINGS)
         return around | _of_kinds(vocabulary, "quality", "overlay", "lighting")
 
-    def kinship(self, vocabulary: Vocabulary) -> Array:
+    def name_cosines(self, vocabulary: Vocabulary) -> Array:
         """How near each word is to what sets any class's name apart."""
         return np.abs(unit(vocabulary.directions) @ unit(self.vectors - self.vectors.mean(0)).T).max(1)
 
@@ -93,14 +93,14 @@ class Classes:
         roots, wider, subjects, is_thing = set(), set(), set[int](), []
         for label, terms in enumerate(map(_terms, self.names)):
             named = by_spelling.get("".join(terms), [])
-            traits = [] if named else _traits(terms, spellings, vocabulary)
+            attributes = [] if named else _attributes(terms, spellings, vocabulary)
             heads = named or _heads(terms, spellings, vocabulary)
             seen = [vocabulary.positions[key] for key in self.seen.get(label, ()) if key in vocabulary.positions]
-            things = heads or ([] if traits else seen)
+            things = heads or ([] if attributes else seen)
             subjects.update(word for word in heads if vocabulary.is_subject[word])
             is_thing.append(bool(things) and not any(vocabulary.words[word].kind in SURROUNDINGS for word in things))
-            if traits:  # "blond person": the hair makes the class, so the kinds of person remain possible biases
-                roots.update(traits)
+            if attributes:  # "blond person": the hair makes the class, so the kinds of person remain possible biases
+                roots.update(attributes)
                 wider.update(heads)
             elif named:  # a corgi taken for a terrier is a look-alike, so the parent word and its kinds are banned too
                 roots.update(named)
@@ -124,11 +124,11 @@ class Classes:
         by_class = unit(scores) @ unit(names @ within.T).T  # [words, classes]
         parts = np.sign(by_class) * (directions @ leads.T) >= _PARTS * scores.std(1, keepdims=True)
         moves, may_move = np.abs(by_class).max(1), vocabulary.marked(WHO) | _of_kinds(vocabulary, *_OF_THE_PICTURE)
-        kinship = self.kinship(vocabulary)
+        name_cosines = self.name_cosines(vocabulary)
         # A thing that is unrelated in words moves the classes' scores only by standing in the picture.
-        is_stranger = vocabulary.is_subject & (kinship < _RELATED_COSINE)
+        is_stranger = vocabulary.is_subject & (name_cosines < _RELATED_COSINE)
         restates = ((np.abs(by_class) >= _MOVES_WITH) & parts).any(1) & ~may_move & ~is_stranger
-        restates |= (is_akin := kinship >= _AKIN_COSINE)
+        restates |= (is_akin := name_cosines >= _AKIN_COSINE)
         # Other answers to the same question need less: "red-haired", but not "wearing glasses".
         answers = [vocabulary.words[word] for word in np.flatnonzero(is_akin & ~vocabulary.is_subject)]
         terms = {(word.kind, term[:_SHORTEST_ENDING]) for word in answers for term in _terms(word.label)[1:]}
@@ -148,7 +148,7 @@ def _terms(text: str) -> list[str]:
     return [re.sub(r"(ie|e)?s*$|y$", "", term) or term for term in re.findall(r"[^\W_]+", text.casefold())]
 
 
-def _traits(terms: list[str], spellings: list[list[str]], vocabulary: Vocabulary) -> list[int]:
+def _attributes(terms: list[str], spellings: list[list[str]], vocabulary: Vocabulary) -> list[int]:
     return [
         word
         for word, spelling in enumerate(spellings)

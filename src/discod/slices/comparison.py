@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discod.arrays import Indices
+from discod.curation.pixel_statistics import is_blank
 from discod.curation.related import joined, related_groups
-from discod.curation.traits import is_blank
 from discod.naming.candidates import Candidate, Candidates
 from discod.naming.namer import Namer
 from discod.settings import LIKELY
@@ -85,7 +85,7 @@ def _changes(phrases: Phrases, samples: Samples) -> tuple[list[Selected], float]
 
     def search(units: Indices) -> tuple[list[Selected], float]:
         test = SliceTest(slices, Variable.of_sets(population.owners, units))
-        return select(test, ALPHA, _MAX_CHANGES * len(population.sets), phrases.name), test.least_p_value
+        return select(test, ALPHA, _MAX_CHANGES * len(population.sets), phrases.name), test.min_p_value
 
     changes, p_value = search(units := samples.units_of_all(population.sets))
     is_sampled = any(len(images.embeddings) > SAMPLE_SIZE and images.units is None for images in population.sets)

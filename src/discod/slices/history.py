@@ -9,10 +9,10 @@ from itertools import compress
 import numpy as np
 
 from discod.arrays import Indices, Mask
+from discod.curation.pixel_statistics import is_blank
 from discod.curation.related import clips_of, related_groups
-from discod.curation.traits import is_blank
 from discod.naming.namer import Namer
-from discod.slices.change_point import Course, course_of
+from discod.slices.change_point import ChangePointFit, fit_change_point
 from discod.slices.clusters import by_clusters
 from discod.slices.measured import by_columns, by_pixels
 from discod.slices.phrases import Phrases
@@ -42,16 +42,16 @@ class History:
     def checks(self, labels: Sequence[str], namer: Namer, changes: Sequence[Selected]) -> list[tuple[Slice, float]]:
         """Return the images that show each of the user's words, and a p-value that allows for those words alone."""
         known, slices = {change.slice.label: change.slice.members for change in changes}, []
-        for label, tally in zip(labels, namer.tallies(self.population.sets, labels), strict=True):
-            slices.append(Slice(Source.PHRASE, label, "", known.get(label, np.concatenate(tally.shown))))
+        for label, predicted in zip(labels, namer.predictions(self.population.sets, labels), strict=True):
+            slices.append(Slice(Source.PHRASE, label, "", known.get(label, np.concatenate(predicted.shown))))
         test = SliceTest(slices, self.variable)
         found = {one: test.p_value(one.source, own.statistic, own.design_effect) for one, own in test.evidence.items()}
         return [(one, found.get(one, 1.0)) for one in slices]
 
-    def course(self, found: Slice, test: SliceTest) -> Course:
+    def change_point(self, found: Slice, test: SliceTest) -> ChangePointFit:
         """Return the likeliest shape. A share that wanders anyway needs more to show a slope or an end."""
         effect = test.evidence_for(found).design_effect
-        return course_of(np.bincount(self.periods, found.members) / effect, np.bincount(self.periods) / effect)
+        return fit_change_point(np.bincount(self.periods, found.members) / effect, np.bincount(self.periods) / effect)
 
     @cached_property
     def variable(self) -> Variable:

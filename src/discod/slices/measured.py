@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from discod.arrays import Array, Indices, Mask, Texts
-from discod.curation.traits import TRAITS, tails
+from discod.curation.pixel_statistics import PIXEL_STATISTICS, tails
 from discod.inputs.detections import Boxes
 from discod.inputs.images.decode import Header
 from discod.inputs.numbers import numbers_in
@@ -25,10 +25,15 @@ _COVERED = 0.5  # of a box's area, by another box
 
 
 def by_pixels(levels: Array) -> list[Slice]:
-    """Return the images with most of each trait, at several cuts. `levels` is [rows, traits]."""
+    """Return the images with most of each statistic, at several cuts. `levels` is [rows, statistics]."""
     return [
-        Slice(Source.EXACT_PIXELS if TRAITS[trait].is_exact else Source.PIXELS, TRAITS[trait].label, PIXELS, members)
-        for trait, members in tails(levels, MIN_MEMBERS)
+        Slice(
+            Source.EXACT_PIXELS if PIXEL_STATISTICS[statistic].is_exact else Source.PIXELS,
+            PIXEL_STATISTICS[statistic].label,
+            PIXELS,
+            members,
+        )
+        for statistic, members in tails(levels, MIN_MEMBERS)
     ]
 
 

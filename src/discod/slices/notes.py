@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from discod.curation.traits import is_blank
+from discod.curation.pixel_statistics import is_blank
 from discod.inputs.embedded import EmbeddedSet, Picture
 from discod.inputs.images.decode import Header
 from discod.slices.samples import SAMPLE_SIZE, Samples
@@ -58,7 +58,7 @@ def _near_copy_notes(sets: Sequence[EmbeddedSet], samples: Samples) -> Iterator[
     ends = [(group[0], group[-1]) for group in members.values()]
     if pairs := [(one, other) for (first, one), (last, other) in ends if first != last and one.sha256 != other.sha256]:
         names = [picture.source.name for picture in pairs[0] if isinstance(picture.source, Path)]
-        among = " among the sampled images" * any(len(images.embeddings) > SAMPLE_SIZE for images in sets)
+        among = " among the sampled images" if any(len(images.embeddings) > SAMPLE_SIZE for images in sets) else ""
         yield (
             f"Near copies of one picture are in {'both sets' if len(sets) == 2 else 'several sets'} "
             f"({len(pairs)} in all{among}{', such as ' * bool(names)}{' and '.join(names)})."
@@ -89,11 +89,11 @@ def _file_notes(sets: Sequence[EmbeddedSet]) -> Iterator[str]:
             yield note("File type", [", ".join(parts) for parts in shares])
 
 
-def _differ(measures: list[np.ndarray], least_ratio: float) -> bool:
+def _differ(measures: list[np.ndarray], min_ratio: float) -> bool:
     medians = [float(np.median(values)) for values in measures]
     largest = int(np.argmax(medians))
     ordered = separation(*set_and_rest(measures, largest)) >= _MIN_SEPARATION
-    return ordered and max(medians) / min(medians) >= least_ratio
+    return ordered and max(medians) / min(medians) >= min_ratio
 
 
 def _typical_size(headers: list[Header], values: np.ndarray) -> str:

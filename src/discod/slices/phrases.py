@@ -60,7 +60,7 @@ class Phrases:
             return []
         by_whole, by_regions = [], []
         for rows in counted(list(population.chunks(self.rows)), "Looking at every image", self.namer.book.progress):
-            whole, regional = presence.both_chances(population.embeddings(rows), words, population.regions(rows))
+            whole, regional = presence.both_probabilities(population.embeddings(rows), words, population.regions(rows))
             by_whole.append(whole.astype(np.float16))
             by_regions.append(regional.astype(np.float16))
         is_job = jobs_without_signs(np.concatenate(by_whole).mean(0, dtype=np.float32), words)
@@ -137,13 +137,13 @@ class Phrases:
         rows, sizes = np.concatenate(samples), np.array([len(side) for side in sides])
         embeddings, ideas = self.population.embeddings(rows), self.namer.book.ideas([word.label for word in words])
         overlaps = np.zeros((len(words), len(_WAYS), 2))
-        by_whole = self.namer.presence.chances(embeddings, ideas)
+        by_whole = self.namer.presence.probabilities(embeddings, ideas)
         regions = self.population.regions(rows)
-        by_regions = by_whole if regions is None else self.namer.presence.chances(embeddings, ideas, regions)
+        by_regions = by_whole if regions is None else self.namer.presence.probabilities(embeddings, ideas, regions)
         for way, (with_regions, cut) in enumerate(_WAYS):
-            chances = by_regions if with_regions else by_whole
-            shown = np.array([part.mean(0) for part in np.split(chances > cut, [len(samples[0])])]).T * sizes
-            is_clear = np.array([_is_clear(column, MAX_DOUBT_IF_FOUND) for column in chances.T], bool)
+            probabilities = by_regions if with_regions else by_whole
+            shown = np.array([part.mean(0) for part in np.split(probabilities > cut, [len(samples[0])])]).T * sizes
+            is_clear = np.array([_is_clear(column, MAX_DOUBT_IF_FOUND) for column in probabilities.T], bool)
             overlaps[:, way] = shown / (sizes + shown[:, ::-1]) * is_clear[:, None]
         return overlaps
 

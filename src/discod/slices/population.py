@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from discod.arrays import Array, Indices, Texts, unit
-from discod.curation.traits import levels_of
+from discod.curation.pixel_statistics import levels_of
 from discod.inputs.embedded import EmbeddedSet, Regions
 from discod.inputs.table import ImageTable
 
@@ -41,7 +41,7 @@ class Population:
 
     @cached_property
     def levels(self) -> Array:
-        """[rows, traits]"""
+        """[rows, statistics]"""
         return np.concatenate(levels_of(self.sets))
 
     @cached_property

@@ -11,8 +11,8 @@ import numpy as np
 
 from discod.arrays import Array, Indices, unit
 from discod.curation.near_copies import find_copies
+from discod.curation.pixel_statistics import is_blank, levels_of
 from discod.curation.related import is_one_scene, related_groups
-from discod.curation.traits import is_blank, levels_of
 from discod.encoders.embed import with_thumbnails
 from discod.errors import DiscodError
 from discod.inputs.embedded import EmbeddedSet
@@ -27,7 +27,7 @@ _ONLY_THESE = "The test shows whether these images differ, and not whether other
 class Sample:
     positions: Indices  # in the set
     embeddings: Array
-    set_levels: Array  # [all images of the set, traits]; no traits unless every set's pixels were measured
+    set_levels: Array  # [all images of the set, statistics]; no statistics unless every set's pixels were measured
     key: int  # drawn from the seed and the set's content
 
     @property

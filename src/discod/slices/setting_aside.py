@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discod.arrays import Array, Mask, unit
-from discod.curation.traits import TRAITS
+from discod.curation.pixel_statistics import PIXEL_STATISTICS
 from discod.naming.namer import Namer
 from discod.settings import LIKELY
 from discod.slices.phrases import Phrases
@@ -47,10 +47,13 @@ def set_aside(samples: Samples, phrases: Phrases, changes: list[Selected], steer
         if not len(words := np.flatnonzero(ignored)):
             return False
         best = words[np.argsort(directions[words] @ (outside.mean(0) - inside.mean(0)))[:3]]
-        tallies = namer.tallies([inside], [free.vocabulary.words[word].label for word in best])
+        predictions = namer.predictions([inside], [free.vocabulary.words[word].label for word in best])
         apart = np.array([separation(inside @ direction, outside @ direction) for direction in directions[best]])
         return bool(
-            (np.array([tally.seen_in(0) > LIKELY for tally in tallies]) & (apart >= _EXPLAINING_SEPARATION)).any()
+            (
+                np.array([predicted.seen_in(0) > LIKELY for predicted in predictions])
+                & (apart >= _EXPLAINING_SEPARATION)
+            ).any()
         )
 
     def embeddings_of(chosen: Mask) -> Array:
@@ -63,7 +66,7 @@ def set_aside(samples: Samples, phrases: Phrases, changes: list[Selected], steer
     for change in changes:
         found = change.slice
         if found.source.is_measured:
-            words = " ".join(trait.words for trait in TRAITS if trait.label == found.word)
+            words = " ".join(statistic.words for statistic in PIXEL_STATISTICS if statistic.label == found.word)
             (kept if steering.allows(f"{found.word} {words}") else aside).append(change)
         elif change.share > MAX_PARTIAL:
             continue  # the search of the whole sets names these again

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from discod.arrays import Array, Indices, Mask
-from discod.curation.traits import TRAITS
+from discod.curation.pixel_statistics import PIXEL_STATISTICS
 from discod.naming.shortlist import shows_people, under
 from discod.settings import LIKELY
 from discod.slices.class_words import Classes
@@ -21,7 +21,10 @@ from discod.vocabulary.table import Vocabulary
 from discod.vocabulary.words import OF_THINGS, PERSONAL, WHO, key_of
 
 # A class's content imitates a fault: a misty sea is a little blurry, and foliage is hard to tell from noise.
-_MARGINS = np.array([0 if trait.is_exact else 1 if trait.label == "noisy" else 0.5 for trait in TRAITS], np.float32)
+_MARGINS = np.array(
+    [0 if statistic.is_exact else 1 if statistic.label == "noisy" else 0.5 for statistic in PIXEL_STATISTICS],
+    np.float32,
+)
 _MAX_CLASSES = 40  # that are searched: those in which a slice leads most
 _SURE, _MAX_DOUBT, _MAX_COSINE = 0.8, 0.18, 0.2
 _MIN_LACKING, _MIN_ELSEWHERE = 0.1, 0.015  # shares of the class, and of the others, that are sure exceptions
@@ -42,7 +45,7 @@ def find_shortcuts(
     units: Indices,
     alpha: float,
     most: int,
-    min_lead: float,
+    min_margin: float,
     phrases: Phrases | None = None,
     may_be: Filter = lambda found, inside: True,
     rivals: Sequence[Slice] = (),
@@ -63,14 +66,16 @@ def find_shortcuts(
 
         allowed = [one for one in slices if one.source != Source.PHRASE or may_be(one, inside)]
         test = SliceTest([*allowed, *rivals], Variable.of_mask(inside, is_labelled, units))
-        leading = {one for one, lead in zip(slices, leads[:, label], strict=True) if lead >= min_lead}
+        leading = {one for one, lead in zip(slices, leads[:, label], strict=True) if lead >= min_margin}
         name = phrases.among({one.word for one in allowed}).name if phrases else None
         classes = np.count_nonzero(sizes)
         found = select(test, alpha / classes, most, name, leading)
         return [replace(one, contrast=label, p_value=one.p_value * int(classes)) for one in found]
 
-    searched = np.argsort(-best, kind="stable")[: min(_MAX_CLASSES, np.sum(best >= min_lead))]
-    found = [one for label in searched.tolist() for one in for_class(label) if one.share - one.other_share >= min_lead]
+    searched = np.argsort(-best, kind="stable")[: min(_MAX_CLASSES, np.sum(best >= min_margin))]
+    found = [
+        one for label in searched.tolist() for one in for_class(label) if one.share - one.other_share >= min_margin
+    ]
     return sorted(found, key=lambda one: one.other_share - one.share)
 
 
@@ -86,7 +91,7 @@ def without_meaning(classes: Classes) -> Callable[[Vocabulary, Sequence[Array]],
             # Everyone has a face and hair; such a word is judged by how much of the picture it fills.
             withheld |= vocabulary.marked(OF_THINGS) | under(("body",), vocabulary)
         of_classes = classes.meaning_in(vocabulary)
-        holds_one = vocabulary.most_of_parts(of_classes * 1.0) > 0  # "bird on a branch"
+        holds_one = vocabulary.max_of_parts(of_classes * 1.0) > 0  # "bird on a branch"
         return vocabulary.excluding((withheld & ~vocabulary.is_users) | of_classes | holds_one)
 
     return restrict
@@ -106,7 +111,7 @@ def stands_apart(classes: Classes, phrases: Phrases) -> Filter:
     Every steak seems grilled and every pizza to lie in a pizzeria, with a few exceptions that are only unclear.
     """
     words, rows = phrases.namer.book.vocabulary, phrases.rows
-    never_meant, is_unrelated = classes.never_meant(words), classes.kinship(words) < _MAX_COSINE
+    never_meant, is_unrelated = classes.never_meant(words), classes.name_cosines(words) < _MAX_COSINE
 
     def may_be(found: Slice, inside: Mask) -> bool:
         assert found.probabilities is not None

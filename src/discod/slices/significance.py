@@ -73,7 +73,7 @@ class SliceTest:
         return min(1.0, float(weights @ tails @ contrasts) * len(self._families))
 
     @cached_property
-    def least_p_value(self) -> float:
+    def min_p_value(self) -> float:
         """The p-value of all the slices together."""
         firsts = {_family(one.source): one for one in sorted(self.slices, key=lambda one: self.evidence[one].statistic)}
         found = [(one.source, self.evidence[one]) for one in firsts.values()]

@@ -8,7 +8,7 @@ from discod.arrays import Array
 
 
 def separation(inside: Array, others: Array) -> float:
-    """AUC: the chance that an image of the set scores above an image of the others, with ties as half."""
+    """AUC: the probability that an image of the set scores above an image of the others, with ties as half."""
     ranked = np.sort(others)
     beaten = np.searchsorted(ranked, inside, "left") + np.searchsorted(ranked, inside, "right")
     return float(beaten.mean() / (2 * len(others)))

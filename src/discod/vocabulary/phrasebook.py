@@ -94,9 +94,9 @@ class Phrasebook:
         vocabulary = self.vocabulary
         subjects = vocabulary.is_subject
         cosines = thinned(images) @ vocabulary.embeddings.T  # [images, words]
-        lag = cosines - np.where(subjects, cosines, -1).max(1, keepdims=True)
+        margin = cosines - np.where(subjects, cosines, -1).max(1, keepdims=True)
         # Halfway between the mean and the best image, so that a varied set keeps the words for its parts.
-        order = np.argsort(-lag.mean(0) - lag.max(0), kind="stable")
+        order = np.argsort(-margin.mean(0) - margin.max(0), kind="stable")
         lists = (subjects, subjects & vocabulary.is_allowed, subjects & vocabulary.is_users)
         return [position for kept in lists for position in order[kept[order]][:SHORTLIST].tolist()]
 

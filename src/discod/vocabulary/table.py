@@ -129,9 +129,9 @@ class Vocabulary:
         held = runs(stems(self.words[position].label))
         return [part for run in held for part in self._by_stems.get(run, ()) if part != position]
 
-    def most_of_parts(self, values: Array) -> Array:
+    def max_of_parts(self, values: Array) -> Array:
         """For each phrase, the largest value among the words that it holds; 0 if it holds none."""
-        return most_among(values, self.parts)
+        return max_among(values, self.parts)
 
     @cached_property
     def parts(self) -> list[list[int]]:
@@ -195,7 +195,7 @@ class Links:
         return np.add.reduceat(values[..., self._sources], self._starts, axis=-1)
 
 
-def most_among(values: Array, groups: Sequence[Sequence[int]]) -> Array:
+def max_among(values: Array, groups: Sequence[Sequence[int]]) -> Array:
     """For each group of positions, the largest value there; 0 for an empty one."""
     listed = values.tolist()
     return np.array([max([listed[position] for position in group], default=0.0) for group in groups])

@@ -35,7 +35,7 @@ def compare_page(site: OurSite, sets: str = "") -> Response:
 
 
 def sets_form(site: Site, keys: Sequence[str | None]) -> dict[str, Any]:
-    return {"examples": EXAMPLES, "most_sets": MAX_SETS, "sets": list(map(site.described, keys))}
+    return {"examples": EXAMPLES, "max_sets": MAX_SETS, "sets": list(map(site.described, keys))}
 
 
 @router.post("/sets")

@@ -9,7 +9,7 @@ from fastapi.responses import Response
 from discod.app.routes.pictures import SMALL, picture
 from discod.app.routes.study import QUESTIONS
 from discod.app.site import OurSite, download, known, page
-from discod.app.study import responses, tally
+from discod.app.study import responses, summarise
 from discod.app.study_pairs import offered, picture_of, withdraw
 from discod.results.tables import spreadsheet
 
@@ -19,16 +19,16 @@ _FIGURES = ("alignment", "agreement")
 
 @router.get("")
 def results(site: OurSite, request: Request) -> Response:
-    tallies = {folder.name: tally(folder) for folder in _folders(site.answers)}
+    summaries = {folder.name: summarise(folder) for folder in _folders(site.answers)}
     link = str(request.base_url.replace(port=site.study_port, path="/study"))
-    return page("results.html", tallies=tallies, pairs=offered(site.answers), questions=QUESTIONS, link=link)
+    return page("results.html", summaries=summaries, pairs=offered(site.answers), questions=QUESTIONS, link=link)
 
 
 @router.get("/figures.csv")
 def figures(site: OurSite) -> Response:
     rows = []
     for folder in _folders(site.answers):
-        for counted in tally(folder):
+        for counted in summarise(folder):
             row = {"pair": folder.name, **asdict(counted)}
             for figure in _FIGURES:
                 row[f"{figure}_low"], row[f"{figure}_high"] = (round(bound, 4) for bound in counted.interval(figure))

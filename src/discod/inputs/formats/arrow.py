@@ -1,7 +1,7 @@
 """Tables with typed columns, which may hold the images themselves: Parquet, pandas, and Hugging Face data sets."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
@@ -50,6 +50,7 @@ def parquet_table(origin: Path, files: Sequence[Path], splits: Sequence[str] = (
         image_columns=_image_columns(schema),
         class_names=_class_names(schema),
         list_columns=_list_columns(schema),
+        read_nested=lambda: _nested(open_parquet(path).read(_nested_columns(schema)) for path in files),
     )
     if (column := _embedding_column(schema, origin)) is None:
         return table.select(np.any([np.zeros(count, bool), *(cells != "" for cells in table.columns.values())], axis=0))
@@ -83,6 +84,15 @@ def _list_columns(schema: Any) -> list[str]:
     return [field.name for field in schema if pa.types.is_list(field.type) or pa.types.is_large_list(field.type)]
 
 
+def _nested_columns(schema: Any) -> list[str]:
+    images = _image_columns(schema)
+    return [field.name for field in schema if not _is_scalar(field.type) and field.name not in images]
+
+
+def _nested(tables: Iterable[Any]) -> Columns:
+    return pa.concat_tables(tables, promote_options="permissive").to_pydict()
+
+
 def _lacks_bytes(file: Any, column: str) -> list[bool]:
     """Hugging Face writes only the paths of images that it has not embedded."""
     batches = file.iter_batches(_IMAGES_AT_A_TIME, columns=[f"{column}.bytes"])
@@ -114,7 +124,8 @@ def arrow_table(arrow: Any, origin: Path, class_names: Mapping[str, list[str]] |
     held = {column: list(map(source, arrow[column])) for column in _image_columns(arrow.schema)}
     column = _embedding_column(arrow.schema, origin)
     table = _in_memory(origin, len(arrow), _texts(scalars, names), held, arrow[column] if column else None)
-    return replace(table, class_names=names, list_columns=_list_columns(arrow.schema))
+    nested = arrow.select(_nested_columns(arrow.schema))
+    return replace(table, class_names=names, list_columns=_list_columns(arrow.schema), read_nested=nested.to_pydict)
 
 
 def frame_table(frame: Any, origin: Path) -> ImageTable:
@@ -123,11 +134,11 @@ def frame_table(frame: Any, origin: Path) -> ImageTable:
         frame = frame.reset_index()
     if not frame.columns.is_unique:
         raise DiscodError(f"{origin} has two columns named {frame.columns[frame.columns.duplicated()][0]!r}.")
-    texts, held, vectors, listed = {}, {}, {}, []
+    texts, held, vectors, listed = {}, {}, {}, {}
     for name, column in frame.items():
         first: Any = next(iter(column.dropna()), None)
         if (isinstance(first, list) or is_array(first)) and np.ndim(first) == 1:
-            listed.append(str(name))
+            listed[str(name)] = column.tolist()
             if len(first) and np.asarray(first[:1]).dtype.kind == "f":
                 vectors[str(name)] = column
         elif is_held(first) or (isinstance(first, dict) and "bytes" in first):
@@ -142,7 +153,7 @@ def frame_table(frame: Any, origin: Path) -> ImageTable:
         lists = [as_numpy(cell) if is_array(cell) else cell for cell in vectors[chosen]]
         embeddings = pa.chunked_array([pa.array(lists, from_pandas=True)])
     table = _in_memory(origin, len(frame), texts, held, embeddings)
-    return with_text_embeddings(replace(table, list_columns=listed))
+    return with_text_embeddings(replace(table, list_columns=list(listed), read_nested=listed.copy))
 
 
 def _source_of(cell: Any, origin: Path) -> Source | str | None:

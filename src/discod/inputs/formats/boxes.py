@@ -93,7 +93,7 @@ def upright_edges(photos: Sequence[Annotated]) -> tuple[list[Array], list[str]]:
             if np.ptp(scale) <= _SAME_SHAPE * scale.max():
                 corners, resized = corners * scale, resized + 1
         uprights.append(np.sort(np.where(flips, size - corners, corners), axis=1).reshape(-1, 4))
-    notes = [f"Boxes were scaled to photos that are not of their stated size ({resized:,} in all)."] * bool(resized)
+    notes = [f"Boxes were scaled to photos that are not of their stated size ({resized:,} in all)."] if resized else []
     if not any(votes) and (unsure := sum(map(bool, turns))):
         notes.append(
             f"Boxes on photos that are turned by their EXIF tag ({unsure:,} in all) are taken as drawn upright."

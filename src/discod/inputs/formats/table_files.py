@@ -7,6 +7,7 @@ import json
 import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from discod.errors import DiscodError
@@ -54,7 +55,7 @@ def read_table(path: Path, known_names: Iterable[str]) -> ImageTable:
 
 
 def _json_lines(path: Path) -> ImageTable:
-    rows, lists = {}, set[str]()
+    rows, lists, nested = {}, set[str](), []
     for number, line in (
         (number, line) for number, line in enumerate(re.split(r"\r\n?|\n", read_text(path)), 1) if line.strip()
     ):
@@ -68,8 +69,12 @@ def _json_lines(path: Path) -> ImageTable:
             if isinstance(value, str | int | float) or (isinstance(value, list) and plain(name) in EMBEDDING_NAMES)
         }
         lists.update(name for name, value in fields if isinstance(value, list))
+        nested.append(
+            {name: value for name, value in fields if isinstance(value, list | dict) and name not in rows[number]}
+        )
         require_few_rows(len(rows), path)
-    return ImageTable.of_rows(path, rows, list_columns=sorted(lists), inputs=[path])
+    columns = {name: [row.get(name) for row in nested] for name in dict.fromkeys(chain(*nested))}
+    return ImageTable.of_rows(path, rows, list_columns=sorted(lists), read_nested=columns.copy, inputs=[path])
 
 
 def read_text(path: Path) -> str:

@@ -87,7 +87,12 @@ def with_text_embeddings(table: ImageTable) -> ImageTable:
     numbers = zip(*(table.columns[name] for name in columns), strict=True)
     rows = _of_texts(map(" ".join, numbers), lambda position: table.place(position, columns[0]))
     others = {name: values for name, values in table.columns.items() if name not in columns}
-    return replace(table, columns=others, given=EmbeddedSet.of_embeddings(table.name, rows))
+    return replace(
+        table,
+        columns=others,
+        given=EmbeddedSet.of_embeddings(table.name, rows),
+        read_nested=lambda: {**table.read_nested(), **{name: table.columns[name].tolist() for name in columns}},
+    )
 
 
 def _numbered_columns(table: ImageTable) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageFile
 
 _DEPTHS = [2.0**bits - 1 for bits in (8, 10, 12, 14, 16)]
-_STRAY_SHARE = 0.001  # of the pixels may lie outside the range, as hot pixels do
+_OUTLIER_SHARE = 0.001  # of the pixels may lie outside the range, as hot pixels do
 _SENTINEL_GAP = 3  # a value this many ranges away from all others marks missing data
 _PHOTOMETRIC, _MIN_IS_WHITE = 262, 0  # a TIFF tag and its value
 _DEEP_COLOUR = re.compile(r"RGB[AX]?;16[BLN]")
@@ -76,5 +76,5 @@ def _span(values: np.ndarray) -> tuple[float, float]:
         for end in ends:
             if max(low - end, end - high) > _SENTINEL_GAP * (high - low) and np.mean(values == end) < 0.9:
                 values = values[values != end]
-    low, high = np.quantile(values, [_STRAY_SHARE, 1 - _STRAY_SHARE], method="nearest").tolist()
+    low, high = np.quantile(values, [_OUTLIER_SHARE, 1 - _OUTLIER_SHARE], method="nearest").tolist()
     return min(low, 0.0), max(high, 0.0)

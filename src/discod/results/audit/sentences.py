@@ -115,7 +115,7 @@ def _to_collect(audit: AuditRecord) -> list[str]:
     wanted += [f"{bias.class_name} {_having(bias)}" for bias in audit.biases if bias.is_borne_out]
     if not wanted and audit.fix and not audit.fix.method and not audit.cannot_tell:
         weakest = min(next(iter(audit.methods.values())).groups, key=lambda group: group.accuracy)
-        wanted = [weakest.class_name + f" ({weakest.group})" * bool(weakest.group)]
+        wanted = [f"{weakest.class_name} ({weakest.group})" if weakest.group else weakest.class_name]
     return list(dict.fromkeys(wanted))[:2]
 
 

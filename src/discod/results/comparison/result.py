@@ -104,7 +104,7 @@ class Comparison(ComparisonRecord):
     @cached_property
     def _name_of(self) -> Callable[[str], str]:
         """Each file is named within its set, since two sets may each have an 08.jpg."""
-        names = {}
+        names: dict[str, str] = {}
         for found, own in zip(self.sets, self._scores, strict=True):
             short = short_paths(paths := [path for path in own.paths if path])
             names |= {path: f"{found.name}/{short(path)}" for path in paths}

@@ -45,7 +45,7 @@ def summary(trend: TrendRecord) -> str:
 
 def chart_of(change: TrendChange, trend: TrendRecord) -> Chart:
     times = np.array(
-        [datetime.fromisoformat(name + "-01" * (len(name) == 7)) for name in trend.periods], "datetime64[h]"
+        [datetime.fromisoformat(f"{name}-01" if len(name) == 7 else name) for name in trend.periods], "datetime64[h]"
     )
     hours, caption = (times - times[0]).astype(float), "The share of each period's images"
     return Chart.of(caption, hours, trend.periods, change.shares, change.intervals, trend.image_counts, change.since)

@@ -1,4 +1,4 @@
-"""The images in which people saw a phrase or did not, on which the judgement of each image is fitted."""
+"""The images in which people saw a phrase or did not, on which the presence classifier is fitted."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ _NO_PEOPLE = 0.05  # a source whose best phrases imply people less than this has
 
 
 @dataclass(frozen=True)
-class Sighting:
+class LabelledImages:
     source: str
     phrase: str
     images: Array
@@ -30,7 +30,7 @@ class Sighting:
     weight: float
 
 
-def sightings_of(cases: Sequence[Case], namer: Namer) -> list[Sighting]:
+def labelled_images(cases: Sequence[Case], namer: Namer) -> list[LabelledImages]:
     """A set's phrase is taken to be absent from the other set. A shared phrase is absent from unrelated pairs."""
     generator, phrases = np.random.default_rng(0), namer.presence.phrases
     who = phrases.only(np.flatnonzero(phrases.marked(WHO)).tolist())
@@ -50,12 +50,12 @@ def sightings_of(cases: Sequence[Case], namer: Namer) -> list[Sighting]:
             for phrase in draw(case.pair, 1, generator):
                 groups[source, phrase, False] += case.sets
         some = np.vstack([own[n].sets[0][:2] for n in generator.permutation(len(own))[:_MAX_IMAGES]])
-        if namer.presence.observer.measures(some, who)["people"].mean() < log_scaled(np.array(_NO_PEOPLE)):
+        if namer.presence.extractor.measures(some, who)["people"].mean() < log_scaled(np.array(_NO_PEOPLE)):
             groups |= {(source, word.label, False): [some] for word in who.words}
 
     sizes = Counter(source for source, _, _ in groups)
     return [
-        Sighting(
+        LabelledImages(
             source,
             phrase,
             generator.permutation(np.unique(np.vstack(sets), axis=0))[:_MAX_IMAGES],
@@ -67,25 +67,25 @@ def sightings_of(cases: Sequence[Case], namer: Namer) -> list[Sighting]:
     ]
 
 
-def choices_of(sighting: Sighting, namer: Namer) -> Iterator[Choice]:
+def choices_of(labelled: LabelledImages, namer: Namer) -> Iterator[Choice]:
     """For each image, a choice among the phrase's senses and "not shown".
 
     Users' phrases are often not built in, so a built-in one counts a second time as if it were not.
     """
-    observer, (idea,) = namer.presence.observer, namer.book.ideas([sighting.phrase])
-    free = Word(sighting.phrase)
+    extractor, (idea,) = namer.presence.extractor, namer.book.ideas([labelled.phrase])
+    free = Word(labelled.phrase)
     words = Vocabulary(
-        [*idea.words, free], np.vstack([idea.embeddings, namer.book.embed_free([free])]), observer.phrases.centres
+        [*idea.words, free], np.vstack([idea.embeddings, namer.book.embed_free([free])]), extractor.phrases.centres
     )
-    sorts, measures = np.array([*observer.sorts(words)[:-1], UNLISTED]), observer.measures(sighting.images, words)
+    sorts, measures = np.array([*extractor.sorts(words)[:-1], UNLISTED]), extractor.measures(labelled.images, words)
     features = {sort: np.broadcast_to(sorts == sort, measures["score"].shape) * 1.0 for sort in MEASURES}
     features |= {
         f"{sort} {name}": features[sort] * measures[name] for sort, names in MEASURES.items() for name in names
     }
     for senses in [slice(-1)] + [slice(-1, None)] * (sorts[0] != UNLISTED and PERSON not in sorts):
         options = {name: np.pad(values[:, senses], ((0, 0), (0, 1))) for name, values in features.items()}
-        right = np.append(np.full(len(sorts[senses]), sighting.is_shown), not sighting.is_shown)
-        for image in range(len(sighting.images)):
+        right = np.append(np.full(len(sorts[senses]), labelled.is_shown), not labelled.is_shown)
+        for image in range(len(labelled.images)):
             yield Choice(
-                {name: rows[image] for name, rows in options.items()}, right, sighting.weight / len(sighting.images)
+                {name: rows[image] for name, rows in options.items()}, right, labelled.weight / len(labelled.images)
             )
