@@ -31,7 +31,7 @@ Where = Annotated[
 ]
 Unit = Annotated[str | None, Flag("Related images, such as one patient's, which are kept together.", "COLUMN")]
 PathColumn = Annotated[str | None, Flag("A table's column of images or their paths.", "COLUMN")]
-ImageFolder = Annotated[Location | None, Flag("Where those paths start, if not in the table's folder.", "FOLDER")]
+ImageFolder = Annotated[Location | None, Flag("Where a table's paths start, if not in its own folder.", "FOLDER")]
 Classes = Annotated[
     Sequence[str], Flag("A class, in the order of labels 0, 1, ...", "[VALUE=]NAME", ("--class",), repeats=True)
 ]
@@ -62,7 +62,7 @@ Diffusion = Annotated[
     Location | None, Flag("Stable Diffusion 1, 2 or XL: a hub name, folder or .safetensors file.", "MODEL")
 ]
 Base = Annotated[Location | None, Flag("For a .safetensors file, the model that it was made from.", "MODEL")]
-DiffusionPrecision = Annotated[str, Flag("For the UNet.", "auto|float32|bfloat16|float16")]
+DiffusionPrecision = Annotated[str, Flag("Arithmetic for the UNet.", "auto|float32|bfloat16|float16")]
 LowMemory = Annotated[bool, Flag("Keep only the UNet on the GPU, and decode in tiles.")]
 Before = Annotated[bool, Flag("Use the plain words, even if the run has been refined.")]
 DenoisingSteps = Annotated[int | None, Flag("Denoising steps. The default is 30, or set by the model.")]

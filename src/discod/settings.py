@@ -26,7 +26,11 @@ LIKELY = 0.5  # the probability from which an image shows a word, and a label is
 
 @dataclass(frozen=True)
 class PezSettings:
-    """The settings of `method="pez"`."""
+    """The settings of `method="pez"`.
+
+    The regulariser's softmax has a `temperature`, and is too flat to act at 1. `restarts` runs go side by side, and
+    stop after `patience` steps with no better tokens. With `real_words`, tokens must be words of the vocabulary.
+    """
 
     steps: Annotated[int, Flag("PEZ: the most steps.")] = 1000
     learning_rate: Annotated[float, Flag("PEZ: the learning rate.")] = 0.3
@@ -35,10 +39,10 @@ class PezSettings:
     templates: Annotated[tuple[str, ...], Flag("PEZ: a prompt.", "TEXT", ("--template",), repeats=True)] = (
         "{shared} {distinct}",
     )
-    temperature: float = 1.0  # of the regulariser's softmax; at 1 it is too flat to act
+    temperature: float = 1.0
     restarts: int = 2
-    patience: int = 40  # it stops after so many steps with no better tokens
-    real_words: bool = True  # snap only to tokens that are words of the vocabulary
+    patience: int = 40
+    real_words: bool = True
 
     def __post_init__(self) -> None:
         if not 1 <= self.steps <= 1_000_000:
@@ -77,7 +81,11 @@ class DiffusionJob:
 
 @dataclass(frozen=True)
 class RefineSettings:
-    """The settings of stage 2."""
+    """The settings of stage 2.
+
+    With `decay`, the rate falls to zero over the second half. With `adaptive`, the concepts train in turn, and leave
+    their words only for a gain on held-out images. A runner-up starts if the model ignores a first word.
+    """
 
     steps: Annotated[int, Flag("Training steps.")] = 150
     learning_rate: Annotated[float, Flag("The learning rate.")] = 5e-3
@@ -85,10 +93,9 @@ class RefineSettings:
     synthetic_images: Annotated[int, Flag("Images drawn from each word alone, if it has an anchor.")] = 24
     anchor: Annotated[float, Flag("Their loss's weight for a distinct concept.")] = 0.0
     shared_anchor: Annotated[float, Flag("Their loss's weight for the shared concept.")] = 0.0
-    decay: bool = True  # the rate falls to zero over the second half of the steps
-    # A runner-up is used if the model barely responds to the first word.
+    decay: bool = True
     candidates: Annotated[int, Flag("Words to try as each concept's start.")] = 3
-    adaptive: bool = True  # concepts train in turn, and leave their words only for a gain on held-out images
+    adaptive: bool = True
 
     def __post_init__(self) -> None:
         check_count("training steps", self.steps, 1_000_000)

@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -67,7 +68,8 @@ def test_a_change_shows_only_its_images_and_all_can_be_paged(drift, serving, vis
             page.get_by_role("link", name="Next").click()
             expect(page.locator(".pager span")).to_have_text(f"Page {number} of 4")
             expect(names.first).to_be_in_viewport()
-            expect(page.locator(".pager a:focus")).to_have_text("Next" if number < 4 else "Previous")
+            page.keyboard.press("Tab")
+            expect(names.first).to_be_focused()
             seen += names.evaluate_all(addresses)
         assert len(set(seen)) == 40
     with serving(tmp_path, drift, port=server.port):
@@ -77,6 +79,16 @@ def test_a_change_shows_only_its_images_and_all_can_be_paged(drift, serving, vis
         page.keyboard.press("Enter")
         expect(page.locator("#finding")).to_contain_text('Check "a forest": does not hold')
         assert page.locator(".map .lit").count() > 30 and not discod.load(drift).checks
+
+
+def test_photos_that_have_moved_are_explained(serving, visit, folder_of, tmp_path):
+    discod.compare(folder_of("a", "red", "star"), folder_of("b", "red", "circle")).save(tmp_path / "run")
+    with serving(tmp_path, tmp_path / "run") as server:
+        (tmp_path / "a").rename(tmp_path / "elsewhere")
+        page = visit(server.url)
+        page.get_by_role("link", name="Only in a: star").click()
+        expect(page.locator("#images .missing")).to_have_text([re.compile("has been moved")] * 5)
+        expect(page.locator("#images .tile img")).to_have_count(5)
 
 
 def test_an_inspections_copies_are_kept_or_dropped_and_it_is_searched(

@@ -45,4 +45,5 @@ def commands_in(code):
     return [words[1:] if words[0] == "./dev" else words for words in lines if words]
 
 
-EXAMPLES = [example for page in PAGES for example in read_examples(page)]
+TUTORIAL = ROOT / "docs/tutorial.md"  # whose steps run in order, in a test of their own
+EXAMPLES = [example for page in PAGES if page != TUTORIAL for example in read_examples(page)]

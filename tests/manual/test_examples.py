@@ -31,9 +31,7 @@ FORMULA = example_with("directions.T")
 
 
 def is_slow(example):
-    slow_page = example.place.startswith(
-        ("audit.md", "inspect.md", "diffusion.md", "edit.md", "personalize.md", "benchmarks.md")
-    )
+    slow_page = example.place.startswith(("audit.md", "inspect.md", "diffusion.md", "personalize.md", "benchmarks.md"))
     return slow_page or any(f"discod {name}" in example.code for name in ("app", "doctor", "refine", "personalize"))
 
 
@@ -56,7 +54,7 @@ def test_an_example_runs(example, request):
 
 def test_the_first_command_finds_the_words_that_the_readme_shows(request):
     def first_words(table):
-        return re.findall(r"^ ?(Shared|\w+ in \w \(\d+\)) +(\w+)", table, re.MULTILINE)
+        return re.findall(r"^ ?(Shared|\w+ in \w+ \(\d+\)) +(\w+)", table, re.MULTILINE)
 
     printed, _ = run(FIRST_COMMAND, request)
     assert len(first_words(printed)) == 3

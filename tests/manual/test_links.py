@@ -1,8 +1,9 @@
 import re
+import runpy
 
 import pytest
 
-from tests.manual.pages import PAGES
+from tests.manual.pages import PAGES, ROOT
 
 
 def anchors_of(page):
@@ -18,3 +19,8 @@ def test_links_lead_to_files_and_headings_that_exist(page):
         if not target.exists() or (anchor and anchor not in anchors_of(target)):
             broken.append(f"{name}#{anchor}")
     assert broken == []
+
+
+def test_the_api_reference_is_up_to_date():
+    builder = runpy.run_path(str(ROOT / "docs/build_api.py"))
+    assert builder["PAGE"].read_text() == builder["page"](), "Run docs/build_api.py."

@@ -1,5 +1,6 @@
 import json
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -32,8 +33,9 @@ def test_a_calibration_with_other_features_is_left_alone_and_noted(users_file, s
     assert (result.shared, users_file.read_bytes()) == (usual.shared, before)
 
 
-def test_every_shipped_calibration_and_the_method_name_the_same_features():
-    default, method = default_calibration(), (Path(__file__).parents[2] / "docs/method.md").read_text()
+def test_every_shipped_calibration_and_the_docstrings_name_the_same_features():
+    default = default_calibration()
+    method = "".join(import_module(f"discod.naming.{name}").__doc__ for name in ("features", "ranking", "confidence"))
     shipped = list(map(read_calibration, SHIPPED.iterdir()))
     assert len(shipped) == 2
     for name in WEIGHTS:

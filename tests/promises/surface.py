@@ -60,6 +60,9 @@ def _fields(annotation, path):
                 if inspect.signature(annotation).parameters[field.name].default is not inspect.Parameter.empty:
                     yield f"optional {path}({field.name})"
             yield from _fields(hints[field.name], f"{path}.{field.name}")
+    for name, _ in inspect.getmembers(annotation, inspect.isdatadescriptor):  # a field may become a property
+        if not name.startswith("_"):
+            yield f"field {path}.{name}"
     for name, method in inspect.getmembers(annotation, inspect.isfunction):
         if not name.startswith("_"):
             yield from _parameters(method, f"{path}.{name}")

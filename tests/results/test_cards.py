@@ -1,7 +1,10 @@
 """What a colleague needs in order to check a report."""
 
+import re
 import shutil
+from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 from hypothesis import given
@@ -9,6 +12,9 @@ from hypothesis import strategies as st
 
 import discod
 from discod.results.cards import Chart
+from discod.results.finding import Shortcut, Suspect
+from discod.results.inspection import view
+from discod.results.trend.view import cards
 
 
 @given(st.sets(st.integers(1, 400), min_size=1, max_size=40))
@@ -34,3 +40,34 @@ def test_an_inspections_report_stands_alone(shared, tmp_path):
     discod.inspect(tmp_path / "data", sample=0).save(tmp_path / "out")
     report = (tmp_path / "out/report.html").read_text()
     assert "6 of 14 are shown" in report and "test/sea/00.jpg" in report and ".csv" not in report
+
+
+def test_every_suspect_has_its_caption_and_a_shortcut_its_other_side(folder_of, tmp_path):
+    stars, circles = (sorted(folder_of(f"data/{shape}", "red", shape, 20).iterdir()) for shape in ("star", "circle"))
+    found = discod.inspect(tmp_path / "data", sample=0)
+    rows = {Path(image.path): row for row, image in enumerate(found.images)}
+    suspects = [Suspect(str(path), "star", "circle", 0.9, rows[path]) for path in stars]
+    shortcut = Shortcut(
+        label="dark",
+        kind="pixels",
+        accuracy=1,
+        class_name="star",
+        share=1,
+        other_share=0,
+        p_value=0.01,
+        files=list(map(str, stars)),
+    )
+    by_id = {
+        card.id: card for card in view.cards(replace(found, suspects=suspects, shortcuts=[shortcut]), in_full=True)
+    }
+
+    (gallery,) = by_id["suspects"].galleries
+    assert ["circle" in shot.caption for (shot,) in gallery.groups] == [True] * 20
+    _, others = by_id["shortcuts-0"].galleries
+    assert {Path(shot.path) for (shot,) in others.groups} <= set(circles) and others.groups
+
+
+def test_a_trends_pictures_have_their_dates():
+    trend = discod.load(Path(__file__).parents[1] / "promises/trend-1")
+    shots = [shot for gallery in cards(trend)[0].galleries for (shot,) in gallery.groups]
+    assert shots and all(re.fullmatch(r"\d{4}-\d\d-\d\d", shot.caption) for shot in shots)

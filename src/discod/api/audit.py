@@ -136,9 +136,8 @@ def _audit_classifier(
     # The halves follow from the images' content, so that no seed decides what is found.
     split = split_data(audited.dataset.splits, audited.hashes, strata, audited.images.units, np.random.default_rng(0))
     validation, diagnoser = split.rows(VALIDATION), auditor.diagnoser(audited, split)
-    searched = (
-        split.rows(VALIDATION, TEST) if split.is_made else validation
-    )  # the user's own test split is only reported
+    # The user's own test split is only reported.
+    searched = split.rows(VALIDATION, TEST) if split.is_made else validation
     noise = auditor.label_noise(audited, searched)
     trusted = searched[~noise.is_wrong]
     diagnosis = diagnoser.diagnose(trusted, np.union1d(split.rows(TRAIN), searched), split.names == TEST)

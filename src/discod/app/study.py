@@ -1,4 +1,4 @@
-"""The answers of the paper's study with people: a folder for each pair, a file for each person. See docs/app.md."""
+"""The answers of the paper's study with people: a folder for each pair, a file for each person. See docs/formats.md."""
 
 import hashlib
 import json

@@ -1,4 +1,4 @@
-"""The mitigated classifier on disk: tensors and a JSON description, with no code. See docs/audit-folder.md."""
+"""The mitigated classifier on disk: tensors and a JSON description, with no code. See docs/formats.md."""
 
 import json
 from dataclasses import asdict, dataclass

@@ -1,4 +1,9 @@
-"""Find what each class's mistakes have in common. docs/method.md gives the steps."""
+"""Find what each class's mistakes have in common.
+
+Words that restate a class are left out, though surroundings, people and photography may go with its name, as that is
+what a bias is. Each class's mistakes are then tested against its correct images, without the likely wrong labels. A
+kind of the class, such as "penguin", takes part so that it explains its own mistakes, and is then only noted.
+"""
 
 from collections import Counter
 from collections.abc import Sequence

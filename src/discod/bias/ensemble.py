@@ -1,4 +1,4 @@
-"""The one form that every classifier of an audit is stored and applied in. See docs/audit-folder.md."""
+"""The one form that every classifier of an audit is stored and applied in. See docs/formats.md."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,10 @@
-"""Our mitigation: a prior that needs no labels, corrected by a ridge regression. docs/method.md explains it."""
+"""Our mitigation: a prior that needs no labels, corrected by a ridge regression.
+
+Each found group's shift is subtracted from the embeddings. The prior is the `original` scores plus `kinds`, the
+classes' narrower words ("gull" for waterbird), with an offset so that a group alone favours no class. `linear` fits
+what they get wrong, with every class and group weighing the same. Cross-validation prefers the variant that leans least
+on the labels, since a rare group may have only a few.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -82,5 +82,5 @@ def assign_splits(
     if not {VALIDATION, TEST} <= set(splits.tolist()):
         raise DiscodError("The images cannot be split between validation and test: too few are unrelated.")
     if copies := np.isin(units[splits == TEST], units[splits == VALIDATION]).sum():
-        notes.append(f"Test images that are near copies of validation images flatter the figures ({copies} in all).")
+        notes.append(f"Test images that closely resemble validation images may flatter the figures ({copies} in all).")
     return splits, notes

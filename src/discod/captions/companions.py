@@ -24,10 +24,8 @@ from discod.vocabulary.words import OF_THINGS, PERSONAL, WHO, Word
 _BLURRED = 0.45  # see `Regions.sharpness`
 # Of a phrase's probability among its rivals and its probability by the presence classifier, which has this weight.
 _MIN_MEAN, _WEIGHT = 0.7, 1 / 3
-_NEARBY_PROBABILITY, _MAX_ADDED = (
-    0.75,
-    2,
-)  # of a thing among all things at some spot; and things or proposals in a caption
+_NEARBY_PROBABILITY = 0.75  # of a thing among all things at some spot
+_MAX_ADDED = 2  # things or proposals in a caption
 _PROPOSAL_MARGIN = 0.04  # of the background over the subject; what the subject wears lies between the two
 _SUBJECT_WORDS = 10
 _BESIDE_A_BACKDROP = ("pose", "surface", "view", "framing")

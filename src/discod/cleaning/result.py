@@ -11,6 +11,8 @@ from discod.results.text import counted
 
 @dataclass(frozen=True)
 class Cleaning:
+    """What `clean` wrote, and each file that it changed."""
+
     folder: Path
     counts: dict[str, int]  # the images that were written, by split; "" is no split
     changes: list[Change] = field(repr=False)  # as in changes.csv

@@ -11,11 +11,8 @@ WHOLE = np.array([[[0, 1], [0, 1]]], np.float32)  # a view is [y and x, start an
 _COARSE, _COARSE_STEPS, _FINE_STEPS, _MAX_STEP = 24, 3, 3, 0.05
 _MIN_COARSE = 0.88  # a correlation
 _MIN_DETAIL = 0.1  # a blank picture is a copy of nothing
-_MAX_OVERALL, _MAX_LOCAL, _RIM = (
-    0.018,
-    0.09,
-    3,
-)  # differences, as shares of the detail; and pixels left out of the second
+_MAX_OVERALL, _MAX_LOCAL = 0.018, 0.09  # differences, as shares of the detail
+_RIM = 3  # pixels that are left out of the second
 _BRIGHTER, _NEAR_WHITE, _CLIPPED_SHARE, _CLIPPED_SLACK = 1.05, 190, 0.05, 4  # clipping destroys detail
 _SAME_TONE = 4  # grey levels
 _MAX_COLOUR = 8  # levels of chroma, in the worst tenth of the picture

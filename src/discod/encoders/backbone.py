@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from discod.encoders.dinov2 import Dinov2
 
 BACKBONE, REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"  # Apache-2.0
-SIDE = 84  # pixels, which make 6 by 6 patches; docs/benchmarks.md has other sizes
+SIDE = 84  # pixels, which make 6 by 6 patches
 _CPU_BATCH, _GPU_BATCH = 16, 256
 
 

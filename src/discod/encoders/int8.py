@@ -1,4 +1,7 @@
-"""An 8-bit transformer block for x86 CPUs, on oneDNN's integer matrix product."""
+"""An 8-bit transformer block for x86 CPUs, on oneDNN's integer matrix product.
+
+The ready-made int8 paths of ONNX Runtime, OpenVINO and torch were slower on SigLIP, and further from float32.
+"""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,11 @@
-"""Pairs of sets with known answers, and the rules by which a label is right. See docs/benchmarks.md."""
+"""Pairs of sets with known answers, and the rules by which a label is right. docs/benchmarks.md has the file format.
+
+A right label names one thing and has an accepted word, with or without a plural's ending. Besides, by the rule
+
+- `strict`, it has at most three words, none of which belongs only to another of the three lists;
+- `everyday`, it has at most four with no such leak, though a distinct label may repeat what is shared;
+- `whole`, it is right by `everyday`, and each of its words is accepted or among the pair's `neutral` ones.
+"""
 
 import json
 from dataclasses import dataclass, replace

@@ -1,4 +1,14 @@
-"""Fit an encoder's calibration on pairs with known answers. docs/method.md explains the five regressions."""
+"""Fit an encoder's calibration on pairs with known answers, by five regressions with a ridge penalty.
+
+- `seen`: logistic, on each set's images for its own phrase, the other set's, and random absent words.
+- `distinct`, `shared`: conditional logit, on the pairs, some made small or given outliers or a user's word list.
+- `distinct_confidence`, `shared_confidence`: logistic, on sources that the ranking was not fitted on, and on searches
+  with no right answer.
+
+A source weighs as the root of its number of pairs. The shipped weights come from `discod calibrate --from-scratch` on
+the tuning pairs of benchmarks/make_labelled_pairs.py, make_everyday_pairs.py and make_pairs.py, and ../shared/pairs.
+SigLIP 2's start from those, and are fitted on ../shared/wild alone.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

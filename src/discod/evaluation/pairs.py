@@ -1,4 +1,4 @@
-"""Score stage 1 on pairs of sets with known answers. The file format and the rules are in docs/benchmarks.md."""
+"""Score stage 1 on pairs of sets with known answers. `answers` has the rules."""
 
 import itertools
 import time

@@ -35,7 +35,7 @@ from discod.settings import PRESETS, PezSettings, RefineSettings
 SET_SIZE = 10
 CONCEPT_PICTURES, COMPOSITION_PICTURES = 12, 8  # a single concept needs more, to show that its pictures vary
 SETS = ("a", "b")
-# Each method's best rate on pairs of another seed; see docs/benchmarks.md.
+# Each method's best rate on pairs of another seed: `measure_diffusion.py rates`.
 BASELINE_RATES = {"ti": 1e-3, "ucd": 1e-3, "ti_from_words": 2e-4}
 PEZ_METHODS = ("paper", "no_regulariser")
 METHODS = ("discod", "no_stage2", "no_anchors", *PEZ_METHODS, *BASELINE_RATES)

@@ -1,4 +1,10 @@
-"""The features of whether a label is right. Its confidence is a logistic function of their weighted sum."""
+"""The features of whether a label is right. Its confidence is a logistic function of their weighted sum.
+
+They are a `constant`; its `rank_score`, `chance` and `centred_score`; `lead_of_meaning`, the margin of it and its
+synonyms over the words that mean something else; whether the sets are `technical`, as scans are; and for a distinct
+word its `gap` and the `significance` of its scores. Three other signs of a wrong word gained nothing in
+cross-validation: the best phrase's cosine, the share of the difference that it explains, and the paper's joint score.
+"""
 
 from collections.abc import Sequence
 

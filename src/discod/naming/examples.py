@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from discod.arrays import Array, Mask, unit
 
-# These were chosen on ../shared/wild; docs/benchmarks.md has the figures on other sources.
+# These were chosen on ../shared/wild. Query expansion, whitening and manifold ranking gained nothing.
 PENALTY = 0.05  # on the residual's squared length
 ANCHOR = 0.6  # the weight of all the searched images, as a share of the examples'
 _MIN_WEIGHT = 3  # of all the examples; one or two count as much as three do

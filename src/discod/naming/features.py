@@ -1,4 +1,15 @@
-"""What speaks for a word in one image, before any weight is applied. docs/method.md explains the measures."""
+"""The presence classifier's features of a word in one image. A calibration stores their weights by these names.
+
+Each image's best subjects among the built-in phrases get weights by a softmax.
+
+- `score`, `centred_score`: the cosine with the word's direction; the same, less that of a typical image.
+- `lag`, `kind_lag`: the word's margin against the image's best subject, and against the best phrase of its kind.
+- `mention`, `people`: the weight of the best phrases that imply the word; and of those that imply a person.
+- `likeness`: the cosine with the best phrases' mean. It counts against a word, as a violin lends "guitar" some score.
+- `lead`: the margin over the rival words for people.
+
+The weights are apart for a `subject`, an `attribute`, a word for a `person`, and an `unlisted` phrase of the user's.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,10 +29,7 @@ SUBJECT, ATTRIBUTE, PERSON, UNLISTED = "subject", "attribute", "person", "unlist
 COSINE_SCALE = 30  # brings differences of cosines to about 1, so that one penalty suits all weights in a fit
 _BEST_PHRASES, _TEMPERATURE = 32, 0.015
 _TECHNICAL = ("medical image", "microscope image", "inspection image", "lab image")  # and every kind of them
-_TECHNICAL_MARGIN, _TECHNICAL_SPREAD = (
-    -0.056,
-    0.002,
-)  # between the margins of scans and of photos; see docs/benchmarks.md
+_TECHNICAL_MARGIN, _TECHNICAL_SPREAD = -0.056, 0.002  # between the margins of scans and of photos
 _PERSON, _NOBODY = ("person",), ("animal", "behaviour")
 
 

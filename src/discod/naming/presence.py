@@ -1,4 +1,16 @@
-"""The presence classifier: does this image show this phrase? Every count, list of files and check comes from it."""
+"""The presence classifier: does this image show this phrase? Every count, list of files and check comes from it.
+
+One logistic regression reads the whole image's `features`. For things and places, a second one reads its regions:
+
+- `best_region`, `mean_region`: the highest and the mean cosine of the regions with the phrase.
+- `margin`: the best region's cosine, less that of the common thing that fits that region best.
+- `mention`: as for the whole image, but not for places, since "water bird" must not lend a forest any water.
+- `whole`: the first regression's logit, where the phrase is akin to the subject. It tells look-alikes apart.
+- `commonness`: how well the phrase's best region fits an everyday photo.
+
+The rest of the set has no say. A mixture fitted to a set's scores gains a little F1, but assumes that some images
+have the word, and loses the rare ones.
+"""
 
 import math
 from collections.abc import Sequence

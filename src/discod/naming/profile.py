@@ -1,4 +1,4 @@
-"""Words as rivals for a set of images: which of its kind fits best? docs/method.md explains the measures."""
+"""Words as rivals for a set of images: which of its kind fits best? `ranking` lists the features."""
 
 from dataclasses import dataclass
 from functools import cached_property

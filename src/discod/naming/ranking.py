@@ -1,6 +1,24 @@
-"""The features by which a word is ranked as a shared or a distinct concept. docs/method.md lists them.
+"""The features by which a word is ranked. Its rank is their weighted sum, and no weight belongs to one word.
 
-A word's rank is their weighted sum. No weight belongs to one word.
+A calibration stores the weights by these names. `chance` is the presence classifier's probability.
+
+For a shared word:
+- `chance`, `centred_score`, `mention`: their means in the set where they are lowest.
+- `mentioned`: the logarithm of the mean mention, which tells a word that all images imply from one that some do.
+- `presence`, `kind_fit`: its log-probability among the rivals of its kind; how well that kind suits the sets.
+- `most_log_chance`: the mean log-probability in the set where it is highest.
+- `narrower_holds`: the probability of its best narrower word in every set, so that "food" gives way to "cake".
+
+For a distinct word:
+- `lag`, `choice`: its mean margin in the set; its probability among the rivals of its kind.
+- `others_score`, `others_attribute_chance`: its score and its probability in the other set where they are highest.
+- `effect`, `attribute_shift`: Cohen's d of its log-odds; how far its score moves, against the word that moves most.
+- `under_others`: the probability that the other sets show one of its wider words.
+
+For both:
+- `low_odds`, `gap`: the log-odds that four fifths of the images reach; the difference in mean probability.
+- `is_core`, `is_everyday`, `is_broad`, `is_who`, `is_users`: its marks, and whether it is the user's.
+- `extra_words`, `commonness`, `kind`: its length; how many built-in phrases hold it; an offset for its kind.
 """
 
 from collections.abc import Sequence

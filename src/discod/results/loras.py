@@ -1,4 +1,4 @@
-"""A LoRA's folder: its weights in two layouts, its record, and its checkpoint. See docs/personalize.md."""
+"""A LoRA's folder: its weights in two layouts, its record, and its checkpoint. See docs/formats.md."""
 
 import hashlib
 import json

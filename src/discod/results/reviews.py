@@ -1,6 +1,6 @@
 """review.csv: what a person decided about an audit's suspect labels, or about an inspection's images.
 
-People edit the file in a spreadsheet, so whatever else they wrote there is kept. See docs/app.md.
+People edit the file in a spreadsheet, so whatever else they wrote there is kept. See docs/formats.md.
 """
 
 import codecs

@@ -1,4 +1,4 @@
-"""A saved reference: all that a comparison needs of one set, in one Parquet file. See docs/run-folder.md."""
+"""A saved reference: all that a comparison needs of one set, in one Parquet file. See docs/formats.md."""
 
 import json
 import os

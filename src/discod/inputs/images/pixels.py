@@ -1,4 +1,12 @@
-"""What encoders are trained to ignore, measured on the pixels. docs/method.md defines each measure."""
+"""What encoders are trained to ignore, measured on the pixels.
+
+- Blank, exposure, contrast: the range and mean of the grey levels, and the share of clipped pixels.
+- Blur: the second difference against the first, at the strongest edges, in the worst of four directions.
+- Noise: Haar's diagonal detail in the smoothest tiles, less its growth with scale; and the same in colour.
+- Colour cast: the tint that the highlights share with the edges or the shadows.
+- JPEG quality: the file's quantisation table, and the steps across the 8-pixel grid.
+- Borders: flat bars on opposite sides that end in a straight line.
+"""
 
 import numpy as np
 from PIL import Image, ImageOps

@@ -1,4 +1,4 @@
-"""An audit as plain data, with the fields of its JSON form. See docs/audit-folder.md."""
+"""An audit as plain data, with the fields of its JSON form. See docs/formats.md."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal

@@ -1,4 +1,4 @@
-"""What a diffusion model adds to a run, as plain data in a subfolder for that model. See docs/run-folder.md."""
+"""What a diffusion model adds to a run, as plain data in a subfolder for that model. See docs/formats.md."""
 
 import hashlib
 import json

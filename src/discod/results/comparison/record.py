@@ -1,4 +1,4 @@
-"""A comparison as plain data, with the fields of its JSON form. See docs/run-folder.md."""
+"""A comparison as plain data, with the fields of its JSON form. See docs/formats.md."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

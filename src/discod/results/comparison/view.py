@@ -116,7 +116,7 @@ def evidence_sentence(idea: Idea, home: int | None, comparison: ComparisonRecord
     names = [found.name for found in comparison.sets]
     if not idea.is_counted:
         if home is None:
-            return f"near all the sets, but {_UNSURE}"
+            return f"a fit for every set, but {_UNSURE}"
         return f"stronger in {names[home]} than in {others_of(names[home], comparison)}, but {_UNSURE}"
     counts, sizes = _counts(idea, comparison)
     if home is None and len(names) > 2:

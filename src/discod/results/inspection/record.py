@@ -1,4 +1,4 @@
-"""An inspection as plain data, with the fields of its JSON form. See docs/inspect.md."""
+"""An inspection as plain data, with the fields of its JSON form. See docs/formats.md."""
 
 from dataclasses import dataclass, field
 from typing import Any

@@ -46,7 +46,7 @@ class Inspection(InspectionRecord):
     """All that is wrong with one data set. Lists of findings are ranked, worst first."""
 
     def save(self, folder: Location, *, overwrite: bool = False, thumbnails: bool = True) -> None:
-        """As every result's. `clean.csv` follows the decisions that the folder's `review.csv` holds."""
+        """Write the record, the report and the tables. `clean.csv` follows the folder's `review.csv`."""
         super().save(folder, overwrite=overwrite, thumbnails=thumbnails)
         if ((home := Path(folder).expanduser()) / REVIEW).exists():
             saved = self._load(home / RECORDS[self.KIND], verify=False)

@@ -1,4 +1,4 @@
-"""A search as plain data, with the fields of its JSON form. See docs/find.md."""
+"""A search as plain data, with the fields of its JSON form. See docs/formats.md."""
 
 from dataclasses import dataclass, field
 

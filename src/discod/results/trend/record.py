@@ -1,4 +1,4 @@
-"""A trend as plain data, with the fields of its JSON form. See docs/trend.md."""
+"""A trend as plain data, with the fields of its JSON form. See docs/formats.md."""
 
 from dataclasses import dataclass, field
 
