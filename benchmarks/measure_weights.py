@@ -3,7 +3,7 @@
 python benchmarks/measure_weights.py CELEBA Male
 """
 
-import sys
+import argparse
 
 import numpy as np
 
@@ -29,4 +29,7 @@ def main(data: str, group: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("group")
+    main(**vars(parser.parse_args()))

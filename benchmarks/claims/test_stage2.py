@@ -46,9 +46,10 @@ def leaks(shapes_model, colour, a, b, seed):
     def share_in_colour(drawn, *names):
         return np.mean([reading.colour == colour for name in names for reading in drawn[name]])
 
-    # Shrinkage is off, because it works against leaks too. The default anchor of 1.5 suits a start that is nearly
-    # right, and from this start it only reduces the leak.
-    settings = discod.RefineSettings(steps=60, learning_rate=1.5e-3, synthetic_images=12, anchor=6, shrink=0)
+    # The paper's joint training. From this start, its anchor of 1 only reduces the leak.
+    settings = discod.RefineSettings(
+        steps=60, learning_rate=1.5e-3, batch=2, synthetic_images=12, anchor=6, shared_anchor=0.3, adaptive=False
+    )
     anchored = train_and_draw(settings)
     unanchored = train_and_draw(replace(settings, synthetic_images=1, anchor=0, shared_anchor=0))
 

@@ -114,7 +114,7 @@ def test_every_count_is_the_length_of_its_list(scenes, tmp_path_factory, data):
         printed = idea.files if idea.is_counted else []
         assert sheet.file[sheet.id == idea.id].tolist() == printed
         if focus := view.choices.get(idea.id):
-            assert lit(view, idea) == sorted(printed)
+            assert lit(view, idea) == sorted(printed if idea.is_counted else map(str, pool))  # no count dims no dot
             if said := re.search(r"in (\d+) of (?:all )?\d+ photos", view.card(focus).sentence):
                 assert int(said[1]) == (
                     counts[focus.home or 0] if focus.home is not None or not sets[2:] else sum(counts)

@@ -39,7 +39,8 @@ def test_clips_map_covers_what_its_crop_would_drop(tiny_clip):
     plain = Image.new("RGB", (200, 50), "white")
     marked = plain.copy()
     marked.paste("red", (150, 0, 200, 50))
-    change = np.abs(discod.locate(marked, "red", encoder=tiny_clip) - discod.locate(plain, "red", encoder=tiny_clip))
+    after, before = (discod.locate(photo, "red", encoder=tiny_clip, precision="float32") for photo in (marked, plain))
+    change = np.abs(after - before)
     assert change.shape == (50, 200)
     assert change[:, 150:].mean() > change[:, :50].mean()
 

@@ -39,3 +39,10 @@ def test_a_column_that_explains_as_well_as_a_word_wins(losses):
 def test_a_cell_that_is_no_number_is_named(losses):
     with pytest.raises(discod.DiscodError, match=r"'oops' in row \d+ is no number"):
         discod.compare(losses.assign(loss=["oops", *losses.loss[1:]]), by="loss")
+
+
+def test_a_spreadsheets_error_in_a_column_of_numbers_is_named(folder_of):
+    files = sorted(folder_of("stars", "red", "star", 30).iterdir())
+    table = pd.DataFrame({"path": files, "loss": ["#DIV/0!", *(str(n / 7) for n in range(29))]})
+    with pytest.raises(discod.DiscodError, match="#DIV/0!"):
+        discod.compare(table, by="loss")

@@ -30,7 +30,7 @@ def stop_at(stage, units):
 
 @pytest.mark.parametrize("stop", [("Drawing {a}", 0), ("Refining", 2)])
 def test_a_stopped_refinement_resumes_to_the_same_bytes(tiny, run, quick, stop, tmp_path):
-    quick = replace(quick, candidates=2)
+    quick = replace(quick, candidates=2, anchor=1, shared_anchor=1)
     straight = discod.refine(shutil.copytree(run, tmp_path / "other"), diffusion=tiny["sd1"], settings=quick)
     with pytest.raises(KeyboardInterrupt):
         discod.refine(run, diffusion=tiny["sd1"], settings=quick, progress=stop_at(*stop))
@@ -149,13 +149,14 @@ def test_a_missing_image_is_named_before_a_model_is_looked_for(run):
 
 
 def test_a_loss_that_is_not_finite_stops_the_run(tiny, run, quick):
-    with pytest.raises(DiscodError, match="NaN at step 2"):
+    """The first step's residual gains nothing and is dropped, so the second step's is the first to be used."""
+    with pytest.raises(DiscodError, match="NaN at step 3"):
         discod.refine(run, diffusion=tiny["sd1"], settings=replace(quick, learning_rate=1e30))
     assert not list(run.glob("diffusion/*/embeddings"))
 
 
 def test_hours_on_the_cpu_are_announced_first(tiny, run, quick, caplog):
-    endless, stop = replace(quick, steps=1_000_000, batch=50), stop_at("Drawing {shared}", 0)
+    endless, stop = replace(quick, steps=1_000_000, batch=50), stop_at("Refining", 0)
     with pytest.raises(KeyboardInterrupt):
         discod.refine(run, diffusion=tiny["sd1"], settings=endless, device="cpu", progress=stop)
     assert "hours on the CPU" in caplog.text

@@ -10,6 +10,7 @@ from PIL import Image
 import discod
 from discod.diffusion import model as diffusion_model
 from discod.diffusion.denoising_loss import real_terms
+from discod.diffusion.memory import precision_on
 from discod.diffusion.pipeline_files import find_pipeline
 from discod.diffusion.residuals import JointTrainer
 from discod.diffusion.sampling import sample
@@ -81,7 +82,7 @@ def test_a_gpu_gets_larger_batches(tiny_clip, empty_cache):
 
 def test_a_card_without_bfloat16_takes_float16(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: False)
-    assert diffusion_model._automatic_precision(torch.device("cuda")) == "float16"
+    assert precision_on(torch.device("cuda"), "auto") == precision_on(torch.device("mps"), "auto") == "float16"
 
 
 def fresh_model(folder, precision):

@@ -30,7 +30,8 @@ def largest_difference(picture, path):
 
 @every_family
 def test_a_stock_pipeline_draws_the_same_picture_from_the_exported_files(tiny, run, quick, family):
-    shared, a, _ = discod.refine(run, diffusion=tiny[family], settings=quick).embeddings
+    moving = replace(quick, adaptive=False)  # with random weights, no residual would pay
+    shared, a, _ = discod.refine(run, diffusion=tiny[family], settings=moving).embeddings
     (before,) = discod.draw(run, "a {shared}, {a}!", count=1, seed=8, before=True)
     _, after = discod.draw(run, "a {shared}, {a}!", count=2, seed=7)
 

@@ -173,7 +173,7 @@ def test_a_model_that_cannot_fit_is_refused_before_its_weights_come(
     (hub["main"] / "unet/config.json").write_text(
         json.dumps({"sample_size": 64, "cross_attention_dim": 768})
     )  # SD 1.5's
-    monkeypatch.setattr("discod.diffusion.preflight.Preflight._room", gigabytes)
+    monkeypatch.setattr("discod.diffusion.preflight.Preflight._available", gigabytes)
     with pytest.raises(discod.DiscodError, match=rf"needs about 9\.2 GB.*{advice}"):
         discod.refine(run, diffusion=NAME, device="cpu")
     assert not list((tmp_path / "hub").rglob("*.safetensors"))

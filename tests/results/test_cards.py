@@ -7,11 +7,14 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import discod
 from discod.results.cards import Chart
+from discod.results.comparison.record import Change
+from discod.results.comparison.view import changes_to_show
 from discod.results.finding import Shortcut, Suspect
 from discod.results.inspection import view
 from discod.results.trend.view import cards
@@ -71,3 +74,14 @@ def test_a_trends_pictures_have_their_dates():
     trend = discod.load(Path(__file__).parents[1] / "promises/trend-1")
     shots = [shot for gallery in cards(trend)[0].galleries for (shot,) in gallery.groups]
     assert shots and all(re.fullmatch(r"\d{4}-\d\d-\d\d", shot.caption) for shot in shots)
+
+
+@pytest.mark.parametrize(("confidence", "is_shown"), [(0.02, True), (0.3, True), (0.9, False)])
+def test_a_measured_change_never_hides_behind_a_guess(shapes, confidence, is_shown):
+    result = discod.compare(shapes("red", "star"), shapes("red", "circle"))
+    first, second = result.sets
+    concept = replace(second.distinct[0], label="blurry", confidence=confidence, is_counted=True)
+    facts = {"share": 0.6, "other_share": 0, "p_value": 0.001, "trend": "new", "rows": [0, 1, 2], "examples": [0]}
+    change = Change(id="change-1", label="blurry", kind="pixels", set=second.name, concept=concept.id, **facts)
+    result = replace(result, sets=[first, replace(second, distinct=[concept])], changes=[change])
+    assert changes_to_show(result) == ([change] if is_shown else [])

@@ -27,6 +27,7 @@ _MIN_MEAN, _WEIGHT = 0.7, 1 / 3
 _NEARBY_PROBABILITY = 0.75  # of a thing among all things at some spot
 _MAX_ADDED = 2  # things or proposals in a caption
 _PROPOSAL_MARGIN = 0.04  # of the background over the subject; what the subject wears lies between the two
+_PROPOSAL_SLACK = 0.01  # in cosine, behind the best core word for the same region
 _SUBJECT_WORDS = 10
 _BESIDE_A_BACKDROP = ("pose", "surface", "view", "framing")
 
@@ -120,12 +121,18 @@ class _Captioner:
         ]
 
     def _proposed(self, regions: Regions, proposed: Sequence[Word]) -> list[str]:
-        """Those that fit the background better than they fit the subject."""
+        """Those that fit the background as well as any core word does, and fit it better than they fit the subject."""
         names = [*self._names, *(self.vocabulary.words[word].label for word in self._likeliest[:3])]
         of_subject = {stem for name in names for stem in stems(name)}
         labels = [word.label for word in proposed if of_subject.isdisjoint(stems(word.label))]
-        leads = [idea.direction @ (regions.background - regions.subject) for idea in self.namer.book.ideas(labels)]
-        return [label for label, lead in zip(labels, leads, strict=True) if lead > _PROPOSAL_MARGIN]
+        views = np.array([regions.below, regions.behind])
+        best = (views @ self.vocabulary.embeddings[self._things].T).max(1, keepdims=True)
+        return [
+            label
+            for label, idea in zip(labels, self.namer.book.ideas(labels), strict=True)
+            if (views @ idea.embeddings.T - best).max() > -_PROPOSAL_SLACK
+            and idea.direction @ (regions.background - regions.subject) > _PROPOSAL_MARGIN
+        ]
 
 
 def _new(phrases: Iterable[str], said: Sequence[str]) -> list[str]:

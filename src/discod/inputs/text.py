@@ -9,7 +9,7 @@ from typing import Any
 from discod.arrays import Texts, as_objects
 
 # "None" is not among these, since it is often a class: no defect.
-_MISSING = {"", "nan", "na", "n/a", "#n/a", "<na>", "nat", "null", "#div/0!", "#value!", "#ref!", "#num!", "#name?"}
+_MISSING = {"", "nan", "na", "n/a", "#n/a", "<na>", "nat", "null"}
 # A spreadsheet would run such a text. One that starts with the escape is escaped too, so that it reads back the same.
 _FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r\n])")
 _NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?(e[+-]?\d+)?")

@@ -52,7 +52,7 @@ def find_shortcuts(
 ) -> list[Selected]:
     """Return up to `most` slices for each class, the strongest first. Each one's contrast is its class.
 
-    A row with the label -1 takes no part. A slice's share of the class must lead its share of the rest by `min_lead`.
+    A row with the label -1 takes no part. A slice's share of the class must lead its share of the rest by `min_margin`.
     `rivals` were searched already. No cluster is tried, since every class is one.
     """
     is_labelled, sizes = labels >= 0, np.bincount(labels[labels >= 0])

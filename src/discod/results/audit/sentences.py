@@ -109,10 +109,11 @@ def next_steps(audit: AuditRecord, folder: Path | None) -> tuple[str, str]:
 
 
 def _to_collect(audit: AuditRecord) -> list[str]:
-    """A shortcut's rarest exceptions, and what the classifier fails on."""
+    """What the classifier fails on, and then a shortcut's rarest exceptions."""
     ties = sorted(audit.shortcuts, key=lambda shortcut: -shortcut.share)
-    wanted = [f"{ties[0].class_name} {_having(ties[-1], is_lacked=not ties[1:])}"] if ties else []
-    wanted += [f"{bias.class_name} {_having(bias)}" for bias in audit.biases if bias.is_borne_out]
+    wanted = [f"{bias.class_name} {_having(bias)}" for bias in audit.biases if bias.is_borne_out]
+    if ties:
+        wanted.append(f"{ties[0].class_name} {_having(ties[-1], is_lacked=not ties[1:])}")
     if not wanted and audit.fix and not audit.fix.method and not audit.cannot_tell:
         weakest = min(next(iter(audit.methods.values())).groups, key=lambda group: group.accuracy)
         wanted = [f"{weakest.class_name} ({weakest.group})" if weakest.group else weakest.class_name]

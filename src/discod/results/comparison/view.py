@@ -163,8 +163,11 @@ def _check_sentence(check: Check, comparison: ComparisonRecord) -> str:
 def changes_to_show(comparison: ComparisonRecord) -> list[Change]:
     """Not those that a set's first concept says already. A change of part of a set has the count that it may lack."""
     firsts = {concept.id: concept for found in comparison.sets for concept in found.distinct[:1]}
+    guesses = {concept.id for found in comparison.sets for concept in found.distinct if concept.is_guess}
 
     def is_said(change: Change) -> bool:
+        if change.concept in guesses and (change.confidence is None or change.confidence >= LIKELY):
+            return False  # the change is sure, and its concept may not even be printed
         if change.confidence is not None and change.share > MAX_PARTIAL and change.concept:
             return True  # only a name for the whole set
         return change.concept in firsts and firsts[change.concept].is_counted
