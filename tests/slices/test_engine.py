@@ -133,3 +133,14 @@ def test_columns_that_give_the_variable_away_or_come_from_the_model_are_no_slice
 def test_numbers_as_people_write_them(texts, expected):
     found = numbers_in(as_objects(texts.split("|")))
     assert found is None if expected is None else found.tolist() == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize(("with_water", "label"), [(38, "water"), (12, "no forest")])
+def test_what_the_images_show_goes_before_what_they_lack_if_it_does_as_well(with_water, label):
+    rows = np.arange(100)
+    water, forest = (
+        Slice(Source.PHRASE, "water", "object", rows < with_water),
+        Slice(Source.PHRASE, "forest", "object", rows >= 40),
+    )
+    (found,) = select(SliceTest([water, forest.negated()], mistakes(rows < 40)), 0.05, 1)
+    assert found.slice.label == label

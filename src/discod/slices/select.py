@@ -71,8 +71,18 @@ class _Covering:
             statistic, contrast = round(self.statistics[one], 6), self.test.evidence[one].contrast
             return not self.is_new[one], one in self.unnamed, -statistic, one.source, -contrast
 
-        slices = (one for one in self.statistics if only is None or one in only)
-        return next(self._significant(sorted(slices, key=rank)), None)
+        ranked = sorted((one for one in self.statistics if only is None or one in only), key=rank)
+        best = next(self._significant(ranked), None)
+        if best is None or not best.is_negated:
+            return best
+        # "Water" says what the images show, and "no forest" only what they lack.
+        shown = (one for one in ranked if one.source == best.source and not one.is_negated)
+        return next(self._significant([one for one in shown if self._does_as_well(one, best)]), best)
+
+    def _does_as_well(self, one: Slice, best: Slice) -> bool:
+        """Return whether a slice has about the same images, and is nearly as strong."""
+        is_as_strong = self.statistics[one] >= NEARLY_AS_STRONG * self.statistics[best]
+        return is_as_strong and bool(correlations(one.members[self.among], best.members[self.among]) > ALIKE)
 
     def if_as_strong(self, named: Slice | None, best: Slice) -> Slice | None:
         """Return a word's slice only if it goes with the variable much as the slice that it is to replace does."""
@@ -89,7 +99,7 @@ class _Covering:
         A measurement need only explain a part of them, unless they are one subject: a forest is not "noisy".
         """
         is_vague = not best.source.is_measured and (not named or named.kind not in (*SUBJECT_CAPTIONS, *SURROUNDINGS))
-        members, inside = best.members[self.among], self.variable.sides(self.test.evidence[best].contrast)[0]
+        inside = self.variable.sides(self.test.evidence[best].contrast)[0]
 
         def explains(one: Slice) -> bool:
             if (
@@ -98,8 +108,7 @@ class _Covering:
                 and best.members[one.members & inside].sum() >= MOSTLY * np.sum(one.members & self.takes_part)
             ):
                 return True
-            is_as_strong = self.statistics[one] >= NEARLY_AS_STRONG * self.statistics[best]
-            return is_as_strong and bool(correlations(one.members[self.among], members) > ALIKE)
+            return self._does_as_well(one, best)
 
         rivals = [one for one in self.statistics if one.source < min(best.source, Source.PHRASE) and explains(one)]
         strongest = max((self.statistics[one] for one in rivals), default=0)
