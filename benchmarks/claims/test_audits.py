@@ -43,7 +43,7 @@ def test_birds_biases(birds):
 def test_the_birds_bias_is_mitigated(birds):
     scores = birds.methods
     assert scores["discod"].worst >= 0.70 and scores["discod"].average >= scores["zero_shot"].average
-    assert scores["discod"].worst >= scores["balanced_probe"].worst + 0.1
+    assert scores["discod"].worst >= max(score.worst for name, score in scores.items() if "probe" in name) + 0.1
     assert birds.mistakes["bias"] > 0.8 * sum(birds.mistakes.values()) and birds.mistakes["wrong_label"] <= 3
 
 
@@ -97,5 +97,5 @@ def test_the_backgrounds_of_birds_are_shortcuts(shared):
     skewed = pd.concat([birds[birds.y == birds.place], birds[birds.y != birds.place].sample(20, random_state=0)])
     shortcuts = discod.inspect(skewed, image_folder=shared / "birds").shortcuts
     firsts = {shortcut.class_name: shortcut for shortcut in reversed(shortcuts)}
-    assert firsts["waterbird"].label in ("water", "sea", "ocean") and firsts["waterbird"].accuracy > 0.85
+    assert firsts["waterbird"].label in WATER and firsts["waterbird"].accuracy > 0.85
     assert firsts["landbird"].label in ("forest", "trees", "woods")
