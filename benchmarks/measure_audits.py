@@ -1,4 +1,4 @@
-"""Measure `discod audit`: its figures in docs/benchmarks.md.
+"""Measure `discod audit`.
 
 python benchmarks/measure_audits.py accuracy DATA...     what it names and how far it mitigates
 python benchmarks/measure_audits.py chance FOLDER        what it claims of random mistakes, in a folder for each class

@@ -74,6 +74,8 @@ def test_a_trends_pictures_have_their_dates():
     trend = discod.load(Path(__file__).parents[1] / "promises/trend-1")
     shots = [shot for gallery in cards(trend)[0].galleries for (shot,) in gallery.groups]
     assert shots and all(re.fullmatch(r"\d{4}-\d\d-\d\d", shot.caption) for shot in shots)
+    (shot,) = cards(replace(trend, every="week"))[0].galleries[0].groups[0]
+    assert shot.caption.startswith("Week of 2026")
 
 
 @pytest.mark.parametrize(("confidence", "is_shown"), [(0.02, True), (0.3, True), (0.9, False)])

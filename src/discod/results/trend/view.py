@@ -68,7 +68,8 @@ def before_and_after(change: TrendChange, trend: TrendRecord) -> dict[str, list[
 
 def cards(trend: TrendRecord) -> list[Card]:
     """Return a card for each change, and then for each check."""
-    periods = {image.path: image.period for image in trend.images}
+    prefix_of_period = "Week of " if trend.every == "week" else ""
+    periods = {image.path: prefix_of_period + image.period for image in trend.images}
     entries = [*((change, "") for change in trend.changes), *((check, "Check: ") for check in trend.checks)]
     return [
         Card.of(
