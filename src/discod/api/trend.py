@@ -164,19 +164,18 @@ class _View:
         shares = (np.bincount(periods, members) / np.bincount(periods))[self.first :]
         sizes, holds = self.history.independent_counts[self.first :], p_value <= ALPHA
         is_episode = change_point.shape == "episode" and change_point.end > self.first
+        # An episode within the reference shows, in the periods, as a step the other way.
+        is_reversed = change_point.shape == "episode" and not is_episode
+        usual, reached = change_point.usual, change_point.reached
         has_start = change_point.start > self.first or is_episode
         rows = np.flatnonzero(members[own])
         return TrendChange(
             label=found.label or group_label(len(rows)),
-            shape=change_point.shape if is_episode or change_point.shape != "episode" else "step",
+            shape="step" if is_reversed else change_point.shape,
             since=self.periods[max(change_point.start - self.first, 0)] if has_start and holds else None,
             until=self.periods[change_point.end - 1 - self.first] if is_episode and holds else None,
-            other_share=round(
-                change_point.usual if is_episode or change_point.shape != "episode" else change_point.reached, 4
-            ),
-            share=round(
-                change_point.reached if is_episode or change_point.shape != "episode" else change_point.usual, 4
-            ),
+            other_share=round(reached if is_reversed else usual, 4),
+            share=round(usual if is_reversed else reached, 4),
             p_value=p_value,
             confidence=found.confidence,
             also=list(found.also),

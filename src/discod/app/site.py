@@ -1,6 +1,5 @@
 """What all the app's pages share."""
 
-import os
 import re
 import shutil
 import uuid
@@ -64,15 +63,11 @@ class Site:
         self.sets[key] = UploadedSet(self.folder / "uploads" / key)
         return key
 
-    def as_compared(self, uploads: Sequence[tuple[str, int] | None]) -> list[str | None]:
-        """Return keys for sets of these sizes, so that a result never stands under photos that were added later."""
-        keys = list[str | None]()
-        for entry in uploads:
-            key = entry and entry[0]
-            if entry and len(self.sets[entry[0]].images) != entry[1]:
-                self.sets[key := uuid.uuid4().hex] = self.sets[entry[0]].first(entry[1])
-            keys.append(key or None)
-        return keys
+    def as_compared(self, key: str, size: int) -> tuple[str, int]:
+        """Return a set of this size, so that a result never stands under photos that were added later."""
+        if len((found := self.sets[key]).images) != size:
+            self.sets[key := uuid.uuid4().hex] = found.first(size)
+        return key, size
 
     def described(self, key: str | None) -> dict[str, Any] | None:
         """Return a set for the page's script, if it is still there."""
@@ -95,11 +90,12 @@ class Site:
 
     def for_the_page(self, message: str) -> str:
         """Return a message with the user's own names for the uploads, and a next step if it names an option."""
+        message = self.tidy(message)
         for found in list(self.sets.values()):
-            for name in (f"{found.folder}{os.sep}", str(found.folder), found.folder.name):
-                message = message.replace(name, "" if name.endswith(os.sep) else found.name or "your upload")
+            name = found.name or "your upload"
+            message = message.replace(str(found.folder.relative_to(self.folder)), name).replace(found.folder.name, name)
         hint = " This page has no such option: run discod in a terminal to use it." if _FLAG.search(message) else ""
-        return self.tidy(message) + hint
+        return message + hint
 
 
 def _site_of(request: Request) -> Site:

@@ -117,8 +117,8 @@ def _right(fit: Fitter, images: Classified, folds: Indices, count: int) -> Array
 def _first_as_good(right: Array, cells: Indices, margin: float) -> int:
     """The first within a standard error and a margin of the best, by the cells' mean: the worst is less steady."""
     weights = equal_weights(cells) / len(cells)
-    margins = right[np.argmax(right @ weights)] - right  # [variants, images]
-    return int(np.argmax(margins @ weights <= margin + np.sqrt(margins**2 @ weights**2)))
+    shortfalls = right[np.argmax(right @ weights)] - right  # [variants, images]
+    return int(np.argmax(shortfalls @ weights <= margin + np.sqrt(shortfalls**2 @ weights**2)))
 
 
 def _best(worst: dict[str, tuple[float, float]], margin: float) -> str:

@@ -56,6 +56,11 @@ _MIN_NOISY_SIDE = 48  # pixels; in a smaller picture, detail is as fine as noise
 _CUTS = 12  # at the widest gaps, and as many again spread over all sizes
 
 
+def words_of_statistic(label: str) -> str:
+    """Return the words by which the statistics with this label are reached, if there are any."""
+    return " ".join(statistic.words for statistic in PIXEL_STATISTICS if statistic.label == label)
+
+
 def pixel_levels(images: EmbeddedSet, usual_side: float) -> Array:
     """[images, statistics]. A resolution has no bar of its own, so it is judged against `usual_side`."""
     assert images.pixels is not None

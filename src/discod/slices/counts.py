@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from discod.curation.pixel_statistics import PIXEL_STATISTICS
+from discod.curation.pixel_statistics import words_of_statistic
 from discod.naming.candidates import Candidate, Candidates
 from discod.naming.namer import Namer
 from discod.naming.presence import MAX_DOUBT, MAX_DOUBT_IF_FOUND, Predictions
@@ -88,13 +88,7 @@ def _twin(change: Selected, concepts: Sequence[Candidate]) -> Candidate | None:
     found = change.slice
     alike = [word for word in concepts if word.label == found.label]
     if found.kind == PIXELS:
-        terms = set(
-            stems(
-                " ".join(
-                    [found.word, *(statistic.words for statistic in PIXEL_STATISTICS if statistic.label == found.word)]
-                )
-            )
-        )
+        terms = set(stems(f"{found.word} {words_of_statistic(found.word)}".strip()))
         alike += [word for word in concepts if word.kind in _KINDS_ON_THE_PIXELS and terms & set(stems(word.label))]
     elif not found.source.is_measured:
         alike += [word for word in concepts if found.candidate and word.is_like(found.candidate)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from discod.arrays import Array, Mask, unit
-from discod.curation.pixel_statistics import PIXEL_STATISTICS
+from discod.curation.pixel_statistics import words_of_statistic
 from discod.naming.namer import Namer
 from discod.settings import LIKELY
 from discod.slices.phrases import Phrases
@@ -66,7 +66,7 @@ def set_aside(samples: Samples, phrases: Phrases, changes: list[Selected], steer
     for change in changes:
         found = change.slice
         if found.source.is_measured:
-            words = " ".join(statistic.words for statistic in PIXEL_STATISTICS if statistic.label == found.word)
+            words = words_of_statistic(found.word)
             (kept if steering.allows(f"{found.word} {words}") else aside).append(change)
         elif change.share > MAX_PARTIAL:
             continue  # the search of the whole sets names these again

@@ -34,6 +34,8 @@ def explore(site: OurSite, key: str, focus: str = "", number: int = 1, everythin
     view = known(site.runs, key)
     chosen = _focus(view, focus)
     columns = view.columns(chosen, everything)
+    if view.uploads:  # the view keeps any copy, since making one reads every file
+        view.uploads = [entry and site.as_compared(*entry) for entry in view.uploads]
     return page(
         "run.html",
         key=key,
@@ -46,7 +48,7 @@ def explore(site: OurSite, key: str, focus: str = "", number: int = 1, everythin
         columns=columns,
         paging=Paging.of(number, *(len(column.positions) for column in columns if not column.is_to_compare)),
         can_draw=site.models.diffusion is not None,
-        **sets_form(site, site.as_compared(view.uploads or [])),
+        **sets_form(site, [entry[0] if entry else None for entry in view.uploads or []]),
     )
 
 
